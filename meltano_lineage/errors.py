@@ -1,0 +1,20 @@
+"""What can go wrong, split by what the caller does next."""
+
+from __future__ import annotations
+
+
+class LineageError(Exception):
+    """A failure that the user can act on. Neither part may quote a secret or a record."""
+
+    def __init__(self, reason: str, fix: str) -> None:
+        super().__init__(f"{reason} {fix}")
+        self.reason = reason
+        self.fix = fix
+
+
+class UsageError(LineageError):
+    """The call itself is wrong: an option, an argument or a name."""
+
+
+class SetupError(LineageError):
+    """A file or setting of the project has to change."""

@@ -1,0 +1,1 @@
+"""Meltano's JSON logs, read into pipeline runs."""

@@ -1,0 +1,70 @@
+"""What the log says about one extract-load block. The store keeps these as they are."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from meltano_lineage.datasets import JsonSchema
+
+Result = Literal["RUNNING", "COMPLETE", "FAIL", "ABORT"]
+
+
+class LogPosition(Struct, frozen=True):
+    file: str
+    line: int
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    """Why a run did not complete, in our own words: the log's error text holds row data."""
+
+    cause: str
+    position: LogPosition
+    plugin: str | None = None
+    exit_code: int | None = None
+    exception: str | None = None
+
+
+class StreamActivity(Struct, omit_defaults=True):
+    """What one plugin logged about one stream."""
+
+    metrics: dict[str, int | float] = field(default_factory=dict)
+    """Counters and timers, summed. `record_count` is absent where no count was logged."""
+    schema: JsonSchema | None = None
+    """The outline of the last SCHEMA message, which Meltano logs at DEBUG."""
+
+
+class LoggedLoad(Struct, frozen=True, omit_defaults=True):
+    """A table or file that the loader named, unquoted, with the rows that it reported in all."""
+
+    database: str | None = None
+    schema: str | None = None
+    table: str | None = None
+    path: str | None = None
+    rows: int | None = None
+
+
+class PipelineRun(Struct, omit_defaults=True, kw_only=True):
+    id: str
+    """A UUID derived from the run's first log line."""
+    started: datetime
+    ended: datetime | None = None
+    result: Result = "RUNNING"
+    failure: Failure | None = None
+    position: LogPosition
+    command: Literal["run", "el"] = "run"
+    meltano_run_id: str | None = None
+    state_id: str | None = None
+    state_id_suffix: str | None = None
+    environment: str | None = None
+    extractor: str | None = None
+    loader: str | None = None
+    mappers: list[str] = field(default_factory=list)
+    """Names of the mapper plugins that logged, in order of first appearance."""
+    extracted: dict[str, StreamActivity] = field(default_factory=dict)
+    """By the stream id that the tap used."""
+    loaded: dict[str, StreamActivity] = field(default_factory=dict)
+    """By the stream name that the loader saw."""
+    loads: list[LoggedLoad] = field(default_factory=list)

@@ -1,0 +1,69 @@
+"""JSON Schemas of Singer streams, reduced to what lineage needs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from meltano_lineage.datasets import Column, JsonSchema
+from meltano_lineage.errors import SetupError
+
+MAX_DEPTH = 64
+_BRANCHES = ("anyOf", "oneOf", "allOf")
+_STRING_FORMATS = frozenset({"date", "date-time", "time", "uuid"})
+
+
+def outline(schema: object, depth: int = 0) -> JsonSchema:
+    """Keep a schema's shape and descriptions. `enum`, `default` and `examples` can hold data."""
+    if depth > MAX_DEPTH:
+        raise SetupError(
+            f"A stream's schema is nested more than {MAX_DEPTH} levels deep.",
+            "Deselect the nested property.",
+        )
+    if not isinstance(schema, dict):
+        return {}
+    kept: JsonSchema = {
+        key: schema[key]
+        for key in ("type", "format", "description")
+        if isinstance(schema.get(key), str)
+    }
+    if isinstance(types := schema.get("type"), list):
+        kept["type"] = [name for name in types if isinstance(name, str)]
+    if isinstance(children := schema.get("properties"), dict):
+        kept["properties"] = {name: outline(child, depth + 1) for name, child in children.items()}
+    if "items" in schema:
+        kept["items"] = outline(schema["items"], depth + 1)
+    for key in _BRANCHES:
+        if isinstance(branches := schema.get(key), list):
+            kept[key] = [outline(branch, depth + 1) for branch in branches]
+    return kept
+
+
+def properties(schema: JsonSchema) -> dict[str, JsonSchema]:
+    found: dict[str, Any] = schema.get("properties") or {}
+    return found
+
+
+def json_types(schema: JsonSchema) -> list[str]:
+    """The types that a schema declares at its own level."""
+    declared = schema.get("type", [])
+    return [declared] if isinstance(declared, str) else declared
+
+
+def type_name(schema: JsonSchema) -> str:
+    """One stable name for a column's type, whatever the order and nullability of its branches."""
+    return "|".join(sorted(_type_names(schema))) or "any"
+
+
+def _type_names(schema: JsonSchema) -> set[str]:
+    names = set(json_types(schema)) - {"null"}
+    if "string" in names and schema.get("format") in _STRING_FORMATS:
+        names = names - {"string"} | {schema["format"]}
+    return names.union(*(_type_names(b) for key in _BRANCHES for b in schema.get(key, ())))
+
+
+def columns(schema: JsonSchema) -> list[Column]:
+    """The top-level columns of an outlined schema."""
+    return [
+        Column(name, type_name(child), child.get("description"))
+        for name, child in properties(schema).items()
+    ]
