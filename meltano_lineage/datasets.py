@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 JsonSchema = dict[str, Any]
+
+# OpenLineage's subtypes. The first three give a column its value; the others only steer it.
+Kind = Literal[
+    "IDENTITY",
+    "TRANSFORMATION",
+    "AGGREGATION",
+    "JOIN",
+    "GROUP_BY",
+    "FILTER",
+    "SORT",
+    "WINDOW",
+    "CONDITIONAL",
+]
+DIRECT_KINDS = frozenset({"IDENTITY", "TRANSFORMATION", "AGGREGATION"})
 
 
 class DatasetName(Struct, frozen=True, order=True):
@@ -20,6 +34,27 @@ class Column(Struct, frozen=True, omit_defaults=True):
     name: str
     type: str
     description: str | None = None
+
+
+class Origin(Struct, frozen=True, omit_defaults=True):
+    """An upstream column, and how it reaches a column or the rows of a dataset."""
+
+    dataset: DatasetName
+    column: str
+    kind: Kind = "IDENTITY"
+    masked: bool = False
+    expression: str | None = None
+
+
+class Dataset(Struct, omit_defaults=True):
+    """A dataset as one job sees it. `columns` is None where they are not known."""
+
+    name: DatasetName
+    columns: list[Column] | None = None
+    origins: dict[str, list[Origin]] = field(default_factory=dict)
+    """By column name."""
+    row_origins: list[Origin] = field(default_factory=list)
+    """Columns that decide which rows there are: filters, joins, grouping."""
 
 
 class Gap(Struct, frozen=True, order=True):

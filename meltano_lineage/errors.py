@@ -18,3 +18,7 @@ class UsageError(LineageError):
 
 class SetupError(LineageError):
     """A file or setting of the project has to change."""
+
+
+class BusyError(LineageError):
+    """Another process is doing the same work; trying later is enough."""
