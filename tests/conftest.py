@@ -1,0 +1,43 @@
+"""Fixtures that every test folder can use."""
+
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from tests.support.environment import OUTSIDE_DATA, is_ambient
+from tests.support.postgres import running_postgres
+
+pytest.register_assert_rewrite("tests.support.events")
+
+hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_settings(monkeypatch):
+    """Keep the developer's own Meltano project and lineage server out of every test."""
+    for name in list(filter(is_ambient, os.environ)):
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def outside():
+    """The folder of third-party schemas and data sets, which the repository does not carry."""
+    if not os.environ.get(OUTSIDE_DATA):
+        pytest.skip(f"{OUTSIDE_DATA} is not set")
+    return Path(os.environ[OUTSIDE_DATA]).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real PostgreSQL server, one per worker. `postgres.create_database()` gives an empty one."""
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    """An empty PostgreSQL database."""
+    return postgres.create_database()

@@ -1,0 +1,100 @@
+"""Meltano projects that real Meltano runs."""
+
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from tests.support.environment import CHECKOUT, is_ambient, run
+from tests.support.tools import tool
+
+BIN = Path(sys.executable).parent
+UTILITY_DEFINITION = CHECKOUT / "plugin_definitions" / "utility.yml"
+
+
+def read_yaml(path):
+    return YAML(typ="safe").load(path)
+
+
+def connector(name, *requirements, **definition):
+    """A plugin block for a real connector, which Meltano runs without installing it."""
+    return {
+        "name": name,
+        "namespace": name.replace("-", "_"),
+        "pip_url": " ".join(requirements),
+        "executable": str(tool(name, *requirements) / name),
+        **definition,
+    }
+
+
+def lineage_utility(**definition):
+    """The published plugin block, running the code under test."""
+    block = read_yaml(UTILITY_DEFINITION)
+    del block["pip_url"]
+    return {**block, "executable": str(BIN / block["executable"]), **definition}
+
+
+@dataclass(frozen=True)
+class MeltanoProject:
+    root: Path
+
+    @classmethod
+    def create(cls, root, **config):
+        """A project that logs as the demo does. `config` holds top-level keys of meltano.yml."""
+        (root / "logs").mkdir(parents=True)
+        shutil.copy(CHECKOUT / "logging.yaml", root)
+        project = cls(root)
+        project.write({"default_environment": "dev", "environments": [{"name": "dev"}], **config})
+        return project
+
+    def read(self):
+        return read_yaml(self.root / "meltano.yml")
+
+    def write(self, config):
+        YAML().dump(config, self.root / "meltano.yml")
+
+    def run(self, *command, env=None, check=True):
+        """Run a program in the project, with no telemetry and no state in the home folder."""
+        variables = {
+            **{name: value for name, value in os.environ.items() if not is_ambient(name)},
+            "MELTANO_SEND_ANONYMOUS_USAGE_STATS": "false",
+            "MELTANO_CLI_DISABLE_VERSION_CHECK": "true",
+            "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
+            "XDG_STATE_HOME": str(self.root / ".meltano" / "user-state"),
+            **(env or {}),
+        }
+        return run(*command, cwd=self.root, env=variables, check=check)
+
+    def meltano(self, *arguments, **options):
+        return self.run(BIN / "meltano", *arguments, **options)
+
+    def events(self, *arguments):
+        """The events that `meltano invoke lineage` writes into a pipe."""
+        output = self.meltano("invoke", "lineage", *arguments).stdout
+        return [json.loads(line) for line in output.splitlines()]
+
+
+def completed_streams(events):
+    """The COMPLETE event of each stream's latest run, by stream id."""
+    return {
+        event["run"]["facets"]["meltano_stream"]["stream"]: event
+        for event in events
+        if event.get("eventType") == "COMPLETE" and "meltano_stream" in event["run"]["facets"]
+    }
+
+
+def field_names(dataset):
+    return {field["name"] for field in dataset["facets"]["schema"]["fields"]}
+
+
+def column_sources(dataset):
+    """For each column of an output that has a source: the (dataset name, column) pairs."""
+    return {
+        column: [(source["name"], source["field"]) for source in lineage["inputFields"]]
+        for column, lineage in dataset["facets"]["columnLineage"]["fields"].items()
+        if lineage["inputFields"]
+    }
