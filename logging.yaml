@@ -1,0 +1,28 @@
+version: 1
+disable_existing_loggers: false
+
+formatters:
+  console:
+    (): meltano.core.logging.console_log_formatter
+  json:
+    (): meltano.core.logging.json_formatter
+
+handlers:
+  console:
+    class: logging.StreamHandler
+    level: WARNING
+    formatter: console
+    stream: ext://sys.stderr
+  # Lineage is read from this file. It needs the level INFO.
+  file:
+    class: logging.handlers.RotatingFileHandler
+    level: INFO
+    formatter: json
+    filename: logs/meltano.jsonl
+    encoding: utf-8
+    maxBytes: 50000000
+    backupCount: 5
+
+root:
+  level: INFO
+  handlers: [console, file]

@@ -1,0 +1,107 @@
+# The demo: a small shop's JSON Lines files, loaded into DuckDB. `python3 scripts/demo.py` runs it.
+# Every plugin is defined in full here, so nothing is looked up on Meltano Hub.
+default_environment: dev
+send_anonymous_usage_stats: false
+cli:
+  disable_version_check: true
+
+environments:
+- name: dev
+- name: prod
+
+jobs:
+- name: load-shop
+  tasks:
+  - tap-customers target-duckdb
+  - tap-orders target-duckdb
+  - tap-payments target-duckdb
+
+plugins:
+  extractors:
+  - name: tap-jsonl
+    namespace: tap_jsonl
+    pip_url: tap-jsonl==0.3.1 singer-sdk==0.53.7
+    executable: tap-jsonl
+    # Without `state`, every run reads the whole file.
+    capabilities: [catalog, discover, stream-maps, schema-flattening, structured-logging]
+    settings:
+    - name: path
+    - name: stream_name
+    - name: primary_keys
+      kind: array
+    config:
+      primary_keys: [id]
+    select: ["*.*", "!*._sdc_filename", "!*._sdc_stream"]
+  # tap-jsonl reads one stream, so each file has its own plugin.
+  - name: tap-customers
+    inherit_from: tap-jsonl
+    config:
+      path: $MELTANO_PROJECT_ROOT/examples/data/customers.jsonl
+      stream_name: customers
+  - name: tap-orders
+    inherit_from: tap-jsonl
+    config:
+      path: $MELTANO_PROJECT_ROOT/examples/data/orders.jsonl
+      stream_name: orders
+  - name: tap-payments
+    inherit_from: tap-jsonl
+    config:
+      path: $MELTANO_PROJECT_ROOT/examples/data/payments.jsonl
+      stream_name: payments
+
+  loaders:
+  - name: target-duckdb
+    namespace: target_duckdb
+    variant: jwills
+    pip_url: target-duckdb==0.8.0 duckdb==1.5.6
+    executable: target-duckdb
+    settings:
+    - name: path
+    - name: default_target_schema
+    config:
+      path: $MELTANO_PROJECT_ROOT/output/${MELTANO_ENVIRONMENT}.duckdb
+      default_target_schema: raw
+
+  utilities:
+  # plugin_definitions/utility.yml, installed from this checkout.
+  - name: lineage
+    namespace: lineage
+    variant: meltano-lineage
+    label: Lineage
+    description: Column-level lineage for Meltano, as OpenLineage events
+    pip_url: -e "$MELTANO_PROJECT_ROOT" -c "$MELTANO_PROJECT_ROOT/constraints.txt"
+    executable: meltano-lineage
+    commands:
+      initialize:
+        args: initialize
+        description: Add the JSON log that lineage is read from to the project.
+      check:
+        args: check
+        description: Report set-up problems and gaps in the lineage, each with its fix.
+      export:
+        args: --outfile openlineage.json
+        description: Write the events to openlineage.json.
+    settings:
+    - name: namespace
+      kind: string
+      label: Job namespace
+      description: The OpenLineage namespace of jobs. If unset, OPENLINEAGE_NAMESPACE or `meltano`.
+    - name: log_files
+      kind: array
+      label: Log files
+      description: Paths, globs or URLs of JSON logs to read in place of those in logging.yaml.
+    - name: connectors
+      kind: object
+      label: Connectors
+      description: >-
+        By plugin name, how a connector names its datasets. The keys are `like` (a known connector that
+        it behaves as), `namespace`, `name` and `case`.
+    - name: datasets
+      kind: array
+      label: Dataset names
+      description: Overrides of dataset names. Each has `match`, and a new `namespace`, `name` or both.
+    - name: retention_days
+      kind: integer
+      value: 90
+      label: Retention in days
+      description: How long finished runs are kept. 0 keeps all of them.
