@@ -10,7 +10,7 @@ formatters:
 handlers:
   console:
     class: logging.StreamHandler
-    level: WARNING
+    level: ERROR
     formatter: console
     stream: ext://sys.stderr
   # Lineage is read from this file. It needs the level INFO.

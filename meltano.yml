@@ -1,5 +1,6 @@
 # The demo: a small shop's JSON Lines files, loaded into DuckDB. `python3 scripts/demo.py` runs it.
 # Every plugin is defined in full here, so nothing is looked up on Meltano Hub.
+project_id: 2c48435b-d695-416d-8892-6f7fdf2487bd  # Without one, Meltano rewrites this file.
 default_environment: dev
 send_anonymous_usage_stats: false
 cli:

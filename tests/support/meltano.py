@@ -14,6 +14,7 @@ from tests.support.tools import tool
 
 BIN = Path(sys.executable).parent
 UTILITY_DEFINITION = CHECKOUT / "plugin_definitions" / "utility.yml"
+ON_TERMINAL = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
 
 
 def read_yaml(path):
@@ -21,11 +22,13 @@ def read_yaml(path):
 
 
 def connector(name, *requirements, **definition):
-    """A plugin block for a real connector, which Meltano runs without installing it."""
+    """A plugin block for a real connector, which Meltano runs without installing it.
+
+    It has no `pip_url`, so give the `variant` where the connector's naming rule depends on it.
+    """
     return {
         "name": name,
         "namespace": name.replace("-", "_"),
-        "pip_url": " ".join(requirements),
         "executable": str(tool(name, *requirements) / name),
         **definition,
     }
@@ -71,6 +74,11 @@ class MeltanoProject:
 
     def meltano(self, *arguments, **options):
         return self.run(BIN / "meltano", *arguments, **options)
+
+    def meltano_on_terminal(self, *arguments, check=True):
+        """Run Meltano on a pseudo-terminal. The result's `stdout` is all that the user sees."""
+        command = (sys.executable, "-c", ON_TERMINAL, BIN / "meltano", *arguments)
+        return self.run(*command, env={"COLUMNS": "200", "NO_COLOR": "1"}, check=check)
 
     def events(self, *arguments):
         """The events that `meltano invoke lineage` writes into a pipe."""
