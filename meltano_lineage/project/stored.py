@@ -1,0 +1,46 @@
+"""Settings that `meltano config set --store=db` put in a SQLite system database."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NoReturn
+
+from meltano_lineage.errors import SetupError
+
+
+class _DataUnpickler(pickle.Unpickler):
+    """Meltano pickles the values. Plain data needs no class, so none may be loaded."""
+
+    def find_class(self, module: str, name: str, /) -> NoReturn:
+        raise pickle.UnpicklingError
+
+
+def read_stored_settings(database: Path | None) -> dict[str, dict[str, Any]]:
+    """Values by `<type>.<plugin>.default` and setting name."""
+    if database is None or not database.is_file():
+        return {}
+    # Opening a WAL database makes side files unless it is immutable, as it is with no WAL.
+    mode = "mode=ro" if Path(f"{database}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{database.as_uri()}?{mode}", uri=True)) as connection:
+            if not connection.execute("PRAGMA table_info(plugin_settings)").fetchall():
+                return {}
+            query = "SELECT namespace, name, value FROM plugin_settings WHERE enabled"
+            rows = connection.execute(query).fetchall()
+    except sqlite3.Error as error:
+        raise SetupError(
+            f"Cannot read settings from Meltano's system database {database}: {error}.",
+            "Check the file and its permissions.",
+        ) from None
+    stored: dict[str, dict[str, Any]] = {}
+    for namespace, name, pickled in rows:
+        try:
+            value = _DataUnpickler(io.BytesIO(pickled)).load()
+        except (pickle.UnpicklingError, EOFError, TypeError, ValueError):
+            continue  # Dates and decimals, which locate no dataset.
+        stored.setdefault(namespace, {})[name] = value
+    return stored
