@@ -1,0 +1,81 @@
+"""The README's first command, in a copy of the checkout."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from tests.support.environment import CHECKOUT, require, run
+from tests.support.events import assert_valid
+from tests.support.meltano import MeltanoProject, column_sources, completed_streams, field_names
+
+pytestmark = pytest.mark.meltano
+
+ROWS = {"customers": 6, "orders": 12, "payments": 10}
+
+READ_COLUMNS = """
+import duckdb, json
+print(json.dumps(dict(duckdb.connect("output/dev.duckdb", read_only=True).execute('''
+    SELECT concat_ws('.', table_catalog, table_schema, table_name), list(column_name)
+    FROM information_schema.columns GROUP BY 1
+''').fetchall())))
+"""
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    require((CHECKOUT / ".git").exists(), "the demo is copied from a git checkout")
+    root = tmp_path_factory.mktemp("the demo")
+    files = run("git", "ls-files", "-z", "-co", "--exclude-standard", ":!tests", cwd=CHECKOUT)
+    for name in files.stdout.split("\0"):
+        if (CHECKOUT / name).is_file():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, root / name)
+    return MeltanoProject(root)
+
+
+@pytest.fixture(scope="module")
+def printed(demo):
+    return demo.run(sys.executable, "scripts/demo.py", env={"COLUMNS": "200"}).stdout
+
+
+@pytest.fixture(scope="module")
+def events(demo, printed):
+    return demo.events()
+
+
+@pytest.fixture(scope="module")
+def duckdb_columns(demo, printed):
+    python = demo.root / ".meltano" / "loaders" / "target-duckdb" / "venv" / "bin" / "python"
+    return json.loads(demo.run(python, "-c", READ_COLUMNS).stdout)
+
+
+def test_it_prints_each_table(printed, duckdb_columns):
+    assert set(duckdb_columns) == {f"dev.raw.{stream}" for stream in ROWS}
+    assert [table for table in duckdb_columns if table not in printed] == []
+
+
+def test_it_leaves_the_project_file_alone(demo, printed):
+    assert (demo.root / "meltano.yml").read_bytes() == (CHECKOUT / "meltano.yml").read_bytes()
+
+
+@pytest.mark.parametrize("stream", ROWS)
+def test_a_stream_matches_its_file_and_its_table(demo, events, duckdb_columns, stream):
+    event = completed_streams(events)[stream]
+    [source], [loaded] = event["inputs"], event["outputs"]
+    file = demo.root / "examples" / "data" / f"{stream}.jsonl"
+
+    assert (source["namespace"], source["name"]) == ("file", str(file))
+    assert loaded["name"] == f"dev.raw.{stream}"
+    assert field_names(loaded) == set(duckdb_columns[loaded["name"]])
+    assert source["inputFacets"]["inputStatistics"]["rowCount"] == ROWS[stream]
+    assert loaded["outputFacets"]["outputStatistics"]["rowCount"] == ROWS[stream]
+
+    keys = json.loads(file.read_bytes().splitlines()[0])
+    sources = column_sources(loaded)
+    assert {key: sources[key.lower()] for key in keys} == {key: [(str(file), key)] for key in keys}
+
+
+def test_the_events_are_valid_openlineage(events, outside):
+    assert_valid(events, outside)

@@ -1,0 +1,103 @@
+"""The README's steps, in a new Meltano project outside the checkout."""
+
+import json
+
+import pytest
+
+from tests.support.environment import CHECKOUT
+from tests.support.meltano import (
+    UTILITY_DEFINITION,
+    MeltanoProject,
+    completed_streams,
+    connector,
+    read_yaml,
+)
+
+pytestmark = pytest.mark.meltano
+
+PIPELINE = ("tap-jsonl", "target-duckdb")
+
+
+def demo_connector(plugin_type, **config):
+    """The demo's first plugin of a type, at the demo's version."""
+    block = read_yaml(CHECKOUT / "meltano.yml")["plugins"][plugin_type][0]
+    requirements = block.pop("pip_url").split()
+    return block | connector(block["name"], *requirements, config=config)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A project with a pipeline, after add, initialize and one run."""
+    project = MeltanoProject(tmp_path_factory.mktemp("my project"))
+    project.meltano("init", ".")
+    orders = str(CHECKOUT / "examples" / "data" / "orders.jsonl")
+    plugins = {
+        "extractors": [demo_connector("extractors", path=orders, stream_name="orders")],
+        "loaders": [demo_connector("loaders", path="shop.duckdb", default_target_schema="raw")],
+    }
+    project.write(project.read() | {"plugins": plugins})
+
+    (project.root / ".env").write_text(f"MELTANO_LINEAGE_SOURCE={CHECKOUT}\n")
+    project.meltano("add", "--plugin-type", "utility", "lineage", "--from-ref", UTILITY_DEFINITION)
+    project.meltano("invoke", "lineage:initialize")
+    project.meltano("run", *PIPELINE)
+    return project
+
+
+def test_a_pipe_gets_the_events(project):
+    [loaded] = completed_streams(project.events())["orders"]["outputs"]
+
+    assert loaded["name"] == "shop.raw.orders"
+    assert loaded["outputFacets"]["outputStatistics"]["rowCount"] == 12
+
+
+def test_a_terminal_gets_the_summary(project):
+    screen = project.meltano_on_terminal("invoke", "lineage").stdout
+
+    assert "shop.raw.orders" in screen
+    assert "eventType" not in screen
+
+
+def test_export_writes_the_events(project):
+    project.meltano("invoke", "lineage:export")
+
+    exported = (project.root / "openlineage.json").read_text().splitlines()
+    assert list(map(json.loads, exported)) == project.events()
+
+
+def test_check_passes(project):
+    assert project.meltano("invoke", "lineage:check", check=False).returncode == 0
+
+
+def test_a_bare_block_adds_one_line_to_the_log(project):
+    [log] = project.root.glob("logs/*.jsonl")
+    earlier = log.stat().st_size
+
+    project.meltano("run", *PIPELINE, "lineage")
+
+    added = map(json.loads, log.read_bytes()[earlier:].splitlines())
+    [line] = [line for line in added if line.get("name") == "lineage"]
+    assert "eventType" not in line["event"]
+
+
+def test_an_error_reaches_the_user(project):
+    result = project.meltano("invoke", "lineage", "--log-file", "absent.jsonl", check=False)
+
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "absent.jsonl" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_an_error_reaches_the_terminal_when_meltano_logs_only_to_a_file(project, tmp_path):
+    """Meltano 4 sends a utility's stderr to its log handlers, and here none is a console."""
+    config = tmp_path / "logging.json"
+    handler = {"class": "logging.FileHandler", "filename": str(tmp_path / "meltano.log")}
+    root = {"level": "INFO", "handlers": ["file"]}
+    config.write_text(json.dumps({"version": 1, "handlers": {"file": handler}, "root": root}))
+
+    result = project.meltano_on_terminal(
+        "--log-config", config, "invoke", "lineage", "--log-file", "absent.jsonl", check=False
+    )
+
+    assert result.returncode == 1
+    assert result.stdout.count("absent.jsonl") == 1
