@@ -1,0 +1,111 @@
+"""A connector's captured settings, and the view of them that a rule reads."""
+
+from __future__ import annotations
+
+import os.path
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from meltano_lineage.datasets import Gap
+
+
+class Connector(Struct, frozen=True, omit_defaults=True):
+    """What is kept of a plugin. It holds no secret."""
+
+    name: str
+    package: str
+    """The name of the plugin's root ancestor."""
+    variant: str | None = None
+    rule: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    directory: str = ""
+    """What relative paths resolve against."""
+    unresolved: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Settings whose value is not known, each with the unset variables to blame, if any."""
+    defined: bool = True
+    """False if the project no longer had the plugin."""
+
+
+class UnresolvedError(Exception):
+    """A name depends on something that the evidence does not hold."""
+
+    def __init__(self, gap: Gap) -> None:
+        super().__init__(gap.reason)
+        self.gap = gap
+
+
+def naming_fix(plugin: str) -> str:
+    return (
+        "name its datasets in the utility's `connectors` setting: "
+        f"`connectors: {{{plugin}: {{namespace: ..., name: ...}}}}`."
+    )
+
+
+class Config:
+    """Settings under their main names. Reading one that is not known raises `UnresolvedError`."""
+
+    def __init__(self, connector: Connector, settings: Iterable[str]) -> None:
+        self.connector = connector
+        self._spellings = {names[0]: names for names in (spec.split("|") for spec in settings)}
+
+    def get(self, name: str, default: Any = None) -> Any:
+        for spelling in self._spellings[name]:
+            if spelling in self.connector.unresolved:
+                raise self._unresolved(spelling)
+            if spelling in self.connector.settings:
+                return self.connector.settings[spelling]
+        return default
+
+    def text(self, *names: str, default: str = "") -> str:
+        """The first of these settings that is not empty."""
+        return next((str(value) for name in names if (value := self.get(name))), default)
+
+    def required(self, *names: str) -> str:
+        if value := self.text(*names):
+            return value
+        raise self.lacks(f"`{names[0]}` setting")
+
+    def flag(self, name: str, *, default: bool = False) -> bool:
+        return str(self.get(name, default)).lower() in ("true", "1", "yes", "on")
+
+    def number(self, name: str, default: int = 0) -> int:
+        value = str(self.get(name, default))
+        if not value.isdecimal():
+            raise self.lacks(f"whole number in `{name}`")
+        return int(value)
+
+    def item(self, name: str, key: str, stream: str) -> dict[str, Any]:
+        """The one entry of a list setting whose `key` names the stream."""
+        found: list[dict[str, Any]] = [
+            entry for entry in self.get(name, ()) if entry.get(key) == stream
+        ]
+        if len(found) != 1:
+            raise self.lacks(f"single entry in `{name}` for each stream")
+        return found[0]
+
+    def absolute(self, path: str) -> str:
+        return os.path.normpath(Path(self.connector.directory, path))
+
+    def lacks(self, what: str) -> UnresolvedError:
+        plugin = self.connector.name
+        return UnresolvedError(
+            Gap(f"{plugin} has no {what}.", f"Set it in meltano.yml, or {naming_fix(plugin)}")
+        )
+
+    def _unresolved(self, name: str) -> UnresolvedError:
+        plugin = self.connector.name
+        if variables := self.connector.unresolved[name]:
+            listed = ", ".join(f"${variable}" for variable in variables)
+            gap = Gap(
+                f"The `{name}` setting of {plugin} depends on {listed}, which was not set.",
+                f"Set it in .env or wherever lineage runs, or {naming_fix(plugin)}",
+            )
+        else:
+            gap = Gap(
+                f"The `{name}` setting of {plugin} was not kept, as it could hold a secret.",
+                f"Move credentials to settings of their own, or {naming_fix(plugin)}",
+            )
+        return UnresolvedError(gap)

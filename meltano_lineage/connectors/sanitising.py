@@ -1,0 +1,100 @@
+"""Reduce an allow-listed setting to the part that names a place. None means: keep nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from meltano_lineage.namespaces import parse_url
+
+Sanitiser = Callable[[Any], Any]
+
+_CONNECTION_STRING = re.compile(r"[@;=?\x00-\x1f]|://")
+_SERVER = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w./\\-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*)(:[0-9]+)?")
+
+
+def sanitise(setting: str, value: Any) -> Any:
+    return _SANITISERS.get(setting, _name)(value)
+
+
+def _name(value: Any) -> str | int | None:
+    if isinstance(value, str):
+        return None if _CONNECTION_STRING.search(value) else str(value)
+    return value if isinstance(value, int) else None
+
+
+def _url(value: Any) -> str | None:
+    url = parse_url(value) if isinstance(value, str) else None
+    return str(url) if url else None
+
+
+def _hosts(value: Any) -> str | None:
+    """A host, a comma-separated list of them, or the address in a URL."""
+    if not isinstance(value, str):
+        return None
+    if url := parse_url(value):
+        return url.address
+    hosts = [host.strip() for host in value.split(",")]
+    return ",".join(hosts) if all(map(_SERVER.fullmatch, hosts)) else None
+
+
+def _path(value: Any) -> str | None:
+    if not isinstance(value, str):
+        return None
+    if "://" in value:
+        return _url(value)
+    # A query follows a MotherDuck path; elsewhere `?` is a wildcard, and what precedes it counts.
+    path, wildcard, _ = value.partition("?")
+    if re.search(r"[;\x00-\x1f]|:.*@", path):
+        return None
+    return path if path.startswith(("md:", "motherduck:")) else path + wildcard
+
+
+def _record(**keys: Sanitiser) -> Sanitiser:
+    def keep(value: Any) -> dict[str, Any] | None:
+        if not isinstance(value, dict):
+            return None
+        return {key: clean(value[key]) for key, clean in keys.items() if key in value}
+
+    return keep
+
+
+def _each(clean: Sanitiser) -> Sanitiser:
+    def keep(value: Any) -> list[Any] | None:
+        return (
+            [kept for item in value if (kept := clean(item))] if isinstance(value, list) else None
+        )
+
+    return keep
+
+
+def _schema_mapping(value: Any) -> dict[str, Any] | None:
+    if not isinstance(value, dict):
+        return None
+    return {
+        str(schema): _name(target["target_schema"])
+        for schema, target in value.items()
+        if isinstance(target, dict) and target.get("target_schema")
+    }
+
+
+HOST_SETTINGS = ("subdomain", "api_url", "base_url", "instance_url", "url", "domain", "host")
+_SANITISERS: dict[str, Sanitiser] = {
+    **dict.fromkeys(
+        (*HOST_SETTINGS, "postgres_host", "bootstrap_servers", "mongo.host", "aws_endpoint_url"),
+        _hosts,
+    ),
+    **dict.fromkeys(
+        (
+            *("path", "filepath", "destination_path", "output_path", "output_path_prefix"),
+            *("file_naming_scheme", "naming_convention", "s3_key_prefix", "prefix"),
+        ),
+        _path,
+    ),
+    "sqlalchemy_url": _url,
+    "schema_mapping": _schema_mapping,
+    "files": _each(_record(entity=_name, path=_path)),
+    "streams": _each(_record(name=_name, table=_name)),
+    "tables": _each(_record(name=_name, table_name=_name, path=_path, search_prefix=_path)),
+}
