@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import warnings
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -35,17 +36,21 @@ def read_text(path: Path, limit: int = MAX_YAML_BYTES) -> str:
         ) from None
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """A YAML 1.2 mapping as JSON-like values: keys and dates are strings."""
-    from ruamel.yaml import YAML, YAMLError
+def read_yaml(path: Path, version: tuple[int, int] | None = None) -> dict[str, Any]:
+    """A YAML mapping, by default of version 1.2, as JSON-like values: keys and dates are text."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     yaml = YAML(typ="safe", pure=True)
+    yaml.version = version
     try:
-        node = yaml.compose(read_text(path))
-        if node is None:
-            return {}
-        _check_size(node, path)
-        document = _plain(yaml.constructor.construct_document(node))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The parser's warnings quote the file.
+            node = yaml.compose(read_text(path))
+            if node is None:
+                return {}
+            _check_size(node, path)
+            document = _plain(yaml.constructor.construct_document(node))
     except RecursionError:
         raise _too_deep(path) from None
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
@@ -62,14 +67,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def _check_size(root: Node, path: Path) -> None:
     """Count the values with every alias written out, before anything is built from them."""
+    from ruamel.yaml import MappingNode, SequenceNode
+
     level, total = [root], 0
     for _ in range(MAX_YAML_DEPTH):
         below: list[Node] = []
         for node in level:
-            if node.id == "mapping":
+            if isinstance(node, MappingNode):
                 below.extend(value for _, value in node.value)
                 below.extend(key for key, _ in node.value if key.id != "scalar")
-            elif node.id == "sequence":
+            elif isinstance(node, SequenceNode):
                 below.extend(node.value)
             if total + len(below) > MAX_YAML_VALUES:
                 raise SetupError(

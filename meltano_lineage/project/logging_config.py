@@ -1,0 +1,164 @@
+"""Where the project's logging config puts Meltano's JSON log, and what is wrong with it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from meltano_lineage.datasets import Gap
+from meltano_lineage.project.project import Project
+from meltano_lineage.project.routing import Handler, Routing
+
+_INITIALIZE = "Run `meltano invoke lineage initialize`"
+_RUN_LOGGERS = (
+    "meltano.cli.run",
+    "meltano.cli.elt",
+    "meltano.core.block.extract_load",
+    "meltano.core.logging.output_logger",
+)
+
+
+@dataclass(frozen=True)
+class LogSetup:
+    files: list[Path]
+    problems: list[Gap]
+    #: Whether a utility's stderr, which Meltano 4 turns into log lines, reaches the terminal.
+    console: bool = True
+
+
+def config_path(project: Project) -> Path:
+    """The logging config that Meltano loads when run from the project's root. It may not exist."""
+    path = project.root / (project.setting("cli.log_config") or "logging.yaml")
+    other = {".yaml": ".yml", ".yml": ".yaml"}.get(path.suffix.lower())
+    if other and not path.is_file() and path.with_suffix(other).is_file():
+        return path.with_suffix(other)
+    return path
+
+
+def read_routing(path: Path) -> Routing | None:
+    """None if Meltano would use its default logging, as it does for an empty file."""
+    routing = Routing.read(path) if path.is_file() else Routing()
+    return None if routing == Routing() else routing
+
+
+def needed_loggers(project: Project) -> list[str]:
+    """The loggers whose INFO lines tell of a run."""
+    plugins = [
+        f"meltano.plugin.stderr.{plugin_type}.{name}"
+        for name, plugin_type in project.plugin_types.items()
+        if plugin_type in {"extractors", "loaders", "mappers"}
+    ]
+    return [*_RUN_LOGGERS, *(plugins or ["meltano.plugin.stderr"])]
+
+
+def json_handlers(routing: Routing, loggers: list[str]) -> dict[str, Handler]:
+    """The best JSON file handlers that between them get each line once."""
+    handlers: dict[str, Handler] = {}
+    heard: dict[str, set[str]] = {}
+    for logger in loggers:
+        for name, handler in routing.reached(logger).items():
+            if routing.writes_json(handler):
+                handlers[name] = handler
+                heard.setdefault(name, set()).add(logger)
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        return not handlers[name].takes_info, handlers[name].truncates, -len(heard[name])
+
+    chosen: dict[str, Handler] = {}
+    for name in sorted(handlers, key=rank):
+        if all(heard[name].isdisjoint(heard[other]) for other in chosen):
+            chosen[name] = handlers[name]
+    return chosen
+
+
+def find_logs(project: Project) -> LogSetup:
+    """The JSON log files, without their rotated copies. They need not exist yet."""
+    path = config_path(project)
+    routing = read_routing(path)
+    if routing is None:
+        reason = f"Meltano writes no JSON log, as there is no logging config in {path}."
+        level = (project.setting("cli.log_level") or "info").lower()
+        return LogSetup([], [Gap(reason, f"{_INITIALIZE}.")], level in {"debug", "info"})
+    loggers = needed_loggers(project)
+    chosen = json_handlers(routing, loggers)
+    files = [project.root / str(handler.filename) for handler in chosen.values()]
+    problems = [
+        *_handler_problems(routing, chosen, loggers, path.name),
+        *_level_problems(routing, loggers, path.name),
+        *(
+            Gap(
+                f"The log folder {folder} is missing, so Meltano cannot start.",
+                "Create it, or run `meltano-lineage initialize`.",
+            )
+            for folder in log_folders(project, routing)
+            if not folder.is_dir()
+        ),
+    ]
+    return LogSetup(list(dict.fromkeys(files)), problems, _has_console(project, routing))
+
+
+def log_folders(project: Project, routing: Routing) -> list[Path]:
+    """Meltano opens the file of every handler, attached or not."""
+    names = (handler.filename for handler in (routing.handlers or {}).values())
+    return list(dict.fromkeys((project.root / name).parent for name in names if name))
+
+
+def _has_console(project: Project, routing: Routing) -> bool:
+    utility = project.variables(None).get("MELTANO_UTILITY_NAME", "lineage")
+    logger = f"meltano.plugin.stderr.utilities.{utility}"
+    return routing.level(logger) <= logging.INFO and any(
+        handler.is_console and handler.takes_info for handler in routing.reached(logger).values()
+    )
+
+
+def _handler_problems(
+    routing: Routing, chosen: dict[str, Handler], loggers: list[str], file: str
+) -> Iterator[Gap]:
+    if not chosen:
+        yield Gap(_why_no_json(routing, file), f"{_INITIALIZE}, which adds a JSON log beside it.")
+        return
+    for name, handler in chosen.items():
+        if handler.truncates:
+            yield Gap(
+                f"The handler `{name}` in {file} has `mode: w`, so every Meltano command "
+                "erases the log.",
+                "Change it to `mode: a`.",
+            )
+        if not handler.takes_info:
+            yield Gap(
+                f"The handler `{name}` in {file} has the level {handler.level}, "
+                "but runs are logged at INFO.",
+                "Set its `level: INFO`.",
+            )
+    unheard = (logger for logger in loggers if chosen.keys().isdisjoint(routing.reached(logger)))
+    for last in dict.fromkeys(routing.path(logger)[-1] for logger in unheard):
+        yield Gap(
+            f"Lines that end at {_describe(last)} in {file} do not reach the JSON log.",
+            f"Add `{next(iter(chosen))}` to that logger's `handlers`.",
+        )
+
+
+def _why_no_json(routing: Routing, file: str) -> str:
+    files = {name: h for name, h in (routing.handlers or {}).items() if h.filename}
+    for name, handler in files.items():
+        if routing.writes_json(handler):
+            return f"The JSON handler `{name}` in {file} is attached to none of Meltano's loggers."
+    if files:
+        return f"The handler `{next(iter(files))}` in {file} writes text, not Meltano's JSON."
+    return f"{file} has no handler that writes a JSON log file."
+
+
+def _level_problems(routing: Routing, loggers: list[str], file: str) -> Iterator[Gap]:
+    quiet = (routing.level_source(name) for name in loggers if routing.level(name) > logging.INFO)
+    for source in dict.fromkeys(quiet):
+        yield Gap(
+            f"The level of {_describe(source)} in {file} is {routing.logger(source).level}, "
+            "but runs are logged at INFO.",
+            "Set its `level: INFO`; a `level` on the console handler keeps the terminal quiet.",
+        )
+
+
+def _describe(logger: str) -> str:
+    return f"the logger `{logger}`" if logger else "the root logger"
