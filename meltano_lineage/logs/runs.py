@@ -63,6 +63,8 @@ class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     loader: str | None = None
     mappers: list[str] = field(default_factory=list)
     """Names of the mapper plugins that logged, in order of first appearance."""
+    mappings: list[str] = field(default_factory=list)
+    """Names of the mappings, in order. Meltano logs them only at DEBUG."""
     extracted: dict[str, StreamActivity] = field(default_factory=dict)
     """By the stream id that the tap used."""
     loaded: dict[str, StreamActivity] = field(default_factory=dict)

@@ -1,0 +1,109 @@
+"""An extract-load block while it runs, and the ways in which it can end."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from meltano_lineage.datasets import JsonSchema
+from meltano_lineage.logs.lines import utc
+from meltano_lineage.logs.loads import Load, logged_loads
+from meltano_lineage.logs.runs import Failure, LogPosition, PipelineRun, Result, StreamActivity
+
+Role = Literal["extractor", "mapper", "loader"]
+_NUMBERS = re.compile(r"\d+")
+
+
+class Outcome(Struct, omit_defaults=True):
+    result: Result
+    time: datetime
+    position: LogPosition
+    cause: str = ""
+    role: Role | None = None
+    plugin: str | None = None
+    exit_code: int | None = None
+
+
+class Block(Struct, omit_defaults=True):
+    run: PipelineRun
+    heard: datetime
+    """When one of its plugins last logged."""
+    spoke: bool = False
+    unsigned_end: bool = False
+    """Before Meltano 3.8, the line that ends a block has no run id."""
+    announced: bool = False
+    """Meltano 4 logs a block's start, and says so when it terminates one."""
+    terminating: bool = False
+    forced: bool = False
+
+    stream: str | None = None
+    """The stream that the tap last began."""
+    mid_stream: bool = False
+    sync_failed: bool = False
+    in_traceback: list[Role] = field(default_factory=list)
+    exceptions: dict[Role, str] = field(default_factory=dict)
+    loads: dict[str, Load] = field(default_factory=dict)
+    mapped: dict[str, JsonSchema] = field(default_factory=dict)
+
+    # What tells runs apart where no line has a run id.
+    greeting: str | None = None
+    pid: int | str | None = None
+    shadowed: bool = False
+    """Its tap was started again, by a run that may have replaced it or may run beside it."""
+    contested: bool = False
+
+    def shows_failure_of(self, role: Role | None) -> bool:
+        return role in self.exceptions or (role == "extractor" and self.sync_failed)
+
+    def is_cut_short(self) -> bool:
+        """Whether a tap that logs a metric after each stream still owes one."""
+        return self.mid_stream and any(s.metrics for s in self.run.extracted.values())
+
+    def finish(self, outcome: Outcome) -> PipelineRun:
+        if outcome.result == "COMPLETE" and self.sync_failed:
+            cause = "The extractor reported a failed sync."
+            outcome = Outcome("FAIL", outcome.time, outcome.position, cause, "extractor")
+        run = self.run
+        run.result = outcome.result
+        run.ended = max(outcome.time, run.started)
+        if self.loads:
+            run.loads = logged_loads(self.loads, complete=run.result == "COMPLETE")
+        # With several mappings, the log does not show whose output reached the loader.
+        if self.mapped and len(run.mappers) == len(run.mappings) == 1:
+            for stream, schema in self.mapped.items():
+                run.loaded.setdefault(stream, StreamActivity()).schema = schema
+        if run.result != "COMPLETE":
+            run.failure = self._failure(outcome)
+        return run
+
+    def abandoned(self, cause: str) -> Outcome:
+        """The end of a run that died without a word, dated by its last line."""
+        return Outcome("ABORT", utc(self.heard), self.run.position, cause)
+
+    def _failure(self, outcome: Outcome) -> Failure:
+        run, role = self.run, outcome.role
+        mapper = run.mappers[0] if len(run.mappers) == 1 else None
+        plugins = {"extractor": run.extractor, "loader": run.loader, "mapper": mapper}
+        return Failure(
+            outcome.cause,
+            outcome.position,
+            outcome.plugin or (plugins[role] if role else None),
+            outcome.exit_code,
+            self.exceptions.get(role) if role else None,
+        )
+
+
+def run_uuid(started: datetime, first_line: bytes) -> str:
+    """A UUIDv7: the start time, then a hash of the line where random bits would be."""
+    digest = hashlib.sha256(first_line.strip().removeprefix(b"\xef\xbb\xbf")).hexdigest()
+    time = f"{max(int(started.timestamp() * 1000), 0):012x}"
+    return f"{time[:8]}-{time[8:]}-7{digest[:3]}-8{digest[3:6]}-{digest[6:18]}"
+
+
+def greeting_of(text: str) -> str:
+    """A short hash by which to know a plugin's first line again, whatever its time stamp."""
+    return hashlib.sha256(_NUMBERS.sub("", text[:200]).encode()).hexdigest()[:8]

@@ -1,0 +1,209 @@
+"""The blocks that are open in one log: how they start, and the evidence on which they end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct, field
+
+from meltano_lineage.logs.blocks import Block, Outcome, run_uuid
+from meltano_lineage.logs.lines import Line, utc
+from meltano_lineage.logs.runs import LogPosition, PipelineRun
+from meltano_lineage.logs.state_ids import apply_state_id
+from meltano_lineage.logs.system_database import SystemDatabase
+
+MAX_OPEN = 1000
+_SIMULTANEOUS = timedelta(seconds=10)
+_LAUNCH_VALID = timedelta(hours=1)
+_MAX_SILENCE = timedelta(days=7)
+_MAX_SHADOWED_SILENCE = timedelta(hours=1)
+_END_LINE_LAG = timedelta(minutes=1)
+SUPERSEDED = "The run logged no end, and the same pipeline has started again."
+
+
+class Entry(Struct, gc=False):
+    """A line that matters to the assembly of runs, and where it stands."""
+
+    line: Line
+    raw: bytes
+    time: datetime
+    file: str
+    number: int
+
+    @property
+    def position(self) -> LogPosition:
+        return LogPosition(self.file, self.number)
+
+
+class Origin(Struct):
+    """The first line of a run, which fixes its id and start."""
+
+    id: str
+    time: datetime
+    position: LogPosition
+
+    @classmethod
+    def at(cls, entry: Entry) -> Origin:
+        return cls(run_uuid(entry.time, entry.raw), entry.time, entry.position)
+
+
+class Launch(Struct, omit_defaults=True):
+    """A Meltano process that has named its environment, in a line without a run id."""
+
+    time: datetime
+    environment: str | None
+    forced: bool = False
+
+
+class Invocation(Struct, omit_defaults=True):
+    """A Meltano process whose own lines have a run id, as they do from 3.8."""
+
+    environment: str | None = None
+    next_block: Origin | None = None
+    forced: bool = False
+
+
+class UnclaimedEnd(Struct):
+    """An end line that may belong to any of several blocks, given by their run ids."""
+
+    outcome: Outcome
+    candidates: list[str]
+
+
+class LogState(Struct, omit_defaults=True):
+    blocks: list[Block] = field(default_factory=list)
+    invocations: dict[str, Invocation] = field(default_factory=dict)
+    launches: list[Launch] = field(default_factory=list)
+    sequel: Launch | None = None
+    """A process without run ids that has ended one block, and may start another."""
+    ends: list[UnclaimedEnd] = field(default_factory=list)
+    mappings: list[tuple[str | None, str, str]] = field(default_factory=list)
+    """Run id, mapper and mapping, as logged at DEBUG before the mapper starts."""
+    clock: datetime | None = None
+
+
+class Ledger:
+    def __init__(
+        self,
+        state: LogState,
+        database: SystemDatabase,
+        plugin_types: Mapping[str, str],
+        finished: list[PipelineRun],
+    ) -> None:
+        self.state = state
+        self.database = database
+        self.plugin_types = plugin_types
+        self.finished = finished
+
+    def blocks_of(self, run_id: str | None) -> list[Block]:
+        return [block for block in self.state.blocks if block.run.meltano_run_id == run_id]
+
+    def launch(self, time: datetime, environment: str | None) -> None:
+        state = self.state
+        state.launches = [other for other in state.launches if time - other.time < _SIMULTANEOUS]
+        state.launches.append(Launch(time, environment))
+        del state.launches[:-MAX_OPEN]
+
+    def claim_launch(self, time: datetime) -> Launch:
+        """The launch behind a process's first line. Launches that came together must agree."""
+        state = self.state
+        launch = state.launches.pop() if state.launches else state.sequel
+        state.sequel = None
+        if launch is None or time - launch.time > _LAUNCH_VALID:
+            state.launches.clear()
+            return Launch(time, None)
+        if any(other.environment != launch.environment for other in state.launches):
+            for other in (launch, *state.launches):
+                other.environment = None
+        return launch
+
+    def invoke(self, run_id: str, time: datetime) -> Invocation:
+        invocations = self.state.invocations
+        if run_id not in invocations:
+            invocations[run_id] = Invocation(self.claim_launch(time).environment)
+            if len(invocations) > MAX_OPEN:
+                del invocations[next(iter(invocations))]
+        return invocations[run_id]
+
+    def start(
+        self, entry: Entry, state_id: str | None, command: Literal["run", "el"] = "run"
+    ) -> Block:
+        self._expire(entry.time)
+        run_id = entry.line.run_id
+        invocation = self.state.invocations.get(run_id or "")
+        process = invocation or self.claim_launch(entry.time)
+        origin = (invocation and invocation.next_block) or Origin.at(entry)
+        if invocation:
+            invocation.next_block = None
+        run = PipelineRun(
+            id=origin.id,
+            started=origin.time,
+            position=origin.position,
+            command=command,
+            meltano_run_id=run_id,
+            state_id=state_id,
+            environment=process.environment,
+        )
+        apply_state_id(run, self.plugin_types)
+        unsigned_end = command == "run" and invocation is None
+        block = Block(run, entry.time, unsigned_end=unsigned_end, forced=process.forced)
+        self.state.blocks.append(block)
+        return block
+
+    def close(self, block: Block, outcome: Outcome) -> None:
+        self.discard(block)
+        self.finished.append(block.finish(outcome))
+
+    def discard(self, block: Block) -> None:
+        self.state.blocks = [other for other in self.state.blocks if other is not block]
+        self.rule_out(block)
+
+    def rule_out(self, block: Block) -> None:
+        """None of the end lines so far is this block's."""
+        for end in self.state.ends:
+            if block.run.id in end.candidates:
+                end.candidates.remove(block.run.id)
+
+    def retire(self, block: Block, cause: str) -> None:
+        """End a block that is known to be over, by an end line that may be its own, if any is."""
+        ends = [end for end in self.state.ends if block.run.id in end.candidates]
+        outcome = block.abandoned(cause)
+        if ends and all(end.outcome.result == "COMPLETE" for end in ends):
+            rivals = [other for other in self.state.blocks if other.run.id in ends[0].candidates]
+            if block is max(rivals, key=lambda other: utc(other.heard)):
+                outcome = ends[0].outcome
+                self.state.ends.remove(ends[0])
+        self.close(block, outcome)
+
+    def supersede(self, successor: Block) -> None:
+        """Meltano starts a run only if no other of its state id is alive, unless forced to."""
+        state_id = successor.run.state_id
+        if state_id and not successor.forced:
+            for block in self.state.blocks:
+                if block is successor:
+                    break
+                if block.run.state_id == state_id:
+                    self.retire(block, SUPERSEDED)
+
+    def consult_database(self, now: datetime) -> None:
+        """End the blocks that the system database knows to be over, and the log has not ended."""
+        for block in self.state.blocks:
+            row = self.database.row_of(block.run)
+            if row is None or now - row.alive_until < _END_LINE_LAG:
+                continue
+            if row.state == "RUNNING":
+                self.close(block, block.abandoned("The run's heartbeat stopped."))
+            elif row.state == "FAIL":
+                self.close(block, block.abandoned("The run logged no end; Meltano has it failed."))
+            elif self.state.clock and self.state.clock - row.alive_until > _END_LINE_LAG:
+                self.close(block, Outcome("COMPLETE", row.alive_until, block.run.position))
+
+    def _expire(self, now: datetime) -> None:
+        for block in self.state.blocks:
+            silence = now - utc(block.heard)
+            if block.shadowed and silence > _MAX_SHADOWED_SILENCE:
+                self.retire(block, SUPERSEDED)
+            elif silence > _MAX_SILENCE or len(self.state.blocks) >= MAX_OPEN:
+                self.retire(block, "The run logged no end, and has long been silent.")

@@ -1,0 +1,107 @@
+"""One log line, decoded. Every line is read as a `Line`; the few that matter, again as `Detail`."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from datetime import datetime, timezone
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from meltano_lineage.logs.metrics import Metric
+
+UNDECODABLE = (msgspec.DecodeError, ValueError, RecursionError)
+_MILLISECONDS_FROM = 1e11
+_Shape = TypeVar("_Shape", bound=Struct)
+
+
+class PluginException(Struct, gc=False):
+    type: str = ""
+
+
+class Line(Struct, gc=False):
+    """What the hot loop needs. Each field here costs time on every line of the log."""
+
+    stdio: Literal["stdout", "stderr"] | None = None
+    cmd_type: str | None = None
+    job_name: str | None = None
+    name: str | None = None
+    event: str = ""
+    run_id: str | None = None
+    timestamp: datetime | None = None
+    metric_info: Metric | None = None
+    plugin_exception: PluginException | None = None
+
+
+class Detail(Struct, gc=False):
+    producer: bool = False
+    consumer: bool = False
+    type: str | None = None
+    state_id: str | None = None
+    block_type: str | None = None
+    success: bool | None = None
+    status: str | None = None
+    err: str | None = None
+    exit_codes: Any = None
+    code: int | None = None
+    plugin_name: str | None = None
+    mapping_name: str | None = None
+
+
+decode_line = msgspec.json.Decoder(Line).decode
+_decode_detail = msgspec.json.Decoder(Detail).decode
+
+
+def detail_of(raw: bytes) -> Detail:
+    try:
+        return _decode_detail(raw)
+    except UNDECODABLE:
+        return salvage(raw, Detail) or Detail()
+
+
+def salvage(raw: bytes, shape: type[_Shape]) -> _Shape | None:
+    """Read a line that the fast decoder refused, less its wrong-typed keys. None if not JSON."""
+    text = raw.decode("utf-8-sig", "replace")
+    if not text.lstrip().startswith("{"):
+        return None
+    try:
+        found = json.loads(text)
+    except UNDECODABLE:
+        return None
+    found["timestamp"] = _timestamp(found.get("timestamp"))
+    kept = {}
+    for name, annotation in _fields(shape):
+        if (value := found.get(name)) is not None:
+            with suppress(*UNDECODABLE):
+                # The round trip replaces lone surrogates, which could not be stored.
+                clean = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+                kept[name] = msgspec.json.decode(clean, type=annotation)
+    return shape(**kept)
+
+
+def utc(time: datetime) -> datetime:
+    """Meltano writes UTC, so that is what a time without an offset means."""
+    if time.tzinfo is timezone.utc:
+        return time
+    with suppress(OverflowError):
+        if time.tzinfo:
+            return time.astimezone(timezone.utc)
+    return time.replace(tzinfo=timezone.utc)
+
+
+@cache
+def _fields(shape: type[Struct]) -> list[tuple[str, Any]]:
+    return [(field.name, field.type) for field in msgspec.structs.fields(shape)]
+
+
+def _timestamp(value: object) -> str | None:
+    if isinstance(value, str):
+        return value.replace(",", ".")
+    if isinstance(value, int | float):
+        with suppress(OverflowError, OSError, ValueError):
+            seconds = value / 1000 if value > _MILLISECONDS_FROM else value
+            return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
+    return None

@@ -1,0 +1,160 @@
+"""Reads logs into pipeline runs, a little at a time or all at once, with the same result."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from copy import deepcopy
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from types import MappingProxyType
+
+from msgspec import Struct, field
+
+from meltano_lineage.logs.assembler import Assembler, Tally
+from meltano_lineage.logs.files import Cursor, RotatedError, Segment, read_on, segments_of
+from meltano_lineage.logs.ledger import Ledger, LogState
+from meltano_lineage.logs.loads import logged_loads
+from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.logs.sources import Log, find_logs
+from meltano_lineage.logs.system_database import SystemDatabase
+
+__all__ = ["LogReader", "ReaderState", "Tally"]
+
+_BATCH_RUNS = 500
+_BATCH_BYTES = 32 * 2**20
+_REMEMBER = timedelta(days=90)
+_MAX_ABSENT_FILES = 100
+_ROTATIONS_PER_READ = 10
+
+
+class ReaderState(Struct, omit_defaults=True):
+    """All that the next read needs. It holds no secret, error text or record data."""
+
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    """By the fingerprint of the file, the most recently seen last."""
+    logs: dict[str, LogState] = field(default_factory=dict)
+    """By the name under which the log was first read."""
+
+
+class LogReader:
+    def __init__(
+        self,
+        state: ReaderState,
+        *,
+        system_database: Path | None = None,
+        plugin_types: Mapping[str, str] = MappingProxyType({}),
+    ) -> None:
+        self.state = state
+        self.tally = Tally()
+        self._database_path = system_database
+        self._plugin_types = plugin_types
+        self._begin()
+
+    def read(
+        self, sources: Sequence[str], progress: Callable[[int, int], None] | None = None
+    ) -> Iterator[list[PipelineRun]]:
+        """Yield the runs that have ended since the last read, in batches.
+
+        At each batch, and once there are no more, `state` accounts for exactly the runs yielded.
+        A batch is empty where many lines ended no run. Nothing new yields nothing.
+        """
+        self._begin()
+        with ExitStack() as cleanup:
+            logs = [(log, segments_of(log)) for log in find_logs(sources, cleanup)]
+            segments = [segment for _, found in logs for segment in found]
+            self.tally = Tally(files=len(segments))
+            self._oldest = min((s.first_logged for s in segments if s.first_logged), default=None)
+            total = sum(segment.unread(self._cursor(segment, "")) for segment in segments)
+            done = committed = 0
+            for log, found in logs:
+                for advance in self._read_log(log, found):
+                    done += advance
+                    if progress:
+                        progress(min(done, total), total)
+                    if len(self._finished) >= _BATCH_RUNS or done - committed >= _BATCH_BYTES:
+                        committed = done
+                        yield self._take_finished()
+        self._tidy()
+        if self._finished or done > committed:
+            yield self._take_finished()
+
+    def open_runs(self) -> list[PipelineRun]:
+        """The runs that have not ended, as seen so far, oldest first."""
+        runs = []
+        for log in self.state.logs.values():
+            for block in log.blocks:
+                runs.append(deepcopy(block.run))
+                runs[-1].loads = logged_loads(block.loads, complete=False)
+        return sorted(runs, key=lambda run: run.started)
+
+    def oldest_logged(self) -> datetime | None:
+        """The time of the oldest line that the files of the last read still hold."""
+        return self._oldest
+
+    def _begin(self) -> None:
+        self._now = datetime.now(timezone.utc)
+        self._database = SystemDatabase(self._database_path)
+        self._finished: list[PipelineRun] = []
+        self._present: set[str] = set()
+        self._oldest: datetime | None = None
+
+    def _take_finished(self) -> list[PipelineRun]:
+        batch = self._finished.copy()
+        self._finished.clear()
+        return batch
+
+    def _ledger(self, state: LogState) -> Ledger:
+        return Ledger(state, self._database, self._plugin_types, self._finished)
+
+    def _cursor(self, segment: Segment, log: str) -> Cursor:
+        return self.state.cursors.get(segment.fingerprint or "") or Cursor(log, self._now.date())
+
+    def _read_log(self, log: Log, segments: list[Segment]) -> Iterator[int]:
+        """Yield the stored bytes of each chunk, once its lines are assembled."""
+        known = (self._cursor(segment, "").log for segment in reversed(segments))
+        name = next(filter(None, known), log.name)
+        ledger = self._ledger(self.state.logs.setdefault(name, LogState()))
+        for _ in range(_ROTATIONS_PER_READ):
+            with suppress(RotatedError):
+                for segment in segments:
+                    yield from self._read_segment(segment, name, ledger)
+                ledger.consult_database(self._now)
+                return
+            segments = segments_of(log)
+
+    def _read_segment(self, segment: Segment, log: str, ledger: Ledger) -> Iterator[int]:
+        cursor = self._cursor(segment, log)
+        if segment.fingerprint:
+            cursor.seen = self._now.date()
+            self.state.cursors.pop(segment.fingerprint, None)
+            self.state.cursors[segment.fingerprint] = cursor
+            self._present.add(segment.fingerprint)
+        else:
+            # Without a cursor its lines will be read again, so for now they are only counted.
+            ledger = Ledger(LogState(), SystemDatabase(None), {}, [])
+        if segment.file.size and not segment.unread(cursor):
+            return
+        assembler = Assembler(ledger, self.tally)
+        before = 0 if segment.gzipped else cursor.offset
+        for lines, first_number, reached in read_on(segment, cursor):
+            assembler.feed(lines, segment.file.name, first_number)
+            yield max(reached - before, 0) if segment.fingerprint else 0
+            before = reached
+
+    def _tidy(self) -> None:
+        """Forget files that are long gone, and end the runs of logs that are."""
+        cursors = self.state.cursors
+        absent: Counter[str] = Counter()
+        read = {cursors[fingerprint].log for fingerprint in self._present}
+        for fingerprint, cursor in reversed(list(cursors.items())):
+            if fingerprint not in self._present:
+                absent[cursor.log] += cursor.log in read
+                expired = self._now.date() - cursor.seen > _REMEMBER
+                if expired or absent[cursor.log] > _MAX_ABSENT_FILES:
+                    del cursors[fingerprint]
+        for name in sorted(self.state.logs.keys() - {cursor.log for cursor in cursors.values()}):
+            ledger = self._ledger(self.state.logs.pop(name))
+            for block in ledger.state.blocks:
+                ledger.close(block, block.abandoned("The run logged no end, and its log is gone."))

@@ -1,0 +1,166 @@
+"""Meltano's own lines under `meltano run`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from meltano_lineage.logs.blocks import Block, Outcome, Role
+from meltano_lineage.logs.ledger import MAX_OPEN, Entry, Launch, Ledger
+from meltano_lineage.logs.lines import Detail, detail_of
+from meltano_lineage.logs.state_ids import apply_state_id
+from meltano_lineage.logs.unsigned import end_one_of
+
+REFUSAL = re.compile(r"Another \\?'(.{1,500}?)\\?' pipeline is already running")
+REFUSED = "Meltano refused to start: the pipeline was already running."
+_ENVIRONMENT = re.compile(r"Environment '(.+)' is active")
+_JOB = re.compile(r"Running job with name '(.+)' and run ID")
+_CANNOT_START = re.compile(r"(?:RunnerError\(.)?Cannot start plugin ([\w.-]+):")
+_MAPPER_CODE = re.compile(r"\{'([\w.-]+)': (-?\d{1,9})\}")
+
+
+def _environment_named(ledger: Ledger, entry: Entry) -> None:
+    if found := _ENVIRONMENT.match(entry.line.event):
+        ledger.launch(entry.time, found[1])
+
+
+def _no_environment(ledger: Ledger, entry: Entry) -> None:
+    if not entry.line.run_id and not ledger.state.launches:
+        ledger.launch(entry.time, None)
+
+
+def _block_started(ledger: Ledger, entry: Entry) -> None:
+    if found := _JOB.match(entry.line.event):
+        if invocation := ledger.state.invocations.get(entry.line.run_id or ""):
+            invocation.next_block = None
+        ledger.start(entry, found[1]).announced = True
+
+
+def _forced(ledger: Ledger, entry: Entry) -> None:
+    if run_id := entry.line.run_id:
+        ledger.invoke(run_id, entry.time).forced = True
+        for block in ledger.blocks_of(run_id):
+            block.forced = True
+    else:
+        for launch in ledger.state.launches:
+            launch.forced = True
+
+
+def _mapping_configured(ledger: Ledger, entry: Entry) -> None:
+    detail = detail_of(entry.raw)
+    if detail.plugin_name and detail.mapping_name:
+        ledger.state.mappings.append((entry.line.run_id, detail.plugin_name, detail.mapping_name))
+        del ledger.state.mappings[:-MAX_OPEN]
+
+
+def _terminating(ledger: Ledger, entry: Entry) -> None:
+    for block in ledger.blocks_of(entry.line.run_id):
+        block.terminating = True
+
+
+def _block_ended(ledger: Ledger, entry: Entry) -> None:
+    detail, state, run_id = detail_of(entry.raw), ledger.state, entry.line.run_id
+    if detail.block_type == "ExtractLoadBlocks" and detail.success is not None:
+        _extract_load_ended(ledger, entry, detail)
+    # Other block types are commands, such as dbt: they are not pipeline runs.
+    if invocation := state.invocations.get(run_id or ""):
+        invocation.next_block = None
+    if state.mappings:
+        state.mappings = [mapping for mapping in state.mappings if mapping[0] != run_id]
+
+
+def _extract_load_ended(ledger: Ledger, entry: Entry, detail: Detail) -> None:
+    run_id, error = entry.line.run_id, detail.err or ""
+    if run_id:
+        blocks = ledger.blocks_of(run_id)
+    else:
+        blocks = [block for block in ledger.state.blocks if block.unsigned_end]
+    if detail.success:
+        outcome = Outcome("COMPLETE", entry.time, entry.position)
+        environments = {block.run.environment for block in blocks}
+        if not run_id and blocks:
+            environment = environments.pop() if len(environments) == 1 else None
+            ledger.state.sequel = Launch(entry.time, environment)
+    elif found := REFUSAL.search(error[:600]):
+        block = _unstarted(ledger, entry, blocks, found[1])
+        ledger.close(block, Outcome("FAIL", entry.time, entry.position, REFUSED))
+        return
+    elif found := _CANNOT_START.match(error):
+        _could_not_start(ledger, entry, blocks, found[1], "Catalog discovery failed" in error)
+        return
+    else:
+        outcome = _failure(entry, detail)
+    if blocks:
+        end_one_of(ledger, blocks, outcome)
+
+
+def _unstarted(ledger: Ledger, entry: Entry, blocks: list[Block], state_id: str | None) -> Block:
+    """The block of a run that failed before any plugin logged. Only Meltano 4 has opened it."""
+    silent = [b for b in blocks if not b.spoke and state_id in (None, b.run.state_id)]
+    return silent[-1] if silent else ledger.start(entry, state_id)
+
+
+def _could_not_start(
+    ledger: Ledger, entry: Entry, blocks: list[Block], plugin: str, discovery: bool
+) -> None:
+    alone = entry.line.run_id and len(blocks) == 1
+    block = blocks[0] if alone else _unstarted(ledger, entry, blocks, None)
+    run, kind = block.run, ledger.plugin_types.get(plugin)
+    outcome = Outcome("FAIL", entry.time, entry.position, "A plugin could not start.", None, plugin)
+    if discovery:
+        outcome.cause, outcome.role = "Catalog discovery failed.", "extractor"
+    if discovery or kind == "extractors":
+        run.extractor = plugin
+    elif kind == "loaders":
+        run.loader = plugin
+    if not run.state_id and (row := ledger.database.row_of(run)):
+        run.state_id = row.state_id
+    apply_state_id(run, ledger.plugin_types)
+    ledger.close(block, outcome)
+
+
+def _failure(entry: Entry, detail: Detail) -> Outcome:
+    outcome = Outcome("FAIL", entry.time, entry.position, "The block failed.")
+    error, codes = detail.err or "", detail.exit_codes
+    if "Mappers failed" in error or "Intermediate block" in error:
+        # Meltano makes up exit codes for the tap and the target when a mapper dies first.
+        outcome.cause, outcome.role = "A mapper failed.", "mapper"
+        if found := _MAPPER_CODE.search(str(codes)) if isinstance(codes, list) else None:
+            outcome.plugin, outcome.exit_code = found[1], int(found[2])
+    elif isinstance(codes, dict):
+        roles: tuple[Role, ...] = ("extractor", "loader")
+        if failed := [role for role in roles if isinstance(codes.get(f"{role}s"), int)]:
+            outcome.cause = f"The {' and the '.join(failed)} failed."
+            outcome.role, outcome.exit_code = failed[0], codes[f"{failed[0]}s"]
+    return outcome
+
+
+def _run_ended(ledger: Ledger, entry: Entry) -> None:
+    """A block that is still open was cut off: by a signal, a timeout or an error in Meltano."""
+    if not (run_id := entry.line.run_id):
+        return
+    blocks = ledger.blocks_of(run_id)
+    # A run id can be given to several processes. If so, this line may be the end of another.
+    if ledger.state.invocations.get(run_id) and not blocks:
+        del ledger.state.invocations[run_id]
+    if len(blocks) != 1 or detail_of(entry.raw).status == "success":
+        return
+    outcome = Outcome("ABORT", entry.time, entry.position, "Meltano stopped the run.")
+    if blocks[0].announced and not blocks[0].terminating:
+        outcome.result, outcome.cause = "FAIL", "Meltano ended the run with an error."
+    ledger.close(blocks[0], outcome)
+    ledger.state.invocations.pop(run_id, None)
+
+
+# By the words with which the line starts.
+HANDLERS: dict[str, Callable[[Ledger, Entry], None]] = {
+    "Environment '": _environment_named,
+    "No active environment": _no_environment,
+    "Running job with name": _block_started,
+    "Force option is enabled": _forced,
+    "Created configuration": _mapping_configured,
+    "Attempting graceful termination": _terminating,
+    "Run timed out": _terminating,
+    "Block run completed": _block_ended,
+    "Run completed": _run_ended,
+}

@@ -1,0 +1,94 @@
+"""Meltano's `runs` table, read-only: a second witness where the log alone cannot tell."""
+
+from __future__ import annotations
+
+import sqlite3
+from contextlib import closing, suppress
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+
+from meltano_lineage.logs.lines import utc
+from meltano_lineage.logs.runs import PipelineRun
+
+# Meltano's own limits for a run to count as alive.
+_HEARTBEAT_VALID = timedelta(minutes=5)
+_HEARTBEATLESS_VALID = timedelta(hours=24)
+# A block's row is written about when its first line is, or later if plugins must be installed.
+_SIGNED_START_LAG = timedelta(minutes=10)
+_LOCK_WAIT_SECONDS = 1
+_QUERY = """
+    SELECT job_name, state, run_id, started_at, ended_at, last_heartbeat_at FROM runs
+    WHERE state IN ('RUNNING', 'SUCCESS', 'FAIL') AND started_at < date(:day, '+2 days')
+      AND coalesce(ended_at, last_heartbeat_at, started_at) >= date(:day, '-1 day')
+"""
+
+
+class RunRow(msgspec.Struct, array_like=True):
+    state_id: str
+    state: str
+    run_id: str
+    started: datetime
+    ended: datetime | None
+    heartbeat: datetime | None
+
+    def __post_init__(self) -> None:
+        self.started = utc(self.started)
+        self.ended = self.ended and utc(self.ended)
+        self.heartbeat = self.heartbeat and utc(self.heartbeat)
+
+    @property
+    def alive_until(self) -> datetime:
+        limit = self.started + _HEARTBEATLESS_VALID
+        if self.heartbeat:
+            limit = self.heartbeat + _HEARTBEAT_VALID
+        return min(limit, self.ended) if self.heartbeat and self.ended else self.ended or limit
+
+
+class SystemDatabase:
+    """A database that is missing, locked or of another schema has no rows."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._day: date | None = None
+        self._rows: list[RunRow] = []
+
+    def row_of(self, run: PipelineRun) -> RunRow | None:
+        """The row of a run, if exactly one fits."""
+        if self._path is None:
+            return None
+        rows = [
+            row
+            for row in self._rows_around(self._path, run.started.date())
+            if run.state_id in (None, row.state_id) and run.started <= row.alive_until
+        ]
+        if run.meltano_run_id:
+            run_id = run.meltano_run_id.replace("-", "")
+            rows = [
+                row
+                for row in rows
+                if row.run_id.replace("-", "") == run_id
+                and row.started <= run.started + _SIGNED_START_LAG
+            ]
+            return min(rows, key=lambda row: abs(row.started - run.started), default=None)
+        pair = f":{run.extractor}-to-{run.loader or ''}"
+        rows = [row for row in rows if row.started <= run.started and pair in row.state_id]
+        if len({row.state_id for row in rows}) != 1:
+            return None
+        return max(rows, key=lambda row: row.started)
+
+    def _rows_around(self, path: Path, day: date) -> list[RunRow]:
+        """The table has no index on time, so it is read a day at a time."""
+        if day != self._day:
+            self._day, self._rows = day, []
+            uri = f"{path.absolute().as_uri()}?mode=ro"
+            try:
+                with closing(sqlite3.connect(uri, uri=True, timeout=_LOCK_WAIT_SECONDS)) as db:
+                    found = db.execute(_QUERY, {"day": day.isoformat()}).fetchall()
+            except sqlite3.Error:
+                self._path, found = None, []
+            for row in found:
+                with suppress(msgspec.ValidationError):
+                    self._rows.append(msgspec.convert(row, RunRow))
+        return self._rows

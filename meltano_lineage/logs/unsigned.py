@@ -1,0 +1,128 @@
+"""Lines that do not say which run they belong to.
+
+On Meltano 2.20 that is every line of `meltano run`; up to 3.7, the line that ends a block. They
+are attributed by elimination, and left out where that leaves more than one run.
+"""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from meltano_lineage.logs.blocks import Block, Outcome, Role, greeting_of
+from meltano_lineage.logs.ledger import SUPERSEDED, Entry, Ledger, UnclaimedEnd
+from meltano_lineage.logs.lines import utc
+from meltano_lineage.logs.metrics import MARKER
+from meltano_lineage.logs.output import pid_of
+from meltano_lineage.logs.state_ids import apply_state_id
+
+_START_UP = timedelta(minutes=1)
+_LIVELY = timedelta(minutes=10)
+_ROW_LAG = timedelta(seconds=5)
+
+
+def block_for(ledger: Ledger, entry: Entry, role: Role) -> Block | None:
+    """The block of a plugin's line that has no run id."""
+    blocks = ledger.blocks_of(None)
+    if role == "extractor":
+        return _extractor_block(ledger, entry, blocks)
+    name = entry.line.name
+    blocks = [b for b in blocks if entry.time - utc(b.heard) < _LIVELY] or blocks
+    if named := [b for b in blocks if name == b.run.loader or name in b.run.mappers]:
+        rivals = [b for b in blocks if role == "loader" and b.contested and not b.run.loader]
+        return named[0] if len(named) == 1 and not rivals else None
+    vacant = [b for b in blocks if role == "mapper" or not b.run.loader]
+    if not vacant:
+        return ledger.start(entry, None)
+    starting = any(entry.time - launch.time < _START_UP for launch in ledger.state.launches)
+    return vacant[0] if len(vacant) == 1 and not starting else None
+
+
+def _extractor_block(ledger: Ledger, entry: Entry, blocks: list[Block]) -> Block | None:
+    line, state = entry.line, ledger.state
+    same_tap = [block for block in blocks if block.run.extractor == line.name]
+    if not same_tap:
+        return _start_extractor(ledger, entry, blocks, same_tap)
+    if (state.launches or state.sequel) and MARKER not in line.event:
+        greeting = greeting_of(line.event)
+        if any(block.greeting == greeting for block in same_tap):
+            return _start_extractor(ledger, entry, blocks, same_tap)
+    if len(same_tap) == 1 and not (state.launches and same_tap[0].pid):
+        return same_tap[0]
+    if (pid := pid_of(line)) is None:
+        lively = [block for block in same_tap if entry.time - utc(block.heard) < _LIVELY]
+        rivals = lively or same_tap[-1:]
+        return rivals[0] if len(rivals) == 1 else None
+    if owners := [block for block in same_tap if block.pid == pid]:
+        return owners[-1]
+    unknown = [block for block in same_tap if block.pid is None]
+    return unknown[-1] if unknown else _start_extractor(ledger, entry, blocks, same_tap)
+
+
+def _start_extractor(
+    ledger: Ledger, entry: Entry, blocks: list[Block], same_tap: list[Block]
+) -> Block:
+    waiting = [block for block in blocks if block.run.extractor is None]
+    block = waiting[0] if len(waiting) == 1 else ledger.start(entry, None)
+    block.run.extractor = entry.line.name
+    block.greeting = greeting_of(entry.line.event)
+    for earlier in same_tap:
+        earlier.shadowed = block.contested = True
+    for earlier in ledger.state.blocks:
+        if earlier.shadowed and earlier.sync_failed and earlier.run.extractor == entry.line.name:
+            ledger.retire(earlier, SUPERSEDED)
+    if row := ledger.database.row_of(block.run):
+        block.run.state_id = row.state_id
+        apply_state_id(block.run, ledger.plugin_types)
+        ledger.supersede(block)
+    return block
+
+
+def end_one_of(ledger: Ledger, blocks: list[Block], outcome: Outcome) -> None:
+    """One of these blocks has ended. Close it as soon as the evidence shows which."""
+    if len(blocks) == 1 and not ledger.state.ends:
+        ledger.close(blocks[0], outcome)
+        return
+    if outcome.result == "COMPLETE":
+        likely = [block for block in blocks if not block.is_cut_short()]
+    else:
+        likely = [block for block in blocks if block.shows_failure_of(outcome.role)]
+    candidates = _ended_in_database(ledger, blocks, outcome) or likely or blocks
+    ledger.state.ends.append(UnclaimedEnd(outcome, [block.run.id for block in candidates]))
+    settle(ledger)
+
+
+def settle(ledger: Ledger) -> None:
+    """Close the blocks of any n end lines that have only n blocks among them."""
+    state = ledger.state
+    while True:
+        state.ends = [end for end in state.ends if end.candidates]
+        for end in sorted(state.ends, key=lambda end: len(end.candidates)):
+            ids = set(end.candidates)
+            group = [other for other in state.ends if ids.issuperset(other.candidates)]
+            if len(group) >= len(ids):
+                _close_together(ledger, [b for b in state.blocks if b.run.id in ids], group)
+                break
+        else:
+            return
+
+
+def _close_together(ledger: Ledger, blocks: list[Block], ends: list[UnclaimedEnd]) -> None:
+    failures = [end.outcome for end in ends if end.outcome.result != "COMPLETE"]
+    blocks.sort(key=lambda block: utc(block.heard))
+    for block, end in zip(blocks, ends, strict=False):
+        outcome = end.outcome
+        if failures and len(ends) > 1:
+            cause = "One of several concurrent runs failed, and the log does not tell which."
+            outcome = Outcome("FAIL", outcome.time, failures[0].position, cause)
+        ledger.close(block, outcome)
+
+
+def _ended_in_database(ledger: Ledger, blocks: list[Block], outcome: Outcome) -> list[Block]:
+    state = "SUCCESS" if outcome.result == "COMPLETE" else "FAIL"
+    return [
+        block
+        for block in blocks
+        if (row := ledger.database.row_of(block.run))
+        and row.state == state
+        and timedelta(0) <= outcome.time - row.alive_until < _ROW_LAG
+    ]
