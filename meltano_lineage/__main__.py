@@ -1,0 +1,3 @@
+from meltano_lineage.cli import main
+
+main()

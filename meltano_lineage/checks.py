@@ -1,0 +1,34 @@
+"""What is wrong with a project's set-up, and what its lineage lacks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from meltano_lineage.datasets import Gap
+from meltano_lineage.history import History, Reading
+from meltano_lineage.store import Selection
+
+
+@dataclass
+class Findings:
+    problems: list[Gap]
+    gaps: dict[str, list[Gap]]
+    """By job, for each job's latest run."""
+    jobs: int
+
+    def __bool__(self) -> bool:
+        return bool(self.problems or self.gaps)
+
+
+def check(history: History, reading: Reading, selection: Selection) -> Findings:
+    problems = list(reading.problems)
+    problems += [
+        Gap(
+            f"The `connectors` setting names {name}, which is not a plugin of this project.",
+            "Use the plugin's name as it is in meltano.yml.",
+        )
+        for name in history.settings.connectors
+        if name not in history.project.plugin_types
+    ]
+    gaps = {run.job: history.routes(run).all_gaps() for run in history.runs.latest(selection)}
+    return Findings(problems, {job: found for job, found in gaps.items() if found}, len(gaps))

@@ -1,0 +1,36 @@
+"""The command line. Each command reads its options, calls the library and prints.
+
+Commands import the library inside their bodies, so that `--help` stays quick.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+import typer
+
+from meltano_lineage.cli import runs, setup, terminal
+from meltano_lineage.errors import LineageError, UsageError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.callback(invoke_without_command=True)(runs.lineage)
+app.command()(setup.initialize)
+app.command()(setup.check)
+
+
+def main() -> None:
+    try:
+        app(prog_name="meltano-lineage")
+    except LineageError as error:
+        terminal.fail(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except Exception as error:
+        if os.environ.get("LINEAGE_TRACEBACK"):
+            raise
+        # The exception's text may quote a setting or a record.
+        terminal.fail(
+            f"Unexpected {type(error).__name__}, which is a fault in meltano-lineage. "
+            "Set LINEAGE_TRACEBACK=1 to see where."
+        )
+        sys.exit(1)

@@ -1,0 +1,98 @@
+"""The main command: runs as a summary or as events."""
+
+from __future__ import annotations
+
+import sys
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meltano_lineage import __version__
+from meltano_lineage.cli import terminal
+from meltano_lineage.cli.scope import (
+    AllEnvironments,
+    Environment,
+    LogFiles,
+    ProjectDir,
+    Scope,
+    Since,
+    View,
+    report_reading,
+)
+from meltano_lineage.errors import UsageError
+from meltano_lineage.text import counted
+
+
+class Format(str, Enum):
+    TABLE = "table"
+    EVENTS = "events"
+
+
+def lineage(
+    context: typer.Context,
+    project_dir: ProjectDir = None,
+    environment: Environment = None,
+    all_environments: AllEnvironments = False,
+    log_files: LogFiles = None,
+    since: Since = None,
+    output_format: Annotated[
+        Format | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="Default: table on a terminal, else events."
+        ),
+    ] = None,
+    outfile: Annotated[
+        Path | None,
+        typer.Option("--outfile", "--output", "-o", metavar="FILE", help="Write the events there."),
+    ] = None,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Column-level lineage of Meltano runs, as OpenLineage events.
+
+    With no command, reads the logs and shows the latest runs, or writes every run's events.
+    """
+    if version:
+        print(f"meltano-lineage {__version__}")
+        raise typer.Exit
+    context.obj = scope = Scope(project_dir, environment, all_environments, log_files, since)
+    if command := context.invoked_subcommand:
+        if output_format or outfile:
+            raise UsageError(
+                f"--format and --outfile before `{command}` have no effect.", "Put them after it."
+            )
+        return
+    if outfile and str(outfile) == "-":
+        outfile, output_format = None, Format.EVENTS
+    with scope.view() as view:
+        report_reading(view)
+        if outfile:
+            _export(view, outfile)
+        if output_format or not outfile:
+            _show(view, output_format)
+
+
+def _export(view: View, outfile: Path) -> None:
+    from meltano_lineage.events import write_events
+    from meltano_lineage.files import replacing
+
+    with replacing(outfile) as stream:
+        count = write_events(view.history.events(view.selection), stream)
+    terminal.say(f"Wrote {counted(count, 'event')} to {outfile}.")
+
+
+def _show(view: View, output_format: Format | None) -> None:
+    from meltano_lineage.events import write_events
+
+    if output_format is None and terminal.is_run_block():
+        from meltano_lineage.cli.summary import one_line
+
+        terminal.say(one_line(view))
+    elif output_format is Format.TABLE or (output_format is None and sys.stdout.isatty()):
+        from meltano_lineage.cli.summary import print_summary
+
+        print_summary(view)
+    else:
+        write_events(view.history.events(view.selection), sys.stdout.buffer)
+        sys.stdout.buffer.flush()

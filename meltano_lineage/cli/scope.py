@@ -1,0 +1,125 @@
+"""The options that say which project and runs a command is about.
+
+They may stand before or after the command's name.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
+
+from meltano_lineage.cli import terminal
+from meltano_lineage.errors import SetupError, UsageError
+from meltano_lineage.text import counted
+
+if TYPE_CHECKING:
+    from meltano_lineage.history import History, Reading
+    from meltano_lineage.project import Project
+    from meltano_lineage.store import Selection
+
+ProjectDir = Annotated[
+    Path | None, typer.Option("--project-dir", metavar="DIR", help="The Meltano project.")
+]
+Environment = Annotated[
+    str | None,
+    typer.Option(
+        "--environment", "-e", metavar="NAME", help="Whose runs. Default: the active environment."
+    ),
+]
+AllEnvironments = Annotated[
+    bool, typer.Option("--all-environments", help="The runs of every environment.")
+]
+LogFiles = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--log-file",
+        metavar="PATH",
+        help="Read this log, not the project's: a path, glob, URL or -. Repeatable.",
+    ),
+]
+Since = Annotated[
+    str | None,
+    typer.Option("--since", metavar="WHEN", help="Only runs since then: 12h, 7d, 2027-01-31."),
+]
+
+
+class View(NamedTuple):
+    """A history that is up to date, and the runs that were asked for."""
+
+    history: History
+    selection: Selection
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Scope:
+    project_dir: Path | None = None
+    environment: str | None = None
+    all_environments: bool = False
+    log_files: list[str] | None = None
+    since: str | None = None
+
+    def within(self, context: typer.Context) -> Scope:
+        """Add the options that stood before the command's name."""
+        pairs = zip(astuple(self), astuple(context.obj or Scope()), strict=True)
+        return Scope(*(own or outer for own, outer in pairs))
+
+    def project(self) -> Project:
+        from meltano_lineage.project import Project
+
+        return Project.find(self.project_dir)
+
+    @contextmanager
+    def view(self) -> Iterator[View]:
+        from meltano_lineage.history import History
+        from meltano_lineage.times import parse_when
+
+        since = parse_when(self.since) if self.since else None
+        project = self.project()
+        environment = self._environment(project)
+        with History(project, environment=environment, log_files=self.log_files or ()) as history:
+            with terminal.progress("Reading the log") as progress:
+                reading = history.refresh(progress)
+            selection = history.select(None if self.all_environments else environment, since)
+            yield View(history, selection, reading)
+
+    def _environment(self, project: Project) -> str | None:
+        if self.environment and self.all_environments:
+            raise UsageError(
+                "--environment and --all-environments exclude each other.", "Give one."
+            )
+        if self.environment and self.environment not in project.environments:
+            raise UsageError(
+                f"The project has no environment `{self.environment}`.",
+                f"It has: {', '.join(project.environments) or 'none'}.",
+            )
+        return self.environment or project.active_environment
+
+
+def report_reading(view: View) -> None:
+    """Say what was left out. A problem with the log is fatal if it leaves nothing to show."""
+    history, selection, reading = view
+    counts = history.runs.count_by_environment(history.select(None, selection.since))
+    if reading.problems and not counts:
+        *others, last = reading.problems
+        for problem in others:
+            terminal.warn(f"{problem.reason} {problem.fix}")
+        raise SetupError(last.reason, last.fix)
+    for problem in reading.problems:
+        terminal.warn(f"{problem.reason} {problem.fix}")
+    if reading.skipped_lines:
+        terminal.warn(f"Skipped {counted(reading.skipped_lines, 'damaged or non-JSON log line')}.")
+    skipped = {name: n for name, n in counts.items() if name and name != selection.environment}
+    if skipped and selection.environment:
+        terminal.say(
+            f"Skipped {counted(sum(skipped.values()), 'run')} of other environments "
+            f"({', '.join(skipped)}). Add --all-environments to include them."
+        )
+    if not counts:
+        recent = " since then" if selection.since else " yet"
+        terminal.say(f"The log holds no pipeline run{recent}. `meltano run` adds one.")

@@ -1,0 +1,66 @@
+"""Commands that set a project up and say what it lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import typer
+
+from meltano_lineage.cli.scope import (
+    AllEnvironments,
+    Environment,
+    LogFiles,
+    ProjectDir,
+    Scope,
+    Since,
+)
+from meltano_lineage.text import counted, printable
+
+if TYPE_CHECKING:
+    from meltano_lineage.datasets import Gap
+
+
+def initialize(context: typer.Context, project_dir: ProjectDir = None) -> None:
+    """Add a JSON log file to the project's logging. Safe to repeat."""
+    from meltano_lineage.project.initialize import initialize
+
+    changes = initialize(Scope(project_dir).within(context).project())
+    for change in changes or ["The project is already set up."]:
+        print(printable(change))
+    print("Next, run a pipeline from the project's folder, then `meltano invoke lineage`.")
+
+
+def check(
+    context: typer.Context,
+    project_dir: ProjectDir = None,
+    environment: Environment = None,
+    all_environments: AllEnvironments = False,
+    log_files: LogFiles = None,
+    since: Since = None,
+) -> None:
+    """List set-up problems and gaps in the lineage, each with its fix."""
+    from meltano_lineage import checks
+
+    scope = Scope(project_dir, environment, all_environments, log_files, since).within(context)
+    with scope.view() as view:
+        findings = checks.check(view.history, view.reading, view.selection)
+    if findings.problems:
+        _print_section("Set-up", findings.problems)
+    for job, gaps in findings.gaps.items():
+        _print_section(job, gaps)
+    if findings:
+        raise typer.Exit(1)
+    print(f"The set-up is right, and there are no gaps in {counted(findings.jobs, 'job')}.")
+
+
+def _print_section(title: str, gaps: Iterable[Gap]) -> None:
+    reasons_by_fix: dict[str, list[str]] = {}
+    for gap in gaps:
+        reasons_by_fix.setdefault(gap.fix, []).append(gap.reason)
+    print(printable(title))
+    for fix, reasons in reasons_by_fix.items():
+        for reason in reasons:
+            print(f"  - {printable(reason)}")
+        print(f"    Fix: {printable(fix)}")
+    print()

@@ -1,0 +1,109 @@
+"""Getting messages to the person, however Meltano has wired our streams."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+from meltano_lineage.errors import LineageError
+from meltano_lineage.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_LONG_READ_BYTES = 50_000_000
+
+
+def under_meltano() -> bool:
+    return "MELTANO_UTILITY_NAME" in os.environ
+
+
+def is_run_block() -> bool:
+    """Whether this is a block of `meltano run`, whose output goes into Meltano's log.
+
+    A block gets the same variables and pipes as `meltano invoke`; only the caller differs.
+    """
+    if not under_meltano() or sys.stdout.isatty():
+        return False
+    import psutil
+
+    for parent in psutil.Process().parents()[:3]:  # Windows puts launchers in between
+        try:
+            words = parent.cmdline()
+        except psutil.Error:
+            break
+        if "invoke" in words or "run" in words:
+            return "invoke" not in words
+    return False
+
+
+def _message_stream() -> TextIO:
+    """Meltano 4 turns a utility's stderr into log records, which the console may not show."""
+    if under_meltano() and sys.stdout.isatty() and not sys.stderr.isatty():
+        return sys.stdout
+    return sys.stderr
+
+
+def say(message: str) -> None:
+    print(printable(message), file=_message_stream(), flush=True)
+
+
+def warn(message: str) -> None:
+    say(f"Warning: {message}")
+
+
+def fail(message: str) -> None:
+    """Tell an error. There is no result then, so it may take stdout if stderr leads nowhere."""
+    stream = sys.stdout if _stderr_is_hidden() else _message_stream()
+    print(printable(f"Error: {message}"), file=stream, flush=True)
+
+
+def _stderr_is_hidden() -> bool:
+    major = os.environ.get("MELTANO_USER_AGENT", "").removeprefix("Meltano/").partition(".")[0]
+    if not under_meltano() or not major.isdigit() or int(major) < 4:
+        return False
+    from meltano_lineage.project import Project
+    from meltano_lineage.project.logging_config import find_logs
+
+    try:
+        return not find_logs(Project.find()).console
+    except LineageError:
+        return True
+
+
+def console(stream: TextIO | None = None) -> Console:
+    """A console that takes no text for markup."""
+    from rich.console import Console
+
+    stream = stream or sys.stdout
+    width = None if stream.isatty() else int(os.environ.get("COLUMNS") or 1000)
+    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def progress(
+    label: str, worth_showing: int = _LONG_READ_BYTES
+) -> Iterator[Callable[[int, int], None]]:
+    """A callback for (done, total) that draws a bar once the work turns out to be long."""
+    with ExitStack() as stack:
+        update: Callable[[int, int], None] | None = None
+
+        def advance(done: int, total: int) -> None:
+            nonlocal update
+            if update is None and total >= worth_showing and _message_stream().isatty():
+                update = _start_bar(stack, label)
+            if update:
+                update(done, total)
+
+        yield advance
+
+
+def _start_bar(stack: ExitStack, label: str) -> Callable[[int, int], None]:
+    from rich.progress import Progress
+
+    bar = Progress(console=console(_message_stream()), transient=True, redirect_stdout=False)
+    task = stack.enter_context(bar).add_task(label)
+    return lambda done, total: bar.update(task, completed=done, total=total)

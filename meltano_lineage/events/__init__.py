@@ -1,0 +1,10 @@
+"""OpenLineage events, as plain dictionaries.
+
+Importing openlineage-python's classes takes longer than most commands do, and encoding them is
+a hundred times slower. The tests check that both give the same JSON.
+"""
+
+from meltano_lineage.events.core import Event, encode
+from meltano_lineage.events.files import write_events
+
+__all__ = ["Event", "encode", "write_events"]

@@ -1,0 +1,82 @@
+"""The envelope of an event, and facets in general."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from meltano_lineage import __version__
+
+Event = dict[str, Any]
+Facet = dict[str, Any]
+Facets = dict[str, Facet]
+
+PRODUCER = f"urn:meltano-lineage:{__version__}"
+
+_SPEC = "https://openlineage.io/spec"
+_RUN_EVENT = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent"
+_FACET_SCHEMAS = {
+    name: f"{_SPEC}/facets/{version}/{name}.json#/$defs/{name}"
+    for name, version in {
+        "ColumnLineageDatasetFacet": "1-2-0",
+        "DatasourceDatasetFacet": "1-0-1",
+        "ErrorMessageRunFacet": "1-0-1",
+        "InputStatisticsInputDatasetFacet": "1-0-0",
+        "JobTypeJobFacet": "2-0-4",
+        "OutputStatisticsOutputDatasetFacet": "1-0-2",
+        "ParentRunFacet": "1-2-0",
+        "SchemaDatasetFacet": "1-2-0",
+    }.items()
+}
+_ESCAPED_NUL = re.compile(rb"(?<!\\)((?:\\\\)*)\\u0000")
+_encode = msgspec.json.Encoder().encode
+
+
+def facet(kind: str, /, **members: Any) -> Facet:
+    """A facet of the spec, or of ours. Members that are None are left out."""
+    schema = _FACET_SCHEMAS.get(kind) or f"urn:meltano-lineage:facets:1-0-0:{kind}"
+    return {"_producer": PRODUCER, "_schemaURL": schema} | present(**members)
+
+
+def present(**members: Any) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="microseconds")
+
+
+def run_event(
+    event_type: str,
+    time: str,
+    run: dict[str, Any],
+    job: dict[str, Any],
+    inputs: list[dict[str, Any]],
+    outputs: list[dict[str, Any]],
+) -> Event:
+    return {
+        "eventType": event_type,
+        "eventTime": time,
+        "run": run,
+        "job": job,
+        "inputs": inputs,
+        "outputs": outputs,
+        "producer": PRODUCER,
+        "schemaURL": _RUN_EVENT,
+    }
+
+
+def child_run_id(parent: str, name: str) -> str:
+    """A version 7 UUID with its parent's time, the same on every machine."""
+    tail = hashlib.sha256(f"{parent}/{name}".encode()).hexdigest()
+    return f"{parent[:14]}7{tail[:3]}-8{tail[3:6]}-{tail[6:18]}"
+
+
+def encode(event: Event) -> bytes:
+    """Compact JSON. A NUL, which Marquez's database refuses, becomes U+FFFD."""
+    body = _encode(event)
+    return _ESCAPED_NUL.sub(rb"\1\\ufffd", body) if b"\\u0000" in body else body

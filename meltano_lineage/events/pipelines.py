@@ -1,0 +1,136 @@
+"""A pipeline run and its stream runs as events.
+
+Marquez joins every input of a job to every output, so the pipeline's job has no datasets and each
+stream has a job of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from meltano_lineage.datasets import Gap
+from meltano_lineage.events import facets
+from meltano_lineage.events.core import (
+    Event,
+    Facet,
+    Facets,
+    child_run_id,
+    facet,
+    run_event,
+    timestamp,
+)
+from meltano_lineage.evidence import Evidence
+from meltano_lineage.flows import Endpoint, Flow, Routes, rows_loaded, rows_read
+from meltano_lineage.logs.runs import Failure, LogPosition
+
+_PIPELINE_JOB = {"jobType": facets.job_type("MELTANO", "PIPELINE")}
+_STREAM_JOB = {"jobType": facets.job_type("MELTANO", "STREAM")}
+
+_Entry = dict[str, Any]
+
+
+def pipeline_events(evidence: Evidence, routes: Routes, namespace: str) -> Iterator[Event]:
+    """The pipeline's START, each stream's START and end, then the pipeline's end."""
+    run, name = evidence.run, evidence.job
+    job = {"namespace": namespace, "name": name, "facets": _PIPELINE_JOB}
+    own: Facets = {"meltano_pipeline": _pipeline_facet(evidence, routes)}
+    inherited: Facets = {"parent": facets.parent(run.id, namespace, name)}
+    failure: Facets = {}
+    if run.failure:
+        failure["errorMessage"] = facets.error_message(describe_failure(run.failure), "python")
+    started = timestamp(run.started)
+    ended = timestamp(run.ended or run.started) if run.result != "RUNNING" else None
+
+    yield run_event("START", started, {"runId": run.id, "facets": own}, job, [], [])
+    for flow, source, targets, described in _entries(routes):
+        run_id = child_run_id(run.id, flow.stream)
+        stream_job = {
+            "namespace": namespace,
+            "name": f"{name}.{flow.stream}",
+            "facets": _STREAM_JOB,
+        }
+        activity = run.extracted.get(flow.logged_as)
+        stream_facets = inherited | {
+            "meltano_stream": described | {"metrics": activity.metrics if activity else {}}
+        }
+        stream_run = {"runId": run_id, "facets": stream_facets}
+        yield run_event("START", started, stream_run, stream_job, [source], targets)
+        if ended:
+            yield run_event(
+                run.result,
+                ended,
+                {"runId": run_id, "facets": stream_facets | failure},
+                stream_job,
+                [facets.with_rows_read(source, rows_read(run, flow))],
+                [
+                    facets.with_rows_written(target, rows_loaded(run, flow, output))
+                    for target, output in zip(targets, flow.outputs, strict=True)
+                ],
+            )
+    if ended:
+        yield run_event(run.result, ended, {"runId": run.id, "facets": own | failure}, job, [], [])
+
+
+def describe_failure(failure: Failure) -> str:
+    details = [
+        failure.plugin,
+        None if failure.exit_code is None else f"exit code {failure.exit_code}",
+        failure.exception,
+    ]
+    aside = f" ({', '.join(filter(None, details))})" if any(details) else ""
+    return f"{failure.cause.rstrip('.')}{aside}. See {_place(failure.position)}."
+
+
+def _place(position: LogPosition) -> str:
+    return f"{position.file}, line {position.line}"
+
+
+def _pipeline_facet(evidence: Evidence, routes: Routes) -> Facet:
+    run = evidence.run
+    return facet(
+        "MeltanoPipelineRunFacet",
+        environment=run.environment,
+        extractor=run.extractor,
+        loader=run.loader,
+        mappers=run.mappers,
+        mappings=run.mappings,
+        command=run.command,
+        stateId=run.state_id,
+        meltanoRunId=run.meltano_run_id,
+        log=_place(run.position),
+        gaps=_gaps(routes.gaps),
+    )
+
+
+def _gaps(gaps: list[Gap]) -> list[dict[str, str]] | None:
+    return [{"reason": gap.reason, "fix": gap.fix} for gap in dict.fromkeys(gaps)] or None
+
+
+@lru_cache(maxsize=64)
+def _entries(routes: Routes) -> list[tuple[Flow, _Entry, list[_Entry], Facet]]:
+    """The parts of the stream events that are equal in every run of one shape."""
+    return [
+        (
+            flow,
+            facets.dataset_entry(flow.source, meltano_plugin=_plugin(flow.extractor)),
+            [
+                facets.dataset_entry(out.dataset, meltano_plugin=_plugin(out.loader))
+                for out in flow.outputs
+            ],
+            facet(
+                "MeltanoStreamRunFacet",
+                stream=flow.stream,
+                unselected=flow.unselected or None,
+                gaps=_gaps(flow.gaps),
+            ),
+        )
+        for flow in routes.flows
+    ]
+
+
+def _plugin(end: Endpoint) -> Facet:
+    return facet(
+        "MeltanoPluginDatasetFacet", plugin=end.plugin, variant=end.variant, settings=end.settings
+    )

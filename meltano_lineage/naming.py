@@ -1,0 +1,70 @@
+"""The user's overrides of dataset names, applied after the connector rules."""
+
+from __future__ import annotations
+
+import re
+from fnmatch import fnmatchcase
+
+from meltano_lineage import connectors, namespaces
+from meltano_lineage.connectors import Connector
+from meltano_lineage.datasets import DatasetName
+from meltano_lineage.errors import SetupError
+from meltano_lineage.settings import ConnectorOverride, Settings
+
+_PLACEHOLDER = re.compile(r"\{(\w*)\}")
+_NO_OVERRIDE = ConnectorOverride()
+
+
+def connector_override(settings: Settings, connector: Connector) -> ConnectorOverride:
+    """The override under the plugin's own name, else under that of the plugin it inherits from."""
+    overrides = settings.connectors
+    override = overrides.get(connector.name) or overrides.get(connector.package, _NO_OVERRIDE)
+    if override.like and override.like not in connectors.rule_names():
+        raise SetupError(
+            f"The `connectors` setting says that {connector.name} is like `{override.like}`, "
+            "which has no rule.",
+            f"Use one of: {', '.join(connectors.rule_names())}.",
+        )
+    return override
+
+
+def name_stream(
+    settings: Settings, connector: Connector, dataset: DatasetName, stream: str
+) -> DatasetName:
+    """The final name of the dataset that a connector reads or writes for a stream."""
+    override = connector_override(settings, connector)
+    name = _fill(override.name, dataset, stream=stream)
+    if override.case:
+        name = name.upper() if override.case == "upper" else name.lower()
+    return rename(settings, DatasetName(override.namespace or dataset.namespace, name))
+
+
+def rename(settings: Settings, dataset: DatasetName) -> DatasetName:
+    """Apply the first matching entry of the `datasets` setting."""
+    for override in settings.datasets:
+        if matches(override.match, dataset.namespace, dataset.name):
+            namespace = override.namespace or dataset.namespace
+            dataset = DatasetName(namespace, _fill(override.name, dataset))
+            break
+    return DatasetName(namespaces.safe(dataset.namespace), dataset.name)
+
+
+def matches(glob: str, namespace: str, name: str) -> bool:
+    """Whether a glob matches a name, alone or as `<namespace>/<name>`."""
+    return fnmatchcase(name, glob) or fnmatchcase(f"{namespace}/{name.lstrip('/')}", glob)
+
+
+def _fill(template: str | None, dataset: DatasetName, **extra: str) -> str:
+    if template is None:
+        return dataset.name
+    values = {"name": dataset.name, "table": dataset.name.rpartition(".")[2], **extra}
+
+    def value(placeholder: re.Match[str]) -> str:
+        if placeholder[1] not in values:
+            raise SetupError(
+                f"The name override `{template}` has the unknown placeholder {placeholder[0]}.",
+                f"Use {', '.join(f'{{{key}}}' for key in values)}.",
+            )
+        return values[placeholder[1]]
+
+    return _PLACEHOLDER.sub(value, template)

@@ -1,0 +1,6 @@
+"""One SQLite file with what was seen and what was delivered. It holds no secret and no record."""
+
+from meltano_lineage.store.database import Database
+from meltano_lineage.store.runs import RunStore, Selection
+
+__all__ = ["Database", "RunStore", "Selection"]

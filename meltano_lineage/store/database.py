@@ -1,0 +1,130 @@
+"""The store's file: its tables, format version, transactions and locks."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from meltano_lineage.errors import BusyError, SetupError
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+_LOCK_PATIENCE_SECONDS = 600
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS documents (key TEXT PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS setups (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS runs (
+    id TEXT PRIMARY KEY,
+    job TEXT NOT NULL,
+    environment TEXT,
+    started REAL NOT NULL,
+    result TEXT NOT NULL,
+    visiting INTEGER NOT NULL,  -- seen only in a log that was named for one call
+    setup TEXT NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS runs_by_time ON runs (started, id, environment, visiting, result);
+CREATE INDEX IF NOT EXISTS runs_by_job ON runs (job, started, environment, visiting, result, id);
+CREATE TABLE IF NOT EXISTS current (  -- the latest complete run of each part of each job
+    job TEXT NOT NULL,
+    part TEXT NOT NULL,
+    started REAL NOT NULL,
+    run TEXT NOT NULL,
+    PRIMARY KEY (job, part)
+) WITHOUT ROWID;
+"""
+
+
+class Database:
+    def __init__(self, directory: Path) -> None:
+        self.path = directory / "lineage.db"
+        with self._explained():
+            directory.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _prepare(self) -> None:
+        [(version,)] = self.rows("PRAGMA user_version")
+        if version > FORMAT_VERSION:
+            raise SetupError(
+                f"{self.path} has format {version}, written by a newer meltano-lineage.",
+                "Upgrade meltano-lineage.",
+            )
+        self.execute("PRAGMA synchronous = NORMAL")
+        if version == 0:
+            with self.lock("create"), self._explained():
+                self._connection.executescript(
+                    f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {_TABLES}"
+                    f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+                )
+
+    def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
+        with self._explained():
+            return self._connection.execute(query, values).fetchall()
+
+    def execute(self, statement: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> None:
+        self.rows(statement, values)
+
+    def execute_many(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        with self._explained():
+            self._connection.executemany(statement, rows)
+
+    def document(self, key: str, kind: type[T]) -> T | None:
+        rows = self.rows("SELECT body FROM documents WHERE key = ?", (key,))
+        return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+
+    def save_document(self, key: str, value: object) -> None:
+        self.execute("REPLACE INTO documents VALUES (?, ?)", (key, msgspec.json.encode(value)))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    @contextmanager
+    def lock(self, name: str, patience: float = _LOCK_PATIENCE_SECONDS) -> Iterator[None]:
+        """Keep other processes out. SQLite's file lock is portable and dies with its holder."""
+        with self._explained():
+            holder = sqlite3.connect(self.path.with_name(f"{name}.lock"), timeout=patience)
+        with closing(holder):
+            with self._explained():
+                holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            yield
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            if "locked" in str(error):
+                raise BusyError(
+                    f"Another meltano-lineage is using {self.path}.", "Try again when it has ended."
+                ) from None
+            raise SetupError(
+                f"Cannot use the store {self.path}: {getattr(error, 'strerror', error)}.",
+                "Make sure that its folder is writable and that its disk has room, "
+                "or point MELTANO_SYS_DIR_ROOT at another folder.",
+            ) from None
+        except sqlite3.DatabaseError as error:
+            raise SetupError(
+                f"The store {self.path} is damaged: {error}.",
+                "Restore it from a backup, or move it away to start again from the logs.",
+            ) from None

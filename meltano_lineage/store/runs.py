@@ -1,0 +1,139 @@
+"""Runs and their setups in the store."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from meltano_lineage.evidence import Evidence, Setup
+from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.store.database import Database
+
+_decode_run = msgspec.json.Decoder(PipelineRun).decode
+
+# A finished run is never rewritten: its first evidence is the closest to the truth.
+_SAVE_RUN = """
+INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+SET job = excluded.job, environment = excluded.environment, result = excluded.result,
+    setup = excluded.setup, body = excluded.body
+WHERE result = 'RUNNING'
+"""
+_SAVE_CURRENT = """
+INSERT INTO current VALUES (?, ?, ?, ?) ON CONFLICT (job, part) DO UPDATE
+SET started = excluded.started, run = excluded.run WHERE excluded.started >= started
+"""
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Which runs a question is about. The default is every run of the project's own logs."""
+
+    environment: str | None = None
+    """Runs that had no environment belong to every one."""
+    since: datetime | None = None
+    ids: Collection[str] | None = None
+
+    def where(self) -> tuple[str, dict[str, Any]]:
+        """An SQL condition on `runs`, and its values."""
+        conditions = [
+            "NOT visiting" if self.ids is None else "id IN (SELECT value FROM json_each(:ids))"
+        ]
+        if self.environment:
+            conditions.append("(environment = :environment OR environment IS NULL)")
+        if self.since:
+            conditions.append("started >= :since")
+        return " AND ".join(conditions), {
+            "ids": msgspec.json.encode(list(self.ids or ())).decode(),
+            "environment": self.environment,
+            "since": self.since and self.since.timestamp(),
+        }
+
+
+class RunStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._setup = lru_cache(maxsize=64)(self._read_setup)
+
+    def save(self, batch: Sequence[Evidence], *, visiting: bool = False) -> None:
+        """Add runs, or bring running ones up to date. Call it inside a transaction."""
+        database = self._database
+        for digest, setup in {item.setup.digest: item.setup for item in batch}.items():
+            if not database.rows("SELECT 1 FROM setups WHERE digest = ?", (digest,)):
+                body = msgspec.json.encode(setup)
+                database.execute("INSERT INTO setups VALUES (?, ?)", (digest, body))
+        rows = []
+        current = {}
+        for item in sorted(batch, key=lambda item: item.run.started):
+            run, job = item.run, item.job
+            started, body = run.started.timestamp(), msgspec.json.encode(run)
+            rows.append(
+                (
+                    run.id,
+                    job,
+                    run.environment,
+                    started,
+                    run.result,
+                    visiting,
+                    item.setup.digest,
+                    body,
+                )
+            )
+            if run.result == "COMPLETE":
+                for part in ("", *run.extracted):
+                    current[job, part] = (job, part, started, run.id)
+        database.execute_many(_SAVE_RUN, rows)
+        if not visiting:
+            adopt = "UPDATE runs SET visiting = 0 WHERE id = ? AND visiting"
+            database.execute_many(adopt, [row[:1] for row in rows])
+            database.execute_many(_SAVE_CURRENT, list(current.values()))
+
+    def get(self, run_id: str) -> Evidence | None:
+        rows = self._database.rows("SELECT body, setup FROM runs WHERE id = ?", (run_id,))
+        return Evidence(_decode_run(rows[0][0]), self._setup(rows[0][1])) if rows else None
+
+    def all(self, selection: Selection) -> Iterator[Evidence]:
+        """Oldest first."""
+        where, values = selection.where()
+        return self.load(f"SELECT id FROM runs WHERE {where} ORDER BY started, id", values)
+
+    def latest(self, selection: Selection) -> Iterator[Evidence]:
+        """Each job's latest run, whatever its result, oldest first."""
+        where, values = selection.where()
+        query = f"SELECT id, max(started) FROM runs WHERE {where} GROUP BY job ORDER BY 2"
+        return self.load(query, values)
+
+    def load(self, query: str, values: dict[str, Any]) -> Iterator[Evidence]:
+        """The runs whose ids are a query's first column, one at a time."""
+        return filter(None, (self.get(row[0]) for row in self._database.rows(query, values)))
+
+    def count_by_environment(self, selection: Selection) -> dict[str | None, int]:
+        where, values = selection.where()
+        query = f"SELECT environment, count(*) FROM runs WHERE {where} GROUP BY 1 ORDER BY 1"
+        return dict(self._database.rows(query, values))
+
+    def forget(self, before: datetime) -> None:
+        """Delete old runs, but for each job's latest."""
+        database = self._database
+        if not database.rows("SELECT 1 FROM runs WHERE started < ? LIMIT 1", (before.timestamp(),)):
+            return
+        with database.transaction():
+            database.execute(
+                """
+                DELETE FROM runs WHERE started < ?
+                AND id NOT IN (SELECT run FROM current)
+                AND id NOT IN (SELECT id FROM (SELECT id, max(started) FROM runs GROUP BY job))
+                """,
+                (before.timestamp(),),
+            )
+            if database.rows("SELECT changes()")[0][0]:
+                database.execute("DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM runs)")
+
+    def _read_setup(self, digest: str) -> Setup:
+        [(body,)] = self._database.rows("SELECT body FROM setups WHERE digest = ?", (digest,))
+        setup = msgspec.json.decode(body, type=Setup)
+        setup.digest = digest
+        return setup

@@ -1,0 +1,82 @@
+"""Checks that every event of ours must pass, and short ways to look into events."""
+
+import json
+import re
+from functools import cache
+
+from jsonschema import Draft202012Validator
+from referencing import Registry, Resource
+
+MARQUEZ_NAMESPACE = re.compile(r"[a-zA-Z0-9_\-.:/@+]{1,1024}")
+
+
+@cache
+def _validator(outside, reference):
+    schemas = [json.loads(p.read_text()) for p in (outside / "openlineage-spec").rglob("*.json")]
+    registry = Registry().with_resources((s["$id"], Resource.from_contents(s)) for s in schemas)
+    return Draft202012Validator(
+        {"$ref": reference}, registry=registry, format_checker=Draft202012Validator.FORMAT_CHECKER
+    )
+
+
+def assert_valid(events, outside):
+    """Validate against the OpenLineage schemas: the envelope, then facet by facet."""
+    assert events
+    seen = set()
+    for event in events:
+        _validator(outside, event["schemaURL"]).validate(event)
+        for owner in (event.get("run", {}), event["job"], *event["inputs"], *event["outputs"]):
+            for key in ("facets", "inputFacets", "outputFacets"):
+                for name, facet in owner.get(key, {}).items():
+                    text = json.dumps(facet)
+                    if name.startswith("meltano_"):
+                        assert facet["_schemaURL"].startswith("urn:")
+                    elif text not in seen:
+                        seen.add(text)
+                        _validator(outside, facet["_schemaURL"]).validate(facet)
+        assert_marquez_keeps(event)
+
+
+def assert_marquez_keeps(event):
+    """Marquez drops, and does not say so, a column edge whose ends are not in the schemas."""
+    known = {(d["namespace"], d["name"], c) for d in event["inputs"] for c in columns(d) or ()}
+    for dataset in (*event["inputs"], *event["outputs"]):
+        assert MARQUEZ_NAMESPACE.fullmatch(dataset["namespace"])
+        assert all(f["type"] for f in dataset["facets"].get("schema", {}).get("fields", ()))
+    for output in event["outputs"]:
+        for column, lineage in output["facets"].get("columnLineage", {}).get("fields", {}).items():
+            assert column in columns(output)
+            for source in lineage["inputFields"]:
+                assert (source["namespace"], source["name"], source["field"]) in known
+
+
+def columns(dataset):
+    schema = dataset["facets"].get("schema")
+    return schema and [field["name"] for field in schema["fields"]]
+
+
+def edges(output):
+    """Each column's source columns."""
+    fields = output["facets"].get("columnLineage", {}).get("fields", {})
+    return {name: [f["field"] for f in lineage["inputFields"]] for name, lineage in fields.items()}
+
+
+def pipelines(events):
+    """Each pipeline run's last event, with the last event of each of its streams."""
+    runs = {}
+    for event in events:
+        facets = event.get("run", {}).get("facets", {})
+        if "meltano_pipeline" in facets:
+            streams = runs.get(event["run"]["runId"], (None, {}))[1]
+            runs[event["run"]["runId"]] = (event, streams)
+        elif "meltano_stream" in facets:
+            runs[facets["parent"]["run"]["runId"]][1][facets["meltano_stream"]["stream"]] = event
+    return list(runs.values())
+
+
+def rows_read(event):
+    return event["inputs"][0].get("inputFacets", {}).get("inputStatistics", {}).get("rowCount")
+
+
+def rows_loaded(output):
+    return output.get("outputFacets", {}).get("outputStatistics", {}).get("rowCount")

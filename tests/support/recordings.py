@@ -1,0 +1,71 @@
+"""Recorded Meltano projects, and the command line as a user calls it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+RECORDINGS = Path(__file__).parents[1] / "recordings"
+CASES = sorted(path.name for path in (RECORDINGS / "runs").iterdir())
+COMMAND = (sys.executable, "-m", "meltano_lineage")
+
+
+def cli(*arguments, cwd=None, env=None, status=0, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, "LINEAGE_TRACEBACK": "1", **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def parse_events(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@dataclass(frozen=True)
+class Recording:
+    root: Path
+
+    @classmethod
+    def copy(cls, case, folder):
+        return cls(shutil.copytree(RECORDINGS / "runs" / case, folder / case))
+
+    @property
+    def log(self):
+        return self.root / "logs" / "meltano.jsonl"
+
+    @property
+    def truth(self):
+        return json.loads((self.root / "truth.json").read_text())
+
+    def cli(self, *arguments, **options):
+        return cli(*arguments, **{"cwd": self.root, **options})
+
+    def events(self, *arguments, **options):
+        return parse_events(self.cli(*arguments, **options).stdout)
+
+    def edit(self, change):
+        path = self.root / "meltano.yml"
+        config = YAML().load(path)
+        change(config)
+        YAML().dump(config, path)
+
+    def configure(self, **settings):
+        utility = {"name": "lineage", "namespace": "lineage", "config": settings}
+        self.edit(lambda config: config["plugins"].update(utilities=[utility]))
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in (self.root / ".meltano/lineage").iterdir())
