@@ -54,6 +54,7 @@ class Assembler:
         listeners, tally = self._listeners, self._tally
         tally.lines += len(lines)
         tally.json_lines += len(lines)
+        listener, last = None, Line()
         for number, raw in enumerate(lines, first_number):
             try:
                 line = decode_line(raw)
@@ -61,11 +62,21 @@ class Assembler:
                 line = self._salvage(raw)
             if line.stdio is None or line.cmd_type == "elt":
                 self._meltano_line(line, raw, file, number)
+                listener = None
                 continue
-            listener = listeners.get((line.run_id, line.job_name, line.name, line.cmd_type))
-            if listener or (listener := self._listener_for(line, raw, file, number)):
+            # Most lines follow one of the same plugin, and comparing is cheaper than hashing.
+            if (
+                listener is None
+                or line.name != last.name
+                or line.run_id != last.run_id
+                or line.job_name != last.job_name
+                or line.cmd_type != last.cmd_type
+            ):
+                last = line
+                listener = listeners.get((line.run_id, line.job_name, line.name, line.cmd_type))
+            if hearer := listener or self._listener_for(line, raw, file, number):
                 try:
-                    listener.hear(line)
+                    hearer.hear(line)
                 except DamagedMessageError:
                     tally.skipped += 1
 
@@ -87,7 +98,7 @@ class Assembler:
         if cue is None:
             # Meltano 3.8 and 3.9 log no start: a block begins with the first line after an end.
             invocation = state.invocations.get(run_id) if run_id else None
-            if not run_id or line.name or (invocation and invocation.next_block):
+            if not run_id or line.name or (invocation and invocation.block_begun):
                 return
         if not (entry := self._entry(line, raw, file, number)):
             return
@@ -95,6 +106,7 @@ class Assembler:
             invocation = ledger.invoke(run_id, entry.time)
             if cue is None:
                 invocation.next_block = Origin.at(entry)
+                invocation.block_begun = True
         if cue:
             state.clock = entry.time
             self._listeners.clear()

@@ -55,6 +55,8 @@ class Block(Struct, omit_defaults=True):
     shadowed: bool = False
     """Its tap was started again, by a run that may have replaced it or may run beside it."""
     contested: bool = False
+    undercounted: list[Role] = field(default_factory=list)
+    """Plugins with counts that could not be attributed, so that their sums would be wrong."""
 
     def shows_failure_of(self, role: Role | None) -> bool:
         return role in self.exceptions or (role == "extractor" and self.sync_failed)
@@ -70,12 +72,16 @@ class Block(Struct, omit_defaults=True):
         run = self.run
         run.result = outcome.result
         run.ended = max(outcome.time, run.started)
+        if self.undercounted:
+            self._drop_partial_counts()
         if self.loads:
             run.loads = logged_loads(self.loads, complete=run.result == "COMPLETE")
         # With several mappings, the log does not show whose output reached the loader.
         if self.mapped and len(run.mappers) == len(run.mappings) == 1:
             for stream, schema in self.mapped.items():
                 run.loaded.setdefault(stream, StreamActivity()).schema = schema
+        if outcome.role == "mapper" and outcome.plugin and not run.mappers:
+            run.mappers.append(outcome.plugin)
         if run.result != "COMPLETE":
             run.failure = self._failure(outcome)
         return run
@@ -83,6 +89,13 @@ class Block(Struct, omit_defaults=True):
     def abandoned(self, cause: str) -> Outcome:
         """The end of a run that died without a word, dated by its last line."""
         return Outcome("ABORT", utc(self.heard), self.run.position, cause)
+
+    def _drop_partial_counts(self) -> None:
+        for role in self.undercounted:
+            for stream in (self.run.extracted if role == "extractor" else self.run.loaded).values():
+                stream.metrics.clear()
+        if "loader" in self.undercounted:
+            self.loads.clear()
 
     def _failure(self, outcome: Outcome) -> Failure:
         run, role = self.run, outcome.role

@@ -55,6 +55,15 @@ def _refused(ledger: Ledger, entry: Entry) -> None:
         ledger.close(block, Outcome("FAIL", entry.time, entry.position, REFUSED))
 
 
+def _help_offered(ledger: Ledger, entry: Entry) -> None:
+    """Some versions of Meltano put their last error after a paragraph on where to find help."""
+    entry.line.event = error = entry.line.event.partition("\n\n")[2]
+    if error.startswith("ELT could not be completed"):
+        _failed(ledger, entry)
+    else:
+        _refused(ledger, entry)
+
+
 def _end(ledger: Ledger, entry: Entry, outcome: Outcome) -> None:
     if block := _block_of(ledger, entry):
         ledger.close(block, outcome)
@@ -80,4 +89,5 @@ HANDLERS: dict[str, Callable[[Ledger, Entry], None]] = {
     "Loading failed": partial(_plugin_failed, "loader"),
     "ELT could not be completed": _failed,
     "Another '": _refused,
+    "Need help fixing this problem?": _help_offered,
 }

@@ -145,7 +145,7 @@ def _was_truncated(content: IO[bytes], head: bytes) -> bool:
     raw = content.raw
     position = raw.tell()
     raw.seek(0)
-    changed = raw.read(len(head)) != head
+    changed: bool = raw.read(len(head)) != head
     raw.seek(position)
     return changed
 

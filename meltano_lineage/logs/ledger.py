@@ -62,6 +62,7 @@ class Invocation(Struct, omit_defaults=True):
 
     environment: str | None = None
     next_block: Origin | None = None
+    block_begun: bool = False
     forced: bool = False
 
 
@@ -130,13 +131,14 @@ class Ledger:
     def start(
         self, entry: Entry, state_id: str | None, command: Literal["run", "el"] = "run"
     ) -> Block:
-        self._expire(entry.time)
+        if self.state.blocks:
+            self._expire(entry.time)
         run_id = entry.line.run_id
         invocation = self.state.invocations.get(run_id or "")
         process = invocation or self.claim_launch(entry.time)
         origin = (invocation and invocation.next_block) or Origin.at(entry)
         if invocation:
-            invocation.next_block = None
+            invocation.next_block, invocation.block_begun = None, True
         run = PipelineRun(
             id=origin.id,
             started=origin.time,

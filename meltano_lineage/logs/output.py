@@ -62,9 +62,9 @@ class Listener:
                 self._hear_message(text)
         elif line.metric_info is not None:
             self._hear_metric(line.metric_info)
-        elif MARKER in text:
+        elif payload := text.partition(MARKER)[2]:
             try:
-                metric = decode_metric(text.partition(MARKER)[2])
+                metric = decode_metric(payload)
             except UNDECODABLE:
                 metric = _salvaged(text)
             self._hear_metric(metric)
@@ -130,10 +130,8 @@ class ExtractorListener(Listener):
         if tags.status == "failed" and name in _SYNC_TIMERS:
             block.sync_failed = True
         if stream := tags.stream or self._stream_of(metric):
-            try:
-                self.streams[stream].metrics[name] += metric.value
-            except KeyError:
-                self._activity(stream).metrics[name] = metric.value
+            metrics = (self.streams.get(stream) or self._activity(stream)).metrics
+            metrics[name] = metrics.get(name, 0) + metric.value
 
     def _hear_schema(self, stream: str, schema: JsonSchema) -> None:
         self._activity(stream).schema = schema
@@ -169,7 +167,7 @@ class LoaderListener(Listener):
     def _hear_metric(self, metric: Metric) -> None:
         tags, name = metric.tags, metric.metric
         if stream := tags.stream:
-            metrics = self._activity(stream).metrics
+            metrics = (self.streams.get(stream) or self._activity(stream)).metrics
             metrics[name] = metrics.get(name, 0) + metric.value
         elif tags.table and name == "record_count":
             table = LoggedLoad(tags.database, tags.schema, tags.table)

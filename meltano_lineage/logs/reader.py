@@ -50,6 +50,7 @@ class LogReader:
         self.tally = Tally()
         self._database_path = system_database
         self._plugin_types = plugin_types
+        self._oldest: datetime | None = None
         self._begin()
 
     def read(
@@ -98,7 +99,7 @@ class LogReader:
         self._database = SystemDatabase(self._database_path)
         self._finished: list[PipelineRun] = []
         self._present: set[str] = set()
-        self._oldest: datetime | None = None
+        self._oldest = None
 
     def _take_finished(self) -> list[PipelineRun]:
         batch = self._finished.copy()

@@ -64,7 +64,7 @@ def _block_ended(ledger: Ledger, entry: Entry) -> None:
         _extract_load_ended(ledger, entry, detail)
     # Other block types are commands, such as dbt: they are not pipeline runs.
     if invocation := state.invocations.get(run_id or ""):
-        invocation.next_block = None
+        invocation.next_block, invocation.block_begun = None, False
     if state.mappings:
         state.mappings = [mapping for mapping in state.mappings if mapping[0] != run_id]
 

@@ -73,8 +73,12 @@ def _siblings(stem: str) -> list[LogFile]:
     for name in sorted(glob.glob(f"{glob.escape(stem)}*")):  # noqa: PTH207
         path = Path(name)
         if _stem(name) == stem and path.is_file():
-            files.append(LogFile(name, path.stat().st_size, partial(path.open, "rb")))
+            files.append(_local_file(name, path))
     return files
+
+
+def _local_file(name: str, path: Path) -> LogFile:
+    return LogFile(name, path.stat().st_size, lambda: path.open("rb"))
 
 
 def _standard_input(cleanup: ExitStack) -> Log:
@@ -82,7 +86,7 @@ def _standard_input(cleanup: ExitStack) -> Log:
     path = Path(cleanup.enter_context(TemporaryDirectory()), "stdin")
     with path.open("wb") as spool:
         shutil.copyfileobj(sys.stdin.buffer, spool)
-    return Log("-", lambda: [LogFile("-", path.stat().st_size, partial(path.open, "rb"))])
+    return Log("-", lambda: [_local_file("-", path)])
 
 
 def _remote(url: str) -> list[Log]:

@@ -11,12 +11,14 @@ from datetime import timedelta
 from meltano_lineage.logs.blocks import Block, Outcome, Role, greeting_of
 from meltano_lineage.logs.ledger import SUPERSEDED, Entry, Ledger, UnclaimedEnd
 from meltano_lineage.logs.lines import utc
+from meltano_lineage.logs.loads import parse_load
 from meltano_lineage.logs.metrics import MARKER
 from meltano_lineage.logs.output import pid_of
 from meltano_lineage.logs.state_ids import apply_state_id
 
 _START_UP = timedelta(minutes=1)
-_LIVELY = timedelta(minutes=10)
+_LIVELY = timedelta(hours=1)
+_SAME_BREATH = timedelta(milliseconds=50)
 _ROW_LAG = timedelta(seconds=5)
 
 
@@ -24,7 +26,19 @@ def block_for(ledger: Ledger, entry: Entry, role: Role) -> Block | None:
     """The block of a plugin's line that has no run id."""
     blocks = ledger.blocks_of(None)
     if role == "extractor":
-        return _extractor_block(ledger, entry, blocks)
+        block = _extractor_block(ledger, entry, blocks)
+        rivals = [b for b in blocks if b.run.extractor == entry.line.name]
+    else:
+        block = _consumer_block(ledger, entry, blocks, role)
+        rivals = [b for b in blocks if role == "loader" and b.run.loader in (None, entry.line.name)]
+    if block is None and (MARKER in entry.line.event or parse_load(entry.line.event)):
+        for rival in rivals:
+            if role not in rival.undercounted:
+                rival.undercounted.append(role)
+    return block
+
+
+def _consumer_block(ledger: Ledger, entry: Entry, blocks: list[Block], role: Role) -> Block | None:
     name = entry.line.name
     blocks = [b for b in blocks if entry.time - utc(b.heard) < _LIVELY] or blocks
     if named := [b for b in blocks if name == b.run.loader or name in b.run.mappers]:
@@ -51,6 +65,9 @@ def _extractor_block(ledger: Ledger, entry: Entry, blocks: list[Block]) -> Block
     if (pid := pid_of(line)) is None:
         lively = [block for block in same_tap if entry.time - utc(block.heard) < _LIVELY]
         rivals = lively or same_tap[-1:]
+        if len(rivals) > 1 and MARKER not in line.event:
+            # The SDK begins a stream in the same breath as its metrics, with a pid, end another.
+            rivals = [b for b in rivals if b.pid and entry.time - utc(b.heard) < _SAME_BREATH]
         return rivals[0] if len(rivals) == 1 else None
     if owners := [block for block in same_tap if block.pid == pid]:
         return owners[-1]
@@ -87,6 +104,8 @@ def end_one_of(ledger: Ledger, blocks: list[Block], outcome: Outcome) -> None:
     else:
         likely = [block for block in blocks if block.shows_failure_of(outcome.role)]
     candidates = _ended_in_database(ledger, blocks, outcome) or likely or blocks
+    if any(outcome.time - utc(block.heard) < _START_UP for block in candidates):
+        candidates = [b for b in candidates if outcome.time - utc(b.heard) < _LIVELY]
     ledger.state.ends.append(UnclaimedEnd(outcome, [block.run.id for block in candidates]))
     settle(ledger)
 

@@ -8,24 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from meltano_lineage.logs.reader import LogReader, ReaderState
+from meltano_lineage.logs.reader import ReaderState
+from tests.support.logs import RECORDINGS, all_runs, log_of, read
 
-RECORDINGS = Path(__file__).parents[1] / "recordings" / "runs"
 CASES = sorted(path.name for path in RECORDINGS.iterdir() if path.is_dir())
-
-
-def read(path, state=None):
-    reader = LogReader(state or ReaderState())
-    return [run for batch in reader.read([str(path)]) for run in batch], reader
-
-
-def all_runs(path):
-    finished, reader = read(path)
-    return sorted(finished + reader.open_runs(), key=lambda run: run.started)
-
-
-def log_of(case):
-    return RECORDINGS / case / "logs" / "meltano.jsonl"
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -34,7 +20,9 @@ def test_runs_match_the_truth(case):
     runs = all_runs(log_of(case))
     assert len({run.id for run in runs}) == len(runs) == len(truth)
     for run, expected in zip(runs, truth, strict=True):
-        assert run.result == expected["status"].replace("UNFINISHED", "RUNNING")
+        # Meltano 2.20 logs nothing on a signal, so only the system database can end such a run.
+        unended = ("UNFINISHED", "ABORT") if case.startswith("v2") else ("UNFINISHED",)
+        assert run.result == ("RUNNING" if expected["status"] in unended else expected["status"])
         assert run.extractor == expected["extractor"]
         if run.loader or not (case.startswith("v2") and "jsonl" in expected["loader"]):
             assert run.loader == expected["loader"]
@@ -47,7 +35,11 @@ def test_runs_match_the_truth(case):
             for stream, activity in run.extracted.items()
             if "record_count" in activity.metrics
         }
-        if run.result == "COMPLETE":
+        if "concurrent-same-tap" in case:
+            # Here `rows` mixes up the two taps. The destinations show what each one read.
+            written = {Path(file).stem: n for file, n in expected["destination_rows"].items()}
+            assert rows == {**written, "refunds": 0}
+        elif run.result == "COMPLETE":
             assert rows == expected["rows"]
             assert run.extracted.keys() == rows.keys()
         elif run.result == "FAIL":

@@ -1,0 +1,161 @@
+"""Situations that the recordings lack, written in the shapes that they have."""
+
+import json
+import sqlite3
+import uuid
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from meltano_lineage.logs.metrics import salvage_metric
+from meltano_lineage.logs.runs import LoggedLoad
+from tests.support.logs import all_runs
+
+LAUNCH = {"event": "Environment 'dev' is active"}
+
+
+def signed(number, job="dev:tap-a-to-target-a"):
+    return {"run_id": str(uuid.UUID(int=number)), "job_name": job}
+
+
+def tap(event, name="tap-a", **keys):
+    line = {"stdio": "stderr", "cmd_type": "elb", "producer": True, "consumer": False}
+    return {**line, "name": name, "event": event, **keys}
+
+
+def target(event, **keys):
+    return tap(event, "target-a", producer=False, consumer=True, **keys)
+
+
+def metric(value, name="record_count", **tags):
+    return "INFO METRIC: " + json.dumps({"metric": name, "value": value, "tags": tags})
+
+
+def end(success=True, **keys):
+    line = {"event": "Block run completed.", "block_type": "ExtractLoadBlocks"}
+    return {**line, "success": success, **keys}
+
+
+def counts(run):
+    return {name: stream.metrics.get("record_count") for name, stream in run.extracted.items()}
+
+
+@pytest.fixture
+def runs_of(tmp_path):
+    def runs_of(*lines, rows=(), **options):
+        """One line a second. A row is a state id, state, run number, start and last second."""
+        stamped = ({**line, "timestamp": f"{at(n)}Z"} for n, line in enumerate(lines))
+        (tmp_path / "log").write_text("".join(json.dumps(line) + "\n" for line in stamped))
+        with closing(sqlite3.connect(tmp_path / "db")) as db, db:
+            if rows:
+                db.execute(
+                    "CREATE TABLE runs"
+                    " (job_name, state, run_id, started_at, ended_at, last_heartbeat_at)"
+                )
+            for job, state, number, first, last in rows:
+                ended = None if state == "RUNNING" else at(last)
+                row = (job, state, uuid.UUID(int=number).hex, at(first), ended, at(last))
+                db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
+        return all_runs(tmp_path / "log", system_database=tmp_path / "db", **options)
+
+    return runs_of
+
+
+def at(second):
+    return f"2024-05-06 07:08:{second:02}.000000"
+
+
+def test_a_failed_sync_is_not_complete(runs_of):
+    (run,) = runs_of(tap(metric(1.5, "sync_duration", stream="a", status="failed")), end())
+    assert (run.result, run.failure.plugin) == ("FAIL", "tap-a")
+
+
+def test_a_run_that_may_be_the_failed_one_is_not_complete(runs_of):
+    failure = end(False, exit_codes={"loaders": 1})
+    runs = runs_of(tap("hi"), tap("hi", "tap-b"), end(), failure)
+    assert [run.result for run in runs] == ["FAIL", "FAIL"]
+
+
+def test_the_database_tells_concurrent_runs_apart(runs_of):
+    rows = [("dev:tap-a-to-x", "FAIL", 1, 0, 3), ("prod:tap-b-to-y:eu", "SUCCESS", 2, 1, 2)]
+    runs = runs_of(tap("hi"), tap("hi", "tap-b"), end(), end(False), rows=rows)
+    assert [(r.result, r.environment, r.loader, r.state_id_suffix) for r in runs] == [
+        ("FAIL", "dev", "x", None),
+        ("COMPLETE", "prod", "y", "eu"),
+    ]
+
+
+def test_one_tap_twice_is_told_apart_by_pid(runs_of):
+    runs = runs_of(
+        *(LAUNCH, tap("hi"), tap(metric(1, stream="a", pid=1))),
+        *(LAUNCH, tap("hi"), tap(metric(20, stream="a", pid=2)), end()),
+        *(tap(metric(3, stream="b", pid=1)), end()),
+    )
+    assert [counts(run) for run in runs] == [{"a": 1, "b": 3}, {"a": 20}]
+    assert {run.result for run in runs} == {"COMPLETE"}
+
+
+def test_one_tap_twice_without_pids_has_no_counts(runs_of):
+    start, count = (LAUNCH, tap("hi")), tap(metric(1, endpoint="a"))
+    runs = runs_of(*start, count, *start, count, count, end(), end())
+    assert [counts(run) for run in runs] == [{"a": None}, {}]
+
+
+def test_a_killed_run_ends_when_its_pipeline_starts_again(runs_of):
+    own = {"event": "Using systemdb state backend", **signed(2)}
+    runs = runs_of(tap("hi", **signed(1)), own, tap("hi", **signed(2)), end(**signed(2)))
+    assert [run.result for run in runs] == ["ABORT", "COMPLETE"]
+
+
+@pytest.mark.parametrize("state", ["RUNNING", "FAIL"])
+def test_a_killed_run_ends_by_the_database(runs_of, state):
+    (run,) = runs_of(tap("hi", **signed(1)), rows=[("dev:tap-a-to-target-a", state, 1, 0, 9)])
+    assert run.result == "ABORT"
+
+
+def test_plugin_types_split_a_state_id(runs_of):
+    start = {"event": "Running job with name 'dev:a-to-b-to-c' and run ID 'x'", **signed(1)}
+    (run,) = runs_of(start, plugin_types={"b-to-c": "loaders"})
+    assert (run.extractor, run.loader) == ("a", "b-to-c")
+
+
+def test_a_silent_mapper_is_named_by_its_failure(runs_of):
+    failure = end(False, err="Mappers failed", exit_codes=[{"mapper-x": 3}])
+    (run,) = runs_of(tap("hi"), failure)
+    assert (run.failure.plugin, run.failure.exit_code) == ("mapper-x", 3)
+    assert run.mappers == ["mapper-x"]
+
+
+def test_free_text_is_no_exception_class(runs_of):
+    lines = [tap("Traceback (most recent call last):"), tap("  File x"), tap("Alice: 42")]
+    (run,) = runs_of(*lines, end(False, exit_codes={"extractors": 1}))
+    assert run.failure.exception is None
+
+
+def test_loads(runs_of):
+    table = {"database": "db", "schema": "raw", "table": "t"}
+    (run,) = runs_of(
+        tap("hi"),
+        target("""Loading 2 rows into 'raw."STG_A"'"""),
+        target('Loading into raw."A": {"inserts": 1, "updates": 1, "size_bytes": 9}'),
+        *[target("""Loading 3 rows into 'wh.raw."b.c"'""")] * 2,
+        *[target(metric(4, **table))] * 2,
+        target("Uploading /tmp/x.csv to bucket lake at in/x.csv using default KMS encryption"),
+        end(),
+    )
+    assert run.loads == [
+        LoggedLoad(None, "raw", "A", rows=2),
+        LoggedLoad("wh", "raw", "b.c", rows=6),
+        LoggedLoad(**table, rows=8),
+        LoggedLoad(path="s3://lake/in/x.csv"),
+    ]
+
+
+@settings(derandomize=True, database=None)
+@given(st.text(min_size=1), st.integers(0, 2**53), st.dictionaries(st.text(), st.datetimes()))
+def test_a_metric_as_a_python_repr(stream, value, context):
+    tags = {"stream": stream, "context": context}
+    found = salvage_metric(repr({"metric": "record_count", "value": value, "tags": tags}))
+    assert (found.tags.stream, found.value) == (stream, value)
