@@ -13,6 +13,10 @@ handlers:
     level: ERROR
     formatter: console
     stream: ext://sys.stderr
+  messages:
+    class: logging.StreamHandler
+    formatter: console
+    stream: ext://sys.stderr
   # Lineage is read from this file. It needs the level INFO.
   file:
     class: logging.handlers.RotatingFileHandler
@@ -22,6 +26,11 @@ handlers:
     encoding: utf-8
     maxBytes: 50000000
     backupCount: 5
+
+loggers:
+  # Meltano logs what a utility says at INFO, which the quiet console would hide.
+  meltano.plugin.stderr.utilities.lineage:
+    handlers: [messages]
 
 root:
   level: INFO
