@@ -18,11 +18,12 @@ pytestmark = pytest.mark.meltano
 PIPELINE = ("tap-jsonl", "target-duckdb")
 
 
-def demo_connector(plugin_type, **config):
+def demo_connector(plugin_type, variant, **config):
     """The demo's first plugin of a type, at the demo's version."""
     block = read_yaml(CHECKOUT / "meltano.yml")["plugins"][plugin_type][0]
     requirements = block.pop("pip_url").split()
-    return block | connector(block["name"], *requirements, config=config)
+    block["config"] |= config
+    return block | connector(block["name"], *requirements, variant=variant)
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +33,8 @@ def project(tmp_path_factory):
     project.meltano("init", ".")
     orders = str(CHECKOUT / "examples" / "data" / "orders.jsonl")
     plugins = {
-        "extractors": [demo_connector("extractors", path=orders, stream_name="orders")],
-        "loaders": [demo_connector("loaders", path="shop.duckdb", default_target_schema="raw")],
+        "extractors": [demo_connector("extractors", "pypi", path=orders, stream_name="orders")],
+        "loaders": [demo_connector("loaders", "jwills", path="shop.duckdb")],
     }
     project.write(project.read() | {"plugins": plugins})
 
@@ -66,7 +67,7 @@ def test_export_writes_the_events(project):
 
 
 def test_check_passes(project):
-    assert project.meltano("invoke", "lineage:check", check=False).returncode == 0
+    assert "no gaps" in project.meltano("invoke", "lineage:check").stdout
 
 
 def test_a_bare_block_adds_one_line_to_the_log(project):
