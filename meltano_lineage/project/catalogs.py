@@ -180,7 +180,7 @@ class _References:
         if isinstance(reference := schema.get("$ref"), str):
             target = self._follow(reference)
             beside = {key: value for key, value in schema.items() if key != "$ref"}
-            if reference in trail or self._followed > MAX_REFERENCES:
+            if reference in trail:
                 return {"type": target.get("type"), **beside}
             return self._resolve(target | beside, (*trail, reference))
         inner: JsonSchema = {}
@@ -195,6 +195,11 @@ class _References:
 
     def _follow(self, reference: str) -> JsonSchema:
         self._followed += 1
+        if self._followed > MAX_REFERENCES:
+            raise SetupError(
+                f"A stream's schema expands to more than {MAX_REFERENCES:,} references.",
+                "Give the stream a simpler one with the extractor's `schema` extra.",
+            )
         document, *pointer = reference.split("/")
         target: Any = self._root if document == "#" else None
         for part in pointer:

@@ -30,7 +30,7 @@ _HANDLER = "logging.handlers.WatchedFileHandler"
 _CONSOLE_FORMATTERS = {
     "json": "json_formatter",
     "key_value": "key_value_formatter",
-    "plain": "formatters.plain_formatter",
+    "plain": "plain_formatter",
 }
 _NEW_CONFIG = """\
 version: 1
@@ -79,7 +79,7 @@ def initialize(project: Project) -> list[str]:
     try:
         text, changes = _updated_config(project, path)
         if text is not None:
-            if not path.is_relative_to(project.root):
+            if not path.resolve().is_relative_to(project.root):
                 raise SetupError(
                     f"The logging config {path} is outside the project, so it is left alone.",
                     "Add a JSON file handler to it, or point `cli.log_config` into the project.",
@@ -115,6 +115,9 @@ def _updated_config(project: Project, path: Path) -> tuple[str | None, list[str]
     document = yaml.load(text)
     loggers = needed_loggers(project)
     edits = [*_let_info_through(document, routing, loggers), *_attach(document, routing, loggers)]
+    if routing.disables_meltano:
+        _logger_block(document, "meltano")["propagate"] = True
+        edits.append("listed the logger `meltano`, so that Meltano's own are not disabled.")
     if not edits:
         return None, []
     yaml.dump(document, updated := io.StringIO())

@@ -86,7 +86,7 @@ def find_logs(project: Project) -> LogSetup:
     files = [project.root / str(handler.filename) for handler in chosen.values()]
     problems = [
         *_handler_problems(routing, chosen, loggers, path.name),
-        *_level_problems(routing, loggers, path.name),
+        *_logger_problems(routing, loggers, path.name),
         *(
             Gap(
                 f"The log folder {folder} is missing, so Meltano cannot start.",
@@ -150,7 +150,12 @@ def _why_no_json(routing: Routing, file: str) -> str:
     return f"{file} has no handler that writes a JSON log file."
 
 
-def _level_problems(routing: Routing, loggers: list[str], file: str) -> Iterator[Gap]:
+def _logger_problems(routing: Routing, loggers: list[str], file: str) -> Iterator[Gap]:
+    if routing.disables_meltano:
+        yield Gap(
+            f"{file} disables existing loggers, among them the one that names a run's environment.",
+            "Set `disable_existing_loggers: false`.",
+        )
     quiet = (routing.level_source(name) for name in loggers if routing.level(name) > logging.INFO)
     for source in dict.fromkeys(quiet):
         yield Gap(

@@ -20,7 +20,7 @@ from meltano_lineage.project.settings import (
     process,
     split_key,
 )
-from meltano_lineage.project.variables import Variables, literal, references, variable_name
+from meltano_lineage.project.variables import Variables, literal, variable_name
 
 _EXTRAS = {
     "extractors": (
@@ -91,8 +91,8 @@ class Plugin:
     def setting(self, name: str, *aliases: str, default: object = None) -> Any:
         """A setting as the plugin gets it. Extras start with an underscore: `_select`.
 
-        `default` stands in for a missing lock file's default, and is expanded like one. For a
-        plugin with a definition, only a default that mentions no variable is a last resort.
+        `default` stands in for a missing lock file's default, and is expanded like one. A plugin
+        with a lock file or a custom definition gets only the defaults that are written there.
         """
         return self._lookup(name, aliases, default).value
 
@@ -260,7 +260,12 @@ class Plugin:
             found = self._resolve(setting)
             flat[setting.name] = process(found.value, setting.value_post_processor)
             unset += found.unset
-        return config_file(flat), tuple(unset)
+        try:
+            return config_file(flat), tuple(unset)
+        except RecursionError:
+            raise SetupError(
+                f"A setting of {self.name} is nested too deeply.", "Shorten its dotted key."
+            ) from None
 
     def _lookup(self, name: str, aliases: tuple[str, ...], default: object) -> _Found:
         if not self.has_definition:
@@ -270,7 +275,7 @@ class Plugin:
             found = self._pick(declared or key)
             if found.value is not None or found.unset:
                 return found
-        return _Found(None if any(references(default)) else default)
+        return _Found()
 
     def _pick(self, wanted: Setting | str) -> _Found:
         """One key of the config file, assembled from the settings above, at and below it."""

@@ -53,11 +53,17 @@ class Routing(Struct):
     handlers: dict[str, Handler] | None = None
     loggers: dict[str, Logger | None] | None = None
     root: Logger | None = None
+    disable_existing_loggers: bool | int | None = True
 
     @classmethod
     def read(cls, path: Path) -> Routing:
         # Meltano reads this file, unlike meltano.yml, as YAML 1.1: `propagate: no` is false.
         return convert(read_yaml(path, version=(1, 1)), cls, path)
+
+    @property
+    def disables_meltano(self) -> bool:
+        """Whether loggers that Meltano used before it read the config are switched off."""
+        return bool(self.disable_existing_loggers) and "meltano" not in (self.loggers or {})
 
     def logger(self, name: str) -> Logger:
         loggers = self.loggers or {}

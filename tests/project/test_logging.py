@@ -1,0 +1,126 @@
+"""Finding the JSON log, and adding one."""
+
+import subprocess
+
+import pytest
+
+from meltano_lineage.errors import SetupError
+from meltano_lineage.project.initialize import initialize
+from meltano_lineage.project.logging_config import find_logs
+from meltano_lineage.project.routing import Routing
+
+GOOD = """\
+# Ours.
+version: 1
+disable_existing_loggers: false
+formatters:
+  json:
+    (): meltano.core.logging.json_formatter
+handlers:
+  console:
+    class: logging.StreamHandler  # For people.
+  file:
+    class: logging.FileHandler
+    formatter: json
+    filename: logs/a.log
+root:
+  level: INFO
+  handlers: [console, file]
+"""
+FILE = "    formatter: json\n"
+FAULTS = {
+    "writes text": GOOD.replace("json_formatter", "key_value_formatter"),
+    "not Meltano's JSON": GOOD.replace("_formatter\n", "_formatter\n    preset: cloud\n"),
+    "attached to none": GOOD.replace("[console, file]", "[console]"),
+    "mode: w": GOOD.replace(FILE, f"{FILE}    mode: w\n"),
+    "has the level ERROR": GOOD.replace(FILE, f"{FILE}    level: ERROR\n"),
+    "root logger in logging.yaml is WARNING": GOOD.replace("  level: INFO\n", ""),
+    "`meltano` in logging.yaml is 40": GOOD + "loggers:\n  meltano: {level: 40}\n",
+    "do not reach": GOOD + "loggers:\n  meltano.plugin: {propagate: no}\n",
+    "disables existing": GOOD.replace("disable_existing_loggers: false\n", ""),
+    "is missing": GOOD.replace("logs/a.log", "deep/er/a.log"),
+}
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("manifest", "name", "environ"),
+    [
+        ("", "logging.yaml", {}),
+        ("", "logging.yml", {}),
+        ("cli: {log_config: conf/log.yml}", "conf/log.yaml", {}),
+        ("cli.log_config: other.yml", "log.yml", {"MELTANO_CLI_LOG_CONFIG": "log.yml"}),
+    ],
+)
+def test_the_config_is_found_as_meltano_finds_it(make_project, tmp_path, manifest, name, environ):
+    setup = find_logs(make_project(manifest, {name: GOOD, "logs/.keep": ""}, environ))
+    assert (setup.files, setup.problems, setup.console) == ([tmp_path / "logs/a.log"], [], True)
+
+
+def test_of_two_handlers_with_the_same_lines_the_better_is_read(make_project, tmp_path):
+    errors = "  errors: {class: logging.FileHandler, formatter: json, filename: e, level: ERROR}\n"
+    config = GOOD.replace("  file:\n", f"{errors}  file:\n").replace("[console,", "[errors,")
+    setup = find_logs(make_project(files={"logging.yaml": config, "logs/.keep": ""}))
+    assert (setup.files, setup.problems, setup.console) == ([tmp_path / "logs/a.log"], [], False)
+
+
+@pytest.mark.parametrize("reason", FAULTS)
+def test_each_fault_is_named_and_initialize_closes_it(make_project, tmp_path, reason):
+    project = make_project(files={"logging.yaml": FAULTS[reason], "logs/.keep": ""})
+    (problem,) = find_logs(project).problems
+    assert reason in problem.reason
+
+    assert initialize(project)
+    setup = find_logs(project)
+    assert (len(setup.files), setup.problems) == (1, [])
+    text = (tmp_path / "logging.yaml").read_text()
+    assert all(comment in text for comment in ("# Ours.", "# For people."))
+    before = contents(tmp_path)
+    assert initialize(project) == []
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("files", [{}, {"logging.yaml": "# Nothing yet."}])
+def test_a_new_config_keeps_the_console_level(make_project, tmp_path, files):
+    project = make_project("cli: {log_level: warning}", files)
+    assert "no JSON log" in find_logs(project).problems[0].reason
+    initialize(project)
+    assert find_logs(project).files == [tmp_path / "logs/meltano.jsonl"]
+    assert Routing.read(tmp_path / "logging.yaml").handlers["console"].level == "WARNING"
+    assert initialize(project) == []
+
+
+def test_a_logger_silenced_on_purpose_is_left_to_the_user(make_project, tmp_path):
+    config = GOOD + "loggers:\n  meltano.plugin.stderr: {level: ERROR}\n"
+    assert "Left to do" in initialize(make_project(files={"logging.yaml": config}))[-1]
+    assert (tmp_path / "logging.yaml").read_text() == config
+
+
+def test_line_endings_are_kept(make_project, tmp_path):
+    initialize(make_project(files={"logging.yaml": FAULTS["writes text"].replace("\n", "\r\n")}))
+    saved = (tmp_path / "logging.yaml").read_bytes()
+    assert b"lineage" in saved
+    assert saved.count(b"\n") == saved.count(b"\r\n")
+
+
+def test_a_config_outside_the_project_is_not_written(make_project, tmp_path):
+    with pytest.raises(SetupError, match="outside the project"):
+        initialize(make_project("cli: {log_config: ../elsewhere.yaml}"))
+    assert not (tmp_path.parent / "elsewhere.yaml").exists()
+
+
+@pytest.mark.parametrize("ignored", ["", "logs", "/logs/", "**/logs/\r\n", "logs/*", ".*"])
+def test_git_gets_the_folder_and_not_the_logs(make_project, tmp_path, ignored):
+    def git(*arguments):
+        return subprocess.check_output(["git", *arguments], cwd=tmp_path, text=True).split()
+
+    project = make_project(files={".gitignore": ignored})
+    git("init", "--quiet")
+    initialize(project)
+    for name in ("meltano.jsonl", "meltano.jsonl.1.gz"):
+        (tmp_path / "logs" / name).touch()
+    assert git("ls-files", "--others", "--exclude-standard", "logs") == ["logs/.gitignore"]
+    assert initialize(project) == []
