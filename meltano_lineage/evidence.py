@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from functools import cached_property
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from meltano_lineage import connectors
 from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import Gap
 from meltano_lineage.errors import SetupError
-from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.logs.runs import LogPosition, PipelineRun
 from meltano_lineage.project import Plugin, Project
 from meltano_lineage.project.catalogs import CatalogStream, read_catalog
 
@@ -58,6 +60,9 @@ class Witness:
 
     def evidence(self, run: PipelineRun) -> Evidence:
         run = self._name_silent_plugins(run)
+        run.position = self._from_root(run.position)
+        if run.failure:
+            run.failure = replace(run.failure, position=self._from_root(run.failure.position))
         own_catalog = run.meltano_run_id if run.command == "el" else None
         key = (run.environment, run.extractor, run.loader, own_catalog)
         setup = self._setups.get(key) or self._setup(run)
@@ -70,12 +75,17 @@ class Witness:
         if run.extractor and run.loader:
             return run
         schedule = next((s for s in self._project.schedules if s.name == run.state_id), None)
-        return msgspec.structs.replace(
+        return replace(
             run,
             extractor=run.extractor
             or (schedule and schedule.extractor)
             or self._sole("extractors"),
             loader=run.loader or (schedule and schedule.loader) or self._sole("loaders"),
+        )
+
+    def _from_root(self, position: LogPosition) -> LogPosition:
+        return LogPosition(
+            position.file.removeprefix(f"{self._project.root}{os.sep}"), position.line
         )
 
     def _sole(self, plugin_type: str) -> str | None:
@@ -113,8 +123,6 @@ class Witness:
             self._project, extractor, state_id=run.state_id, run_id=run.meltano_run_id
         )
         return {
-            name: entry
-            if entry.selected
-            else msgspec.structs.replace(entry, schema={}, unselected={})
+            name: entry if entry.selected else replace(entry, schema={}, unselected={})
             for name, entry in (catalog.streams if catalog else {}).items()
         }

@@ -45,7 +45,7 @@ def test_a_terminal_gets_the_summary(shop):
         COMMAND, cwd=shop.root, stdout=theirs, env=os.environ | {"COLUMNS": "160"}, check=True
     )
     os.close(theirs)
-    with open(ours, "rb", buffering=0) as screen:
+    with os.fdopen(ours, "rb", buffering=0) as screen:
         shown = screen.read(100_000).decode()
     assert "COMPLETE" in shown
     assert "logs_dwh_a.raw.customers" in shown

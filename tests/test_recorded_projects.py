@@ -1,6 +1,7 @@
 """Every recorded project, from its log and config to events, against what really happened."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -45,7 +46,11 @@ def test_plugins_and_results(case):
 def test_rows_read(case):
     for _, streams, truth in runs_with_truth(case):
         read = {name: rows_read(stream) for name, stream in streams.items()}
-        if truth["status"] == "COMPLETE":
+        if case[0].root.name.endswith("concurrent-same-tap"):
+            # Here `rows` adds up the two processes of one tap; the files show what each one read.
+            written = {Path(file).stem: rows for file, rows in truth["destination_rows"].items()}
+            assert read == written | {"refunds": 0}
+        elif truth["status"] == "COMPLETE":
             assert read == truth["rows"]
         elif truth["status"] == "FAIL":
             assert {name: rows for name, rows in read.items() if rows} == truth["rows"]

@@ -43,7 +43,7 @@ def print_summary(view: View) -> None:
         console.print()
     if gaps:
         console.print(
-            f"{counted(gaps, 'gap')} in this lineage. `meltano invoke lineage check` has the fixes.",
+            f"{counted(gaps, 'gap')} in this lineage: see `meltano invoke lineage check`.",
             style="yellow",
         )
 

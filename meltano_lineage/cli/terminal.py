@@ -79,7 +79,7 @@ def console(stream: TextIO | None = None) -> Console:
     from rich.console import Console
 
     stream = stream or sys.stdout
-    width = None if stream.isatty() else int(os.environ.get("COLUMNS") or 1000)
+    width = None if stream.isatty() else 10_000  # a pipe has no edge to wrap at
     return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
 
 

@@ -65,9 +65,10 @@ class _Trace:
         _disown_shared_counts([output for flow in flows for output in flow.outputs])
         gaps = list(self._setup.gaps)
         if not self._run.extractor or not self._run.loader:
+            silent = "loader" if self._run.extractor else "extractor"
             gaps.append(
                 Gap(
-                    f"The log does not name the {'loader' if self._run.extractor else 'extractor'}.",
+                    f"The log does not name the {silent}.",
                     "Use `meltano run` with state updates, on Meltano 3.4 or later.",
                 )
             )
