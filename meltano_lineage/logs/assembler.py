@@ -18,7 +18,7 @@ from meltano_lineage.logs.lines import (
     salvage,
     utc,
 )
-from meltano_lineage.logs.output import LISTENERS, DamagedMessageError, Listener
+from meltano_lineage.logs.output import LISTENERS, Listener
 from meltano_lineage.logs.state_ids import apply_state_id
 
 _HANDLERS = run_command.HANDLERS | el_command.HANDLERS
@@ -54,31 +54,39 @@ class Assembler:
         listeners, tally = self._listeners, self._tally
         tally.lines += len(lines)
         tally.json_lines += len(lines)
-        listener, last = None, Line()
+        # Consecutive lines of one plugin are handed to its listener together.
+        listener: Listener | None = None
+        speech: list[Line] = []
+        run_id = job_name = name = cmd_type = None
         for number, raw in enumerate(lines, first_number):
             try:
                 line = decode_line(raw)
             except UNDECODABLE:
                 line = self._salvage(raw)
+            if listener is not None:
+                if (
+                    line.name == name
+                    and line.run_id == run_id
+                    and line.job_name == job_name
+                    and line.cmd_type == cmd_type
+                    and line.stdio
+                ):
+                    speech.append(line)
+                    continue
+                tally.skipped += listener.hear(speech)
+                listener = None
             if line.stdio is None or line.cmd_type == "elt":
                 self._meltano_line(line, raw, file, number)
-                listener = None
                 continue
-            # Most lines follow one of the same plugin, and comparing is cheaper than hashing.
-            if (
-                listener is None
-                or line.name != last.name
-                or line.run_id != last.run_id
-                or line.job_name != last.job_name
-                or line.cmd_type != last.cmd_type
-            ):
-                last = line
-                listener = listeners.get((line.run_id, line.job_name, line.name, line.cmd_type))
-            if hearer := listener or self._listener_for(line, raw, file, number):
-                try:
-                    hearer.hear(line)
-                except DamagedMessageError:
-                    tally.skipped += 1
+            speaker = line.run_id, line.job_name, line.name, line.cmd_type
+            run_id, job_name, name, cmd_type = speaker
+            speech = [line]
+            listener = listeners.get(speaker) or self._listener_for(line, raw, file, number)
+            if listener is not None and speaker not in listeners:
+                tally.skipped += listener.hear(speech)
+                listener = None
+        if listener is not None:
+            tally.skipped += listener.hear(speech)
 
     def _salvage(self, raw: bytes) -> Line:
         if line := salvage(raw, Line):

@@ -78,7 +78,7 @@ def salvage(raw: bytes, shape: type[_Shape]) -> _Shape | None:
             with suppress(*UNDECODABLE):
                 # The round trip replaces lone surrogates, which could not be stored.
                 clean = json.dumps(value, ensure_ascii=False).encode(errors="replace")
-                kept[name] = msgspec.json.decode(clean, type=annotation)
+                kept[name] = msgspec.json.decode(clean, type=annotation, strict=False)
     return shape(**kept)
 
 

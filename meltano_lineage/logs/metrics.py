@@ -7,6 +7,7 @@ import json
 import re
 import warnings
 from contextlib import suppress
+from typing import Annotated
 
 import msgspec
 from msgspec import Struct
@@ -19,6 +20,10 @@ _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _OBJECT = re.compile(
     rf"({_STRING})|<[\w.]+: ({_STRING})>|<[^<>]*>|(?<![\w.])[\w.]+\((?:[^()]|\([^()]*\))*\)"
 )
+
+# Bounded, so that no sum is NaN or infinite, which JSON could not store.
+_Count = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
+_Amount = Annotated[float, msgspec.Meta(ge=-1e18, le=1e18)]
 
 
 class Tags(Struct, frozen=True, gc=False):
@@ -33,14 +38,22 @@ class Tags(Struct, frozen=True, gc=False):
 
 class Metric(Struct, gc=False):
     metric: str
-    value: int | float
+    value: _Count | _Amount
     tags: Tags = Tags()
 
 
-decode_metric = msgspec.json.Decoder(Metric).decode
+_decode = msgspec.json.Decoder(Metric).decode
 
 
-def salvage_metric(payload: str) -> Metric | None:
+def parse_metric(payload: str) -> Metric | None:
+    """Read what follows the marker. None if it is no metric."""
+    try:
+        return _decode(payload)
+    except _NOT_A_METRIC:
+        return _salvage(payload)
+
+
+def _salvage(payload: str) -> Metric | None:
     """Read a metric that has text after it, or that an early SDK wrote as a Python dict."""
     with suppress(*_NOT_A_METRIC):
         return _checked(json.JSONDecoder().raw_decode(payload)[0])
@@ -54,5 +67,5 @@ def salvage_metric(payload: str) -> Metric | None:
 
 
 def _checked(found: object) -> Metric:
-    """Through JSON again, which refuses a NaN value and text that could not be stored."""
-    return decode_metric(msgspec.json.encode(found))
+    """Through JSON again, which refuses text that could not be stored. Quoted numbers pass."""
+    return msgspec.json.decode(msgspec.json.encode(found), type=Metric, strict=False)

@@ -7,7 +7,6 @@ roles that write it. Keep cues to substring tests: they run on most lines of the
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from typing import Any, ClassVar
 
 import msgspec
@@ -17,12 +16,13 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.blocks import Block, Role
 from meltano_lineage.logs.lines import UNDECODABLE, Line
 from meltano_lineage.logs.loads import Load, add_load, parse_load
-from meltano_lineage.logs.metrics import MARKER, Metric, decode_metric, salvage_metric
+from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
 from meltano_lineage.logs.runs import LoggedLoad, StreamActivity
 from meltano_lineage.schemas import outline
 
 _BEGINNING = re.compile(
-    r"Beginning (?:\w+ )?sync of (?:'(.{1,500}?)'(?: in | with |\.\.\.|$)|stream\((.{1,500}?)\) )"
+    r"Beginning (?:\w+ )?sync of "
+    r"(?:'([^']{1,500}|.{1,500}?)'(?: in | with |\.\.\.|$)|stream\((.{1,500}?)\) )"
 )
 _SYNC_TIMERS = ("sync_duration", "job_duration")
 _CLASS_NAME = re.compile(r"_?[A-Z][A-Za-z0-9]{1,80}")
@@ -32,10 +32,6 @@ _RAISED = re.compile(
     r"|((?:[A-Z][A-Za-z0-9]{0,80})?(?:Error|Exception|Interrupt|Exit)))(?::|$)",
     re.ASCII,
 )
-
-
-class DamagedMessageError(Exception):
-    """The log line is sound, but the Singer message in it is not."""
 
 
 class _SingerMessage(msgspec.Struct):
@@ -52,26 +48,51 @@ class Listener:
 
     def __init__(self, block: Block) -> None:
         self.block = block
-        self.streams = block.run.extracted if self.role == "extractor" else block.run.loaded
+        self.streams: dict[str, StreamActivity] = {}
+        if self.role != "mapper":
+            self.streams = block.run.extracted if self.role == "extractor" else block.run.loaded
 
-    def hear(self, line: Line) -> None:
-        block, text = self.block, line.event
-        block.heard = line.timestamp or block.heard
-        if line.stdio == "stdout":
-            if '"SCHEMA"' in text:
-                self._hear_message(text)
-        elif line.metric_info is not None:
-            self._hear_metric(line.metric_info)
-        elif payload := text.partition(MARKER)[2]:
-            try:
-                metric = decode_metric(payload)
-            except UNDECODABLE:
-                metric = _salvaged(text)
-            self._hear_metric(metric)
-        elif block.in_traceback or line.plugin_exception or "Traceback (most" in text:
+    def hear(self, lines: list[Line]) -> int:
+        """Take consecutive lines of the plugin. Return how many hold a damaged message."""
+        block, streams, damaged = self.block, self.streams, 0
+        counted = None  # The last metric since the last line of text.
+        for line in lines:
+            if line.stdio == "stdout":
+                if '"SCHEMA"' in line.event:
+                    damaged += not self._hear_message(line.event)
+                continue
+            metric = line.metric_info
+            if metric is None:
+                payload = line.event.partition(MARKER)[2]
+                if not payload:
+                    if counted is not None:
+                        self._after_metric(counted)
+                        counted = None
+                    self._hear_prose(line)
+                    continue
+                if (metric := parse_metric(payload)) is None:
+                    damaged += 1
+                    continue
+            counted, tags = metric, metric.tags
+            # Nearly every metric just adds to a stream that is already known.
+            if (activity := streams.get(tags.stream or "")) is None or tags.status == "failed":
+                self._hear_metric(metric)
+            else:
+                totals, name = activity.metrics, metric.metric
+                totals[name] = totals.get(name, 0) + metric.value
+        if counted is not None:
+            self._after_metric(counted)
+        block.heard = lines[-1].timestamp or block.heard
+        return damaged
+
+    def _hear_prose(self, line: Line) -> None:
+        if self.block.in_traceback or line.plugin_exception or "Traceback (most" in line.event:
             self._hear_error(line)
         else:
-            self._hear_text(text)
+            self._hear_text(line.event)
+
+    def _after_metric(self, metric: Metric) -> None:
+        """Called with the last of consecutive metrics."""
 
     def _hear_text(self, text: str) -> None:
         """Any line of stderr that is neither a metric nor part of a traceback."""
@@ -82,13 +103,14 @@ class Listener:
     def _hear_schema(self, stream: str, schema: JsonSchema) -> None:
         """A loader writes no SCHEMA messages."""
 
-    def _hear_message(self, text: str) -> None:
+    def _hear_message(self, text: str) -> bool:
         try:
             message = msgspec.json.decode(text, type=_SingerMessage)
             if message.type == "SCHEMA" and message.stream:
                 self._hear_schema(message.stream, outline(message.schema))
         except (SetupError, *UNDECODABLE):
-            raise DamagedMessageError from None
+            return False
+        return True
 
     def _hear_error(self, line: Line) -> None:
         block, role, text = self.block, self.role, line.event
@@ -116,21 +138,23 @@ class ExtractorListener(Listener):
     role = "extractor"
 
     def _hear_text(self, text: str) -> None:
-        if "Beginning " in text and (found := _BEGINNING.search(text)):
+        if (at := text.find("Beginning ")) >= 0 and (found := _BEGINNING.match(text, at)):
             block = self.block
             block.stream = stream = found[1] or found[2]
             block.mid_stream = True
             if stream not in self.streams:
                 self.streams[stream] = StreamActivity()
 
+    def _after_metric(self, metric: Metric) -> None:
+        self.block.mid_stream = False
+        self.block.pid = metric.tags.pid
+
     def _hear_metric(self, metric: Metric) -> None:
         block, tags, name = self.block, metric.tags, metric.metric
-        block.mid_stream = False
-        block.pid = tags.pid
         if tags.status == "failed" and name in _SYNC_TIMERS:
             block.sync_failed = True
         if stream := tags.stream or self._stream_of(metric):
-            metrics = (self.streams.get(stream) or self._activity(stream)).metrics
+            metrics = self._activity(stream).metrics
             metrics[name] = metrics.get(name, 0) + metric.value
 
     def _hear_schema(self, stream: str, schema: JsonSchema) -> None:
@@ -167,7 +191,7 @@ class LoaderListener(Listener):
     def _hear_metric(self, metric: Metric) -> None:
         tags, name = metric.tags, metric.metric
         if stream := tags.stream:
-            metrics = (self.streams.get(stream) or self._activity(stream)).metrics
+            metrics = self._activity(stream).metrics
             metrics[name] = metrics.get(name, 0) + metric.value
         elif tags.table and name == "record_count":
             table = LoggedLoad(tags.database, tags.schema, tags.table)
@@ -181,13 +205,5 @@ LISTENERS: dict[Role, type[Listener]] = {
 
 def pid_of(line: Line) -> int | str | None:
     """The process that wrote a metric line, where the SDK tags it."""
-    if MARKER in line.event:
-        with suppress(DamagedMessageError):
-            return _salvaged(line.event).tags.pid
-    return None
-
-
-def _salvaged(text: str) -> Metric:
-    if metric := salvage_metric(text.partition(MARKER)[2]):
-        return metric
-    raise DamagedMessageError
+    payload = line.event.partition(MARKER)[2]
+    return metric.tags.pid if payload and (metric := parse_metric(payload)) else None

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from meltano_lineage.logs.metrics import salvage_metric
+from meltano_lineage.logs.metrics import parse_metric
 from meltano_lineage.logs.runs import LoggedLoad
 from tests.support.logs import all_runs
 
@@ -134,6 +134,18 @@ def test_free_text_is_no_exception_class(runs_of):
     assert run.failure.exception is None
 
 
+def test_counts_are_whole_numbers_however_spelled(runs_of):
+    lines = [tap(metric(value, stream="a", pid=7.0)) for value in (1, 2.0, "3", "nan", 1e300)]
+    (run,) = runs_of(*lines, end())
+    assert repr(counts(run)) == "{'a': 6}"
+
+
+@pytest.mark.parametrize("preamble", ["", "Need help fixing this problem? Ask.\n\n"])
+def test_a_refused_el_is_a_failed_run(runs_of, preamble):
+    (run,) = runs_of(LAUNCH, {"event": f"{preamble}Another 'sync' pipeline is already running"})
+    assert (run.result, run.command, run.state_id) == ("FAIL", "el", "sync")
+
+
 def test_loads(runs_of):
     table = {"database": "db", "schema": "raw", "table": "t"}
     (run,) = runs_of(
@@ -157,5 +169,5 @@ def test_loads(runs_of):
 @given(st.text(min_size=1), st.integers(0, 2**53), st.dictionaries(st.text(), st.datetimes()))
 def test_a_metric_as_a_python_repr(stream, value, context):
     tags = {"stream": stream, "context": context}
-    found = salvage_metric(repr({"metric": "record_count", "value": value, "tags": tags}))
+    found = parse_metric(repr({"metric": "record_count", "value": value, "tags": tags}))
     assert (found.tags.stream, found.value) == (stream, value)
