@@ -72,9 +72,9 @@ class Block(Struct, omit_defaults=True):
         run = self.run
         run.result = outcome.result
         run.ended = max(outcome.time, run.started)
-        for stream in (*run.extracted.values(), *run.loaded.values()):
-            if isinstance(rows := stream.metrics.get("record_count"), float):
-                stream.metrics["record_count"] = int(rows)
+        for activity in (*run.extracted.values(), *run.loaded.values()):
+            if isinstance(rows := activity.metrics.get("record_count"), float):
+                activity.metrics["record_count"] = int(rows)
         if self.undercounted:
             self._drop_partial_counts()
         if self.loads:
