@@ -58,7 +58,7 @@ def read_yaml(path: Path, version: tuple[int, int] | None = None) -> dict[str, A
         where = f" at line {mark.line + 1}" if mark else ""
         raise SetupError(
             f"{path} is not valid YAML{where}.",
-            "Look for wrong indentation, a repeated key or a value that needs quotes.",
+            "Look for tabs, non-breaking spaces, bad indents, a repeated key or missing quotes.",
         ) from None
     if not isinstance(document, dict | None):
         raise SetupError(f"{path} is not a YAML mapping.", "Write it as `key: value` lines.")
