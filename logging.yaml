@@ -19,13 +19,11 @@ handlers:
     stream: ext://sys.stderr
   # Lineage is read from this file. It needs the level INFO.
   file:
-    class: logging.handlers.RotatingFileHandler
+    class: logging.handlers.WatchedFileHandler
     level: INFO
     formatter: json
     filename: logs/meltano.jsonl
     encoding: utf-8
-    maxBytes: 50000000
-    backupCount: 5
 
 loggers:
   # Meltano logs what a utility says at INFO, which the quiet console would hide.

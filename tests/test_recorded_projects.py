@@ -30,13 +30,16 @@ def is_named(dataset, destination):
 
 
 def test_plugins_and_results(case):
-    recording = case[0]
+    version = case[0].truth["meltano"]
     for event, streams, truth in runs_with_truth(case):
         pipeline = event["run"]["facets"]["meltano_pipeline"]
         assert pipeline["extractor"] == truth["extractor"]
-        if "loader" in pipeline or not recording.truth["meltano"].startswith("2."):
+        if "loader" in pipeline or not version.startswith("2."):
             assert pipeline["loader"] == truth["loader"]
-        expected = {"ABORT", "START"} if truth["status"] == "UNFINISHED" else {truth["status"]}
+        expected = {truth["status"]}
+        # Meltano 2.20 logs nothing on any signal, and no version logs a SIGKILL.
+        if expected == {"UNFINISHED"} or (expected == {"ABORT"} and version.startswith("2.")):
+            expected = {"ABORT", "START"}
         assert event["eventType"] in expected
         assert {stream["eventType"] for stream in streams.values()} <= {event["eventType"]}
         if truth["status"] == "FAIL":
