@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from meltano_lineage.errors import SetupError
+from meltano_lineage.files import replacing
 from meltano_lineage.project.files import read_text
 from meltano_lineage.project.logging_config import (
     config_path,
@@ -86,7 +87,8 @@ def initialize(project: Project) -> list[str]:
                 )
             if f"{LOG_FOLDER}/meltano" in text:  # Meltano cannot start without the folder.
                 (project.root / LOG_FOLDER).mkdir(exist_ok=True)
-            _replace(path.resolve(), text)
+            with replacing(path) as config:  # Meltano may start at any moment.
+                config.write(text.encode())
         changes += _prepare_folders(project, Routing.read(path))
     except OSError as error:
         raise SetupError(
@@ -216,17 +218,6 @@ def _logger_block(document: Any, name: str) -> Any:
         return _block(_block(document, "loggers"), name)
     listed = document.get("loggers") or {}
     return document.get("root") or listed.get("") or listed.get("root") or _block(document, "root")
-
-
-def _replace(path: Path, text: str) -> None:
-    """Meltano may start at any moment, and must not find half a config."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch()
-    if path.exists():
-        draft.chmod(path.stat().st_mode)
-    draft.write_bytes(text.encode())
-    draft.replace(path)
 
 
 def _prepare_folders(project: Project, routing: Routing) -> Iterator[str]:
