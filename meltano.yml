@@ -16,6 +16,17 @@ jobs:
   - tap-customers target-duckdb
   - tap-orders target-duckdb
   - tap-payments target-duckdb
+- name: load-and-publish  # Without a Marquez, the last task warns and succeeds.
+  tasks:
+  - tap-customers target-duckdb
+  - tap-orders target-duckdb
+  - tap-payments target-duckdb
+  - lineage:publish
+
+schedules:
+- name: nightly
+  interval: '@daily'
+  job: load-and-publish
 
 plugins:
   extractors:
@@ -82,6 +93,9 @@ plugins:
       export:
         args: --outfile openlineage.json
         description: Write the events to openlineage.json.
+      publish:
+        args: --publish --tolerate-outage
+        description: Deliver the new events. An outage is a warning, so that it does not fail the job.
     settings:
     - name: namespace
       kind: string
@@ -106,3 +120,19 @@ plugins:
       value: 90
       label: Retention in days
       description: How long finished runs are kept. 0 keeps all of them.
+    - name: url
+      kind: string
+      label: URL
+      description: >-
+        The server or endpoint to publish to. If unset, the OpenLineage client's config, else Marquez at
+        localhost:5000.
+    - name: api_key
+      kind: string
+      sensitive: true
+      label: API key
+      description: Sent as a bearer token. If unset, MARQUEZ_API_KEY or OPENLINEAGE_API_KEY.
+    - name: timeout
+      kind: integer
+      value: 7
+      label: Timeout in seconds
+      description: How long to wait for the answer to one event. Large events get longer.

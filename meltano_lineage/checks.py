@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from meltano_lineage.datasets import Gap
 from meltano_lineage.history import History, Reading
-from meltano_lineage.store import Selection
+from meltano_lineage.store import Selection, set_aside
 
 
 @dataclass
@@ -29,6 +29,13 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
         )
         for name in history.settings.connectors
         if name not in history.project.plugin_types
+    ]
+    problems += [
+        Gap(
+            f"{refusal.event} was set aside: {refusal.reason}",
+            "Remove the cause, then publish with --replay --since the run's date.",
+        )
+        for refusal in set_aside(history.database, selection)
     ]
     gaps = {run.job: history.routes(run).all_gaps() for run in history.runs.latest(selection)}
     return Findings(problems, {job: found for job, found in gaps.items() if found}, len(gaps))

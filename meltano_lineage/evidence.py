@@ -15,6 +15,7 @@ from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.runs import LogPosition, PipelineRun
+from meltano_lineage.parents import Parent
 from meltano_lineage.project import Plugin, Project
 from meltano_lineage.project.catalogs import CatalogStream, read_catalog
 
@@ -40,6 +41,7 @@ class Evidence(Struct):
 
     run: PipelineRun
     setup: Setup
+    parent: Parent | None = None
 
     @property
     def job(self) -> str:

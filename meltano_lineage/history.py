@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+import msgspec
+
+from meltano_lineage.caller import meltano_run
 from meltano_lineage.datasets import Gap
 from meltano_lineage.events import Event
 from meltano_lineage.events.pipelines import pipeline_events
 from meltano_lineage.evidence import Evidence, Witness
 from meltano_lineage.flows import Routes, Tracer
 from meltano_lineage.logs.reader import LogReader, ReaderState
-from meltano_lineage.namespaces import parse_url
+from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.namespaces import parse_url, safe
+from meltano_lineage.parents import just_finished, parent_from
 from meltano_lineage.project import Project
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.settings import Settings, load_settings
@@ -26,6 +32,7 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int], None]
 
 _READER_STATE = "log reader"
+_MOST_BLOCKS = 500
 
 
 @dataclass
@@ -49,13 +56,15 @@ class History:
     ) -> None:
         self.project = project
         self.settings_for = cache(partial(load_settings, project))
-        self.settings = self.settings_for(environment or project.active_environment)
+        self.environment = environment or project.active_environment
+        self.settings = self.settings_for(self.environment)
         self.database = Database(project.system_directory / "lineage")
         self.runs = RunStore(self.database)
         self._tracer = Tracer(self._run_settings)
         self._log_files = log_files
-        self._visiting_state = ReaderState()
+        self._visiting_state = b"{}"
         self._visitors: set[str] = set()
+        self._refreshed = False
 
     def __enter__(self) -> Self:
         return self
@@ -72,12 +81,19 @@ class History:
                 system_database=self.project.system_database,
                 plugin_types=self.project.plugin_types,
             )
-            witness = Witness(self.project)
+            witness = cache(lambda: Witness(self._project_now()))
+            newest: deque[PipelineRun] = deque(maxlen=_MOST_BLOCKS)
             for batch in reader.read(sources, progress):
-                self._save([witness.evidence(run) for run in batch], reader.state)
-            self._save([witness.evidence(run) for run in reader.open_runs()], reader.state)
+                evidence = [witness().evidence(run) for run in batch]
+                self._save(evidence, reader.state)
+                newest.extend(item.run for item in evidence)
+            changed = reader.open_runs() if reader.tally.lines else []
+            self._save([witness().evidence(run) for run in changed], reader.state)
+            if not self._refreshed:
+                self._give_parent(newest)
             if not self._log_files:
                 self._forget_old_runs(reader)
+        self._refreshed = True
         return Reading(problems or _log_problems(reader, sources), reader.tally.skipped)
 
     def select(self, environment: str | None = None, since: datetime | None = None) -> Selection:
@@ -88,13 +104,35 @@ class History:
         return self._tracer.routes(evidence)
 
     def events_of(self, evidence: Evidence) -> Iterator[Event]:
-        namespace = self._run_settings(evidence.run.environment).namespace
+        namespace = safe(self._run_settings(evidence.run.environment).namespace)
         return pipeline_events(evidence, self.routes(evidence), namespace)
 
     def events(self, selection: Selection | None = None) -> Iterator[Event]:
         """The events of the selected runs, by default of all, oldest run first."""
         for evidence in self.runs.all(selection or self.select()):
             yield from self.events_of(evidence)
+
+    def deliverable(self, run_id: str) -> tuple[list[Event], bool]:
+        """A run's events that can no longer change, and whether they are all of them."""
+        evidence = self.runs.get(run_id)
+        if evidence is None:
+            return [], False
+        run, events = evidence.run, self.events_of(evidence)
+        if run.result != "RUNNING":
+            return list(events), True
+        # Datasets may still change, and Marquez would keep the wrong ones beside the right.
+        return [next(events)] if run.extractor and run.loader else [], False
+
+    def _project_now(self) -> Project:
+        if self._refreshed:
+            self.project = self.project.reloaded()
+        return self.project
+
+    def _give_parent(self, finished: Sequence[PipelineRun]) -> None:
+        if parent := parent_from(self.project.variables(self.environment)):
+            ours = [run for run in finished if run.environment in (self.environment, None)]
+            for run in just_finished(ours, meltano_run(), self.project.jobs):
+                self.runs.set_parent(run.id, parent)
 
     def _run_settings(self, environment: str | None) -> Settings:
         return self.settings_for(environment if environment in self.project.environments else None)
@@ -109,14 +147,14 @@ class History:
 
     def _reader_state(self) -> ReaderState:
         if self._log_files:
-            return self._visiting_state
+            return msgspec.json.decode(self._visiting_state, type=ReaderState)
         return self.database.document(_READER_STATE, ReaderState) or ReaderState()
 
     def _save(self, batch: list[Evidence], state: ReaderState) -> None:
         with self.database.transaction():
             self.runs.save(batch, visiting=bool(self._log_files))
             if self._log_files:
-                self._visiting_state = state
+                self._visiting_state = msgspec.json.encode(state)
                 self._visitors.update(evidence.run.id for evidence in batch)
             else:
                 self.database.save_document(_READER_STATE, state)

@@ -41,6 +41,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     connectors: dict[str, ConnectorOverride] = field(default_factory=dict)
     datasets: list[DatasetOverride] = field(default_factory=list)
     retention_days: Annotated[int, Meta(ge=0, le=100_000)] = 90
+    url: Name | None = None
+    api_key: Name | None = None
+    timeout: Annotated[float, Meta(ge=0.1, le=3600)] = 7.0
+
+    def __repr__(self) -> str:
+        return "Settings(...)"  # The key and the URL are secrets.
 
 
 # Variables that OpenLineage tools share. They count where the setting itself is unset.
@@ -62,6 +68,8 @@ def load_settings(project: Project, environment: str | None) -> Settings:
         try:
             if isinstance(value, str) and setting.default_factory is not msgspec.NODEFAULT:
                 value = msgspec.json.decode(value)
+            elif isinstance(value, int) and setting.type in (Name, Name | None):
+                value = str(value)
             values[name] = msgspec.convert(value, setting.type, strict=False)
         except msgspec.DecodeError as error:
             raise SetupError(

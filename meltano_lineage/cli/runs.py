@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +12,7 @@ from typing import Annotated
 import typer
 
 from meltano_lineage import __version__
+from meltano_lineage.caller import meltano_run
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import (
     AllEnvironments,
@@ -21,7 +24,7 @@ from meltano_lineage.cli.scope import (
     View,
     report_reading,
 )
-from meltano_lineage.errors import UsageError
+from meltano_lineage.errors import BusyError, UsageError
 from meltano_lineage.text import counted
 
 
@@ -47,6 +50,20 @@ def lineage(
         Path | None,
         typer.Option("--outfile", "--output", "-o", metavar="FILE", help="Write the events there."),
     ] = None,
+    publish: Annotated[bool, typer.Option("--publish", help="Deliver the new events.")] = False,
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Where to publish: a server or a full endpoint."),
+    ] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Publish what was delivered before, too.")
+    ] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep publishing as the log grows.")
+    ] = False,
+    tolerate_outage: Annotated[
+        bool, typer.Option("--tolerate-outage", help="Exit 0 unless the key or the URL is wrong.")
+    ] = False,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
     """Column-level lineage of Meltano runs, as OpenLineage events.
@@ -58,19 +75,43 @@ def lineage(
         raise typer.Exit
     context.obj = scope = Scope(project_dir, environment, all_environments, log_files, since)
     if command := context.invoked_subcommand:
-        if output_format or outfile:
+        if output_format or outfile or publish:
             raise UsageError(
-                f"--format and --outfile before `{command}` have no effect.", "Put them after it."
+                f"--format, --outfile and --publish have no effect before `{command}`.",
+                "Put a command's own options after its name.",
             )
         return
+    if not publish and (url or replay or follow or tolerate_outage):
+        raise UsageError(
+            "--url, --replay, --follow and --tolerate-outage are for publishing.", "Add --publish."
+        )
+    if follow and "-" in (log_files or ()):
+        raise UsageError("--follow cannot follow standard input.", "Name the log's file.")
     if outfile and str(outfile) == "-":
         outfile, output_format = None, Format.EVENTS
-    with scope.view() as view:
-        report_reading(view)
+    with _tolerating_rivals(tolerate_outage), scope.view() as view:
+        report_reading(view, routine=follow or tolerate_outage or bool(meltano_run()))
         if outfile:
             _export(view, outfile)
-        if output_format or not outfile:
+        if output_format or not (outfile or publish):
             _show(view, output_format)
+        if publish:
+            from meltano_lineage.cli import publishing
+
+            if follow:
+                publishing.follow(view, url, replay=replay)
+            else:
+                publishing.publish_once(view, url, replay=replay, tolerant=tolerate_outage)
+
+
+@contextmanager
+def _tolerating_rivals(tolerant: bool) -> Iterator[None]:
+    try:
+        yield
+    except BusyError as error:
+        if not tolerant:
+            raise
+        terminal.warn(str(error))
 
 
 def _export(view: View, outfile: Path) -> None:
@@ -85,7 +126,7 @@ def _export(view: View, outfile: Path) -> None:
 def _show(view: View, output_format: Format | None) -> None:
     from meltano_lineage.events import write_events
 
-    if output_format is None and terminal.is_run_block():
+    if output_format is None and meltano_run():
         from meltano_lineage.cli.summary import one_line
 
         terminal.say(one_line(view))

@@ -101,11 +101,14 @@ class Scope:
         return self.environment or project.active_environment
 
 
-def report_reading(view: View) -> None:
-    """Say what was left out. A problem with the log is fatal if it leaves nothing to show."""
+def report_reading(view: View, *, routine: bool = False) -> None:
+    """Say what was left out. A problem with the log is fatal if it leaves nothing to show.
+
+    A `routine` call is unattended: it tells only of problems, and they do not stop it.
+    """
     history, selection, reading = view
     counts = history.runs.count_by_environment(history.select(None, selection.since))
-    if reading.problems and not counts:
+    if reading.problems and not counts and not routine:
         *others, last = reading.problems
         for problem in others:
             terminal.warn(f"{problem.reason} {problem.fix}")
@@ -114,6 +117,8 @@ def report_reading(view: View) -> None:
         terminal.warn(f"{problem.reason} {problem.fix}")
     if reading.skipped_lines:
         terminal.warn(f"Skipped {counted(reading.skipped_lines, 'damaged or non-JSON log line')}.")
+    if routine:
+        return
     skipped = {name: n for name, n in counts.items() if name and name != selection.environment}
     if skipped and selection.environment:
         terminal.say(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TextIO
 
+from meltano_lineage.caller import under_meltano
 from meltano_lineage.errors import LineageError
 from meltano_lineage.text import printable
 
@@ -15,29 +16,6 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _LONG_READ_BYTES = 50_000_000
-
-
-def under_meltano() -> bool:
-    return "MELTANO_UTILITY_NAME" in os.environ
-
-
-def is_run_block() -> bool:
-    """Whether this is a block of `meltano run`, whose output goes into Meltano's log.
-
-    A block gets the same variables and pipes as `meltano invoke`; only the caller differs.
-    """
-    if not under_meltano() or sys.stdout.isatty():
-        return False
-    import psutil
-
-    for parent in psutil.Process().parents()[:3]:  # Windows puts launchers in between
-        try:
-            words = parent.cmdline()
-        except psutil.Error:
-            break
-        if "invoke" in words or "run" in words:
-            return "invoke" not in words
-    return False
 
 
 def _message_stream() -> TextIO:

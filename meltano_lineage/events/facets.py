@@ -7,6 +7,7 @@ from typing import Any
 
 from meltano_lineage.datasets import DIRECT_KINDS, Dataset, Origin
 from meltano_lineage.events.core import Facet, Facets, facet, present
+from meltano_lineage.parents import RunReference
 
 MAX_FIELD_NAME = 255
 
@@ -88,10 +89,12 @@ def job_type(integration: str, kind: str) -> Facet:
     return facet("JobTypeJobFacet", processingType="BATCH", integration=integration, jobType=kind)
 
 
-def parent(run_id: str, namespace: str, name: str) -> Facet:
-    return facet(
-        "ParentRunFacet", run={"runId": run_id}, job={"namespace": namespace, "name": name}
-    )
+def parent(run: RunReference, root: RunReference | None = None) -> Facet:
+    return facet("ParentRunFacet", **_reference(run), root=root and _reference(root))
+
+
+def _reference(run: RunReference) -> dict[str, Any]:
+    return {"run": {"runId": run.run_id}, "job": {"namespace": run.namespace, "name": run.job}}
 
 
 def error_message(message: str, language: str) -> Facet:

@@ -24,6 +24,7 @@ from meltano_lineage.events.core import (
 from meltano_lineage.evidence import Evidence
 from meltano_lineage.flows import Endpoint, Flow, Routes, rows_loaded, rows_read
 from meltano_lineage.logs.runs import Failure, LogPosition
+from meltano_lineage.parents import RunReference
 
 _PIPELINE_JOB = {"jobType": facets.job_type("MELTANO", "PIPELINE")}
 _STREAM_JOB = {"jobType": facets.job_type("MELTANO", "STREAM")}
@@ -33,10 +34,15 @@ _Entry = dict[str, Any]
 
 def pipeline_events(evidence: Evidence, routes: Routes, namespace: str) -> Iterator[Event]:
     """The pipeline's START, each stream's START and end, then the pipeline's end."""
-    run, name = evidence.run, evidence.job
+    run, parent = evidence.run, evidence.parent
+    # Marquez puts a parent's name before its child's, and expects that name in the grandchildren.
+    name = f"{parent.run.job}.{evidence.job}" if parent else evidence.job
     job = {"namespace": namespace, "name": name, "facets": _PIPELINE_JOB}
     own: Facets = {"meltano_pipeline": _pipeline_facet(evidence, routes)}
-    inherited: Facets = {"parent": facets.parent(run.id, namespace, name)}
+    if parent:
+        own["parent"] = facets.parent(parent.run, parent.root)
+    this_run = RunReference(namespace, name, run.id)
+    inherited: Facets = {"parent": facets.parent(this_run, parent.root if parent else None)}
     failure: Facets = {}
     if run.failure:
         failure["errorMessage"] = facets.error_message(describe_failure(run.failure), "python")

@@ -100,7 +100,9 @@ class _Trace:
                 column for column in stream.entry.unselected if column not in emitted
             ]
         if not self._mapped:
-            self._load(flow, source.message_stream, schema)
+            self._load(
+                flow, source.message_stream, schema, stream.entry.keys if stream.entry else []
+            )
         else:
             flow.gaps.append(
                 Gap(
@@ -109,15 +111,17 @@ class _Trace:
                 )
             )
             if source.message_stream in self._run.loaded:
-                self._load(flow, source.message_stream, None)
+                self._load(flow, source.message_stream, None, [])
         return flow
 
-    def _load(self, flow: Flow, stream: str, schema: JsonSchema | None) -> None:
+    def _load(self, flow: Flow, stream: str, schema: JsonSchema | None, keys: list[str]) -> None:
         loader = self._setup.loader
         if loader is None:
             return
         like = naming.connector_override(self._settings, loader).like
-        destination = connectors.destination(loader, stream, schema, self._loads, like=like)
+        destination = connectors.destination(
+            loader, stream, schema, self._loads, like=like, keys=keys
+        )
         flow.gaps += destination.gaps
         for position, table in enumerate(destination.tables):
             dataset = Dataset(naming.name_stream(self._settings, loader, table.dataset, stream))

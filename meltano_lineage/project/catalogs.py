@@ -30,6 +30,7 @@ class CatalogStream(Struct, frozen=True, omit_defaults=True):
     schema_name: str | None = None
     database_name: str | None = None
     selected: bool = True
+    keys: list[str] = field(default_factory=list)
     schema: JsonSchema = field(default_factory=dict)
     #: The top-level columns that selection removed. Some taps load them anyway.
     unselected: dict[str, JsonSchema] = field(default_factory=dict)
@@ -53,6 +54,7 @@ class _Stream(Struct, gc=False):
     table_name: str | None = None
     database_name: str | None = None
     selected: Any = None
+    key_properties: Any = None
     schema: dict[str, Any] | None = None
     metadata: list[_Metadata] | None = None
 
@@ -137,6 +139,7 @@ def _stream(stream_id: str, entry: _Stream, marks: Marks) -> CatalogStream:
     whole = outline(_References(entry.schema or {}).resolved())
     schema = _select(whole, marks, "") if selected else {**whole, "properties": {}}
     kept = properties(schema)
+    keys = own.get("table-key-properties") or entry.key_properties
     return CatalogStream(
         id=stream_id,
         stream=entry.stream,
@@ -144,6 +147,7 @@ def _stream(stream_id: str, entry: _Stream, marks: Marks) -> CatalogStream:
         schema_name=_text(own.get("schema-name")),
         database_name=_text(own.get("database-name")) or entry.database_name,
         selected=selected,
+        keys=[key for key in keys if isinstance(key, str)] if isinstance(keys, list) else [],
         schema=schema,
         unselected={name: child for name, child in properties(whole).items() if name not in kept},
     )

@@ -59,6 +59,7 @@ class Project:
 
     def __init__(self, root: Path, environ: abc.Mapping[str, str] = os.environ) -> None:
         self.root = root.resolve()
+        self._environ = environ
         self._manifest, self._document = read_manifest(self.root)
         self._environments = {e.name: e for e in reversed(self._manifest.environments or ())}
         self._plugins: dict[tuple[str, str, str | None, Plugin | None], Plugin] = {}
@@ -85,6 +86,9 @@ class Project:
 
     def __repr__(self) -> str:
         return f"Project({str(self.root)!r})"
+
+    def reloaded(self) -> Project:
+        return Project(self.root, self._environ)
 
     @classmethod
     def find(

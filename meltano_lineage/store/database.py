@@ -28,9 +28,10 @@ CREATE TABLE IF NOT EXISTS runs (
     result TEXT NOT NULL,
     visiting INTEGER NOT NULL,  -- seen only in a log that was named for one call
     setup TEXT NOT NULL,
+    parent BLOB,
     body BLOB NOT NULL
 );
-CREATE INDEX IF NOT EXISTS runs_by_time ON runs (started, id, environment, visiting, result);
+CREATE INDEX IF NOT EXISTS runs_by_time ON runs (started, id, environment, visiting, job);
 CREATE INDEX IF NOT EXISTS runs_by_job ON runs (job, started, environment, visiting, result, id);
 CREATE TABLE IF NOT EXISTS current (  -- the latest complete run of each part of each job
     job TEXT NOT NULL,
@@ -38,6 +39,25 @@ CREATE TABLE IF NOT EXISTS current (  -- the latest complete run of each part of
     started REAL NOT NULL,
     run TEXT NOT NULL,
     PRIMARY KEY (job, part)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS destinations (
+    name TEXT NOT NULL,
+    environment TEXT NOT NULL,  -- empty for all
+    tried REAL NOT NULL,
+    PRIMARY KEY (name, environment)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS settled (
+    destination TEXT NOT NULL,
+    run TEXT NOT NULL,
+    PRIMARY KEY (run, destination)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS answers (
+    destination TEXT NOT NULL,
+    run TEXT NOT NULL,
+    event TEXT NOT NULL,
+    title TEXT,
+    refusal TEXT,
+    PRIMARY KEY (run, destination, event)
 ) WITHOUT ROWID;
 """
 

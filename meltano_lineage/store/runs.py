@@ -12,13 +12,15 @@ from msgspec import Struct
 
 from meltano_lineage.evidence import Evidence, Setup
 from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.parents import Parent
 from meltano_lineage.store.database import Database
 
+_decode_parent = msgspec.json.Decoder(Parent).decode
 _decode_run = msgspec.json.Decoder(PipelineRun).decode
 
 # A finished run is never rewritten: its first evidence is the closest to the truth.
 _SAVE_RUN = """
-INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (id) DO UPDATE
 SET job = excluded.job, environment = excluded.environment, result = excluded.result,
     setup = excluded.setup, body = excluded.body
 WHERE result = 'RUNNING'
@@ -92,8 +94,23 @@ class RunStore:
             database.execute_many(_SAVE_CURRENT, list(current.values()))
 
     def get(self, run_id: str) -> Evidence | None:
-        rows = self._database.rows("SELECT body, setup FROM runs WHERE id = ?", (run_id,))
-        return Evidence(_decode_run(rows[0][0]), self._setup(rows[0][1])) if rows else None
+        query = "SELECT body, setup, parent FROM runs WHERE id = ?"
+        for body, setup, parent in self._database.rows(query, (run_id,)):
+            return Evidence(
+                _decode_run(body), self._setup(setup), parent and _decode_parent(parent)
+            )
+        return None
+
+    def set_parent(self, run_id: str, parent: Parent) -> None:
+        """Too late once an event is out: to Marquez, a job with a parent is another job."""
+        self._database.execute(
+            """
+            UPDATE runs SET parent = :parent WHERE id = :id AND parent IS NULL
+            AND NOT EXISTS (SELECT 1 FROM answers WHERE run = :id)
+            AND NOT EXISTS (SELECT 1 FROM settled WHERE run = :id)
+            """,
+            {"id": run_id, "parent": msgspec.json.encode(parent)},
+        )
 
     def all(self, selection: Selection) -> Iterator[Evidence]:
         """Oldest first."""
@@ -116,21 +133,28 @@ class RunStore:
         return dict(self._database.rows(query, values))
 
     def forget(self, before: datetime) -> None:
-        """Delete old runs, but for each job's latest."""
+        """Delete old runs, but for each job's latest and those owed to a destination in use."""
         database = self._database
         if not database.rows("SELECT 1 FROM runs WHERE started < ? LIMIT 1", (before.timestamp(),)):
             return
         with database.transaction():
             database.execute(
                 """
-                DELETE FROM runs WHERE started < ?
+                DELETE FROM runs WHERE started < :before
                 AND id NOT IN (SELECT run FROM current)
                 AND id NOT IN (SELECT id FROM (SELECT id, max(started) FROM runs GROUP BY job))
+                AND (visiting OR NOT EXISTS (
+                    SELECT 1 FROM destinations AS d WHERE tried >= :before
+                    AND (d.environment IN ('', runs.environment) OR runs.environment IS NULL)
+                    AND NOT EXISTS (SELECT 1 FROM settled WHERE run = id AND destination = name)
+                ))
                 """,
-                (before.timestamp(),),
+                {"before": before.timestamp()},
             )
             if database.rows("SELECT changes()")[0][0]:
                 database.execute("DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM runs)")
+                for table in ("settled", "answers"):
+                    database.execute(f"DELETE FROM {table} WHERE run NOT IN (SELECT id FROM runs)")
 
     def _read_setup(self, digest: str) -> Setup:
         [(body,)] = self._database.rows("SELECT body FROM setups WHERE digest = ?", (digest,))

@@ -1,0 +1,43 @@
+"""Whether Meltano started this process, and how."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from functools import cache
+from typing import NamedTuple
+
+
+class MeltanoRun(NamedTuple):
+    """The `meltano run` process of which this one is a block."""
+
+    words: list[str]
+    started: datetime
+
+    def blocks(self, jobs: Mapping[str, list[list[str]]]) -> set[str]:
+        tasks = (task for word in self.words for task in jobs.get(word, [[word]]))
+        return {block for task in tasks for block in task}
+
+
+def under_meltano() -> bool:
+    return "MELTANO_UTILITY_NAME" in os.environ
+
+
+@cache
+def meltano_run() -> MeltanoRun | None:
+    """A block gets the same variables and pipes as `meltano invoke`; only the caller differs."""
+    if not under_meltano():
+        return None
+    import psutil
+
+    try:
+        for parent in psutil.Process().parents()[:3]:  # Windows puts launchers in between.
+            words = parent.cmdline()
+            if "invoke" in words:
+                break
+            if "run" in words:
+                return MeltanoRun(words, datetime.fromtimestamp(parent.create_time(), timezone.utc))
+    except psutil.Error:
+        pass
+    return None

@@ -1,0 +1,21 @@
+"""Delivery of events: in order, once, and only counted when the other side has accepted them."""
+
+from meltano_lineage.publish.configuration import DEFAULT_URL, open_destinations
+from meltano_lineage.publish.destination import (
+    DeliveryError,
+    Destination,
+    OutageError,
+    RefusedError,
+)
+from meltano_lineage.publish.publisher import Receipt, publish
+
+__all__ = [
+    "DEFAULT_URL",
+    "DeliveryError",
+    "Destination",
+    "OutageError",
+    "Receipt",
+    "RefusedError",
+    "open_destinations",
+    "publish",
+]

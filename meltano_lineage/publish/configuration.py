@@ -1,0 +1,201 @@
+"""Where events go, and which key goes with them."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from openlineage.client import OpenLineageClient
+from openlineage.client.client import OpenLineageConfig
+from openlineage.client.filter import create_filter
+from openlineage.client.transport import get_default_factory
+from openlineage.client.transport.http import HttpConfig
+from openlineage.client.transport.kafka import KafkaTransport
+from openlineage.client.transport.msk_iam import MSKIAMTransport
+from openlineage.client.transport.noop import NoopConfig, NoopTransport
+from openlineage.client.utils import import_from_string
+
+from meltano_lineage.errors import LineageError, SetupError, UsageError
+from meltano_lineage.namespaces import parse_url
+from meltano_lineage.project.files import read_yaml
+from meltano_lineage.publish import transports
+from meltano_lineage.publish.destination import Destination
+from meltano_lineage.publish.http import HttpDestination
+from meltano_lineage.settings import Settings
+
+DEFAULT_URL = "http://localhost:5000/api/v1/lineage"
+_ENDPOINT = "/api/v1/lineage"
+_HTTP_TYPES = ("http", "async_http")  # The asynchronous one keeps no order and hides failures.
+_KAFKA_TYPES = {"kafka": KafkaTransport, "msk-iam": MSKIAMTransport}
+
+TransportConfig = dict[str, Any]
+
+# The client logs config files and URLs whole, credentials included.
+logging.getLogger("openlineage").addHandler(logging.NullHandler())
+
+
+@contextmanager
+def open_destinations(
+    settings: Settings, variables: Mapping[str, str], root: Path, url: str | None = None
+) -> Iterator[list[Destination]]:
+    """`url`, else the `url` setting, else the OpenLineage client's config, else the default.
+
+    There are none where that config switches OpenLineage off.
+    """
+    with ExitStack() as opened:
+        destinations = []
+        if variables.get("OPENLINEAGE_DISABLED", "").strip().lower() != "true":
+            with _explained():
+                client = _client_config(variables, root)
+                filters = list(filter(None, map(create_filter, client.filters)))
+                for config in _members(_choose(settings, variables, client, url)):
+                    destination = _open(config, settings.timeout)
+                    opened.callback(destination.close)
+                    destinations.append(transports.filtered(destination, filters))
+        yield destinations
+
+
+def _choose(
+    settings: Settings, variables: Mapping[str, str], client: OpenLineageConfig, url: str | None
+) -> TransportConfig:
+    configured = dict(client.transport or {})
+    if not configured.get("type"):
+        configured = {}
+        if shared_url := variables.get("OPENLINEAGE_URL"):
+            configured = _http(shared_url, variables.get("OPENLINEAGE_ENDPOINT"))
+    if named := url or settings.url:
+        chosen = _http(named)
+        if configured.get("type") in _HTTP_TYPES and _same_server(configured.get("url"), named):
+            chosen = configured | chosen
+    else:
+        chosen = configured or _http(DEFAULT_URL)
+    if chosen["type"] not in _HTTP_TYPES or chosen.get("auth"):
+        return chosen
+
+    # A key belongs to the URL that is configured beside it, if there is one.
+    keyless_url = None if configured.get("auth") else configured.get("url")
+    for key, home in (
+        (settings.api_key, settings.url),
+        (variables.get("MARQUEZ_API_KEY"), variables.get("MARQUEZ_URL") or settings.url),
+        (
+            variables.get("OPENLINEAGE_API_KEY"),
+            variables.get("OPENLINEAGE_URL") or keyless_url or settings.url,
+        ),
+    ):
+        if key and (not home or _same_server(home, chosen.get("url"))):
+            return chosen | {"auth": {"type": "api_key", "apiKey": key.strip()}}
+    return chosen
+
+
+def _http(url: str, endpoint: str | None = None) -> TransportConfig:
+    url = _with_scheme(url)
+    parts = parse_url(url)
+    if not parts or parts.scheme not in ("http", "https") or not parts.host:
+        raise UsageError(
+            "The URL to publish to is not an HTTP address.",
+            f"Write it like {DEFAULT_URL}, with any password percent-encoded.",
+        )
+    if endpoint is None and parts.path in ("", "/"):
+        address, mark, query = url.partition("?")
+        url = f"{address.rstrip('/')}{_ENDPOINT}{mark}{query}"
+    return {"type": "http", "url": url, "endpoint": endpoint or ""}
+
+
+def _with_scheme(url: str) -> str:
+    return url.strip() if "://" in url else f"http://{url.strip()}"
+
+
+def _same_server(*urls: str | None) -> bool:
+    servers = set()
+    for url in urls:
+        if not (parts := parse_url(_with_scheme(url or ""))):
+            return False
+        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+        servers.add((parts.scheme, parts.host.lower(), port))
+    return len(servers) == 1
+
+
+def _members(config: TransportConfig) -> Iterator[TransportConfig]:
+    """Each member of a composite has an account of its own, unless they stand in for each other."""
+    if config["type"] == "composite" and config.get("continue_on_success", True):
+        members = config["transports"]
+        for member in members.values() if isinstance(members, dict) else members:
+            yield from _members(member) if member else ()
+    elif config["type"] != "noop":
+        yield config
+
+
+def _open(config: TransportConfig, timeout: float) -> Destination:
+    kind = config["type"]
+    if kind in _HTTP_TYPES:
+        if "endpoint" not in config and config["url"].rstrip("/").endswith(_ENDPOINT):
+            config = config | {"endpoint": ""}  # The client would add the path a second time.
+        return HttpDestination(HttpConfig.from_dict({"timeout": timeout} | config))
+    if kind in _KAFKA_TYPES:
+        from meltano_lineage.publish.kafka import KafkaDestination
+
+        return KafkaDestination(_KAFKA_TYPES[kind], dict(config), timeout)
+    if kind == "transform":
+        transformer = import_from_string(config["transformer_class"])
+        transform = transformer(properties=config.get("transformer_properties") or {}).transform
+        return transports.transformed(_open(config["transport"], timeout), transform)
+    if kind == "console":
+        return transports.ConsoleDestination()
+    return transports.TransportDestination(
+        _name(config), get_default_factory().create(dict(config)), timeout
+    )
+
+
+def _name(config: TransportConfig) -> str:
+    if path := config.get("log_file_path"):
+        return f"file {parse_url(path) or '(URL)' if '://' in path else path}"
+    if name := config.get("name"):
+        return f"the {config['type']} transport {name}"
+    digest = hashlib.sha256(msgspec.json.encode(config, order="sorted", enc_hook=str)).hexdigest()
+    return f"the {config['type']} transport {digest[:8]}"
+
+
+def _client_config(variables: Mapping[str, str], root: Path) -> OpenLineageConfig:
+    """The client reads and writes the process's variables, so they are lent to it and put back."""
+    lent = {name: value for name, value in variables.items() if name.startswith("OPENLINEAGE")}
+    named = lent.get("OPENLINEAGE_CONFIG")
+    folders = (Path.cwd(), root, Path.home() / ".openlineage")
+    usual = filter(Path.is_file, (folder / "openlineage.yml" for folder in folders))
+    if path := root / named if named else next(usual, None):
+        read_yaml(path)  # The client passes over a missing or damaged file without a word.
+        lent["OPENLINEAGE_CONFIG"] = str(path)
+    before = dict(os.environ)
+    try:
+        for name in [name for name in before if name.startswith("OPENLINEAGE")]:
+            del os.environ[name]
+        os.environ.update(lent)
+        return OpenLineageClient(transport=NoopTransport(NoopConfig())).config
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except LineageError:
+        raise
+    except ImportError as error:
+        extra = "the extra `kafka`" if error.name == "confluent_kafka" else "its package"
+        raise SetupError(
+            f"The OpenLineage transport needs {error.name or 'a module'}, which is not installed.",
+            f"Add {extra} to the utility's pip_url.",
+        ) from None
+    except Exception as error:  # Its text can quote the config.
+        raise SetupError(
+            f"The OpenLineage transport's config is not valid ({type(error).__name__}).",
+            "Check `transport` in openlineage.yml, and the OPENLINEAGE__ variables.",
+        ) from None

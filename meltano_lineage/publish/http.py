@@ -1,0 +1,144 @@
+"""Delivery over HTTP."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
+
+import requests
+from openlineage.client.transport.http import HttpConfig, HttpTransport
+from requests.adapters import HTTPAdapter
+
+from meltano_lineage.events import Event, encode
+from meltano_lineage.namespaces import parse_url
+from meltano_lineage.publish.destination import (
+    DeliveryError,
+    OutageError,
+    RefusedError,
+    RejectedError,
+    ServerFaultError,
+)
+
+_CONNECT_SECONDS = 3.0
+_BYTES_STORED_PER_SECOND = 40_000  # Marquez answers after a statement or two for every column.
+_REPLY_BYTES = 4096
+_WEB_PAGE = re.compile(r"\s*<(!doctype )?html", re.IGNORECASE)
+_CHECK_URL = "Check the URL: Marquez's API is at port 5000, under /api/v1/lineage."
+
+
+class HttpDestination(HttpTransport):
+    """The client's transport, with its auth, headers, TLS and compression, sending each event once.
+
+    Its own `emit` repeats an event after a slow answer, follows a redirect with a GET and calls
+    that success, and loses the server's reason.
+    """
+
+    name: str
+
+    def __init__(self, config: HttpConfig) -> None:
+        super().__init__(config)
+        url = urljoin(self.url, self.endpoint) if self.endpoint else self.url
+        parts = urlsplit(url)
+        query = f"?{hashlib.sha256(parts.query.encode()).hexdigest()[:8]}" if parts.query else ""
+        self.name = f"{parse_url(url)}{query}"
+        self._secrets = {
+            unquote(part) for part in (parts.password or "", *re.split("[&=]", parts.query))
+        }
+        self._request = requests.Request("POST", url).prepare()
+        self._adapter = HTTPAdapter()
+        with requests.Session() as session:
+            options = session.merge_environment_settings(url, {}, True, self.verify, self.cert)
+        self._options: dict[str, Any] = dict(options)
+
+    def send(self, event: Event) -> None:
+        request = self._prepared(event)
+        patience = self.timeout + len(request.body or b"") / _BYTES_STORED_PER_SECOND
+        try:
+            timeout = (min(_CONNECT_SECONDS, patience), patience)
+            with self._adapter.send(request, timeout=timeout, **self._options) as response:
+                reply = _reply(response)
+        except requests.ReadTimeout:
+            raise OutageError(
+                f"{self.name} did not answer within {patience:.0f} s.", None
+            ) from None
+        except requests.exceptions.SSLError:
+            raise RefusedError(
+                f"No secure connection to {self.name} could be made.",
+                "Check the URL's scheme, and name a private CA in REQUESTS_CA_BUNDLE.",
+            ) from None
+        except requests.ConnectionError:
+            raise OutageError(f"{self.name} cannot be reached.") from None
+        except (OSError, ValueError) as error:
+            raise RefusedError(
+                f"No request to {self.name} could be made ({type(error).__name__}).",
+                "Check the key, headers, proxy and certificate paths.",
+            ) from None
+        if not 200 <= response.status_code < 300 or _WEB_PAGE.match(reply):
+            raise self._failure(response, self._without_secrets(reply, request))
+
+    def close(self, timeout: float = -1) -> bool:
+        self._adapter.close()
+        return True
+
+    def _prepared(self, event: Event) -> requests.PreparedRequest:
+        try:
+            body, headers = self._prepare_request(encode(event).decode())
+        except RuntimeError as error:  # Its text has the token endpoint's answer.
+            reason = f"No token for {self.name} could be had."
+            answer = getattr(error.__cause__, "response", None)
+            if answer is not None and answer.status_code in (400, 401, 403, 404):
+                raise RefusedError(reason, "Check `auth` in the OpenLineage config.") from None
+            raise OutageError(reason) from None
+        request = self._request.copy()
+        request.body = body.encode() if isinstance(body, str) else body
+        request.headers.update(headers | {"Content-Length": str(len(request.body))})
+        return request
+
+    def _without_secrets(self, reply: str, request: requests.PreparedRequest) -> str:
+        """A server may echo what it was sent."""
+        credentials = str(request.headers.get("Authorization", "")).rpartition(" ")[2]
+        secrets = {credentials, *self._secrets, *self.config.custom_headers.values()}
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) > 3:
+                reply = reply.replace(secret, "***")
+        return reply
+
+    def _failure(self, response: requests.Response, reply: str) -> DeliveryError:
+        status = response.status_code
+        words = "a web page" if _WEB_PAGE.match(reply) else " ".join(reply.split())[:300]
+        reason = f"{self.name} answered {status}{f': {words}' if words else ''}".rstrip(".") + "."
+        if status in (400, 413, 422):
+            return RejectedError(reason)
+        if status == HTTPStatus.INTERNAL_SERVER_ERROR:
+            return ServerFaultError(reason)
+        if status in (408, 425, 429) or status > HTTPStatus.NOT_IMPLEMENTED:
+            wait = response.headers.get("Retry-After", "0")
+            return OutageError(reason, float(wait) if wait.isdecimal() else None)
+        if status in (401, 403):
+            return RefusedError(
+                reason,
+                "Set the key in `api_key`, MARQUEZ_API_KEY or OPENLINEAGE_API_KEY. "
+                "A key that is configured beside another URL is not sent.",
+            )
+        if response.is_redirect:
+            target = parse_url(urljoin(self.name, response.headers["Location"]))
+            return RefusedError(
+                f"{self.name} answered {status}, a redirect to {target or 'elsewhere'}.",
+                "Redirects are not followed: give the final URL.",
+            )
+        return RefusedError(reason, _CHECK_URL)
+
+
+def _reply(response: requests.Response) -> str:
+    """The start of the body. The status stands even where the body breaks off."""
+    start = b""
+    try:
+        for chunk in response.iter_content(_REPLY_BYTES):
+            if len(start := start + chunk) >= _REPLY_BYTES:
+                break
+    except requests.RequestException:
+        pass
+    return start.decode(errors="replace")

@@ -1,0 +1,95 @@
+"""Delivery to Kafka. The client's own `emit` returns whether or not the broker took the event."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+from openlineage.client.transport.kafka import KafkaTransport
+
+from meltano_lineage.events import Event, encode
+from meltano_lineage.publish.destination import (
+    DeliveryError,
+    OutageError,
+    RefusedError,
+    RejectedError,
+)
+
+_ACKS = {"acks", "request.required.acks", "message.timeout.ms"}  # decided here, under any alias
+_REJECTIONS = {"MSG_SIZE_TOO_LARGE", "INVALID_RECORD", "RECORD_LIST_TOO_LARGE"}
+_REFUSALS = {
+    "_AUTHENTICATION",
+    "_SSL",
+    "_UNKNOWN_TOPIC",
+    "CLUSTER_AUTHORIZATION_FAILED",
+    "SASL_AUTHENTICATION_FAILED",
+    "TOPIC_AUTHORIZATION_FAILED",
+    "TOPIC_EXCEPTION",
+    "UNKNOWN_TOPIC_OR_PART",
+}
+
+
+class KafkaDestination:
+    def __init__(
+        self, transport: type[KafkaTransport], config: dict[str, Any], timeout: float
+    ) -> None:
+        producer = {key: value for key, value in config["config"].items() if key not in _ACKS}
+        self._problems: list[KafkaError] = []
+        milliseconds = int(timeout * 1000)
+        config["config"] = {
+            "linger.ms": 0,
+            "enable.idempotence": True,
+            "topic.metadata.propagation.max.ms": milliseconds // 2,
+            **producer,
+            "acks": "all",
+            "delivery.timeout.ms": milliseconds,
+            "logger": logging.getLogger("openlineage.kafka"),
+            "error_cb": self._problems.append,
+        }
+        self._transport = transport(transport.config_class.from_dict(config))
+        self._timeout = timeout
+        servers = str(producer.get("bootstrap.servers", "")).replace(" ", "").split(",")
+        self.name = f"kafka://{','.join(sorted(servers))}/{self._transport.topic}"
+
+    def send(self, event: Event) -> None:
+        transport, answers = self._transport, []
+        assert transport.producer is not None
+        try:
+            transport.producer.produce(
+                transport.topic,
+                key=transport.message_key or _partition_key(event),
+                value=encode(event),
+                on_delivery=lambda error, _: answers.append(error),
+            )
+            transport.producer.flush(self._timeout + 0.5)
+        except KafkaException as error:
+            answers = [error.args[0]]
+        if answers != [None]:
+            transport.producer.purge()  # or it would arrive later, unrecorded
+            raise self._failure(answers)
+        self._problems.clear()
+
+    def close(self) -> None:
+        self._transport.close(0)
+
+    def _failure(self, answers: list[KafkaError | None]) -> DeliveryError:
+        codes = [error.name() for error in (*answers, *self._problems) if error]
+        self._problems.clear()
+        if codes and codes[0] in _REJECTIONS:
+            return RejectedError(f"{self.name} answered {codes[0]}.")
+        if refusal := next((code for code in codes if code in _REFUSALS), None):
+            return RefusedError(
+                f"{self.name} answered {refusal.lstrip('_')}.",
+                "Check the topic and the credentials.",
+            )
+        return OutageError(f"{self.name} acknowledged nothing within {self._timeout:.0f} s.", None)
+
+
+def _partition_key(event: Event) -> str:
+    """The client's key, which keeps a job and all its children in order on one partition."""
+    if "run" not in event:
+        return f"job:{event['job']['namespace']}/{event['job']['name']}"
+    parent = event["run"]["facets"].get("parent", event)
+    job = parent.get("root", parent)["job"]
+    return f"run:{job['namespace']}/{job['name']}"

@@ -1,0 +1,100 @@
+"""The client's other transports and its event filters, as destinations."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from openlineage.client import event_v2
+from openlineage.client.filter import Filter
+from openlineage.client.serde import Serde
+from openlineage.client.transport import Transport
+
+from meltano_lineage.events import Event, write_events
+from meltano_lineage.publish.destination import Destination, OutageError
+
+ClientEvent = event_v2.RunEvent | event_v2.JobEvent
+
+
+def as_client_event(event: Event) -> ClientEvent:
+    """The client's classes around our facets, which stay dictionaries."""
+    shared: dict[str, Any] = {
+        "eventTime": event["eventTime"],
+        "producer": event["producer"],
+        "job": event_v2.Job(**event["job"]),
+        "inputs": [event_v2.InputDataset(**dataset) for dataset in event["inputs"]],
+        "outputs": [event_v2.OutputDataset(**dataset) for dataset in event["outputs"]],
+    }
+    if "run" not in event:
+        return event_v2.JobEvent(**shared)
+    state = event_v2.RunState(event["eventType"])
+    return event_v2.RunEvent(run=event_v2.Run(**event["run"]), eventType=state, **shared)
+
+
+class TransportDestination:
+    """An event counts once the transport has emitted it, raised nothing and drained its queue."""
+
+    def __init__(self, name: str, transport: Transport, timeout: float) -> None:
+        self.name, self._transport, self._timeout = name, transport, timeout
+
+    def send(self, event: Event) -> None:
+        drain = getattr(self._transport, "wait_for_completion", None)
+        try:
+            self._transport.emit(as_client_event(event))
+            drained = drain is None or drain(self._timeout)
+        except Exception as error:  # Its text can hold credentials.
+            kind = type(error.__cause__ or error).__name__
+            raise OutageError(f"{self.name} failed with {kind}.", None) from None
+        if not drained:
+            raise OutageError(f"{self.name} did not finish within {self._timeout:.0f} s.", None)
+
+    def close(self) -> None:
+        self._transport.close(self._timeout)
+
+
+class ConsoleDestination:
+    """The client's console transport only logs, at a level that nobody has switched on."""
+
+    name = "the console"
+
+    def send(self, event: Event) -> None:
+        write_events([event], sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+    def close(self) -> None:
+        pass
+
+
+class Rewriting:
+    """A destination behind filters or a transformer, which may change an event or drop it."""
+
+    def __init__(self, inner: Destination, rewrite: Callable[[Event], Event | None]) -> None:
+        self.name, self._inner, self._rewrite = inner.name, inner, rewrite
+
+    def send(self, event: Event) -> None:
+        if rewritten := self._rewrite(event):
+            self._inner.send(rewritten)
+
+    def close(self) -> None:
+        self._inner.close()
+
+
+def filtered(inner: Destination, filters: Sequence[Filter]) -> Destination:
+    def rewrite(event: Event) -> Event | None:
+        theirs = as_client_event(event)
+        dropped = isinstance(theirs, event_v2.RunEvent) and not all(
+            f.filter_event(theirs) for f in filters
+        )
+        return None if dropped else event
+
+    return Rewriting(inner, rewrite) if filters else inner
+
+
+def transformed(inner: Destination, transform: Callable[[ClientEvent], Any]) -> Destination:
+    def rewrite(event: Event) -> Event | None:
+        # Through Serde, which copies: our events share their dictionaries.
+        changed = transform(as_client_event(Serde.to_dict(event)))
+        return changed and Serde.to_dict(changed)
+
+    return Rewriting(inner, rewrite)

@@ -1,0 +1,146 @@
+"""Where events go, and that a key goes nowhere else."""
+
+import base64
+import json
+
+import pytest
+
+from meltano_lineage.publish import open_destinations
+from meltano_lineage.settings import Settings
+from tests.support.receiver import receiving
+from tests.support.recordings import parse_events
+
+
+def configure(shop, transport, **sections):
+    (shop.root / "openlineage.yml").write_text(json.dumps({"transport": transport, **sections}))
+
+
+def keys_seen(server):
+    return {request.headers.get("Authorization") for request in server.requests}
+
+
+def test_the_default_is_marquez_on_this_machine(shop):
+    with open_destinations(Settings(), {}, shop.root) as [destination]:
+        assert destination.name == "http://localhost:5000/api/v1/lineage"
+
+
+@pytest.mark.parametrize(
+    ("given", "posted"),
+    [
+        ("", "/api/v1/lineage"),
+        ("/", "/api/v1/lineage"),
+        ("/api/v1/lineage", "/api/v1/lineage"),
+        ("/openapi/openlineage/api/v1/lineage", "/openapi/openlineage/api/v1/lineage"),
+        ("/ingest/?token=CANARY", "/ingest/?token=CANARY"),
+    ],
+)
+def test_urls(shop, server, given, posted):
+    done = shop.cli("--publish", "--url", server.url + given)
+    assert {request.path for request in server.requests} == {posted}
+    assert b"CANARY" not in shop.stored_bytes() + done.stderr.encode()
+
+
+@pytest.mark.parametrize("url", ["ftp://127.0.0.1", "http://", "http://user:CANARY/x@:x"])
+def test_a_url_that_is_none(shop, url):
+    assert "CANARY" not in shop.cli("--publish", "--url", url, status=2).stderr
+
+
+def test_publishing_options_need_publish(shop):
+    assert "Add --publish" in shop.cli("--replay", status=2).stderr
+
+
+@pytest.mark.parametrize("variable", ["LINEAGE_API_KEY", "MARQUEZ_API_KEY", "OPENLINEAGE_API_KEY"])
+def test_the_key_is_sent_and_never_shown(shop, server, variable):
+    (shop.root / ".env").write_text(f"{variable}=CANARY-key\n")
+    server.answer = lambda event: (422, "Bad event from CANARY-key", {})
+    done = shop.cli("--publish", "--url", server.url, status=1)
+    assert keys_seen(server) == {"Bearer CANARY-key"}
+    assert b"CANARY" not in shop.stored_bytes() + done.stderr.encode()
+
+
+def test_a_password_in_the_url_is_sent_and_never_shown(shop, server):
+    done = shop.cli("--publish", "--url", server.url.replace("//", "//me:CANARY%2Fpw@"))
+    assert keys_seen(server) == {f"Basic {base64.b64encode(b'me:CANARY/pw').decode()}"}
+    assert b"CANARY" not in shop.stored_bytes() + done.stderr.encode()
+
+
+@pytest.mark.parametrize("source", ["file", "variables", "nested variables", "settings"])
+def test_a_key_stays_with_its_server(shop, server, source):
+    auth = {"type": "api_key", "apiKey": "home-key"}
+    env = {
+        "variables": {"OPENLINEAGE_URL": server.url, "OPENLINEAGE_API_KEY": "home-key"},
+        "nested variables": {
+            "OPENLINEAGE__TRANSPORT__TYPE": "http",
+            "OPENLINEAGE__TRANSPORT__URL": server.url,
+            "OPENLINEAGE__TRANSPORT__AUTH": json.dumps(auth),
+        },
+    }.get(source)
+    if source == "file":
+        configure(
+            shop,
+            {"type": "http", "url": server.url, "auth": auth, "custom_headers": {"X": "home-key"}},
+        )
+    elif source == "settings":
+        shop.configure(url=server.url, api_key="home-key")
+    with receiving() as other:
+        shop.cli("--publish", "--url", other.url, env=env)
+    assert len(other.accepted) == 32
+    assert not any("home-key" in str(request.headers) for request in other.requests)
+    shop.cli("--publish", env=env, cwd=shop.root / "logs")
+    shop.cli("--publish", "--replay", "--url", server.url, env=env)
+    assert (len(server.accepted), keys_seen(server)) == (64, {"Bearer home-key"})
+
+
+def test_a_composite_keeps_an_account_for_each_member(shop, server):
+    file = {"type": "file", "log_file_path": str(shop.root / "sent.jsonl"), "append": True}
+    http = {"type": "async_http", "url": f"{server.url}/api/v1/lineage", "compression": "gzip"}
+    configure(shop, {"type": "composite", "transports": {"http": http, "file": file}})
+    server.answer = lambda event: 503
+    shop.cli("--publish", status=1)
+    server.answer = lambda event: 201
+    shop.cli("--publish")
+    assert server.accepted == parse_events((shop.root / "sent.jsonl").read_text()) == shop.events()
+    assert {request.path for request in server.requests} == {"/api/v1/lineage"}
+
+
+def test_filters_and_transformers(shop, server):
+    transformer = "openlineage.client.transport.transform.JobNamespaceReplaceTransformer"
+    configure(
+        shop,
+        {
+            "type": "transform",
+            "transformer_class": transformer,
+            "transformer_properties": {"new_job_namespace": "moved"},
+            "transport": {"type": "http", "url": server.url},
+        },
+        filters=[{"type": "regex", "regex": ".*public-"}],
+    )
+    shop.cli("--publish")
+    assert [event["job"]["namespace"] for event in server.accepted] == ["moved"] * 8
+
+
+def test_the_console_transport_prints(shop):
+    configure(shop, {"type": "console"})
+    assert shop.events("--publish") == shop.events()
+
+
+def test_switched_off_leaves_everything_owed(shop, server):
+    done = shop.cli("--publish", "--url", server.url, env={"OPENLINEAGE_DISABLED": "true"})
+    assert ("switched off" in done.stderr, server.requests) == (True, [])
+    shop.cli("--publish", "--url", server.url)
+    assert len(server.accepted) == 32
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "transport: {apiKey: CANARY",
+        "transport: {type: nope, apiKey: CANARY}",
+        "transport: {type: http}",
+    ],
+)
+def test_a_broken_config_is_an_error_and_not_the_default(shop, text):
+    (shop.root / "openlineage.yml").write_text(text)
+    done = shop.cli("--publish", status=1)
+    assert "CANARY" not in done.stderr
+    assert "openlineage.yml" in done.stderr

@@ -1,0 +1,254 @@
+"""Nothing lost, nothing doubled, whatever the server or the machine does."""
+
+import json
+import resource
+import signal
+import subprocess
+import threading
+import time
+import uuid
+
+import pytest
+
+from tests.support.environment import free_port
+from tests.support.events import assert_valid, pipelines
+from tests.support.receiver import receiving
+from tests.support.recordings import COMMAND, Recording
+
+
+def publish(shop, server, *arguments, **options):
+    return shop.cli("--publish", "--url", server.url, *arguments, **options)
+
+
+def start(shop, server, *arguments):
+    command = [*COMMAND, "--publish", "--url", server.url, *arguments]
+    return subprocess.Popen(command, cwd=shop.root, stderr=subprocess.DEVNULL)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_orders(event):
+    return event["job"]["name"].endswith("public-orders")
+
+
+def keys(events):
+    return sorted((event["run"]["runId"], event["eventType"]) for event in events)
+
+
+def test_a_second_publish_sends_nothing_and_a_replay_sends_the_same(shop, server):
+    done = publish(shop, server)
+    assert (done.stdout, done.stderr) == (
+        "",
+        f"Published 32 events to {server.url}/api/v1/lineage.\n",
+    )
+    assert server.accepted == shop.events()
+    assert "Nothing new" in publish(shop, server).stderr
+    publish(shop, server, "--replay")
+    assert server.accepted == shop.events() * 2
+
+
+def test_each_destination_has_its_own_account(shop, server):
+    publish(shop, server)
+    with receiving() as other:
+        publish(shop, other)
+    assert other.accepted == server.accepted
+
+
+@pytest.mark.parametrize(
+    ("answer", "temporary", "told"),
+    [
+        (503, True, "503"),
+        (500, True, "500"),
+        ((429, "", {"Retry-After": "3600"}), True, "429"),
+        (401, False, "api_key"),
+        (404, False, "/api/v1/lineage answered 404"),
+        ((302, "", {"Location": "/login?token=CANARY"}), False, "/login."),
+        ((200, "<!DOCTYPE html><title>Marquez</title>", {}), False, "a web page"),
+    ],
+)
+def test_a_failing_server_stops_delivery_and_the_rest_stays_owed(
+    shop, server, answer, temporary, told
+):
+    server.answer = lambda event: 201 if len(server.accepted) < 11 else answer
+    done = publish(shop, server, status=1)
+    assert told in done.stderr
+    assert "3 runs still owed" in done.stderr
+    assert "CANARY" not in done.stderr
+    assert len(server.requests) <= 11 + 7
+    publish(shop, server, "--tolerate-outage", status=0 if temporary else 1)
+    server.answer = lambda event: 201
+    publish(shop, server)
+    assert server.accepted == shop.events()
+
+
+def test_a_passing_fault_is_retried(shop, server):
+    server.answer = lambda event: {3: 502, 4: 500, 9: 429}.get(len(server.requests), 201)
+    publish(shop, server)
+    assert server.accepted == shop.events()
+
+
+def test_a_server_that_is_down_gets_everything_once_it_is_back(shop):
+    port = free_port()
+    assert (
+        "cannot be reached" in shop.cli("--publish", "--url", f"127.0.0.1:{port}", status=1).stderr
+    )
+    with receiving(port) as server:
+        publish(shop, server)
+    assert server.accepted == shop.events()
+
+
+def test_a_late_answer_is_not_retried_and_the_run_still_ends(shop, server):
+    released = threading.Event()
+    server.answer = lambda event: released.wait(60) and 201
+    assert (
+        "did not answer" in publish(shop, server, env={"LINEAGE_TIMEOUT": "0.2"}, status=1).stderr
+    )
+    assert len(server.requests) == 1
+    released.set()
+    publish(shop, server)
+    assert [request.event for request in server.requests[1:]] == shop.events()
+
+
+@pytest.mark.parametrize("status", [400, 413, 422, 500])
+def test_an_event_that_can_never_pass_is_set_aside(shop, server, status):
+    server.answer = lambda event: (status, "field too long", {}) if is_orders(event) else 201
+    assert "field too long" in publish(shop, server, status=1).stderr
+    assert keys(server.accepted) == keys(e for e in shop.events() if not is_orders(e))
+    assert "Nothing new" in publish(shop, server).stderr
+    assert "public-orders" in shop.cli("check", status=1).stdout
+    server.answer = lambda event: 201
+    publish(shop, server, "--replay")
+    shop.cli("check")
+
+
+def test_a_run_of_nothing_but_500s_blocks_no_other(shop, server):
+    events = shop.events()
+    server.answer = lambda event: 500 if event in events[:8] else 201
+    assert "set 8 aside" in publish(shop, server, "--tolerate-outage").stderr
+    assert server.accepted == events[8:]
+
+
+def test_500s_for_every_stream_of_the_last_run(tmp_path, server):
+    shop = Recording.copy("v4-sdk-structured", tmp_path)
+    server.answer = lambda event: 500 if event["inputs"] else 201
+    assert "set 6 aside" in publish(shop, server, status=1).stderr
+    assert [event["eventType"] for event in server.accepted] == ["START", "COMPLETE"]
+
+
+@pytest.mark.parametrize("moment", [0, 7, 8, 20])
+def test_a_kill_repeats_only_the_event_in_flight(shop, server, moment):
+    def kill(event):
+        if len(server.accepted) == moment:
+            victim.kill()
+            victim.wait()
+        return 201
+
+    server.answer = kill
+    victim = start(shop, server)
+    eventually(lambda: len(server.accepted) > moment)
+    publish(shop, server)
+    events = shop.events()
+    assert server.accepted == events[: moment + 1] + events[moment:]
+
+
+def test_two_publishers_at_once(shop, server):
+    publishers = [start(shop, server) for _ in range(3)]
+    assert [publisher.wait(60) for publisher in publishers] == [0, 0, 0]
+    assert server.accepted == shop.events()
+
+
+@pytest.mark.parametrize("room", [0, 40_000, 150_000, 200_000])
+def test_a_full_disk_loses_nothing(shop, server, room):
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    assert "disk has room" in publish(shop, server, preexec_fn=fill_disk, status=1).stderr
+    publish(shop, server)
+    distinct = [e for n, e in enumerate(server.accepted) if e not in server.accepted[:n]]
+    assert distinct == shop.events()
+    assert len(server.accepted) <= len(distinct) + 1
+
+
+def test_a_log_that_rotates_between_publishes(shop, server):
+    lines = shop.log.read_text().splitlines(keepends=True)
+    shop.log.write_text("".join(lines[:50]))
+    publish(shop, server)
+    assert server.accepted[-1]["eventType"] == "START"
+    shop.log.write_text("".join(lines[:80]))
+    shop.log.rename(f"{shop.log}.1")
+    shop.log.write_text("".join(lines[80:]))
+    publish(shop, server)
+    assert server.accepted == shop.events()
+    assert len(server.accepted) == 32
+
+
+def test_retention_spares_what_is_owed(shop, server):
+    shop.log.write_text(shop.log.read_text().replace('"2027-01-02T', '"2020-01-02T'))
+    server.answer = lambda event: 401
+    publish(shop, server, status=1)
+    shop.log.write_text("")
+    server.answer = lambda event: 201
+    publish(shop, server)
+    assert len(pipelines(server.accepted)) == 4
+    assert len(pipelines(shop.events())) == 2
+
+
+def test_follow_publishes_as_the_log_grows_and_outlasts_an_outage(tmp_path, server):
+    shop = Recording.copy("v4-failures", tmp_path)
+    lines = shop.log.read_text().splitlines(keepends=True)
+    begun = next(n for n, line in enumerate(lines) if "Running job" in line) + 1
+    ended = next(n for n, line in enumerate(lines) if "Block run completed" in line) + 1
+    shop.log.write_text("".join(lines[:begun]))
+    follower = start(shop, server, "--follow")
+    try:
+        eventually(lambda: server.accepted)
+        assert [event["eventType"] for event in server.accepted] == ["START"]
+        server.answer = lambda event: 201 if len(server.requests) > 4 else 503
+        with shop.log.open("a") as log:
+            log.writelines(lines[begun:ended])
+        eventually(lambda: len(server.accepted) == 6)
+    finally:
+        follower.terminate()
+    assert follower.wait(60) == 0
+    assert server.accepted[-1]["eventType"] == "FAIL"
+    assert server.accepted == shop.events()
+
+
+PARENT, ROOT = str(uuid.UUID(int=1)), str(uuid.UUID(int=2))
+CONTEXT = {
+    "run": {"runId": PARENT},
+    "job": {"namespace": "airflow", "name": "daily.load"},
+    "root": {"run": {"runId": ROOT}, "job": {"namespace": "airflow", "name": "daily"}},
+}
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"OPENLINEAGE_CONTEXT": json.dumps({"parent": CONTEXT})},
+        {
+            "OPENLINEAGE_CONTEXT": "{",
+            "OPENLINEAGE_PARENT_ID": f"airflow/daily.load/{PARENT}",
+            "OPENLINEAGE_ROOT_PARENT_ID": f"airflow/daily/{ROOT}",
+        },
+    ],
+)
+def test_only_the_run_just_finished_takes_the_orchestrators_parent(
+    shop, server, variables, outside
+):
+    publish(shop, server, env=variables)
+    own = [e for e in server.accepted if "meltano_pipeline" in e["run"]["facets"]]
+    assert ["parent" in e["run"]["facets"] for e in own] == [False] * 6 + [True] * 2
+    assert all(event["run"]["facets"]["parent"].items() >= CONTEXT.items() for event in own[6:])
+    pipeline, streams = pipelines(server.accepted)[-1]
+    for stream in streams.values():
+        assert stream["run"]["facets"]["parent"]["job"]["name"] == pipeline["job"]["name"]
+        assert stream["run"]["facets"]["parent"]["root"] == CONTEXT["root"]
+    assert_valid(server.accepted, outside)
+    assert shop.events(env={"OPENLINEAGE_PARENT_ID": f"other/job/{ROOT}"}) == server.accepted
