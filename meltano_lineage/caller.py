@@ -6,7 +6,10 @@ import os
 from collections.abc import Mapping
 from datetime import datetime, timezone
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from meltano_lineage.logs.runs import PipelineRun
 
 
 class MeltanoRun(NamedTuple):
@@ -15,9 +18,12 @@ class MeltanoRun(NamedTuple):
     words: list[str]
     started: datetime
 
-    def blocks(self, jobs: Mapping[str, list[list[str]]]) -> set[str]:
+    def ran(self, run: PipelineRun, jobs: Mapping[str, list[list[str]]]) -> bool:
+        """Whether a pipeline run was an earlier block of this same command."""
+        if run.started < self.started:
+            return False
         tasks = (task for word in self.words for task in jobs.get(word, [[word]]))
-        return {block for task in tasks for block in task}
+        return {run.extractor, run.loader} <= {block for task in tasks for block in task}
 
 
 def under_meltano() -> bool:

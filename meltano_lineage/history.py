@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -15,7 +16,7 @@ from meltano_lineage.caller import meltano_run
 from meltano_lineage.datasets import Gap
 from meltano_lineage.events import Event
 from meltano_lineage.events.pipelines import pipeline_events
-from meltano_lineage.evidence import Evidence, Witness
+from meltano_lineage.evidence import Evidence
 from meltano_lineage.flows import Routes, Tracer
 from meltano_lineage.logs.reader import LogReader, ReaderState
 from meltano_lineage.logs.runs import PipelineRun
@@ -25,6 +26,7 @@ from meltano_lineage.project import Project
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.settings import Settings, load_settings
 from meltano_lineage.store import Database, RunStore, Selection
+from meltano_lineage.witness import Witness
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -94,7 +96,7 @@ class History:
             if not self._log_files:
                 self._forget_old_runs(reader)
         self._refreshed = True
-        return Reading(problems or _log_problems(reader, sources), reader.tally.skipped)
+        return Reading(problems or _log_problems(reader), reader.tally.skipped)
 
     def select(self, environment: str | None = None, since: datetime | None = None) -> Selection:
         ids = self._visitors if self._log_files else None
@@ -137,6 +139,9 @@ class History:
     def _run_settings(self, environment: str | None) -> Settings:
         return self.settings_for(environment if environment in self.project.environments else None)
 
+    def is_log(self, path: Path) -> bool:
+        return any(path.resolve() == Path(source).resolve() for source in self._sources()[0])
+
     def _sources(self) -> tuple[list[str], list[Gap]]:
         if self._log_files:
             return list(self._log_files), []
@@ -165,10 +170,10 @@ class History:
             self.runs.forget(min(limit, reader.oldest_logged() or limit))
 
 
-def _log_problems(reader: LogReader, sources: list[str]) -> list[Gap]:
+def _log_problems(reader: LogReader) -> list[Gap]:
     tally = reader.tally
-    if not tally.files:
-        places = (str(parse_url(s) or "that URL") if "://" in s else s for s in sources)
+    if tally.missing:
+        places = (str(parse_url(s) or "that URL") if "://" in s else s for s in tally.missing)
         return [
             Gap(
                 f"There is no log at {', '.join(places)}.",

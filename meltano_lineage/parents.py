@@ -57,9 +57,7 @@ def just_finished(
 ) -> list[PipelineRun]:
     """Of the runs that are new to the store, those of the command that came right before us."""
     if caller:
-        blocks = caller.blocks(jobs)
-        runs = [run for run in runs if run.started >= caller.started and run.extractor in blocks]
-        return [run for run in runs if run.loader in blocks]
+        return [run for run in runs if caller.ran(run, jobs)]
     if not runs:
         return []
     last = max(runs, key=lambda run: run.ended or run.started)

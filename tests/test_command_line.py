@@ -223,3 +223,45 @@ def test_a_damaged_store_is_named(shop):
     shop.events()
     (shop.root / ".meltano/lineage/lineage.db").write_text("no database" * 500)
     assert "is damaged" in shop.cli(status=1).stderr
+
+
+def test_the_log_is_no_outfile(shop):
+    before = shop.log.read_bytes()
+    shop.cli("-o", "logs/../logs/meltano.jsonl", status=2)
+    assert shop.log.read_bytes() == before
+
+
+def test_a_named_log_that_is_missing_is_named(shop):
+    assert (
+        "no log at typo.jsonl"
+        in shop.cli("--log-file", shop.log, "--log-file", "typo.jsonl").stderr
+    )
+
+
+def test_a_look_at_a_named_log_leaves_no_mark_on_the_history(shop):
+    shop.events("--log-file", shop.log, env={"TARGET_POSTGRES_DATABASE": "wrong"})
+    assert customers(shop.events())["outputs"][0]["name"] == "logs_dwh_a.raw.customers"
+
+
+def test_a_log_shippers_copy_gives_the_same_run_ids(shop):
+    lines = (
+        json.dumps(json.loads(line), sort_keys=True) for line in shop.log.read_text().splitlines()
+    )
+    assert (
+        shop.events("--log-file", "-", input="\n".join(lines) + "\n")[0]["run"]["runId"]
+        == (shop.events()[0]["run"]["runId"])
+    )
+
+
+def test_a_schedules_variables_apply_where_the_log_names_it_and_are_a_gap_elsewhere(tmp_path):
+    shop = Recording.copy("v4-elt-schedules", tmp_path)
+
+    def redirect(config):
+        for schedule in config["schedules"]:
+            schedule["env"] = {"TARGET_JSONL_DESTINATION_PATH": "other"}
+
+    shop.edit(redirect)
+    names = [streams["orders"]["outputs"][0]["name"] for _, streams in pipelines(shop.events())]
+    assert names[1] == f"{shop.root}/output/orders.jsonl"
+    assert not names[3].startswith("/")
+    assert names[4] == f"{shop.root}/other/orders.jsonl"

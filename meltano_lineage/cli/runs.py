@@ -118,6 +118,8 @@ def _export(view: View, outfile: Path) -> None:
     from meltano_lineage.events import write_events
     from meltano_lineage.files import replacing
 
+    if view.history.is_log(outfile):
+        raise UsageError(f"{outfile} is the log that is being read.", "Choose another file.")
     with replacing(outfile) as stream:
         count = write_events(view.history.events(view.selection), stream)
     terminal.say(f"Wrote {counted(count, 'event')} to {outfile}.")

@@ -49,6 +49,8 @@ def check(
         _print_section("Set-up", findings.problems)
     for job, gaps in findings.gaps.items():
         _print_section(job, gaps)
+    if findings.gaps:
+        print("A fix in `connectors` or `datasets` applies at once; others, from the next run on.")
     if findings:
         raise typer.Exit(1)
     print(f"The set-up is right, and there are no gaps in {counted(findings.jobs, 'job')}.")

@@ -25,6 +25,8 @@ class Connector(Struct, frozen=True, omit_defaults=True):
     """What relative paths resolve against."""
     unresolved: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Settings whose value is not known, each with the unset variables to blame, if any."""
+    scheduled: tuple[str, ...] = ()
+    """Those of `unresolved` that depend on which schedule started the run."""
     defined: bool = True
     """False if the project no longer had the plugin."""
 
@@ -97,7 +99,13 @@ class Config:
 
     def _unresolved(self, name: str) -> UnresolvedError:
         plugin = self.connector.name
-        if variables := self.connector.unresolved[name]:
+        if name in self.connector.scheduled:
+            gap = Gap(
+                f"A schedule's `env` changes the `{name}` setting of {plugin}, "
+                "and the log does not name the schedule.",
+                "Make `lineage` or `lineage:publish` the last task of the job.",
+            )
+        elif variables := self.connector.unresolved[name]:
             listed = ", ".join(f"${variable}" for variable in variables)
             gap = Gap(
                 f"The `{name}` setting of {plugin} depends on {listed}, which was not set.",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from meltano_lineage.logs import el_command, run_command, unsigned
 from meltano_lineage.logs.blocks import Block, Role
@@ -37,6 +37,8 @@ class Tally(Struct):
     """What one read came across. Lines that an earlier read took are not counted again."""
 
     files: int = 0
+    missing: list[str] = field(default_factory=list)
+    """The sources that matched no file."""
     lines: int = 0
     skipped: int = 0
     """Lines that are not JSON, are damaged or are too long."""

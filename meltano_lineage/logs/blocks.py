@@ -7,10 +7,11 @@ import re
 from datetime import datetime
 from typing import Literal
 
+import msgspec
 from msgspec import Struct, field
 
 from meltano_lineage.datasets import JsonSchema
-from meltano_lineage.logs.lines import utc
+from meltano_lineage.logs.lines import Line, utc
 from meltano_lineage.logs.loads import Load, logged_loads
 from meltano_lineage.logs.runs import Failure, LogPosition, PipelineRun, Result, StreamActivity
 
@@ -113,9 +114,10 @@ class Block(Struct, omit_defaults=True):
         )
 
 
-def run_uuid(started: datetime, first_line: bytes) -> str:
-    """A UUIDv7: the start time, then a hash of the line where random bits would be."""
-    digest = hashlib.sha256(first_line.strip().removeprefix(b"\xef\xbb\xbf")).hexdigest()
+def run_uuid(started: datetime, first: Line) -> str:
+    """A UUIDv7: the start time, then a hash of what the line says where random bits would be."""
+    said = (started.isoformat(), first.run_id, first.job_name, first.name, first.event)
+    digest = hashlib.sha256(msgspec.json.encode(said)).hexdigest()
     time = f"{max(int(started.timestamp() * 1000), 0):012x}"
     return f"{time[:8]}-{time[8:]}-7{digest[:3]}-8{digest[3:6]}-{digest[6:18]}"
 

@@ -46,7 +46,7 @@ class Origin(Struct):
 
     @classmethod
     def at(cls, entry: Entry) -> Origin:
-        return cls(run_uuid(entry.time, entry.raw), entry.time, entry.position)
+        return cls(run_uuid(entry.time, entry.line), entry.time, entry.position)
 
 
 class Launch(Struct, omit_defaults=True):

@@ -24,6 +24,7 @@ _BEGINNING = re.compile(
     r"Beginning (?:\w+ )?sync of "
     r"(?:'([^']{1,500}|.{1,500}?)'(?: in | with |\.\.\.|$)|stream\((.{1,500}?)\) )"
 )
+_STREAM_NAME = re.compile(r"[^\W\d][\w. -]*")
 _SYNC_TIMERS = ("sync_duration", "job_duration")
 _CLASS_NAME = re.compile(r"_?[A-Z][A-Za-z0-9]{1,80}")
 # The last line of a traceback: a class that is qualified by its module, or named as errors are.
@@ -168,7 +169,7 @@ class ExtractorListener(Listener):
         if not tags.endpoint:
             return current
         # The endpoint of a request is often a URL, with keys or tokens in it.
-        counts_stream = metric.metric == "record_count" and "/" not in tags.endpoint
+        counts_stream = metric.metric == "record_count" and _STREAM_NAME.fullmatch(tags.endpoint)
         return tags.endpoint if counts_stream or tags.endpoint in self.streams else current
 
 

@@ -63,9 +63,13 @@ class LogReader:
         """
         self._begin()
         with ExitStack() as cleanup:
-            logs = [(log, segments_of(log)) for log in find_logs(sources, cleanup)]
+            named = {source: find_logs(source, cleanup) for source in dict.fromkeys(sources)}
+            distinct = {log.name: log for found in named.values() for log in found}
+            logs = [(log, segments_of(log)) for log in distinct.values()]
+            present = {log.name for log, found in logs if found}
+            missing = [s for s, found in named.items() if present.isdisjoint(f.name for f in found)]
             segments = [segment for _, found in logs for segment in found]
-            self.tally = Tally(files=len(segments))
+            self.tally = Tally(files=len(segments), missing=missing)
             self._oldest = min((s.first_logged for s in segments if s.first_logged), default=None)
             total = sum(segment.unread(self._cursor(segment, "")) for segment in segments)
             done = committed = 0

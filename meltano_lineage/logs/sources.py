@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -42,15 +42,10 @@ class Log:
     """Lists the files as they are now."""
 
 
-def find_logs(sources: Sequence[str], cleanup: ExitStack) -> list[Log]:
-    logs: dict[str, Log] = {}
-    for source in sources:
-        if source == "-":
-            found = [] if source in logs else [_standard_input(cleanup)]
-        else:
-            found = _remote(source) if "://" in source else _local(source)
-        logs.update((log.name, log) for log in found)
-    return list(logs.values())
+def find_logs(source: str, cleanup: ExitStack) -> list[Log]:
+    if source == "-":
+        return [_standard_input(cleanup)]
+    return _remote(source) if "://" in source else _local(source)
 
 
 def _stem(name: str) -> str:

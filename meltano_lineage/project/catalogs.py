@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime, timezone
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -36,11 +35,7 @@ class CatalogStream(Struct, frozen=True, omit_defaults=True):
     unselected: dict[str, JsonSchema] = field(default_factory=dict)
 
 
-class Catalog(Struct, frozen=True):
-    streams: dict[str, CatalogStream]
-    path: Path
-    modified: datetime
-    per_run: bool = False
+Catalog = dict[str, CatalogStream]
 
 
 class _Metadata(Struct, gc=False):
@@ -68,7 +63,7 @@ def read_catalog(
 ) -> Catalog | None:
     """The run's own catalog, else the extractor's latest, else the one that `catalog:` names."""
     if run_id and (path := _run_catalog(project, state_id, run_id)):
-        return _read(path, None, per_run=True)
+        return _read(path, None)
     selection, supplied = Selection.of(extractor), extractor.setting("_catalog")
     # A run in any environment, or in none, may have written the shared file.
     writers = [project.plugin(extractor.name, name) for name in (None, *project.environments)]
@@ -97,13 +92,12 @@ def _letters(name: str) -> str:
     return re.sub("[^A-Za-z0-9]", "", name)
 
 
-def _read(path: Path, selection: Selection | None, *, per_run: bool = False) -> Catalog | None:
+def _read(path: Path, selection: Selection | None) -> Catalog | None:
     try:
         status = path.stat()
     except FileNotFoundError:  # A failed discovery has just deleted it.
         return None
-    streams = _streams(path, selection, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
-    return Catalog(streams, path, datetime.fromtimestamp(status.st_mtime, timezone.utc), per_run)
+    return _streams(path, selection, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
 
 
 @lru_cache(maxsize=16)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import abc
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -86,6 +87,19 @@ class Project:
 
     def __repr__(self) -> str:
         return f"Project({str(self.root)!r})"
+
+    def under(self, schedule: Schedule | None) -> Project:
+        """The project as a schedule's run sees it, without the `env` of one that started us."""
+        shell = dict(self._shell)
+        for other in self.schedules if "MELTANO_UTILITY_NAME" in self._environ else ():
+            if other.env.items() <= self._shell.items():
+                shell = {name: value for name, value in shell.items() if name not in other.env}
+        shell |= schedule.env if schedule else {}
+        if shell == self._shell:
+            return self
+        project = copy(self)
+        project._shell, project._plugins = shell, {}
+        return project
 
     def reloaded(self) -> Project:
         return Project(self.root, self._environ)

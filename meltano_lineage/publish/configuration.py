@@ -189,10 +189,10 @@ def _explained() -> Iterator[None]:
     except LineageError:
         raise
     except ImportError as error:
-        extra = "the extra `kafka`" if error.name == "confluent_kafka" else "its package"
+        package = (error.name or "a module").replace("_", "-")
         raise SetupError(
-            f"The OpenLineage transport needs {error.name or 'a module'}, which is not installed.",
-            f"Add {extra} to the utility's pip_url.",
+            f"The OpenLineage transport needs {package}, which is not installed.",
+            "Check `type` in openlineage.yml, and add the package to the utility's pip_url.",
         ) from None
     except Exception as error:  # Its text can quote the config.
         raise SetupError(

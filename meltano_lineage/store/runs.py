@@ -22,8 +22,8 @@ _decode_run = msgspec.json.Decoder(PipelineRun).decode
 _SAVE_RUN = """
 INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (id) DO UPDATE
 SET job = excluded.job, environment = excluded.environment, result = excluded.result,
-    setup = excluded.setup, body = excluded.body
-WHERE result = 'RUNNING'
+    visiting = excluded.visiting, setup = excluded.setup, body = excluded.body
+WHERE result = 'RUNNING' OR (visiting AND NOT excluded.visiting)
 """
 _SAVE_CURRENT = """
 INSERT INTO current VALUES (?, ?, ?, ?) ON CONFLICT (job, part) DO UPDATE
@@ -89,8 +89,6 @@ class RunStore:
                     current[job, part] = (job, part, started, run.id)
         database.execute_many(_SAVE_RUN, rows)
         if not visiting:
-            adopt = "UPDATE runs SET visiting = 0 WHERE id = ? AND visiting"
-            database.execute_many(adopt, [row[:1] for row in rows])
             database.execute_many(_SAVE_CURRENT, list(current.values()))
 
     def get(self, run_id: str) -> Evidence | None:

@@ -42,7 +42,7 @@ def test_selection_and_location(read):
         "home zip": {"selected": False},
     }
     file = catalog("public-a-b", {"properties": columns | {"home": home}}, marks, table_name="a-b")
-    stream = read({SHARED: file}).streams["public-a-b"]
+    stream = read({SHARED: file})["public-a-b"]
     assert (stream.database_name, stream.schema_name, stream.table_name) == ("crm", "public", "a-b")
     assert stream.schema == {
         "properties": {"id": TEXT, "unmarked": TEXT, "home": {"properties": {"city": TEXT}}}
@@ -52,7 +52,7 @@ def test_selection_and_location(read):
 
 def test_an_unselected_stream_has_no_columns(read):
     file = catalog(schema={"properties": {"id": TEXT}}, marks={"": {"selected": False}})
-    stream = read({SHARED: file}).streams["users"]
+    stream = read({SHARED: file})["users"]
     assert (stream.selected, stream.schema) == (False, {"properties": {}})
     assert stream.unselected == {"id": TEXT}
 
@@ -61,7 +61,7 @@ def test_local_references_are_written_out(read):
     node = {"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}}}
     columns = {"a": {"$ref": "#/$defs/node"}, "b": {"anyOf": [{"$ref": "other.json#/x"}]}}
     file = catalog(schema={"$defs": {"node": node}, "properties": columns})
-    assert read({SHARED: file}).streams["users"].schema["properties"] == {
+    assert read({SHARED: file})["users"].schema["properties"] == {
         "a": {"type": "object", "properties": {"next": {"type": "object"}}},
         "b": {"anyOf": [{}]},
     }
@@ -79,17 +79,16 @@ def test_references_that_multiply_are_refused(read):
 def test_the_runs_own_catalog_comes_first_and_the_supplied_one_last(read):
     extras = {"catalog": "mine.json"}
     assert read({}, extras) is None
-    assert list(read({"mine.json": catalog("mine")}, extras).streams) == ["mine"]
+    assert list(read({"mine.json": catalog("mine")}, extras)) == ["mine"]
     files = {
         SHARED: catalog("shared"),
         ".meltano/run/elt/devtap-a-to-x/run-1/tap.properties.json": catalog("x"),
         ".meltano/run/elt/devtap-a-to-y/run-1/tap.properties.json": catalog("y"),
     }
     own = read(files, extras, state_id="dev:tap-a-to-y", run_id="run-1")
-    assert (list(own.streams), own.per_run) == (["y"], True)
+    assert list(own) == ["y"]
     other = read(files, extras, state_id="dev:tap-a-to-y", run_id="run-2")
-    assert (list(other.streams), other.per_run) == (["shared"], False)
-    assert other.modified.timestamp() == pytest.approx(other.path.stat().st_mtime, abs=0.001)
+    assert list(other) == ["shared"]
 
 
 @pytest.mark.parametrize("content", ["", '{"streams": [{"schema": "ROWDATA', '["ROWDATA"]'])

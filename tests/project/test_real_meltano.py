@@ -212,10 +212,10 @@ def test_a_pipeline_gets_what_we_resolve_and_is_logged_after_initialize(make_pro
     plain = Project(as_marked, {"MELTANO_SYS_DIR_ROOT": str(project.system_directory)})
     expected = read_catalog(plain, plain.plugin("tap-b", None))
     assert expected.path == shared
-    assert set(expected.streams["users"].unselected) == {"email"}
+    assert set(expected["users"].unselected) == {"email"}
     meltano.meltano("--environment=prod", "run", "--no-install", "tap-b", "target-a")
-    assert read_catalog(plain, plain.plugin("tap-b", None)).streams != expected.streams
-    assert read_catalog(project, extractor).streams == expected.streams
+    assert read_catalog(plain, plain.plugin("tap-b", None)) != expected
+    assert read_catalog(project, extractor) == expected
 
     (log,) = find_logs(project).files
     lines = [json.loads(line) for line in log.read_text().splitlines()]

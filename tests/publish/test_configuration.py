@@ -99,7 +99,11 @@ def test_a_composite_keeps_an_account_for_each_member(shop, server):
     shop.cli("--publish", status=1)
     server.answer = lambda event: 201
     shop.cli("--publish")
-    assert server.accepted == parse_events((shop.root / "sent.jsonl").read_text()) == shop.events()
+    assert server.accepted == shop.events()
+    written = parse_events((shop.root / "sent.jsonl").read_text())
+    assert [(e["run"], e["job"]) for e in written] == [
+        (e["run"], e["job"]) for e in server.accepted
+    ]
     assert {request.path for request in server.requests} == {"/api/v1/lineage"}
 
 
