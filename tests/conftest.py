@@ -7,12 +7,21 @@ import hypothesis
 import pytest
 
 from tests.support.environment import OUTSIDE_DATA, is_ambient
+from tests.support.marquez import running_marquez
 from tests.support.postgres import running_postgres
 
 pytest.register_assert_rewrite("tests.support.events")
 
 hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("repeatable")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup`, one worker takes all that needs Marquez, and files stay whole."""
+    for item in items:
+        group = "marquez" if "marquez" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(autouse=True)
@@ -41,3 +50,10 @@ def postgres():
 def database(postgres):
     """An empty PostgreSQL database."""
     return postgres.create_database()
+
+
+@pytest.fixture(scope="session")
+def marquez():
+    """A real Marquez, shared by every test. Call `marquez.clear()` before publishing to it."""
+    with running_marquez() as server:
+        yield server

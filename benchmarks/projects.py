@@ -1,0 +1,149 @@
+"""Synthetic Meltano projects: tap-postgres to target-postgres, logged as Meltano 4 logs it."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+Tables = Mapping[str, Sequence[str]]
+
+TAP, TARGET = "tap-postgres", "target-postgres"
+JOB = f"dev:{TAP}-to-{TARGET}"
+FIRST_RUN = datetime(2026, 1, 1, tzinfo=timezone.utc)
+_TYPES = ("integer", "string", "number", "boolean")
+
+
+def tables(streams: int, columns: int) -> Tables:
+    return {f"table_{s}": [f"column_{c}" for c in range(columns)] for s in range(streams)}
+
+
+@dataclass
+class SyntheticProject:
+    root: Path
+    runs: int = 0
+
+    @classmethod
+    def create(cls, root: Path, source: Tables, runs: int = 1) -> SyntheticProject:
+        """A project whose source has these tables and columns, after hourly runs of them all."""
+        project = cls(root)
+        handler = {"class": "logging.FileHandler", "formatter": "json", "filename": "meltano.jsonl"}
+        logging = {
+            "version": 1,
+            "formatters": {"json": {"()": "meltano.core.logging.json_formatter"}},
+            "handlers": {"file": handler},
+            "root": {"level": "INFO", "handlers": ["file"]},
+        }
+        project._write("logging.yaml", logging)
+        project._write("meltano.yml", _config())
+        for _ in range(runs):
+            project.run(source)
+        return project
+
+    @property
+    def log(self) -> Path:
+        return self.root / "meltano.jsonl"
+
+    def run(self, source: Tables, *, succeeds: bool = True) -> None:
+        """Leave the catalog and the log lines of one more run."""
+        catalog = {"streams": [_catalog_entry(*table) for table in source.items()]}
+        self._write(f".meltano/run/{TAP}/tap.properties.json", catalog)
+        started = FIRST_RUN + timedelta(hours=self.runs)
+        run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, str(self.runs)))
+        self.runs += 1
+        with self.log.open("a", encoding="utf-8") as log:
+            for position, line in enumerate(_lines(run_id, source, succeeds)):
+                moment = started + timedelta(milliseconds=10 * position)
+                stamp = f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}"
+                print(json.dumps({"level": "info", **line, "timestamp": stamp}), file=log)
+
+    def _write(self, name: str, document: Json) -> None:
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(document), encoding="utf-8")
+
+
+def _config() -> Json:
+    def plugin(name: str, **config: str) -> Json:
+        return {
+            "name": name,
+            "namespace": name.replace("-", "_"),
+            "variant": "meltanolabs",
+            "pip_url": f"meltanolabs-{name}",
+            "config": {"host": "127.0.0.1", "port": 5432, **config},
+        }
+
+    tap = plugin(TAP, database="shop") | {"capabilities": ["catalog", "discover", "state"]}
+    target = plugin(TARGET, database="warehouse", default_target_schema="raw")
+    return {
+        "default_environment": "dev",
+        "environments": [{"name": "dev"}],
+        "plugins": {"extractors": [tap], "loaders": [target]},
+    }
+
+
+def _catalog_entry(table: str, columns: Sequence[str]) -> Json:
+    types = {name: {"type": [_TYPES[n % len(_TYPES)], "null"]} for n, name in enumerate(columns)}
+    selected = {"inclusion": "available", "selected": True}
+    return {
+        "tap_stream_id": f"public-{table}",
+        "stream": f"public-{table}",
+        "table_name": table,
+        "schema": {"type": "object", "properties": types},
+        "metadata": [
+            *({"breadcrumb": ["properties", name], "metadata": selected} for name in columns),
+            {"breadcrumb": [], "metadata": selected | {"schema-name": "public"}},
+        ],
+    }
+
+
+def _lines(run_id: str, source: Tables, succeeds: bool) -> Iterator[Json]:
+    def said(plugin: str, event: str, **more: Any) -> Json:
+        return {
+            "stdio": "stderr",
+            "consumer": plugin == TARGET,
+            "producer": plugin == TAP,
+            "string_id": plugin,
+            "cmd_type": "elb",
+            "job_name": JOB,
+            "thread_name": "MainThread",
+            "app_name": "singer-sdk",
+            "name": plugin,
+            "plugin_logger": plugin,
+            "event": event,
+            "run_id": run_id,
+            **more,
+        }
+
+    def metric(plugin: str, stream: str, kind: str, name: str, value: float) -> Json:
+        info = {"type": kind, "metric": name, "value": value, "tags": {"stream": stream}}
+        return said(plugin, "METRIC", plugin_logger="singer_sdk.metrics", metric_info=info)
+
+    streams = [f"public-{table}" for table in source]
+    yield {"event": "Environment 'dev' is active"}
+    yield {"event": f"Running job with name '{JOB}' and run ID '{run_id}'", "run_id": run_id}
+    yield said(TAP, f"{TAP} v0.10.0, Meltano SDK v0.54.9")
+    for stream in streams:
+        yield said(TAP, f"Beginning sync of '{stream}' in full_table mode")
+        yield metric(TAP, stream, "timer", "sync_duration", 0.25)
+        yield metric(TAP, stream, "counter", "record_count", 1000)
+    yield said(TARGET, f"{TARGET} v0.8.1, Meltano SDK v0.54.9")
+    for stream in streams if succeeds else ():
+        yield metric(TARGET, stream, "timer", "batch_processing_time", 0.5)
+        yield metric(TARGET, stream, "counter", "record_count", 1000)
+    yield {
+        "set_number": 0,
+        "block_type": "ExtractLoadBlocks",
+        "success": succeeds,
+        "err": None if succeeds else "RunnerError('Loader failed')",
+        "event": "Block run completed",
+        "run_id": run_id,
+        "level": "info" if succeeds else "error",
+    }
+    status = "success" if succeeds else "failure"
+    yield {"status": status, "event": "Run completed", "run_id": run_id}
