@@ -25,8 +25,7 @@ def capture(plugin: Plugin, directory: Path) -> Connector:
     rule = recognise(rules, package, plugin.variant, plugin.pip_url)
     names = {name for each in rules.values() for spec in each.allowed for name in spec.split("|")}
     own = {spec.split("|")[0]: spec.split("|") for spec in rule.allowed} if rule else {}
-    # A custom plugin has no variant, and none of the Hub's defaults.
-    defaults = rule.hub_defaults if rule and plugin.variant else {}
+    defaults = rule.hub_defaults if rule and not plugin.has_definition else {}
 
     settings: dict[str, Any] = {}
     unresolved: dict[str, tuple[str, ...]] = {}

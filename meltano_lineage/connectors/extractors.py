@@ -72,7 +72,7 @@ def _snowflake_fold(name: str) -> str:
 def _collection(config: Config, stream: str, entry: Entry) -> str:
     if config.flag("include_schemas_in_destination_stream_name"):
         return stream
-    return entry.stream if entry else stream.removeprefix(f"{config.text('database')}-")
+    return (entry and entry.stream) or stream.removeprefix(f"{config.text('database')}-")
 
 
 def _mongodb_namespace(config: Config) -> str:

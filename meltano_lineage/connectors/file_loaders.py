@@ -78,6 +78,7 @@ FILE_LOADERS = (
         version="0.3.11",
         observed=True,
         settings="destination_path",
+        hub_defaults={"destination_path": "output"},
         directory=_destination_path,
         template=lambda _config: f"{STREAM}-{TIME}.csv",
         layout=layouts.UNCHANGED,

@@ -43,10 +43,13 @@ def mysql_conform(name: str) -> str:
     return _no_leading_digit(_snake_case(re.sub("^(_+)(.*)", r"\2\1", name)))
 
 
-def sqlite_conform(name: str) -> str:
+def sqlite_table(name: str) -> str:
     name = re.sub(r"\W+", "_", name, flags=re.ASCII)
-    name = re.sub(r"(?<=[A-Z])_(?=[A-Z][a-z])|(?<=[a-z\d])_(?=[A-Z])", "__", name)
     return re.sub(r"(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z\d])(?=[A-Z])", "_", name).lower()
+
+
+def sqlite_column(name: str) -> str:
+    return sqlite_table(re.sub(r"(?<=[A-Z])_(?=[A-Z][a-z])|(?<=[a-z\d])_(?=[A-Z])", "__", name))
 
 
 def datamill_conform(name: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from meltano_lineage import flattening
 from meltano_lineage.connectors.config import Config
@@ -128,10 +128,20 @@ def pipelinewise(
     """A PipelineWise loader, which shortens names of `limit` characters or more."""
 
     def columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
-        found = shortened(schema, config.number("data_flattening_max_level"), limit, respell_part)
+        depth = config.number("data_flattening_max_level")
+        found = shortened(schema, depth, limit, respell_part)
+        # Records are flattened by value, which leaves the column of an open object empty.
+        empty = {
+            (path,)
+            for _, path, leaf in found
+            if len(path) <= depth and "object" in json_types(leaf)
+        }
         metadata = config.flag("add_metadata_columns") or config.flag("hard_delete")
         added = sdc("extracted_at", "batched_at", "deleted_at", *more_metadata)
-        return loaded(found, added if metadata else {}, respell)
+        return [
+            structs.replace(column, sources=()) if column.sources in empty else column
+            for column in loaded(found, added if metadata else {}, respell)
+        ]
 
     return one_table(columns, "data_flattening_max_level add_metadata_columns hard_delete")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os.path
 import re
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,9 @@ from meltano_lineage.namespaces import parse_url
 Sanitiser = Callable[[Any], Any]
 
 _CONNECTION_STRING = re.compile(r"[@;=?\x00-\x1f]|://")
-_SERVER = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w./\\-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*)(:[0-9]+)?")
+_NOT_A_PATH = re.compile(r"[;\x00-\x1f]|:.*@|(password|pwd|token|secret|key)\s*=", re.IGNORECASE)
+# A host name or IPv6 address with an optional port, or the folder of a Unix socket.
+_SERVER = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.\\-]+)(:[0-9]{1,5})?|/[\w./:-]+")
 
 
 def sanitise(setting: str, value: Any) -> Any:
@@ -33,10 +36,11 @@ def _hosts(value: Any) -> str | None:
     """A host, a comma-separated list of them, or the address in a URL."""
     if not isinstance(value, str):
         return None
-    if url := parse_url(value):
-        return url.address
     hosts = [host.strip() for host in value.split(",")]
-    return ",".join(hosts) if all(map(_SERVER.fullmatch, hosts)) else None
+    if all(map(_SERVER.fullmatch, hosts)):
+        return ",".join(hosts)
+    url = parse_url(value if "://" in value else f"https://{value}")
+    return url.address if url and ";" not in value else None
 
 
 def _path(value: Any) -> str | None:
@@ -46,9 +50,11 @@ def _path(value: Any) -> str | None:
         return _url(value)
     # A query follows a MotherDuck path; elsewhere `?` is a wildcard, and what precedes it counts.
     path, wildcard, _ = value.partition("?")
-    if re.search(r"[;\x00-\x1f]|:.*@", path):
+    if path.startswith(("md:", "motherduck:")):
+        return _name(path)
+    if _NOT_A_PATH.search(value):
         return None
-    return path if path.startswith(("md:", "motherduck:")) else path + wildcard
+    return os.path.expanduser(path) + wildcard  # noqa: PTH111 (Path would drop a final slash)
 
 
 def _record(**keys: Sanitiser) -> Sanitiser:

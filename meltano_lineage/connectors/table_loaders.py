@@ -66,9 +66,11 @@ def _sqlite_namespace(config: Config) -> str:
     return namespaces.safe(f"sqlite://{file.parent / file.stem}.db")
 
 
-def _sqlite_columns(_config: Config, schema: JsonSchema) -> list[LoadedColumn]:
-    found = layouts.shortened(schema, MAX_DEPTH, ids.POSTGRES_LIMIT, ids.sqlite_conform)
-    return layouts.loaded(found, {"__loaded_at": "date-time"})
+def _sqlite_columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
+    found = layouts.shortened(schema, MAX_DEPTH, ids.POSTGRES_LIMIT, ids.sqlite_column)
+    return layouts.loaded(
+        found, {config.text("timestamp_column", default="__loaded_at"): "date-time"}
+    )
 
 
 def _snowflake_table(config: Config, stream: str) -> str:
@@ -187,7 +189,10 @@ TABLE_LOADERS = (
         observed=True,
         installs=("target-duckdb",),
         settings=f"path filepath database dbname {_PIPELINEWISE}",
-        hub_defaults=_TO_LOAD_SCHEMA,
+        hub_defaults={
+            **_TO_LOAD_SCHEMA,
+            "filepath": "${MELTANO_PROJECT_ROOT}/output/warehouse.duckdb",
+        },
         server=Server(
             lambda config: namespaces.duckdb(config.required("path", "filepath")), _duckdb_catalog
         ),
@@ -201,10 +206,11 @@ TABLE_LOADERS = (
         observed=True,
         installs=("meltanolabs-target-sqlite",),
         settings="database",
+        hub_defaults={"database": "warehouse"},
         server=Server(_sqlite_namespace, lambda _config: None),
         schema=lambda _config, _stream: None,
-        table=lambda _config, stream: ids.sqlite_conform(stream),
-        layout=layouts.one_table(_sqlite_columns),
+        table=lambda _config, stream: ids.sqlite_table(stream),
+        layout=layouts.one_table(_sqlite_columns, "timestamp_column"),
     ),
     TableLoader(
         name="target-snowflake--transferwise",
