@@ -51,7 +51,7 @@ def _path(value: Any) -> str | None:
     # A query follows a MotherDuck path; elsewhere `?` is a wildcard, and what precedes it counts.
     path, wildcard, _ = value.partition("?")
     if path.startswith(("md:", "motherduck:")):
-        return _name(path)
+        return None if _CONNECTION_STRING.search(path) else path
     if _NOT_A_PATH.search(value):
         return None
     return os.path.expanduser(path) + wildcard  # noqa: PTH111 (Path would drop a final slash)
