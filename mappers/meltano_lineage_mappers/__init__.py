@@ -1,0 +1,1 @@
+"""Singer mappers that log their column lineage."""
