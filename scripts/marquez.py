@@ -11,5 +11,5 @@ from bootstrap import BIN, CHECKOUT, install_development_tools
 if __name__ == "__main__":
     install_development_tools()
     os.chdir(CHECKOUT)
-    python = BIN / "python"
+    python = str(BIN / "python")
     os.execv(python, [python, "-m", "tests.support.marquez", *sys.argv[1:]])

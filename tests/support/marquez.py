@@ -76,12 +76,10 @@ class Marquez:
     def upstream(self, namespace, name):
         """The inputs of the jobs that write a dataset, as the lineage graph shows them."""
         node = f"dataset:{namespace}:{name}"
-        return sorted(
-            (source["namespace"], source["name"])
-            for job in self.get("lineage", nodeId=node, depth=1)["graph"]
-            if any(edge["destination"] == node for edge in job["outEdges"])
-            for source in job["data"]["inputs"]
-        )
+        graph = self.get("lineage", nodeId=node, depth=1)["graph"]
+        writers = [job for job in graph if any(e["destination"] == node for e in job["outEdges"])]
+        inputs = (source for job in writers for source in job["data"]["inputs"])
+        return sorted({(source["namespace"], source["name"]) for source in inputs})
 
     def column_sources(self, namespace, name):
         """For each column of a dataset that has a source: the source columns."""

@@ -1,0 +1,224 @@
+"""What a real Marquez shows after `--publish`, read back through its API."""
+
+import uuid
+
+import pytest
+
+from benchmarks.projects import SyntheticProject
+from tests.support.environment import LOOPBACK, free_port
+from tests.support.events import columns, pipelines
+from tests.support.receiver import receiving
+from tests.support.recordings import Recording
+
+pytestmark = pytest.mark.marquez
+
+STATES = {"START": "RUNNING", "COMPLETE": "COMPLETED", "FAIL": "FAILED", "ABORT": "ABORTED"}
+POSTGRES = "postgres://127.0.0.1:5432"
+PIPELINE = "dev.tap-postgres-to-target-postgres"
+SHOP = {"customers": ["id", "fullName"], "orders": ["id", "total"], "refunds": ["id"]}
+
+
+@pytest.fixture(autouse=True)
+def _empty(marquez, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))  # no ~/.openlineage
+    marquez.clear()
+
+
+@pytest.fixture
+def publish(marquez):
+    return lambda project, *arguments, **options: Recording(project.root).cli(
+        "--publish", "--url", marquez.url, *arguments, **options
+    )
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return SyntheticProject.create(tmp_path / "shop", SHOP)
+
+
+def name_of(entry):
+    return entry["namespace"], entry["name"]
+
+
+def assert_shows(marquez, events):
+    """Marquez has these jobs and no others, each run in its last state, and each event once."""
+    assert marquez.jobs() == sorted({name_of(event["job"]) for event in events})
+    states = {event["run"]["runId"]: STATES[event["eventType"]] for event in events}
+    assert {run_id: marquez.run(run_id)["state"] for run_id in states} == states
+    assert marquez.event_count() == len(events)
+
+
+def assert_has_the_shops_edges(marquez):
+    for table, fields in SHOP.items():
+        source, loaded = (POSTGRES, f"shop.public.{table}"), (POSTGRES, f"warehouse.raw.{table}")
+        assert marquez.upstream(*loaded) == [source]
+        assert marquez.column_sources(*loaded) == {field: [(*source, field)] for field in fields}
+
+
+@pytest.mark.parametrize("case", ["v4-failures", "v4-signals"])
+def test_jobs_and_run_states(marquez, publish, tmp_path, case):
+    project = Recording.copy(case, tmp_path)
+
+    publish(project)
+    publish(project)
+
+    events = project.events()
+    running = {end["run"]["runId"] for end, _ in pipelines(events) if end["eventType"] == "START"}
+    parents = [event["run"]["facets"].get("parent", {}).get("run", {}) for event in events]
+    final = [e for e, run in zip(events, parents, strict=True) if run.get("runId") not in running]
+    assert_shows(marquez, final)
+
+
+def test_after_several_runs_an_output_has_one_source_and_each_field_once(
+    marquez, publish, tmp_path
+):
+    project = Recording.copy("v4-sdk-incremental", tmp_path)
+
+    publish(project)
+
+    runs = pipelines(project.events())
+    _, streams = runs[-1]
+    assert len(runs) >= 3
+    assert len(streams) == 3
+    for event in streams.values():
+        [source], [loaded] = event["inputs"], event["outputs"]
+        assert marquez.upstream(*name_of(loaded)) == [name_of(source)]
+        for dataset in (source, loaded):
+            assert sorted(marquez.fields(*name_of(dataset))) == sorted(columns(dataset))
+
+
+def test_a_column_that_the_loader_renames(marquez, publish, shop):
+    loader = {"variant": "transferwise", "pip_url": "pipelinewise-target-postgres"}
+
+    def lower_case_loader(config):
+        config["plugins"]["loaders"][0].update(loader)
+        config["plugins"]["loaders"][0]["config"]["dbname"] = "warehouse"
+
+    Recording(shop.root).edit(lower_case_loader)
+
+    publish(shop)
+
+    node = f"datasetField:{POSTGRES}:warehouse.raw.customers:fullname"
+    graph = marquez.get("column-lineage", nodeId=node)["graph"]
+    assert {each["id"] for each in graph} == {
+        node,
+        f"datasetField:{POSTGRES}:shop.public.customers:fullName",
+    }
+
+
+@pytest.mark.parametrize(
+    ("tables", "succeeds"),
+    [(SHOP, False), ({}, False), ({"orders": SHOP["orders"]}, True)],
+    ids=["a failed run", "a failure before any stream", "a run of fewer streams"],
+)
+def test_edges_survive(marquez, publish, shop, tables, succeeds):
+    publish(shop)
+    shop.run(tables, succeeds=succeeds)
+
+    publish(shop)
+
+    last, _ = pipelines(Recording(shop.root).events())[-1]
+    assert marquez.run(last["run"]["runId"])["state"] == ("COMPLETED" if succeeds else "FAILED")
+    assert_has_the_shops_edges(marquez)
+
+
+def test_the_state_is_right_after_an_outage(marquez, shop):
+    """A gateway before Marquez is down, then fails in the middle of a run, then works."""
+    project, port = Recording(shop.root), free_port()
+    command = ("--publish", "--url", f"http://{LOOPBACK}:{port}")
+    project.cli(*command, status=1)
+    shop.run(SHOP, succeeds=False)
+    shop.run(SHOP)
+
+    def forward(event):
+        marquez.post(event)
+        return 201
+
+    with receiving(port) as gateway:
+        gateway.answer = lambda event: forward(event) if len(gateway.accepted) < 10 else 503
+        project.cli(*command, status=1)
+        gateway.answer = forward
+        project.cli(*command)
+
+    assert_shows(marquez, project.events())
+    assert_has_the_shops_edges(marquez)
+
+
+def test_a_replay_adds_no_run_and_no_field(marquez, publish, shop):
+    publish(shop)
+
+    publish(shop, "--replay")
+
+    runs = marquez.run_states("meltano", f"{PIPELINE}.public-orders")
+    assert list(runs.values()) == ["COMPLETED"]
+    assert sorted(marquez.fields(POSTGRES, "shop.public.orders")) == SHOP["orders"]
+    assert_has_the_shops_edges(marquez)
+
+
+@pytest.mark.parametrize("known", [True, False], ids=["known parent", "unknown parent"])
+def test_a_parent_adds_no_phantom_job(marquez, publish, shop, known):
+    """Marquez stands in for an unknown parent with a job in the child's namespace."""
+    parent_ids = [str(uuid.UUID(int=number)) for number in (1, 2)]
+    for run_id in parent_ids:
+        if known:
+            marquez.post(
+                {
+                    "eventType": "START",
+                    "eventTime": "2026-01-01T00:00:00Z",
+                    "producer": "urn:airflow",
+                    "run": {"runId": run_id},
+                    "job": {"namespace": "airflow", "name": "nightly.load"},
+                }
+            )
+        publish(shop, env={"OPENLINEAGE_PARENT_ID": f"airflow/nightly.load/{run_id}"})
+        shop.run(SHOP)
+
+    pipeline = f"nightly.load.{PIPELINE}"
+    assert marquez.jobs() == [
+        ("airflow" if known else "meltano", "nightly.load"),
+        ("meltano", pipeline),
+        *(("meltano", f"{pipeline}.public-{table}") for table in SHOP),
+    ]
+    parents = marquez.database.execute(
+        "SELECT parent_run_uuid::text FROM runs WHERE job_name = %s ORDER BY started_at", [pipeline]
+    )
+    assert parents == [(run_id,) for run_id in parent_ids]
+    assert_has_the_shops_edges(marquez)
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [("wide", "x" * 256), ("nul", "a\0b"), ("a\0b", "c"), ("2024", "1"), ("Order Items", "größe")],
+    ids=["long field", "NUL in a field", "NUL in a stream", "digits", "spaces and accents"],
+)
+def test_awkward_names_are_accepted(marquez, publish, tmp_path, table, column):
+    project = SyntheticProject.create(tmp_path / "shop", {table: ["id", column]})
+
+    publish(project, env={"OPENLINEAGE_NAMESPACE": "data team (größe)"})
+
+    events = Recording(project.root).events(env={"OPENLINEAGE_NAMESPACE": "data team (größe)"})
+    assert_shows(marquez, events)
+    [source], [loaded] = events[-2]["inputs"], events[-2]["outputs"]
+    assert marquez.upstream(*name_of(loaded)) == [name_of(source)]
+    assert marquez.column_sources(*name_of(loaded))["id"] == [(*name_of(source), "id")]
+
+
+def test_files_and_odd_hosts_are_accepted(marquez, publish, tmp_path):
+    """One output with a bad namespace would break the list of namespaces for every user."""
+    project = SyntheticProject.create(tmp_path / "my shop", {"orders": ["id"]})
+
+    def change(config):
+        config["plugins"]["extractors"][0]["config"]["host"] = "/run/my sockets"
+        config["plugins"]["loaders"][0].update(
+            variant="andyh1203", pip_url="target-jsonl", config={"destination_path": "2024 out"}
+        )
+
+    Recording(project.root).edit(change)
+
+    publish(project)
+
+    event = Recording(project.root).events()[-2]
+    [source], [loaded] = event["inputs"], event["outputs"]
+    assert loaded["namespace"] == "file"
+    assert {"file", source["namespace"]} <= set(marquez.namespaces())
+    assert marquez.upstream(*name_of(loaded)) == [name_of(source)]
