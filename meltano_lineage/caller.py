@@ -20,10 +20,11 @@ class MeltanoRun(NamedTuple):
 
     def ran(self, run: PipelineRun, jobs: Mapping[str, list[list[str]]]) -> bool:
         """Whether a pipeline run was an earlier block of this same command."""
-        if run.started < self.started:
-            return False
-        tasks = (task for word in self.words for task in jobs.get(word, [[word]]))
-        return {run.extractor, run.loader} <= {block for task in tasks for block in task}
+        return run.started >= self.started and {run.extractor, run.loader} <= {*self.blocks(jobs)}
+
+    def blocks(self, jobs: Mapping[str, list[list[str]]]) -> list[str]:
+        """The command's words, with each job written out."""
+        return [block for word in self.words for task in jobs.get(word, [[word]]) for block in task]
 
 
 def under_meltano() -> bool:

@@ -11,8 +11,10 @@ from msgspec import Struct, field
 from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import Gap
 from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.mappings import InlineMaps, MappingConfig
 from meltano_lineage.parents import Parent
 from meltano_lineage.project.catalogs import CatalogStream
+from meltano_lineage.protocol import StreamMapping
 
 UNKNOWN_PLUGIN = "unknown"
 
@@ -23,7 +25,15 @@ class Setup(Struct, dict=True, omit_defaults=True):
     extractor: Connector
     loader: Connector | None = None
     catalog: dict[str, CatalogStream] = field(default_factory=dict)
-    inline_maps: bool = False
+    extractor_maps: InlineMaps | None = None
+    loader_maps: InlineMaps | None = None
+    mappings: dict[str, MappingConfig] = field(default_factory=dict)
+    jobs: list[list[str]] = field(default_factory=list)
+    """The mappings that each of the project's jobs puts between this extractor and loader."""
+    commanded: list[str] | None = None
+    """The mappings on the command line, if we were a block of the same command."""
+    traced: list[dict[str, list[StreamMapping]]] = field(default_factory=list)
+    """The `streams` of each of the run's `hops`, kept here to be shared between runs."""
     gaps: list[Gap] = field(default_factory=list)
 
     @cached_property

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from meltano_lineage.caller import meltano_run
 from meltano_lineage.datasets import Gap
 from meltano_lineage.events import Event
 from meltano_lineage.events.pipelines import pipeline_events
@@ -131,9 +130,10 @@ class History:
         return self.project
 
     def _give_parent(self, finished: Sequence[PipelineRun]) -> None:
-        if parent := parent_from(self.project.variables(self.environment)):
+        variables = self.project.variables(self.environment)
+        if parent := parent_from(variables):
             ours = [run for run in finished if run.environment in (self.environment, None)]
-            for run in just_finished(ours, meltano_run(), self.project.jobs):
+            for run in just_finished(ours, self.project.jobs, variables.get("MELTANO_RUN_ID")):
                 self.runs.set_parent(run.id, parent)
 
     def _run_settings(self, environment: str | None) -> Settings:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from fnmatch import fnmatchcase
 
-from meltano_lineage import connectors, namespaces
+from meltano_lineage import namespaces
 from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import DatasetName
 from meltano_lineage.errors import SetupError
+from meltano_lineage.mappings import MAPPER_KINDS, MapperKind
 from meltano_lineage.settings import ConnectorOverride, Settings
 
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
@@ -18,14 +19,18 @@ _NO_OVERRIDE = ConnectorOverride()
 def connector_override(settings: Settings, connector: Connector) -> ConnectorOverride:
     """The override under the plugin's own name, else under that of the plugin it inherits from."""
     overrides = settings.connectors
-    override = overrides.get(connector.name) or overrides.get(connector.package, _NO_OVERRIDE)
-    if override.like and override.like not in connectors.rule_names():
-        raise SetupError(
-            f"The `connectors` setting says that {connector.name} is like `{override.like}`, "
-            "which has no rule.",
-            f"Use one of: {', '.join(connectors.rule_names())}.",
-        )
-    return override
+    return overrides.get(connector.name) or overrides.get(connector.package, _NO_OVERRIDE)
+
+
+def mapper_like(settings: Settings, mapper: str) -> MapperKind | None:
+    like = settings.connectors.get(mapper, _NO_OVERRIDE).like
+    for kind in (None, *MAPPER_KINDS):
+        if like == kind:
+            return kind
+    raise SetupError(
+        f"The `connectors` setting says that the mapper {mapper} is like `{like}`.",
+        f"Use one of: {', '.join(MAPPER_KINDS)}.",
+    )
 
 
 def name_stream(

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from meltano_lineage import namespaces
-from meltano_lineage.caller import MeltanoRun
+from meltano_lineage.caller import meltano_run
 from meltano_lineage.logs.runs import PipelineRun
 
 
@@ -53,16 +53,20 @@ def _reference(namespace: str, job: str, run_id: str) -> RunReference:
 
 
 def just_finished(
-    runs: Sequence[PipelineRun], caller: MeltanoRun | None, jobs: Mapping[str, list[list[str]]]
+    runs: Sequence[PipelineRun], jobs: Mapping[str, list[list[str]]], run_id: str | None
 ) -> list[PipelineRun]:
     """Of the runs that are new to the store, those of the command that came right before us."""
-    if caller:
+    if caller := meltano_run():
         return [run for run in runs if caller.ran(run, jobs)]
     if not runs:
         return []
     last = max(runs, key=lambda run: run.ended or run.started)
-    together = [
-        run for run in runs if run.meltano_run_id and run.meltano_run_id == last.meltano_run_id
-    ]
+    wanted = run_id or last.meltano_run_id
     # A run id can be given again, and then the same pipeline appears twice under it.
-    return list({run.state_id or run.id: run for run in together}.values()) or [last]
+    command = {run.state_id: run for run in runs if wanted and run.meltano_run_id == wanted}
+    if run_id:
+        return list(command.values())
+    ours = list(command.values()) or [last]
+    began = min(run.started for run in ours)
+    has_rival = any(run not in ours and (run.ended or began) > began for run in runs)
+    return [] if has_rival else ours

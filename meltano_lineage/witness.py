@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
+from itertools import takewhile
 
+import msgspec
 from msgspec.structs import replace
 
 from meltano_lineage import connectors
@@ -13,8 +16,10 @@ from meltano_lineage.datasets import Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.evidence import UNKNOWN_PLUGIN, Evidence, Setup
 from meltano_lineage.logs.runs import LogPosition, PipelineRun
+from meltano_lineage.mappings import InlineMaps, capture_inline_maps, capture_mapping
 from meltano_lineage.project import Plugin, Project, Schedule
 from meltano_lineage.project.catalogs import CatalogStream, read_catalog
+from meltano_lineage.streammaps import StreamMaps
 
 
 class Witness:
@@ -27,15 +32,26 @@ class Witness:
         run.position = self._from_root(run.position)
         if run.failure:
             run.failure = replace(run.failure, position=self._from_root(run.failure.position))
+        traced = [hop.streams for hop in run.hops]
+        run.hops = [replace(hop, streams={}) for hop in run.hops]
         if run.command == "el":  # It has a catalog of its own.
             return Evidence(run, self._setup(run, self._possible_projects(run)))
-        caller = meltano_run()
-        is_ours = bool(caller and caller.ran(run, self._project.jobs))
-        key = (run.environment, run.extractor, run.loader, is_ours)
+        caller, jobs = meltano_run(), self._project.jobs
+        caller = caller if caller and caller.ran(run, jobs) else None
+        key = (
+            run.environment,
+            run.extractor,
+            run.loader,
+            bool(caller),
+            msgspec.json.encode(traced),
+        )
         if key not in self._setups:
             # A step of the same command has the very variables that the run had.
-            projects = [self._project] if is_ours else self._possible_projects(run)
-            self._setups[key] = self._setup(run, projects)
+            setup = self._setup(run, [self._project] if caller else self._possible_projects(run))
+            commanded = _chains(run, [caller.blocks(jobs)], setup) if caller else []
+            setup.commanded = commanded[0] if len(commanded) == 1 else None
+            setup.traced = traced
+            self._setups[key] = setup
         return Evidence(run, self._setups[key])
 
     def _name_silent_plugins(self, run: PipelineRun) -> PipelineRun:
@@ -81,7 +97,8 @@ class Witness:
             setup.extractor = _shared(setup.extractor, other.extractor)
             if setup.loader and other.loader:
                 setup.loader = _shared(setup.loader, other.loader)
-            setup.inline_maps |= other.inline_maps
+            setup.extractor_maps = _either(setup.extractor_maps, other.extractor_maps)
+            setup.loader_maps = _either(setup.loader_maps, other.loader_maps)
         return setup
 
 
@@ -101,15 +118,38 @@ def _capture(project: Project, run: PipelineRun) -> Setup:
     setup = Setup(
         extractor=connector(extractor, run.extractor or UNKNOWN_PLUGIN),
         loader=connector(loader, run.loader) if run.loader else None,
-        inline_maps=bool(extractor and extractor.setting("flattening_enabled"))
-        or any(plugin and plugin.setting("stream_maps") for plugin in (extractor, loader)),
+        extractor_maps=capture_inline_maps(extractor) if extractor else None,
+        loader_maps=capture_inline_maps(loader) if loader else None,
         gaps=gaps,
     )
+    if run.command == "run":
+        setup.mappings = {m.name: capture_mapping(m) for m in project.mappings(run.environment)}
+        setup.jobs = _chains(run, (task for job in project.jobs.values() for task in job), setup)
     try:
         setup.catalog = _catalog(project, extractor, run) if extractor else {}
     except SetupError as error:
         setup.gaps.append(Gap(error.reason, error.fix))
     return setup
+
+
+def _chains(run: PipelineRun, commands: Iterable[list[str]], setup: Setup) -> list[list[str]]:
+    """Each distinct list of mappings that the commands have between the run's two plugins."""
+    found = {}
+    for blocks in commands:
+        for start in (index + 1 for index, block in enumerate(blocks) if block == run.extractor):
+            names = list(takewhile(setup.mappings.__contains__, blocks[start:]))
+            if blocks[start + len(names) :][:1] == [run.loader]:
+                found[tuple(names)] = names
+    return list(found.values())
+
+
+def _either(one: InlineMaps | None, other: InlineMaps | None) -> InlineMaps | None:
+    if one == other:
+        return one
+    one, other = (maps or InlineMaps([StreamMaps()]) for maps in (one, other))
+    return InlineMaps(
+        one.readings + other.readings, one.declared or other.declared, one.gaps + other.gaps
+    )
 
 
 def _catalog(project: Project, extractor: Plugin, run: PipelineRun) -> dict[str, CatalogStream]:

@@ -8,6 +8,8 @@ import pytest
 from tests.support.events import assert_valid, columns, edges, pipelines, rows_loaded, rows_read
 from tests.support.recordings import CASES, Recording
 
+RENAMED = {"email_hash": "email", "full_name": "name"}
+
 
 @pytest.fixture(scope="module", params=CASES)
 def case(request, tmp_path_factory):
@@ -70,13 +72,17 @@ def test_loaded_datasets_columns_and_rows(case):
         if truth["status"] != "COMPLETE":
             assert all(rows_loaded(output) is None for _, output in outputs)
             continue
-        if truth["mappings"]:
+        if any(mapping.startswith("probe") for mapping in truth["mappings"]):
+            assert not any(edges(output) for _, output in outputs)  # a mapper that we do not know
             continue
         for destination, loaded in truth["loaded_columns"].items():
             [(stream, output)] = [pair for pair in outputs if is_named(pair[1], destination)]
             assert sorted(columns(output)) == sorted(loaded)
-            assert rows_loaded(output) == rows_read(stream)
-            assert edges(output) == {name: [name] for name in loaded if not name.startswith("_sdc")}
+            is_filtered = destination == "raw.big_orders"
+            assert rows_loaded(output) == (4 if is_filtered else rows_read(stream))
+            assert edges(output) == {
+                name: [RENAMED.get(name, name)] for name in loaded if not name.startswith("_sdc")
+            }
 
 
 def test_events_are_valid(case, outside):

@@ -10,7 +10,7 @@ from meltano_lineage.connectors.config import Connector
 from meltano_lineage.connectors.destinations import Destination, LoadedTable, destination
 from meltano_lineage.connectors.layouts import LoadedColumn
 from meltano_lineage.connectors.loads import Loads
-from meltano_lineage.connectors.registry import rule_names
+from meltano_lineage.connectors.registry import rule_names, runs_on_sdk
 from meltano_lineage.connectors.sources import Source, source
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "capture",
     "destination",
     "rule_names",
+    "runs_on_sdk",
     "source",
     "unknown",
 ]

@@ -131,6 +131,7 @@ def _searched(key: str, root: Callable[[Config], str] | None = None) -> Locate:
 EXTRACTORS = (
     Extractor(
         name="tap-postgres--meltanolabs",
+        sdk=True,
         version="0.10.0",
         observed=True,
         installs=("meltanolabs-tap-postgres",),
@@ -155,6 +156,7 @@ EXTRACTORS = (
     ),
     Extractor(
         name="tap-mysql--meltanolabs",
+        sdk=True,
         version="0c5a02f",
         installs=("meltanolabs-tap-mysql",),
         settings=_SQLALCHEMY,
@@ -183,6 +185,7 @@ EXTRACTORS = (
     ),
     Extractor(
         name="tap-snowflake--meltanolabs",
+        sdk=True,
         version="0.5.6",
         installs=("meltanolabs-tap-snowflake",),
         settings="account database",
@@ -198,6 +201,7 @@ EXTRACTORS = (
     ),
     Extractor(
         name="tap-mongodb--z3z1ma",
+        sdk=True,
         version="0.4.5",
         installs=("z3-tap-mongodb",),
         settings="mongo.host mongo.port",
@@ -221,6 +225,7 @@ EXTRACTORS = (
     ),
     Extractor(
         name="tap-csv--meltanolabs",
+        sdk=True,
         version="1.2.0",
         observed=True,
         installs=("meltanolabs-tap-csv",),
@@ -231,6 +236,7 @@ EXTRACTORS = (
     ),
     Extractor(
         name="tap-jsonl--pypi",
+        sdk=True,
         version="0.3.1",
         installs=("tap-jsonl",),
         settings="path",

@@ -61,6 +61,7 @@ FILE_LOADERS = (
     ),
     FileLoader(
         name="target-csv--meltanolabs",
+        sdk=True,
         version="0.5.0",
         observed=True,
         installs=("meltanolabs-target-csv",),
@@ -85,6 +86,7 @@ FILE_LOADERS = (
     ),
     FileLoader(
         name="target-parquet--automattic",
+        sdk=True,
         version="1.1.2",
         observed=True,
         settings="destination_path",
@@ -122,6 +124,7 @@ FILE_LOADERS = (
     ),
     FileLoader(
         name="target-s3--crowemi",
+        sdk=True,
         version="1.0.7",
         settings="cloud_provider.aws.aws_bucket prefix stream_name_path_override",
         bucket="cloud_provider.aws.aws_bucket",

@@ -61,6 +61,13 @@ def rule_for(
     return rules[like]
 
 
+def runs_on_sdk(connector: Connector, like: str | None) -> bool | None:
+    """None for a connector that has no rule."""
+    name = like or connector.rule or ""
+    rule = EXTRACTOR_RULES.get(name) or LOADER_RULES.get(name)
+    return rule.sdk if rule else None
+
+
 def _installed(pip_url: str) -> Iterator[str]:
     """The distributions and `owner/repository` pairs that pip's arguments name."""
     for word in _LABEL.sub("", pip_url.lower()).split():

@@ -22,6 +22,8 @@ class Rule:
     version: str
     observed: bool = False
     """Whether that version was run. Otherwise the rule was read from its source."""
+    sdk: bool = False
+    """Whether it is built on the Singer SDK, and so acts on `stream_maps` in its config."""
     installs: tuple[str, ...] = ()
     """Its distribution's name, and its repository where that is not `<variant>/<package>`."""
     settings: str

@@ -147,6 +147,7 @@ _PIPELINEWISE_BIGQUERY = TableLoader(
 TABLE_LOADERS = (
     TableLoader(
         name="target-postgres--meltanolabs",
+        sdk=True,
         version="0.8.1",
         observed=True,
         installs=("meltanolabs-target-postgres",),
@@ -226,6 +227,7 @@ TABLE_LOADERS = (
     ),
     TableLoader(
         name="target-snowflake--meltanolabs",
+        sdk=True,
         version="0.20.4",
         installs=("meltanolabs-target-snowflake",),
         settings="account database default_target_schema schema use_raw_stream_names",
@@ -254,6 +256,7 @@ TABLE_LOADERS = (
     ),
     TableLoader(
         name="target-redshift--ticketswap",
+        sdk=True,
         version="0.3.2",
         settings="host port dbname default_target_schema",
         hub_defaults=_TO_LOAD_SCHEMA,
@@ -267,6 +270,7 @@ TABLE_LOADERS = (
     ),
     TableLoader(
         name="target-bigquery--z3z1ma",
+        sdk=True,
         version="0.7.2",
         installs=("z3-target-bigquery",),
         settings="project dataset",
@@ -297,6 +301,7 @@ TABLE_LOADERS = (
     ),
     TableLoader(
         name="target-mssql--storebrand",
+        sdk=True,
         version="0.2.1",
         installs=("target-mssql",),
         settings=_SQLALCHEMY,
@@ -307,6 +312,7 @@ TABLE_LOADERS = (
     ),
     TableLoader(
         name="target-mysql--thkwag",
+        sdk=True,
         version="0.1.3",
         installs=("thk-target-mysql",),
         settings=_SQLALCHEMY,
@@ -320,6 +326,7 @@ TABLE_LOADERS = (
     ),
     TableLoader(
         name="target-clickhouse--shaped-ai",
+        sdk=True,
         version="0.2.5",
         installs=("shaped-target-clickhouse",),
         settings="sqlalchemy_url host port database table_name",

@@ -51,6 +51,8 @@ def pipeline_events(evidence: Evidence, routes: Routes, namespace: str) -> Itera
 
     yield run_event("START", started, {"runId": run.id, "facets": own}, job, [], [])
     for flow, source, targets, described in _entries(routes):
+        if flow.is_lost and run.result != "COMPLETE":
+            continue  # Its end would erase the edges of the last good run.
         run_id = child_run_id(run.id, flow.stream)
         stream_job = {
             "namespace": namespace,
@@ -101,7 +103,7 @@ def _pipeline_facet(evidence: Evidence, routes: Routes) -> Facet:
         extractor=run.extractor,
         loader=run.loader,
         mappers=run.mappers,
-        mappings=run.mappings,
+        mappings=routes.mappings,
         command=run.command,
         stateId=run.state_id,
         meltanoRunId=run.meltano_run_id,
@@ -129,6 +131,8 @@ def _entries(routes: Routes) -> list[tuple[Flow, _Entry, list[_Entry], Facet]]:
                 "MeltanoStreamRunFacet",
                 stream=flow.stream,
                 unselected=flow.unselected or None,
+                dropped=flow.dropped or None,
+                learnedFrom=list(dict.fromkeys(flow.learned)),
                 gaps=_gaps(flow.gaps),
             ),
         )

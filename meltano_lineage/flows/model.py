@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from meltano_lineage.datasets import Dataset, Gap
+
+EXTRACTOR: Literal["extractor"] = "extractor"
+CountedBy = Literal["extractor"] | tuple[int, str, str] | None
+"""The extractor, or a hop with lineage lines: its index, its input stream and its output."""
 
 
 class Endpoint(NamedTuple):
@@ -26,7 +30,8 @@ class Output:
     """The stream name under which the loader counts these rows and no others."""
     load: int | None = None
     """The index of the run's logged load that counts these rows and no others."""
-    gets_every_row: bool = False
+    counted_by: CountedBy = None
+    """Who counted these rows on their way to the loader."""
 
 
 @dataclass(eq=False)
@@ -37,7 +42,15 @@ class Flow:
     source: Dataset
     extractor: Endpoint
     outputs: list[Output] = field(default_factory=list)
+    is_lost: bool = False
+    """It is not known where the stream went."""
+    received_as: str | None = None
+    """The name under which the first mapper counted all of its rows."""
     unselected: list[str] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)
+    """Source columns that a map ends, each with that map."""
+    learned: list[str] = field(default_factory=list)
+    """Where all this is known from."""
     gaps: list[Gap] = field(default_factory=list)
 
 
@@ -46,6 +59,8 @@ class Routes:
     """All the flows of a run."""
 
     flows: list[Flow]
+    mappings: list[str]
+    """Those that surely ran."""
     gaps: list[Gap]
     """Those of the run as a whole."""
 

@@ -12,6 +12,8 @@ def record_count(activity: StreamActivity | None) -> int | None:
 
 
 def rows_read(run: PipelineRun, flow: Flow) -> int | None:
+    if flow.received_as and (rows := run.hops[0].read.get(flow.received_as)) is not None:
+        return rows
     return record_count(run.extracted.get(flow.logged_as))
 
 
@@ -22,4 +24,7 @@ def rows_loaded(run: PipelineRun, flow: Flow, output: Output) -> int | None:
         return None  # a loader counts rows as they arrive, before it has written them
     if output.counted_as and (rows := record_count(run.loaded.get(output.counted_as))) is not None:
         return rows
-    return rows_read(run, flow) if output.gets_every_row else None
+    if isinstance(output.counted_by, tuple):
+        hop, stream, name = output.counted_by
+        return run.hops[hop].written.get(stream, {}).get(name)
+    return rows_read(run, flow) if output.counted_by else None

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from itertools import product
+from typing import NamedTuple
 
 import msgspec
 
-from meltano_lineage import connectors, naming, schemas
-from meltano_lineage.connectors import LoadedColumn, Loads
-from meltano_lineage.datasets import Column, Dataset, Gap, JsonSchema, Origin
+from meltano_lineage.datasets import Gap
 from meltano_lineage.evidence import Evidence
-from meltano_lineage.flows.model import Endpoint, Flow, Output, Routes
+from meltano_lineage.flows.candidates import EXACT_FIX, Candidates, Chain
+from meltano_lineage.flows.ends import Extraction, Loading
+from meltano_lineage.flows.hops import Carried, Hop
+from meltano_lineage.flows.journeys import Journey, Leg, agreement, stops, travel
+from meltano_lineage.flows.model import EXTRACTOR, Flow, Output, Routes
 from meltano_lineage.flows.rows import record_count
-from meltano_lineage.flows.streams import SyncedStream, synced_streams
+from meltano_lineage.flows.streams import extractor_output, logged_columns, synced_streams
 from meltano_lineage.settings import Settings
 
 _REMEMBERED_SHAPES = 64
@@ -42,131 +46,147 @@ def _shape(evidence: Evidence) -> Hashable:
     run = evidence.run
     return evidence.setup.digest, msgspec.json.encode(
         (
-            run.environment,
-            run.result == "COMPLETE",
-            run.mappers,
-            [(n, bool(record_count(a)), a.schema) for n, a in run.extracted.items()],
-            list(run.loaded),
+            (run.environment, run.extractor, run.result == "COMPLETE", run.sources, run.targets),
+            (run.mappers, run.mappings, run.processes, run.announced),
+            [(hop.mapper, hop.mapping) for hop in run.hops],
+            [
+                [
+                    (name, list(a.metrics), bool(record_count(a)), a.schema)
+                    for name, a in side.items()
+                ]
+                for side in (run.extracted, run.loaded)
+            ],
             [(load.database, load.schema, load.table, load.path) for load in run.loads],
         )
     )
 
 
+class _Attempt(NamedTuple):
+    """Every stream of the run, taken along one candidate."""
+
+    mappers: Chain
+    journeys: list[Journey]
+    contradictions: int
+    unexplained: set[str]
+    """Streams that the loader received and that no journey brings."""
+
+
 class _Trace:
     def __init__(self, evidence: Evidence, settings: Settings) -> None:
-        self._evidence = evidence
-        self._run, self._setup, self._settings = evidence.run, evidence.setup, settings
-        self._mapped = bool(self._run.mappers or self._setup.inline_maps)
-        self._loads = Loads(self._run.loads)
-        self._load_index = {load: index for index, load in enumerate(self._run.loads)}
+        self._run, self._setup = evidence.run, evidence.setup
+        self._candidates = Candidates(evidence, settings)
+        self._loading = Loading(evidence, settings)
+        self._output = extractor_output(evidence, self._candidates)
+        self._streams = list(synced_streams(evidence, self._output, self._is_unmapped))
+        extraction = Extraction(evidence, settings)
+        self._starts = [extraction.start(stream) for stream in self._streams]
 
     def routes(self) -> Routes:
-        flows = [self._flow(stream) for stream in synced_streams(self._evidence)]
+        attempts = self._best_attempts()
+        first = self._candidates.first_traced()
+        for index, (flow, start) in enumerate(self._starts):
+            journeys = [attempt.journeys[index] for attempt in attempts]
+            self._note_hops(flow, start, journeys)
+            entry = self._streams[index].entry
+            for stream in self._arrivals(flow, journeys):
+                self._loading.finish(flow, stream, entry.keys if entry else ())
+            if first and not self._setup.extractor_maps:
+                flow.received_as = start.name
+        flows = [flow for flow, _ in self._starts]
         _disown_shared_counts([output for flow in flows for output in flow.outputs])
-        gaps = list(self._setup.gaps)
+        names = [[hop.name for hop in attempt.mappers] for attempt in attempts]
+        certain = [name for name in names[0] if name and all(name in other for other in names)]
+        return Routes(flows, certain, self._run_gaps())
+
+    def _is_unmapped(self, stream: str) -> bool:
+        """Whether the extractor's own maps leave a stream as it is."""
+        return not any(hop.touches(stream) for hops in self._candidates.extractor for hop in hops)
+
+    def _best_attempts(self) -> list[_Attempt]:
+        """The candidates that the log contradicts least."""
+        candidates = self._candidates
+        combinations = product(candidates.extractor, candidates.mappers, candidates.loader)
+        attempts = [self._attempt(*combination) for combination in combinations]
+        fewest = min(attempt.contradictions for attempt in attempts)
+        best = [attempt for attempt in attempts if attempt.contradictions == fewest]
+        if best[0].unexplained and not any(journey.lost for journey in best[0].journeys):
+            # Something that the config does not show has renamed streams.
+            return [self._attempt((), (Hop(None, "a map that is not in the config", False),), ())]
+        return best
+
+    def _attempt(self, extractor: Chain, mappers: Chain, loader: Chain) -> _Attempt:
+        run, loading = self._run, self._loading
+        legs: list[Leg] = [
+            (extractor, self._output.get if extractor else None),
+            (mappers, (lambda name: logged_columns(run.loaded.get(name))) if mappers else None),
+            (loader, None),
+        ]
+        journeys = [travel(start, legs) for _, start in self._starts]
+        names = {stream.name for journey in journeys for stream in journey.arrivals}
+        unexplained = loading.received - names
+        if not (extractor or mappers or loader):
+            unexplained -= self._setup.catalog.keys()
+        absent = [
+            stream
+            for (flow, _), journey in zip(self._starts, journeys, strict=True)
+            if run.result == "COMPLETE" and record_count(run.extracted.get(flow.logged_as))
+            for stream in journey.arrivals
+            if stream.counted_by == EXTRACTOR
+            and loading.names_streams()
+            and not loading.named(stream.name)
+        ]
+        contradictions = sum(journey.contradictions for journey in journeys) + len(absent)
+        if not any(journey.lost for journey in journeys):
+            contradictions += len(unexplained) + len(
+                {*run.loads} - set(map(loading.load_of, names))
+            )
+        return _Attempt(mappers, journeys, contradictions, unexplained)
+
+    def _note_hops(self, flow: Flow, start: Carried, journeys: list[Journey]) -> None:
+        distinct = {tuple(hop for hop, _ in journey.steps): journey for journey in journeys}
+        first, *others = (stops(start, journey) for journey in distinct.values())
+        flow.dropped = {c: by for c, by in first.items() if all(o.get(c) == by for o in others)}
+        for hop in dict.fromkeys(hop for hops in distinct for hop in hops):
+            if hop.evidence:
+                flow.learned.append(hop.evidence)
+            else:
+                flow.gaps.append(
+                    Gap(
+                        f"What {hop.title} does to the streams is not known.",
+                        "Have the mapper log lineage lines, as mapper-lineage does, or say in the "
+                        "`connectors` setting which mapper it is `like`.",
+                    )
+                )
+
+    def _arrivals(self, flow: Flow, journeys: list[Journey]) -> list[Carried]:
+        """The streams that surely reached the loader."""
+        agreed, whole = agreement([journey.arrivals for journey in journeys])
+        if not whole:
+            reason = f"The maps that may have run disagree about {flow.stream}."
+            flow.gaps.append(Gap(reason, EXACT_FIX))
+        loading = self._loading
+        if loading.names_streams() and any(
+            not hop.evidence for j in journeys for hop, _ in j.steps
+        ):
+            agreed = [stream for stream in agreed if loading.named(stream.name)]
+        flow.is_lost = not agreed and any(j.lost or j.arrivals for j in journeys)
+        if flow.is_lost and not flow.gaps:
+            flow.gaps.append(Gap(f"It is not known where {flow.stream} went.", EXACT_FIX))
+        return agreed
+
+    def _run_gaps(self) -> list[Gap]:
+        gaps = [*self._setup.gaps, *self._candidates.gaps]
         if not self._run.extractor or not self._run.loader:
             silent = "loader" if self._run.extractor else "extractor"
-            gaps.append(
-                Gap(
-                    f"The log does not name the {silent}.",
-                    "Use `meltano run` with state updates, on Meltano 3.4 or later.",
-                )
-            )
-        return Routes(flows, gaps)
-
-    def _flow(self, stream: SyncedStream) -> Flow:
-        extractor = self._setup.extractor
-        like = naming.connector_override(self._settings, extractor).like
-        source = connectors.source(extractor, stream.id, stream.entry, like=like)
-        schema = _emitted_schema(stream, source.emits_unselected)
-        name = naming.name_stream(self._settings, extractor, source.dataset, stream.id)
-        flow = Flow(
-            stream.id,
-            stream.logged_as,
-            Dataset(name, None if schema is None else schemas.columns(schema)),
-            Endpoint(extractor.name, extractor.variant, source.settings),
-            gaps=list(source.gaps),
-        )
-        if schema is None:
-            flow.gaps.append(
-                Gap(
-                    f"The columns of {extractor.name}'s stream {stream.id} are not known.",
-                    "Run lineage right after the pipeline, while its catalog is still there.",
-                )
-            )
-        elif stream.entry:
-            emitted = schemas.properties(schema)
-            flow.unselected = [
-                column for column in stream.entry.unselected if column not in emitted
-            ]
-        if not self._mapped:
-            self._load(
-                flow, source.message_stream, schema, stream.entry.keys if stream.entry else []
-            )
-        else:
-            flow.gaps.append(
-                Gap(
-                    "A stream map or mapper changed the streams.",
-                    "Columns are not traced through it.",
-                )
-            )
-            if source.message_stream in self._run.loaded:
-                self._load(flow, source.message_stream, None, [])
-        return flow
-
-    def _load(self, flow: Flow, stream: str, schema: JsonSchema | None, keys: list[str]) -> None:
-        loader = self._setup.loader
-        if loader is None:
-            return
-        like = naming.connector_override(self._settings, loader).like
-        destination = connectors.destination(
-            loader, stream, schema, self._loads, like=like, keys=keys
-        )
-        flow.gaps += destination.gaps
-        for position, table in enumerate(destination.tables):
-            dataset = Dataset(naming.name_stream(self._settings, loader, table.dataset, stream))
-            if table.columns is not None:
-                dataset.columns = [Column(c.name, c.type, c.description) for c in table.columns]
-                dataset.origins = {c.name: _origins(flow, c) for c in table.columns if c.sources}
-            is_main = position == 0
-            flow.outputs.append(
-                Output(
-                    dataset,
-                    Endpoint(loader.name, loader.variant, destination.settings),
-                    counted_as=stream if is_main else None,
-                    load=self._load_index.get(table.load) if table.load else None,
-                    gets_every_row=is_main and not self._mapped and bool(like or loader.rule),
-                )
-            )
-
-
-def _emitted_schema(stream: SyncedStream, emits_unselected: bool) -> JsonSchema | None:
-    entry = stream.entry
-    if stream.logged_schema is not None:
-        return stream.logged_schema
-    if entry is None or not entry.selected:
-        return None
-    if emits_unselected:
-        return entry.schema | {"properties": schemas.properties(entry.schema) | entry.unselected}
-    return entry.schema
-
-
-def _origins(flow: Flow, column: LoadedColumn) -> list[Origin]:
-    source = flow.source.name
-    return [
-        Origin(source, path[0])
-        if len(path) == len(column.sources) == 1
-        else Origin(source, path[0], "TRANSFORMATION", expression=".".join(path))
-        for path in column.sources
-    ]
+            fix = "Use `meltano run` with state updates, on Meltano 3.4 or later."
+            gaps.append(Gap(f"The log does not name the {silent}.", fix))
+        return gaps
 
 
 def _disown_shared_counts(outputs: list[Output]) -> None:
     """A count that covers several streams belongs to none of them."""
-    names = Counter(output.counted_as for output in outputs)
-    loads = Counter(output.load for output in outputs)
-    for output in outputs:
-        if names[output.counted_as] > 1:
-            output.counted_as = None
-        if loads[output.load] > 1:
-            output.load = None
+    for counter in ("counted_as", "counted_by", "load"):
+        uses = Counter(getattr(output, counter) for output in outputs)
+        for output in outputs:
+            if (count := getattr(output, counter)) != EXTRACTOR and uses[count] > 1:
+                setattr(output, counter, None)

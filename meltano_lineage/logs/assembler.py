@@ -189,13 +189,11 @@ class Assembler:
             run.loader = name
         elif name not in run.mappers:
             run.mappers.append(name)
-            if not block.unsigned_end or len(ledger.state.blocks) == 1:
-                signer = None if block.unsigned_end else run.meltano_run_id
-                run.mappings = [
-                    mapping
-                    for run_id, mapper, mapping in ledger.state.mappings
-                    if run_id == signer and mapper in run.mappers
-                ]
+        if ledger.state.mappings and (not block.unsigned_end or len(ledger.state.blocks) == 1):
+            signer = None if block.unsigned_end else run.meltano_run_id
+            run.mappings = [
+                mapping for run_id, mapping in ledger.state.mappings if run_id == signer
+            ]
         if not (run.extractor and run.loader):
             apply_state_id(run, ledger.plugin_types)
         if not block.spoke:

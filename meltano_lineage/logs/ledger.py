@@ -80,8 +80,8 @@ class LogState(Struct, omit_defaults=True):
     sequel: Launch | None = None
     """A process without run ids that has ended one block, and may start another."""
     ends: list[UnclaimedEnd] = field(default_factory=list)
-    mappings: list[tuple[str | None, str, str]] = field(default_factory=list)
-    """Run id, mapper and mapping, as logged at DEBUG before the mapper starts."""
+    mappings: list[tuple[str | None, str]] = field(default_factory=list)
+    """Run id and mapping, as logged at DEBUG before the mapper starts."""
     clock: datetime | None = None
 
 

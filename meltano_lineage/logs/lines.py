@@ -47,7 +47,6 @@ class Detail(Struct, gc=False):
     err: str | None = None
     exit_codes: Any = None
     code: int | None = None
-    plugin_name: str | None = None
     mapping_name: str | None = None
 
 

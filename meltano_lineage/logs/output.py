@@ -1,6 +1,6 @@
 """What a plugin's own output says about its block.
 
-To read a new kind of line, such as a mapper's lineage line, give it a cue in `_hear_text` of the
+To read a new kind of line, give it a cue in `_hear_text` of the
 roles that write it. Keep cues to substring tests: they run on most lines of the log.
 """
 
@@ -11,9 +11,11 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from meltano_lineage import protocol
 from meltano_lineage.datasets import JsonSchema
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.blocks import Block, Role
+from meltano_lineage.logs.lineage_lines import hear_lineage
 from meltano_lineage.logs.lines import UNDECODABLE, Line
 from meltano_lineage.logs.loads import Load, add_load, parse_load
 from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
@@ -24,6 +26,9 @@ _BEGINNING = re.compile(
     r"Beginning (?:\w+ )?sync of "
     r"(?:'([^']{1,500}|.{1,500}?)'(?: in | with |\.\.\.|$)|stream\((.{1,500}?)\) )"
 )
+_LINEAGE = f"{protocol.MARKER}{{"
+# What the SDK logs as a process starts, and transform-field as it ends.
+_ONCE_A_PROCESS = re.compile(r", Meltano SDK v\d|Exiting normally$")
 _STREAM_NAME = re.compile(r"[^\W\d][\w. -]*")
 _SYNC_TIMERS = ("sync_duration", "job_duration")
 _CLASS_NAME = re.compile(r"_?[A-Z][A-Za-z0-9]{1,80}")
@@ -69,7 +74,7 @@ class Listener:
                     if counted is not None:
                         self._after_metric(counted)
                         counted = None
-                    self._hear_prose(line)
+                    damaged += not self._hear_prose(line)
                     continue
                 if (metric := parse_metric(payload)) is None:
                     damaged += 1
@@ -86,11 +91,14 @@ class Listener:
         block.heard = lines[-1].timestamp or block.heard
         return damaged
 
-    def _hear_prose(self, line: Line) -> None:
+    def _hear_prose(self, line: Line) -> bool:
+        if _LINEAGE in line.event:
+            return hear_lineage(self.block.run, self.role, line.name or "", line.event)
         if self.block.in_traceback or line.plugin_exception or "Traceback (most" in line.event:
             self._hear_error(line)
         else:
             self._hear_text(line.event)
+        return True
 
     def _after_metric(self, metric: Metric) -> None:
         """Called with the last of consecutive metrics."""
@@ -176,6 +184,12 @@ class ExtractorListener(Listener):
 class MapperListener(Listener):
     __slots__ = ()
     role = "mapper"
+
+    def _hear_prose(self, line: Line) -> bool:
+        if line.name and _ONCE_A_PROCESS.search(line.event):
+            processes = self.block.run.processes
+            processes[line.name] = processes.get(line.name, 0) + 1
+        return super()._hear_prose(line)
 
     def _hear_schema(self, stream: str, schema: JsonSchema) -> None:
         self.block.mapped[stream] = schema

@@ -48,8 +48,8 @@ def _forced(ledger: Ledger, entry: Entry) -> None:
 
 def _mapping_configured(ledger: Ledger, entry: Entry) -> None:
     detail = detail_of(entry.raw)
-    if detail.plugin_name and detail.mapping_name:
-        ledger.state.mappings.append((entry.line.run_id, detail.plugin_name, detail.mapping_name))
+    if detail.mapping_name:
+        ledger.state.mappings.append((entry.line.run_id, detail.mapping_name))
         del ledger.state.mappings[:-MAX_OPEN]
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from meltano_lineage.datasets import JsonSchema
+from meltano_lineage.protocol import StreamDataset, StreamMapping
 
 Result = Literal["RUNNING", "COMPLETE", "FAIL", "ABORT"]
 
@@ -46,6 +47,18 @@ class LoggedLoad(Struct, frozen=True, omit_defaults=True):
     rows: int | None = None
 
 
+class LoggedHop(Struct, omit_defaults=True):
+    """What one mapper process said in its lineage lines."""
+
+    position: int
+    mapper: str
+    mapping: str | None = None
+    streams: dict[str, list[StreamMapping]] = field(default_factory=dict)
+    read: dict[str, int] = field(default_factory=dict)
+    written: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By input stream, then by output."""
+
+
 class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     id: str
     """A UUID derived from the run's first log line."""
@@ -65,6 +78,15 @@ class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     """Names of the mapper plugins that logged, in order of first appearance."""
     mappings: list[str] = field(default_factory=list)
     """Names of the mappings, in order. Meltano logs them only at DEBUG."""
+    processes: dict[str, int] = field(default_factory=dict)
+    """How often each mapper ran, where its own log shows that."""
+    announced: dict[str, int] = field(default_factory=dict)
+    """How many of each mapper's processes promised lineage lines."""
+    hops: list[LoggedHop] = field(default_factory=list)
+    """In the order of the chain."""
+    sources: dict[str, StreamDataset] = field(default_factory=dict)
+    targets: dict[str, StreamDataset] = field(default_factory=dict)
+    """The datasets that the extractor's and the loader's lineage lines name, by stream."""
     extracted: dict[str, StreamActivity] = field(default_factory=dict)
     """By the stream id that the tap used."""
     loaded: dict[str, StreamActivity] = field(default_factory=dict)

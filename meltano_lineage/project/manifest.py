@@ -36,6 +36,7 @@ class PluginEntry(Entry):
     variant: str | None = None
     pip_url: str | None = None
     executable: str | None = None
+    capabilities: list[str] | None = None
     settings: list[Setting] | None = None
     config: Block | None = None
     env: Block | None = None

@@ -76,6 +76,7 @@ class Plugin:
         self.variant: str | None = entry.variant or base.variant
         self.pip_url: str | None = entry.pip_url or base.pip_url
         self.executable: str = entry.executable or base.executable or self.ancestry[-1]
+        self.capabilities: list[str] = entry.capabilities or base.capabilities or []
         own_namespace = entry.namespace or (base.namespace if len(self.ancestry) == 1 else None)
         self.namespace: str = own_namespace or entry.name.replace("-", "_")
         #: False where the lock file is missing, so that only the Hub knows the settings.
@@ -99,6 +100,15 @@ class Plugin:
     def unset_variables(self, name: str, *aliases: str, default: object = None) -> list[str]:
         """Variables that the setting's value is built from, but that are not set now."""
         return list(dict.fromkeys(self._lookup(name, aliases, default).unset))
+
+    def nulls(self, name: str) -> list[list[str]]:
+        """The paths inside an object setting that the project's files set to null."""
+        written = self._config | self._environment_config
+        inherited = self._parent.nulls(name) if self._parent else []
+        own = [
+            key for key, value in written.items() if value is None and key.startswith(f"{name}.")
+        ]
+        return inherited + [list(split_key(key)) for key in own]
 
     def is_sensitive(self, name: str) -> bool:
         """Whether the definition marks a setting, or an object that holds it, as secret."""

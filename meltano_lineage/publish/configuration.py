@@ -69,6 +69,7 @@ def _choose(
         configured = {}
         if shared_url := variables.get("OPENLINEAGE_URL"):
             configured = _http(shared_url, variables.get("OPENLINEAGE_ENDPOINT"))
+            configured |= _bearer(variables.get("OPENLINEAGE_API_KEY"))
     if named := url or settings.url:
         chosen = _http(named)
         if configured.get("type") in _HTTP_TYPES and _same_server(configured.get("url"), named):
@@ -78,19 +79,20 @@ def _choose(
     if chosen["type"] not in _HTTP_TYPES or chosen.get("auth"):
         return chosen
 
-    # A key belongs to the URL that is configured beside it, if there is one.
-    keyless_url = None if configured.get("auth") else configured.get("url")
+    # A key belongs to the URL beside it, else to the server that it would go to without `url`.
+    usual = settings.url or (None if configured.get("auth") else configured.get("url"))
     for key, home in (
-        (settings.api_key, settings.url),
-        (variables.get("MARQUEZ_API_KEY"), variables.get("MARQUEZ_URL") or settings.url),
-        (
-            variables.get("OPENLINEAGE_API_KEY"),
-            variables.get("OPENLINEAGE_URL") or keyless_url or settings.url,
-        ),
+        (settings.api_key, usual),
+        (variables.get("MARQUEZ_API_KEY"), variables.get("MARQUEZ_URL") or usual),
+        (variables.get("OPENLINEAGE_API_KEY"), variables.get("OPENLINEAGE_URL") or usual),
     ):
         if key and (not home or _same_server(home, chosen.get("url"))):
-            return chosen | {"auth": {"type": "api_key", "apiKey": key.strip()}}
+            return chosen | _bearer(key)
     return chosen
+
+
+def _bearer(key: str | None) -> TransportConfig:
+    return {"auth": {"type": "api_key", "apiKey": key.strip()}} if key else {}
 
 
 def _http(url: str, endpoint: str | None = None) -> TransportConfig:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import re
+import time
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 import requests
+import urllib3
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 from requests.adapters import HTTPAdapter
 
@@ -26,6 +29,7 @@ _CONNECT_SECONDS = 3.0
 _BYTES_STORED_PER_SECOND = 40_000  # Marquez answers after a statement or two for every column.
 _REPLY_BYTES = 4096
 _WEB_PAGE = re.compile(r"\s*<(!doctype )?html", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"auth|key|pass|secret|sig|token", re.IGNORECASE)
 _CHECK_URL = "Check the URL: Marquez's API is at port 5000, under /api/v1/lineage."
 
 
@@ -42,7 +46,9 @@ class HttpDestination(HttpTransport):
         super().__init__(config)
         url = urljoin(self.url, self.endpoint) if self.endpoint else self.url
         parts = urlsplit(url)
-        query = f"?{hashlib.sha256(parts.query.encode()).hexdigest()[:8]}" if parts.query else ""
+        # A query can choose the tenant, or carry a token that will be changed.
+        choice = [pair for pair in parse_qsl(parts.query) if not _CREDENTIAL.search(pair[0])]
+        query = f"?{hashlib.sha256(str(choice).encode()).hexdigest()[:8]}" if choice else ""
         self.name = f"{parse_url(url)}{query}"
         self._secrets = {
             unquote(part) for part in (parts.password or "", *re.split("[&=]", parts.query))
@@ -110,7 +116,8 @@ class HttpDestination(HttpTransport):
         status = response.status_code
         words = "a web page" if _WEB_PAGE.match(reply) else " ".join(reply.split())[:300]
         reason = f"{self.name} answered {status}{f': {words}' if words else ''}".rstrip(".") + "."
-        if status in (400, 413, 422):
+        # A page that says 400 is from a proxy, and about the request rather than the event.
+        if status == 413 or (status in (400, 422) and not _WEB_PAGE.match(reply)):
             return RejectedError(reason)
         if status == HTTPStatus.INTERNAL_SERVER_ERROR:
             return ServerFaultError(reason)
@@ -134,11 +141,10 @@ class HttpDestination(HttpTransport):
 
 def _reply(response: requests.Response) -> str:
     """The start of the body. The status stands even where the body breaks off."""
-    start = b""
-    try:
-        for chunk in response.iter_content(_REPLY_BYTES):
-            if len(start := start + chunk) >= _REPLY_BYTES:
+    start, deadline = b"", time.monotonic() + 1
+    with suppress(urllib3.exceptions.HTTPError):
+        while len(start) < _REPLY_BYTES and time.monotonic() < deadline:
+            if not (chunk := response.raw.read1(_REPLY_BYTES, decode_content=True)):
                 break
-    except requests.RequestException:
-        pass
+            start += chunk
     return start.decode(errors="replace")

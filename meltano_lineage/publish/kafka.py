@@ -65,7 +65,7 @@ class KafkaDestination:
             transport.producer.flush(self._timeout + 0.5)
         except KafkaException as error:
             answers = [error.args[0]]
-        if answers != [None]:
+        if not answers or answers[0] is not None:
             transport.producer.purge()  # or it would arrive later, unrecorded
             raise self._failure(answers)
         self._problems.clear()

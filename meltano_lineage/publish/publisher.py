@@ -130,7 +130,7 @@ class _Delivery:
     def _deliver(self, parcel: _Parcel, *, last_chance: bool = False) -> None:
         """Get the event accepted or set aside."""
         try:
-            self._send(parcel.event, () if last_chance else _PAUSES)
+            self._send(parcel.event)
         except (RejectedError, ServerFaultError) as error:
             if isinstance(error, ServerFaultError) and not last_chance:
                 raise
@@ -141,9 +141,9 @@ class _Delivery:
             self._ledger.record(parcel.run_id, parcel.key)
             self._receipt.events += 1
 
-    def _send(self, event: Event, pauses: tuple[float, ...]) -> None:
+    def _send(self, event: Event) -> None:
         deadline = time.monotonic() + _RETRY_WITHIN_SECONDS
-        for pause in pauses:
+        for pause in _PAUSES:
             try:
                 return self._destination.send(event)
             except OutageError as error:

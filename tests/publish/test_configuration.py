@@ -64,11 +64,12 @@ def test_a_password_in_the_url_is_sent_and_never_shown(shop, server):
     assert b"CANARY" not in shop.stored_bytes() + done.stderr.encode()
 
 
-@pytest.mark.parametrize("source", ["file", "variables", "nested variables", "settings"])
+@pytest.mark.parametrize("source", ["file", "variables", "nested variables", "settings", "mixed"])
 def test_a_key_stays_with_its_server(shop, server, source):
     auth = {"type": "api_key", "apiKey": "home-key"}
     env = {
         "variables": {"OPENLINEAGE_URL": server.url, "OPENLINEAGE_API_KEY": "home-key"},
+        "mixed": {"OPENLINEAGE_URL": server.url, "MARQUEZ_API_KEY": "home-key"},
         "nested variables": {
             "OPENLINEAGE__TRANSPORT__TYPE": "http",
             "OPENLINEAGE__TRANSPORT__URL": server.url,

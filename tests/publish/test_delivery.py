@@ -68,6 +68,7 @@ def test_each_destination_has_its_own_account(shop, server):
         (401, False, "api_key"),
         (404, False, "/api/v1/lineage answered 404"),
         ((302, "", {"Location": "/login?token=CANARY"}), False, "/login."),
+        ((400, "<html>The plain HTTP request was sent to HTTPS port", {}), False, "a web page"),
         ((200, "<!DOCTYPE html><title>Marquez</title>", {}), False, "a web page"),
     ],
 )
@@ -252,3 +253,21 @@ def test_only_the_run_just_finished_takes_the_orchestrators_parent(
         assert stream["run"]["facets"]["parent"]["root"] == CONTEXT["root"]
     assert_valid(server.accepted, outside)
     assert shop.events(env={"OPENLINEAGE_PARENT_ID": f"other/job/{ROOT}"}) == server.accepted
+
+
+def test_of_concurrent_runs_only_one_named_by_its_id_takes_the_parent(tmp_path):
+    def parented(folder, **variables):
+        shop = Recording.copy("v4-concurrent-different", tmp_path / folder)
+        runs = pipelines(shop.events(env={"OPENLINEAGE_PARENT_ID": f"a/b/{PARENT}", **variables}))
+        facets = [event["run"]["facets"] for event, _ in runs]
+        return {f["meltano_pipeline"]["meltanoRunId"]: "parent" in f for f in facets}
+
+    first, second = unnamed = parented("unnamed")
+    assert unnamed == {first: False, second: False}
+    assert parented("named", MELTANO_RUN_ID=first) == {first: True, second: False}
+
+
+def test_a_new_token_in_the_url_is_the_same_destination(shop, server):
+    for token in ("first", "second"):
+        shop.cli("--publish", "--url", f"{server.url}?token={token}")
+    assert len(server.accepted) == 32

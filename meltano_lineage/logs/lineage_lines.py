@@ -1,0 +1,79 @@
+"""Lineage lines, merged into their run. A plugin may send one statement in several parts."""
+
+from __future__ import annotations
+
+import msgspec
+from msgspec.structs import replace
+
+from meltano_lineage import protocol
+from meltano_lineage.errors import SetupError
+from meltano_lineage.logs.blocks import Role
+from meltano_lineage.logs.runs import LoggedHop, PipelineRun
+from meltano_lineage.namespaces import parse_url
+from meltano_lineage.protocol import MapperStarted, RowCount, StreamDataset, StreamMapping
+from meltano_lineage.schemas import outline
+
+
+class _StructuredLog(msgspec.Struct):
+    message: str
+
+
+def hear_lineage(run: PipelineRun, role: Role, plugin: str, text: str) -> bool:
+    """Take a line that has the marker. False if it is damaged."""
+    try:
+        if text.startswith("{"):  # an SDK plugin's structured log, which Meltano left unparsed
+            text = msgspec.json.decode(text, type=_StructuredLog).message
+        match line := protocol.parse(text.partition(protocol.MARKER)[2]):
+            case StreamDataset() if role != "mapper":
+                _name_dataset(run.sources if role == "extractor" else run.targets, line)
+            case MapperStarted() if role == "mapper":
+                run.announced[plugin] = run.announced.get(plugin, 0) + 1
+            case StreamMapping() if role == "mapper":
+                _add_mapping(_hop(run, plugin, line.position), line)
+            case RowCount() if role == "mapper":
+                hop = _hop(run, plugin, line.position)
+                hop.read[line.stream] = line.read
+                written = hop.written.setdefault(line.stream, {})
+                written[line.output or ""] = written.get(line.output or "", 0) + line.written
+            case None:
+                return False
+    except (msgspec.DecodeError, SetupError, RecursionError, ValueError):
+        return False
+    return True
+
+
+def _name_dataset(datasets: dict[str, StreamDataset], line: StreamDataset) -> None:
+    namespace = parse_url(line.namespace) if "://" in line.namespace else line.namespace
+    if not (namespace and line.name.strip()):
+        raise ValueError
+    line = replace(line, namespace=str(namespace))
+    known = datasets.get(line.stream)
+    if known and known.columns and (known.namespace, known.name) == (line.namespace, line.name):
+        known.columns.update(line.columns or {})
+    else:
+        datasets[line.stream] = line
+
+
+def _hop(run: PipelineRun, mapper: str, position: int) -> LoggedHop:
+    for hop in run.hops:
+        if (hop.position, hop.mapper) == (position, mapper):
+            return hop
+    run.hops.append(hop := LoggedHop(position, mapper))
+    run.hops.sort(key=lambda hop: hop.position)
+    return hop
+
+
+def _add_mapping(hop: LoggedHop, line: StreamMapping) -> None:
+    """A stream whose schema changed has had the columns of all its schemas."""
+    hop.mapping = hop.mapping or line.mapping
+    inputs = {name: outline(schema) for name, schema in line.input.items()}
+    columns = {name: replace(c, schema=outline(c.schema)) for name, c in line.columns.items()}
+    mappings = hop.streams.setdefault(line.stream, [])
+    known = next((mapping for mapping in mappings if mapping.output == line.output), None)
+    if known is None:
+        mappings.append(replace(line, position=0, mapping=None, input=inputs, columns=columns))
+        return
+    known.input.update(inputs)
+    known.columns.update(columns)
+    known.dropped = list(dict.fromkeys(known.dropped + line.dropped))
+    known.filter = line.filter or known.filter
