@@ -13,12 +13,12 @@ environments:
 jobs:
 - name: load-shop
   tasks:
-  - tap-customers target-duckdb
+  - tap-customers snake-case hide-pii target-duckdb
   - tap-orders target-duckdb
   - tap-payments target-duckdb
 - name: load-and-publish  # Without a Marquez, the last task warns and succeeds.
   tasks:
-  - tap-customers target-duckdb
+  - tap-customers snake-case hide-pii target-duckdb
   - tap-orders target-duckdb
   - tap-payments target-duckdb
   - lineage:publish
@@ -61,6 +61,48 @@ plugins:
       path: $MELTANO_PROJECT_ROOT/examples/data/payments.jsonl
       stream_name: payments
 
+  # The definitions in plugin_definitions/, installed from this checkout.
+  mappers:
+  - name: mapper-rename
+    namespace: mapper_rename
+    variant: meltano-lineage
+    pip_url: -e "$MELTANO_PROJECT_ROOT" -c "$MELTANO_PROJECT_ROOT/constraints.txt"
+    executable: mapper-rename
+    capabilities: [about, structured-logging]
+    settings:
+    - {name: columns, kind: object}
+    - {name: streams, kind: object}
+    - {name: column_case}
+    - {name: stream_case}
+    mappings:
+    - name: snake-case
+      config:
+        column_case: snake_case
+  - name: mapper-lineage
+    namespace: mapper_lineage
+    variant: meltano-lineage
+    pip_url: -e "$MELTANO_PROJECT_ROOT" -c "$MELTANO_PROJECT_ROOT/constraints.txt"
+    executable: mapper-lineage
+    capabilities: [about, stream-maps, schema-flattening, structured-logging]
+    settings:
+    - {name: stream_maps, kind: object}
+    - {name: stream_map_config, kind: object}
+    - {name: faker_config, kind: object}
+    - {name: flattening_enabled, kind: boolean}
+    - {name: flattening_max_depth, kind: integer}
+    - {name: flattening_max_key_length, kind: integer}
+    - {name: flattening_separator, kind: string}
+    mappings:
+    - name: hide-pii
+      config:
+        stream_maps:
+          customers:
+            email_hash: md5(email)
+            email: null
+            last_name: null
+        flattening_enabled: true
+        flattening_max_depth: 1
+
   loaders:
   - name: target-duckdb
     namespace: target_duckdb
@@ -96,6 +138,9 @@ plugins:
       publish:
         args: --publish --tolerate-outage
         description: Deliver the new events. An outage is a warning, so that it does not fail the job.
+      report:
+        args: report --outfile lineage.html
+        description: Write the graph and the run history to lineage.html.
     settings:
     - name: namespace
       kind: string
@@ -136,3 +181,7 @@ plugins:
       value: 7
       label: Timeout in seconds
       description: How long to wait for the answer to one event. Large events get longer.
+    - name: labels
+      kind: array
+      label: Labels
+      description: Tags by pattern. Each has `labels`, and the globs `dataset`, `column` or both.

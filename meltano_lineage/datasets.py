@@ -46,6 +46,12 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     expression: str | None = None
 
 
+class Tag(Struct, frozen=True):
+    key: str
+    value: str
+    column: str | None = None
+
+
 class Dataset(Struct, omit_defaults=True):
     """A dataset as one job sees it. `columns` is None where they are not known."""
 
@@ -55,6 +61,7 @@ class Dataset(Struct, omit_defaults=True):
     """By column name."""
     row_origins: list[Origin] = field(default_factory=list)
     """Columns that decide which rows there are: filters, joins, grouping."""
+    tags: list[Tag] = field(default_factory=list)
 
 
 class Gap(Struct, frozen=True, order=True):

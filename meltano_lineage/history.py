@@ -113,6 +113,30 @@ class History:
         for evidence in self.runs.all(selection or self.select()):
             yield from self.events_of(evidence)
 
+    def current_events(
+        self, selection: Selection | None = None, recent: int = 0
+    ) -> Iterator[Event]:
+        """All that the graph needs, however long the history, and each job's `recent` last runs."""
+        selection = selection or self.select()
+        starts = self.runs.current(selection)
+        for runs in self.runs.last(selection, recent) if recent else ():
+            starts |= runs
+        return self._events_of_each(starts)
+
+    def previous_events(self, selection: Selection | None = None) -> Iterator[Event]:
+        """As `current_events` was before the latest complete run of each job that has had two."""
+        selection = selection or self.select()
+        starts = self.runs.current(selection)
+        for runs in self.runs.last(selection, 2, complete=True):
+            if len(runs) == 2:
+                starts |= runs
+                del starts[next(iter(runs))]
+        return self._events_of_each(starts)
+
+    def _events_of_each(self, starts: dict[str, float]) -> Iterator[Event]:
+        for evidence in self.runs.each(starts):
+            yield from self.events_of(evidence)
+
     def deliverable(self, run_id: str) -> tuple[list[Event], bool]:
         """A run's events that can no longer change, and whether they are all of them."""
         evidence = self.runs.get(run_id)

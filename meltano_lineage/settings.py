@@ -35,11 +35,20 @@ class DatasetOverride(Struct, frozen=True, forbid_unknown_fields=True):
     name: Name | None = None
 
 
+class LabelRule(Struct, frozen=True, forbid_unknown_fields=True):
+    """Labels for the datasets that match a glob or, with `column`, for their matching columns."""
+
+    labels: dict[Name, str | bool | int]
+    dataset: Name = "*"
+    column: Name | None = None
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     namespace: Name = "meltano"
     log_files: list[Name] = field(default_factory=list)
     connectors: dict[str, ConnectorOverride] = field(default_factory=dict)
     datasets: list[DatasetOverride] = field(default_factory=list)
+    labels: list[LabelRule] = field(default_factory=list)
     retention_days: Annotated[int, Meta(ge=0, le=100_000)] = 90
     url: Name | None = None
     api_key: Name | None = None

@@ -19,6 +19,9 @@ commands:
   publish:
     args: --publish --tolerate-outage
     description: Deliver the new events. An outage is a warning, so that it does not fail the job.
+  report:
+    args: report --outfile lineage.html
+    description: Write the graph and the run history to lineage.html.
 settings:
 - name: namespace
   kind: string
@@ -59,3 +62,7 @@ settings:
   value: 7
   label: Timeout in seconds
   description: How long to wait for the answer to one event. Large events get longer.
+- name: labels
+  kind: array
+  label: Labels
+  description: Tags by pattern. Each has `labels`, and the globs `dataset`, `column` or both.

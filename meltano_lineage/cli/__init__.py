@@ -10,13 +10,18 @@ import sys
 
 import typer
 
-from meltano_lineage.cli import runs, setup, terminal
+from meltano_lineage.cli import questions, runs, setup, terminal
 from meltano_lineage.errors import LineageError, UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(runs.lineage)
 app.command()(setup.initialize)
 app.command()(setup.check)
+app.command("list")(questions.list_nodes)
+app.command("up", help="Show what datasets or columns are made from.")(questions.walk)
+app.command("down", help="Show what is made from them, and where they stop.")(questions.walk)
+app.command()(questions.diff)
+app.command()(questions.report)
 
 
 def main() -> None:

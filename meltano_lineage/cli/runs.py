@@ -17,6 +17,7 @@ from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import (
     AllEnvironments,
     Environment,
+    Load,
     LogFiles,
     ProjectDir,
     Scope,
@@ -40,6 +41,7 @@ def lineage(
     all_environments: AllEnvironments = False,
     log_files: LogFiles = None,
     since: Since = None,
+    load: Load = None,
     output_format: Annotated[
         Format | None,
         typer.Option(
@@ -73,7 +75,7 @@ def lineage(
     if version:
         print(f"meltano-lineage {__version__}")
         raise typer.Exit
-    context.obj = scope = Scope(project_dir, environment, all_environments, log_files, since)
+    context.obj = scope = Scope(project_dir, environment, all_environments, log_files, since, load)
     if command := context.invoked_subcommand:
         if output_format or outfile or publish:
             raise UsageError(
@@ -81,6 +83,8 @@ def lineage(
                 "Put a command's own options after its name.",
             )
         return
+    if load:
+        raise UsageError("--load is for the graph.", "Add list, up, down, diff or report.")
     if not publish and (url or replay or follow or tolerate_outage):
         raise UsageError(
             "--url, --replay, --follow and --tolerate-outage are for publishing.", "Add --publish."

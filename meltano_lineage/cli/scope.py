@@ -46,6 +46,12 @@ Since = Annotated[
     str | None,
     typer.Option("--since", metavar="WHEN", help="Only runs since then: 12h, 7d, 2027-01-31."),
 ]
+Load = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--load", metavar="FILE", help="Read the graph from this event file or URL. Repeatable."
+    ),
+]
 
 
 class View(NamedTuple):
@@ -63,6 +69,7 @@ class Scope:
     all_environments: bool = False
     log_files: list[str] | None = None
     since: str | None = None
+    load: list[str] | None = None
 
     def within(self, context: typer.Context) -> Scope:
         """Add the options that stood before the command's name."""

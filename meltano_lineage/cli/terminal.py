@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 _LONG_READ_BYTES = 50_000_000
 
 
+def has_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
 def _message_stream() -> TextIO:
     """Meltano 4 turns a utility's stderr into log records, which the console may not show."""
     if under_meltano() and sys.stdout.isatty() and not sys.stderr.isatty():

@@ -5,6 +5,6 @@ a hundred times slower. The tests check that both give the same JSON.
 """
 
 from meltano_lineage.events.core import Event, encode
-from meltano_lineage.events.files import write_events
+from meltano_lineage.events.files import read_events, write_events
 
-__all__ = ["Event", "encode", "write_events"]
+__all__ = ["Event", "encode", "read_events", "write_events"]

@@ -30,6 +30,7 @@ _FACET_SCHEMAS = {
         "OutputStatisticsOutputDatasetFacet": "1-0-2",
         "ParentRunFacet": "1-2-0",
         "SchemaDatasetFacet": "1-2-0",
+        "TagsDatasetFacet": "1-0-0",
     }.items()
 }
 _ESCAPED_NUL = re.compile(rb"(?<!\\)((?:\\\\)*)\\u0000")

@@ -31,6 +31,11 @@ def dataset_entry(dataset: Dataset, **extra: Facet) -> dict[str, Any]:
         facets["schema"] = facet("SchemaDatasetFacet", fields=fields)
     if dataset.origins or dataset.row_origins:
         facets["columnLineage"] = _column_lineage(dataset)
+    if dataset.tags:
+        tags = [
+            present(key=t.key, value=t.value, source="CONFIG", field=t.column) for t in dataset.tags
+        ]
+        facets["tags"] = facet("TagsDatasetFacet", tags=tags)
     return {"namespace": namespace, "name": dataset.name.name, "facets": facets | extra}
 
 

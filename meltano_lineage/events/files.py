@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import codecs
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import BinaryIO
 
+import msgspec
+
+from meltano_lineage.errors import SetupError
 from meltano_lineage.events.core import Event, encode
+from meltano_lineage.files import open_each, reading
+
+MAX_EVENT_BYTES = 256 * 2**20
+
+_FIX = "An event file has one OpenLineage event a line."
+_VALUE = re.compile(r"\S")
 
 
 def write_events(events: Iterable[Event], stream: BinaryIO) -> int:
@@ -15,3 +28,54 @@ def write_events(events: Iterable[Event], stream: BinaryIO) -> int:
         stream.write(encode(event) + b"\n")
         count += 1
     return count
+
+
+def read_events(*sources: str) -> Iterator[Event]:
+    """The events in files: paths, globs, `-` or fsspec URLs, gzipped or not."""
+    for source in sources:
+        for place, text in read_event_texts(str(source)):
+            try:
+                yield msgspec.json.decode(text, type=Event)
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
+                raise SetupError(f"{place} is not a JSON object.", _FIX) from None
+
+
+def read_event_texts(source: str) -> Iterator[tuple[str, bytes]]:
+    """Each event's place and JSON. Other tools write arrays and indented objects; those do too."""
+    for name, stream in open_each(source):
+        with reading(name):
+            yield from _from_stream(name, stream)
+
+
+def _from_stream(name: str, stream: BinaryIO) -> Iterator[tuple[str, bytes]]:
+    first = True
+    for number, raw in enumerate(iter(partial(stream.readline, MAX_EVENT_BYTES), b""), 1):
+        if len(raw) == MAX_EVENT_BYTES:
+            raise _too_large(f"{name}, line {number}")
+        if not (line := raw.removeprefix(codecs.BOM_UTF8).strip()):
+            continue
+        if first and not (line.startswith(b"{") and line.endswith(b"}")):
+            yield from _from_document(name, line + b"\n" + stream.read(MAX_EVENT_BYTES))
+            break
+        first = False
+        yield f"{name}, line {number}", line
+
+
+def _from_document(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
+    if len(content) > MAX_EVENT_BYTES:
+        raise _too_large(name)
+    events, end = [], 0
+    try:
+        text, decoder = content.decode(), json.JSONDecoder()
+        while start := _VALUE.search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            events += value if isinstance(value, list) else [value]
+    except (ValueError, RecursionError) as error:
+        where = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise SetupError(f"{name} is not UTF-8 JSON{where}.", _FIX) from None
+    for number, event in enumerate(events, 1):
+        yield f"{name}, event {number}", json.dumps(event).encode()
+
+
+def _too_large(place: str) -> SetupError:
+    return SetupError(f"{place} is larger than {MAX_EVENT_BYTES // 2**20} MiB.", _FIX)

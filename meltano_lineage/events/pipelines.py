@@ -46,6 +46,7 @@ def pipeline_events(evidence: Evidence, routes: Routes, namespace: str) -> Itera
     failure: Facets = {}
     if run.failure:
         failure["errorMessage"] = facets.error_message(describe_failure(run.failure), "python")
+    logged_at = f"the run at {_place(run.position)}"
     started = timestamp(run.started)
     ended = timestamp(run.ended or run.started) if run.result != "RUNNING" else None
 
@@ -60,9 +61,13 @@ def pipeline_events(evidence: Evidence, routes: Routes, namespace: str) -> Itera
             "facets": _STREAM_JOB,
         }
         activity = run.extracted.get(flow.logged_as)
-        stream_facets = inherited | {
-            "meltano_stream": described | {"metrics": activity.metrics if activity else {}}
+        described = described | {
+            "metrics": activity.metrics if activity else {},
+            "learnedFrom": [logged_at, *described["learnedFrom"]],
         }
+        if parent:
+            described["job"] = f"{evidence.job}.{flow.stream}"
+        stream_facets = inherited | {"meltano_stream": described}
         stream_run = {"runId": run_id, "facets": stream_facets}
         yield run_event("START", started, stream_run, stream_job, [source], targets)
         if ended:
@@ -99,6 +104,7 @@ def _pipeline_facet(evidence: Evidence, routes: Routes) -> Facet:
     run = evidence.run
     return facet(
         "MeltanoPipelineRunFacet",
+        job=evidence.job if evidence.parent else None,
         environment=run.environment,
         extractor=run.extractor,
         loader=run.loader,

@@ -18,6 +18,7 @@ from meltano_lineage.flows.journeys import Journey, Leg, agreement, stops, trave
 from meltano_lineage.flows.model import EXTRACTOR, Flow, Output, Routes
 from meltano_lineage.flows.rows import record_count
 from meltano_lineage.flows.streams import extractor_output, logged_columns, synced_streams
+from meltano_lineage.labels import label
 from meltano_lineage.settings import Settings
 
 _REMEMBERED_SHAPES = 64
@@ -73,7 +74,7 @@ class _Attempt(NamedTuple):
 
 class _Trace:
     def __init__(self, evidence: Evidence, settings: Settings) -> None:
-        self._run, self._setup = evidence.run, evidence.setup
+        self._run, self._setup, self._settings = evidence.run, evidence.setup, settings
         self._candidates = Candidates(evidence, settings)
         self._loading = Loading(evidence, settings)
         self._output = extractor_output(evidence, self._candidates)
@@ -92,6 +93,9 @@ class _Trace:
                 self._loading.finish(flow, stream, entry.keys if entry else ())
             if first and not self._setup.extractor_maps:
                 flow.received_as = start.name
+            label(self._settings, flow.source, flow.unselected)
+            for output in flow.outputs:
+                label(self._settings, output.dataset)
         flows = [flow for flow, _ in self._starts]
         _disown_shared_counts([output for flow in flows for output in flow.outputs])
         names = [[hop.name for hop in attempt.mappers] for attempt in attempts]

@@ -16,8 +16,9 @@ from typing import IO, cast
 from msgspec import Struct
 
 from meltano_lineage.errors import SetupError
+from meltano_lineage.files import reading
 from meltano_lineage.logs.lines import Line, salvage, utc
-from meltano_lineage.logs.sources import Log, LogFile, reading
+from meltano_lineage.logs.sources import Log, LogFile
 
 MAX_LINE_BYTES = 64 * 2**20
 _CHUNK_BYTES = 2**18

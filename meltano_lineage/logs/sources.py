@@ -7,8 +7,8 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from meltano_lineage.errors import SetupError
+from meltano_lineage.files import public_name, reading
 
 # `.1`, Python's `.2027-01-02_10-30` and logrotate's `-20270102`; each may be gzipped.
 _ROTATED = re.compile(r"(?:\.(\d{1,6})|[.-]\d{4}-\d\d-\d\d[\d_-]*|-\d{8}[\d-]*)?(?:\.gz)?$")
@@ -87,7 +88,7 @@ def _standard_input(cleanup: ExitStack) -> Log:
 def _remote(url: str) -> list[Log]:
     import fsspec
 
-    with reading(_public(url)):
+    with reading(public_name(url)):
         filesystem, pattern = fsspec.core.url_to_fs(url)
         if "://" in pattern:  # HTTP, which cannot list siblings, and where `?` starts a query.
             found = {pattern: filesystem.info(pattern)}
@@ -99,27 +100,7 @@ def _remote(url: str) -> list[Log]:
     logs: dict[str, list[LogFile]] = {}
     for path, info in sorted(found.items()):
         if info["type"] == "file":
-            name = _public(filesystem.unstrip_protocol(path))
+            name = public_name(filesystem.unstrip_protocol(path))
             file = LogFile(name, info.get("size") or 0, partial(filesystem.open, path, "rb"))
             logs.setdefault(_stem(name), []).append(file)
     return [Log(name, files.copy) for name, files in logs.items()]
-
-
-def _public(url: str) -> str:
-    return re.sub(r"(?<=://).*@", "", url).partition("?")[0].partition("#")[0]
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """File systems raise errors of many kinds, and their text can hold a URL's credentials."""
-    try:
-        yield
-    except ImportError:
-        raise SetupError(
-            f"Cannot read {name}: its fsspec driver is not installed.",
-            "Add the driver (such as s3fs, gcsfs or aiohttp) to the utility's pip_url.",
-        ) from None
-    except Exception as error:
-        raise SetupError(
-            f"Cannot read {name} ({type(error).__name__}).", "Check its address and permissions."
-        ) from None

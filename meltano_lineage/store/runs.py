@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -28,6 +29,13 @@ WHERE result = 'RUNNING' OR (visiting AND NOT excluded.visiting)
 _SAVE_CURRENT = """
 INSERT INTO current VALUES (?, ?, ?, ?) ON CONFLICT (job, part) DO UPDATE
 SET started = excluded.started, run = excluded.run WHERE excluded.started >= started
+"""
+# One index look-up for each job, where DISTINCT would read the whole history.
+_JOBS = """
+WITH RECURSIVE jobs (name) AS (
+    SELECT min(job) FROM runs
+    UNION ALL SELECT (SELECT min(job) FROM runs WHERE job > name) FROM jobs WHERE name IS NOT NULL
+) SELECT name FROM jobs WHERE name IS NOT NULL
 """
 
 
@@ -113,17 +121,41 @@ class RunStore:
     def all(self, selection: Selection) -> Iterator[Evidence]:
         """Oldest first."""
         where, values = selection.where()
-        return self.load(f"SELECT id FROM runs WHERE {where} ORDER BY started, id", values)
+        query = f"SELECT id, started FROM runs WHERE {where} ORDER BY started, id"
+        return self.each(dict(self._database.rows(query, values)))
 
     def latest(self, selection: Selection) -> Iterator[Evidence]:
         """Each job's latest run, whatever its result, oldest first."""
-        where, values = selection.where()
-        query = f"SELECT id, max(started) FROM runs WHERE {where} GROUP BY job ORDER BY 2"
-        return self.load(query, values)
+        return self.each(ChainMap(*self.last(selection, 1)))
 
-    def load(self, query: str, values: dict[str, Any]) -> Iterator[Evidence]:
-        """The runs whose ids are a query's first column, one at a time."""
-        return filter(None, (self.get(row[0]) for row in self._database.rows(query, values)))
+    def current(self, selection: Selection) -> dict[str, float]:
+        """The start of each run that is the latest complete one of a job, or of a part of it."""
+        where, values = selection.where()
+        source = "(SELECT DISTINCT run FROM current) CROSS JOIN runs ON id = run"
+        if selection.ids is not None:  # Visitors are not indexed.
+            source = "runs"
+        query = f"SELECT id, started FROM {source} WHERE {where} AND result = 'COMPLETE'"
+        return dict(self._database.rows(query, values))
+
+    def last(
+        self, selection: Selection, count: int, *, complete: bool = False
+    ) -> list[dict[str, float]]:
+        """For each job, the ids and starts of its last runs, newest first."""
+        where, values = selection.where()
+        where += " AND result = 'COMPLETE'" if complete else ""
+        query = f"""
+            SELECT id, started FROM runs WHERE job = :job AND {where}
+            ORDER BY started DESC LIMIT :count
+        """
+        found = (
+            self._database.rows(query, values | {"job": job, "count": count})
+            for (job,) in self._database.rows(_JOBS)
+        )
+        return [dict(runs) for runs in found if runs]
+
+    def each(self, starts: Mapping[str, float]) -> Iterator[Evidence]:
+        """Oldest first."""
+        return filter(None, map(self.get, sorted(starts, key=starts.__getitem__)))
 
     def count_by_environment(self, selection: Selection) -> dict[str | None, int]:
         where, values = selection.where()

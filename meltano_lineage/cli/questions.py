@@ -1,0 +1,231 @@
+"""Commands that ask the graph."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meltano_lineage.cli import terminal
+from meltano_lineage.cli.scope import (
+    AllEnvironments,
+    Environment,
+    Load,
+    LogFiles,
+    ProjectDir,
+    Scope,
+    Since,
+    report_reading,
+)
+from meltano_lineage.errors import UsageError
+from meltano_lineage.text import counted
+
+if TYPE_CHECKING:
+    from meltano_lineage.graph import Graph, Node, Walk
+
+_REPORTED_RUNS = 20
+_STYLES = {"name": "1", "aside": "2", "good": "32", "notice": "33"}
+
+
+class GraphFormat(str, Enum):
+    TREE = "tree"
+    JSON = "json"
+    MERMAID = "mermaid"
+    DOT = "dot"
+
+
+class DiffFormat(str, Enum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+Nodes = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[NODE]...", help="A dataset or dataset.column, or a dotted suffix of one."
+    ),
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option("--label", metavar="KEY:VALUE", help="The nodes with this label. Repeatable."),
+]
+Format = Annotated[
+    GraphFormat, typer.Option("--format", case_sensitive=False, help="How to print.")
+]
+
+
+def walk(
+    context: typer.Context,
+    nodes: Nodes = None,
+    labels: Labels = None,
+    depth: Annotated[
+        int | None, typer.Option("--depth", min=0, help="At most this many hops. Default: all.")
+    ] = None,
+    values_only: Annotated[
+        bool, typer.Option("--values-only", help="Leave out filters, joins and conditions.")
+    ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Say where each hop is known from.")
+    ] = False,
+    output_format: Format = GraphFormat.TREE,
+    load: Load = None,
+    project_dir: ProjectDir = None,
+    environment: Environment = None,
+    all_environments: AllEnvironments = False,
+    log_files: LogFiles = None,
+    since: Since = None,
+) -> None:
+    from meltano_lineage.graph import down, up
+
+    if not nodes and not labels:
+        raise UsageError(
+            f"`{context.info_name}` has nowhere to start.", "Give a NODE or a --label."
+        )
+    graph = _graph(
+        Scope(project_dir, environment, all_environments, log_files, since, load).within(context)
+    )
+    follow = up if context.info_name == "up" else down
+    found = follow(graph, *_chosen(graph, nodes, labels), depth=depth, values_only=values_only)
+    _print_walk(graph, found, output_format, verbose=verbose)
+
+
+def list_nodes(
+    context: typer.Context,
+    nodes: Nodes = None,
+    labels: Labels = None,
+    columns: Annotated[bool, typer.Option("--columns", help="Each dataset's columns too.")] = False,
+    output_format: Format = GraphFormat.TREE,
+    load: Load = None,
+    project_dir: ProjectDir = None,
+    environment: Environment = None,
+    all_environments: AllEnvironments = False,
+    log_files: LogFiles = None,
+    since: Since = None,
+) -> None:
+    """List the datasets, or the named ones with their columns."""
+    from meltano_lineage.graph import Node, listing
+
+    graph = _graph(
+        Scope(project_dir, environment, all_environments, log_files, since, load).within(context)
+    )
+    listed = []
+    for node in _chosen(graph, nodes, labels) or map(Node.of, graph.datasets):
+        listed.append(node)
+        if node.field is None and (columns or nodes):
+            listed += [Node.of(node.dataset, name) for name in graph.column_names(node.dataset)]
+    _print_walk(graph, listing(graph, listed), output_format)
+
+
+def diff(
+    context: typer.Context,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[OLD NEW]", help="Two event files.")
+    ] = None,
+    output_format: Annotated[
+        DiffFormat, typer.Option("--format", case_sensitive=False, help="How to print.")
+    ] = DiffFormat.TEXT,
+    load: Load = None,
+    project_dir: ProjectDir = None,
+    environment: Environment = None,
+    all_environments: AllEnvironments = False,
+    log_files: LogFiles = None,
+) -> None:
+    """Compare two event files, or each pipeline's last two runs. Exit 1 on a breaking change."""
+    from meltano_lineage.graph import Graph, change_formats, diff
+
+    scope = Scope(project_dir, environment, all_environments, log_files, None, load).within(context)
+    if len(files or ()) != 2 and (files or scope.load):
+        raise UsageError("`diff` compares two files.", "Give OLD and NEW; --load adds to both.")
+    if files:
+        old, new = (Graph.load(*scope.load or (), file) for file in files)
+    else:
+        with scope.view() as view:
+            report_reading(view)
+            old = Graph.from_events(view.history.previous_events(view.selection))
+            new = Graph.from_events(view.history.current_events(view.selection))
+    changes = diff(old, new)
+    write = {
+        "text": change_formats.text,
+        "markdown": change_formats.markdown,
+        "json": change_formats.as_json,
+    }
+    _print(write[output_format.value](changes))
+    if any(change.breaking for change in changes):
+        raise typer.Exit(1)
+
+
+def report(
+    context: typer.Context,
+    outfile: Annotated[
+        Path, typer.Option("--outfile", "--output", "-o", metavar="FILE", help="The page to write.")
+    ] = Path("lineage.html"),
+    load: Load = None,
+    project_dir: ProjectDir = None,
+    environment: Environment = None,
+    all_environments: AllEnvironments = False,
+    log_files: LogFiles = None,
+    since: Since = None,
+) -> None:
+    """Write the graph and the run history as one self-contained web page."""
+    from meltano_lineage.files import replacing
+    from meltano_lineage.report import render
+
+    scope = Scope(project_dir, environment, all_environments, log_files, since, load).within(
+        context
+    )
+    graph = _graph(scope, recent=_REPORTED_RUNS)
+    page = render(graph)
+    with replacing(outfile) as stream:
+        stream.write(page.encode())
+    terminal.say(f"Wrote {counted(len(graph.datasets), 'dataset')} to {outfile}.")
+
+
+def _graph(scope: Scope, recent: int = 0) -> Graph:
+    from meltano_lineage.graph import Graph
+
+    if scope.load:
+        if scope.environment or scope.log_files or scope.since:
+            raise UsageError(
+                "--environment, --log-file and --since choose among a project's runs.",
+                "Leave them out with --load.",
+            )
+        return Graph.load(*scope.load)
+    with scope.view() as view:
+        report_reading(view)
+        return Graph.from_events(view.history.current_events(view.selection, recent))
+
+
+def _chosen(graph: Graph, names: list[str] | None, labels: list[str] | None) -> list[Node]:
+    from meltano_lineage.graph import find, with_label
+
+    named = [find(graph, name) for name in names or ()]
+    return named + [node for label in labels or () for node in with_label(graph, label)]
+
+
+def _print_walk(
+    graph: Graph, found: Walk, output_format: GraphFormat, *, verbose: bool = False
+) -> None:
+    from meltano_lineage.graph import formats
+
+    paint = _paint if terminal.has_colour() else formats.plain
+    if output_format is not GraphFormat.TREE:
+        write = {"json": formats.as_json, "mermaid": formats.mermaid, "dot": formats.dot}
+        _print(write[output_format.value](graph, found))
+    elif found.direction == "list":
+        _print(formats.table(graph, found, paint=paint))
+    else:
+        _print(formats.tree(graph, found, verbose=verbose, paint=paint))
+
+
+def _paint(text: str, role: str) -> str:
+    return f"\x1b[{_STYLES[role]}m{text}\x1b[0m" if role else text
+
+
+def _print(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+    sys.stdout.flush()

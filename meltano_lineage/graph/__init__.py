@@ -1,0 +1,24 @@
+"""Questions about lineage. The graph is built from OpenLineage events alone, whoever made them."""
+
+from meltano_lineage.graph.changes import Change, diff
+from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.model import DatasetInfo, Edge, Node, RunSummary, Stop
+from meltano_lineage.graph.search import find, with_label
+from meltano_lineage.graph.walks import Walk, down, listing, up
+
+__all__ = [
+    "Change",
+    "DatasetInfo",
+    "Edge",
+    "Graph",
+    "Node",
+    "RunSummary",
+    "Stop",
+    "Walk",
+    "diff",
+    "down",
+    "find",
+    "listing",
+    "up",
+    "with_label",
+]

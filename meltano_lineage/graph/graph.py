@@ -1,0 +1,176 @@
+"""Datasets and the jobs between them. Columns are decoded only where a question leads."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+import msgspec
+
+from meltano_lineage.datasets import Column, DatasetName
+from meltano_lineage.errors import SetupError
+from meltano_lineage.events import Event, encode
+from meltano_lineage.events.files import read_event_texts
+from meltano_lineage.graph import wire
+from meltano_lineage.graph.jobs import Collector, Job
+from meltano_lineage.graph.model import DatasetInfo, Edge, Node, Stop
+from meltano_lineage.graph.wire import RawFacets, facet
+
+_EdgesByColumn = dict[str | None, list[Edge]]
+
+
+class Graph:
+    """A job's edges are those of its latest successful run."""
+
+    def __init__(self, collected: Collector) -> None:
+        self.runs = sorted(collected.runs.values(), key=lambda run: run.started)
+        """Every run, oldest first. A job event counts as one."""
+        self._described = collected.datasets
+        self._writers: dict[DatasetName, list[Job]] = defaultdict(list)
+        self._readers: dict[DatasetName, list[Job]] = defaultdict(list)
+        for job in sorted(collected.jobs.values(), key=lambda job: job.time):
+            for name in job.outputs:
+                self._writers[name].append(job)
+            for name in job.reads():
+                self._readers[name].append(job)
+        self.datasets = sorted({*self._described, *self._writers, *self._readers})
+        self.info = cache(self._info)
+        self._into = cache(self._index_into)
+        self._out_of = cache(self._index_out_of)
+
+    @classmethod
+    def from_events(cls, events: Iterable[Event]) -> Graph:
+        return cls._from_texts((f"Event {n}", encode(event)) for n, event in enumerate(events, 1))
+
+    @classmethod
+    def load(cls, *sources: str) -> Graph:
+        """Merge event files: paths, globs, `-` or fsspec URLs, gzipped or not."""
+        return cls._from_texts(text for source in sources for text in read_event_texts(str(source)))
+
+    @classmethod
+    def _from_texts(cls, texts: Iterable[tuple[str, bytes]]) -> Graph:
+        collector = Collector()
+        for place, text in texts:
+            try:
+                event = wire.decode_event(text)
+            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                why = error if isinstance(error, msgspec.DecodeError) else type(error).__name__
+                raise SetupError(
+                    f"{place} is not an OpenLineage event: {why}.", "Correct it or remove it."
+                ) from None
+            collector.add(event)
+        return cls(collector)
+
+    def is_written(self, dataset: DatasetName) -> bool:
+        return dataset in self._writers
+
+    def column_names(self, dataset: DatasetName) -> list[str]:
+        """Every column that any event mentions, those that selection removed included."""
+        names = [field.name for facets in self._facets(dataset) for field in _fields(facets) or ()]
+        for job in self._readers.get(dataset, ()):
+            names += job.provenance.unselected
+        if not all(job.is_ours for job in self._jobs(dataset)):
+            names += filter(None, [*self._into(dataset), *self._out_of(dataset)])
+        return list(dict.fromkeys(names))
+
+    def labels(self, dataset: DatasetName) -> dict[str | None, dict[str, str]]:
+        """By column; None for the dataset's own."""
+        labels: dict[str | None, dict[str, str]] = {}
+        for facets in self._facets(dataset):
+            for tag in facet(facets, "tags", wire.Tags).tags or ():
+                value = str(tag.value).lower() if isinstance(tag.value, bool) else str(tag.value)
+                labels.setdefault(tag.field, {})[tag.key] = value
+        return labels
+
+    def edges_into(self, node: Node) -> Sequence[Edge]:
+        if node.field is not None:
+            return self._into(node.dataset).get(node.field, ())
+        return [
+            e
+            for job in self._writers.get(node.dataset, ())
+            for e in job.dataset_edges(node.dataset)
+        ]
+
+    def edges_out_of(self, node: Node) -> Sequence[Edge]:
+        if node.field is not None:
+            return self._out_of(node.dataset).get(node.field, ())
+        return [
+            edge
+            for job in self._readers.get(node.dataset, ())
+            for output in job.outputs
+            for edge in job.dataset_edges(output)
+            if edge.source == node
+        ]
+
+    def row_edges(self, dataset: DatasetName) -> Sequence[Edge]:
+        """From the columns that decide which rows a dataset has."""
+        return self._into(dataset).get(None, ())
+
+    def column_edges(self, dataset: DatasetName) -> Iterator[Edge]:
+        """Into a dataset's columns and rows."""
+        for job in self._writers.get(dataset, ()):
+            yield from job.column_edges(dataset)
+
+    def stops(self, node: Node) -> list[Stop]:
+        stops = []
+        for job in self._readers.get(node.dataset, ()) if node.field is not None else ():
+            if node.field in job.provenance.unselected:
+                stops.append(Stop(job.name, "not selected"))
+            elif by := job.provenance.dropped.get(node.field or ""):
+                stops.append(Stop(job.name, f"dropped by {by}"))
+            elif job.provenance.gaps and all(e.job != job.name for e in self.edges_out_of(node)):
+                stops.append(Stop(job.name, "not traced, for a gap that `check` explains"))
+        return stops
+
+    def _jobs(self, dataset: DatasetName) -> list[Job]:
+        return [*self._writers.get(dataset, ()), *self._readers.get(dataset, ())]
+
+    def _written_facets(self, dataset: DatasetName) -> list[RawFacets]:
+        described = [self._described[dataset]] if dataset in self._described else []
+        return described + [job.outputs[dataset] for job in self._writers.get(dataset, ())]
+
+    def _read_facets(self, dataset: DatasetName) -> list[RawFacets]:
+        return [job.inputs.get(dataset, {}) for job in self._readers.get(dataset, ())]
+
+    def _facets(self, dataset: DatasetName) -> list[RawFacets]:
+        return self._written_facets(dataset) + self._read_facets(dataset)
+
+    def _info(self, dataset: DatasetName) -> DatasetInfo:
+        columns = _columns(self._written_facets(dataset))
+        facets = self._facets(dataset)
+        texts = (facet(each, "documentation", wire.Documentation).description for each in facets)
+        types = (facet(each, "datasetType", wire.DatasetType).dataset_type for each in facets)
+        return DatasetInfo(
+            dataset,
+            _columns(self._read_facets(dataset)) if columns is None else columns,
+            self.labels(dataset),
+            next(filter(None, texts), None),
+            next(filter(None, types), None),
+        )
+
+    def _index_into(self, dataset: DatasetName) -> _EdgesByColumn:
+        edges: _EdgesByColumn = {}
+        for edge in self.column_edges(dataset):
+            edges.setdefault(edge.target.field, []).append(edge)
+        return edges
+
+    def _index_out_of(self, dataset: DatasetName) -> _EdgesByColumn:
+        edges: _EdgesByColumn = {}
+        for job in self._readers.get(dataset, ()):
+            for output in job.outputs:
+                for edge in job.column_edges(output):
+                    source = edge.source
+                    if source.name == dataset.name and source.namespace == dataset.namespace:
+                        edges.setdefault(source.field, []).append(edge)
+        return edges
+
+
+def _fields(facets: RawFacets) -> list[wire.Field] | None:
+    return facet(facets, "schema", wire.Schema).fields
+
+
+def _columns(declarations: list[RawFacets]) -> list[Column] | None:
+    schemas = [fields for facets in declarations if (fields := _fields(facets)) is not None]
+    columns = {f.name: Column(f.name, f.type or "any", f.description) for s in schemas for f in s}
+    return list(columns.values()) if schemas else None

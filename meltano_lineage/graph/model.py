@@ -1,0 +1,88 @@
+"""The parts of the graph."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct, field
+
+from meltano_lineage.datasets import Column, DatasetName, Gap
+
+ValueKind = Literal["copied", "transformed", "aggregated", "masked"]
+EdgeKind = ValueKind | Literal["filter", "join", "group", "sort", "window", "condition", "feeds"]
+VALUE_KINDS = frozenset({"copied", "transformed", "aggregated", "masked"})
+
+
+class Node(Struct, frozen=True, gc=False):
+    """A column, or with no `field` a whole dataset."""
+
+    namespace: str
+    name: str
+    field: str | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.field is None else f"{self.name}.{self.field}"
+
+    @property
+    def dataset(self) -> DatasetName:
+        return DatasetName(self.namespace, self.name)
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.namespace}/{str(self).removeprefix('/')}"
+
+    @classmethod
+    def of(cls, dataset: DatasetName, column: str | None = None) -> Node:
+        return cls(dataset.namespace, dataset.name, column)
+
+
+class Edge(Struct, frozen=True, gc=False):
+    """`feeds` joins two datasets. A column that decides a dataset's rows points at the dataset."""
+
+    source: Node
+    target: Node
+    job: str
+    kind: EdgeKind
+    expression: str | None = None
+    location: str | None = None
+    """The file and line of the job's code."""
+    learned_from: tuple[str, ...] = ()
+
+
+class Stop(Struct, frozen=True):
+    """A job that reads a column's dataset and leaves the column behind."""
+
+    job: str
+    reason: str
+
+
+class DatasetInfo(Struct, dict=True):
+    name: DatasetName
+    columns: list[Column] | None
+    """As its writers declare them, else as its readers do. None where nobody does."""
+    labels: dict[str | None, dict[str, str]]
+    """By column; None for the dataset's own."""
+    description: str | None = None
+    type: str | None = None
+    """Such as CHART or DASHBOARD, where an event says so."""
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        return {column.name: column.type for column in self.columns or ()}
+
+
+class RunSummary(Struct):
+    id: str
+    job: str
+    started: datetime
+    ended: datetime | None = None
+    result: str = "RUNNING"
+    parent: str | None = None
+    """The id of the run that it is part of."""
+    rows_read: int | None = None
+    rows_written: int | None = None
+    error: str | None = None
+    gaps: list[Gap] = field(default_factory=list)
+    outputs: list[DatasetName] = field(default_factory=list)

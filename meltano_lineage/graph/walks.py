@@ -1,0 +1,96 @@
+"""Everything upstream or downstream of some nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.model import VALUE_KINDS, Edge, Node, Stop
+
+
+@dataclass
+class Walk:
+    direction: Literal["up", "down", "list"]
+    roots: list[Node]
+    hops: dict[Node, Sequence[Edge]] = field(default_factory=dict)
+    """Every node reached, nearest first, with the edges that lead on from it."""
+    stops: dict[Node, list[Stop]] = field(default_factory=dict)
+    masked: dict[Node, bool] = field(default_factory=dict)
+    """For each column that the roots' values reach: whether every way there masks them."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        ends = (node for edge in self.edges for node in (edge.source, edge.target))
+        return list(dict.fromkeys([*self.hops, *ends]))
+
+    @property
+    def edges(self) -> list[Edge]:
+        return list(dict.fromkeys(edge for edges in self.hops.values() for edge in edges))
+
+    def far_end(self, edge: Edge) -> Node:
+        return edge.target if self.direction == "down" else edge.source
+
+
+def up(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool = False) -> Walk:
+    """What the nodes are made from. A column also depends on what decides its dataset's rows."""
+
+    def step(node: Node) -> Sequence[Edge]:
+        rows = () if node.field is None else graph.row_edges(node.dataset)
+        return [*graph.edges_into(node), *rows]
+
+    return _walk(Walk("up", list(dict.fromkeys(nodes))), step, depth, values_only)
+
+
+def down(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool = False) -> Walk:
+    """What is made from the nodes. A column that decides a dataset's rows affects all of it."""
+    walk = _walk(Walk("down", list(dict.fromkeys(nodes))), graph.edges_out_of, depth, values_only)
+    walk.stops = {node: stops for node in walk.hops if (stops := graph.stops(node))}
+    columns = [root for root in walk.roots if root.field is not None]
+    reached = _reach(walk, columns, VALUE_KINDS)
+    # A root that gets its values from another root is judged by the way there.
+    fed = {
+        e.target for n in reached for e in walk.hops[n] if e.kind in VALUE_KINDS and e.target != n
+    }
+    origins = [root for root in columns if root not in fed] or columns
+    bare = _reach(walk, origins, VALUE_KINDS - {"masked"})
+    walk.masked = {node: node not in bare for node in reached}
+    return walk
+
+
+def listing(graph: Graph, nodes: Iterable[Node]) -> Walk:
+    """The nodes, and the edges among them."""
+    walk = Walk("list", list(dict.fromkeys(nodes)))
+    listed = set(walk.roots)
+    for node in walk.roots:
+        walk.hops[node] = [edge for edge in graph.edges_into(node) if edge.source in listed]
+    return walk
+
+
+def _walk(
+    walk: Walk, step: Callable[[Node], Sequence[Edge]], depth: int | None, values_only: bool
+) -> Walk:
+    level = walk.roots
+    walk.hops = dict.fromkeys(level, ())
+    while level and depth != 0:
+        for node in level:
+            edges = step(node)
+            if values_only and node.field is not None:
+                edges = [edge for edge in edges if edge.kind in VALUE_KINDS]
+            walk.hops[node] = edges
+        ends = (walk.far_end(edge) for node in level for edge in walk.hops[node])
+        level = list(dict.fromkeys(node for node in ends if node not in walk.hops))
+        walk.hops |= dict.fromkeys(level, ())
+        depth = None if depth is None else depth - 1
+    return walk
+
+
+def _reach(walk: Walk, starts: list[Node], kinds: frozenset[str]) -> set[Node]:
+    reached, waiting = set(starts), list(starts)
+    while waiting:
+        for edge in walk.hops[waiting.pop()]:
+            if edge.kind in kinds and edge.target not in reached:
+                reached.add(edge.target)
+                waiting.append(edge.target)
+    return reached
