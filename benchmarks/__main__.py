@@ -1,7 +1,7 @@
 import argparse
 from importlib import import_module
 
-BENCHMARKS = ("mappers", "publishing")
+BENCHMARKS = ("graph", "mappers", "publishing")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("name", choices=BENCHMARKS)

@@ -35,6 +35,7 @@ class SyntheticProject:
         handler = {"class": "logging.FileHandler", "formatter": "json", "filename": "meltano.jsonl"}
         logging = {
             "version": 1,
+            "disable_existing_loggers": False,
             "formatters": {"json": {"()": "meltano.core.logging.json_formatter"}},
             "handlers": {"file": handler},
             "root": {"level": "INFO", "handlers": ["file"]},

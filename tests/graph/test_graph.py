@@ -1,0 +1,179 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meltano_lineage.errors import UsageError
+from meltano_lineage.graph import Graph, Node, diff, down, find, formats, up
+from tests.support.graphs import dataset, event
+
+HASHED = ("shop.users.email", "TRANSFORMATION", True)
+WAREHOUSE = [
+    event(
+        "load",
+        [dataset("shop.users", ["id", "email", "age"])],
+        [
+            dataset(
+                "raw.users",
+                ["id", "key", "age"],
+                id=["shop.users.id"],
+                key=[HASHED],
+                age=["shop.users.age"],
+            )
+        ],
+    ),
+    event(
+        "adults",
+        ["raw.users"],
+        [
+            dataset(
+                "mart.adults", ["key"], key=["raw.users.key"], _rows=[("raw.users.age", "FILTER")]
+            )
+        ],
+    ),
+    event("export", ["mart.adults"], [dataset("/data/adults.csv", namespace="file")]),
+]
+
+
+def reached(walk):
+    return [str(node) for node in walk.nodes if node not in walk.roots]
+
+
+def ask(direction, events, name, **options):
+    graph = Graph.from_events(events)
+    return direction(graph, find(graph, name), **options)
+
+
+def test_columns_and_datasets_both_ways():
+    assert reached(ask(down, WAREHOUSE, "email")) == ["raw.users.key", "mart.adults.key"]
+    assert reached(ask(down, WAREHOUSE, "email", depth=1)) == ["raw.users.key"]
+    assert reached(ask(up, WAREHOUSE, "adults.csv")) == ["mart.adults", "raw.users", "shop.users"]
+    assert reached(ask(up, WAREHOUSE, "adults.key", values_only=True)) == [
+        "raw.users.key",
+        "shop.users.email",
+    ]
+
+
+def test_a_filter_column_affects_the_whole_dataset():
+    assert reached(ask(down, WAREHOUSE, "raw.users.age")) == ["mart.adults", "/data/adults.csv"]
+    assert "shop.users.age" in reached(ask(up, WAREHOUSE, "adults.key"))
+
+
+def test_one_bare_way_is_enough_to_be_unmasked():
+    both = dataset("leak", ["x"], x=["raw.users.key", ("shop.users.email", "TRANSFORMATION")])
+    masked = ask(down, [*WAREHOUSE, event("leak", [], [both])], "email").masked
+    assert {str(node): is_masked for node, is_masked in masked.items()} == {
+        "shop.users.email": False,
+        "raw.users.key": True,
+        "mart.adults.key": True,
+        "leak.x": False,
+    }
+
+
+@given(st.randoms())
+def test_edges_are_those_of_the_latest_success_in_any_order(random):
+    events = [
+        event("job", ["old"], ["out"], day=1),
+        event("job", ["new"], [], result="START", day=2, run="second"),
+        event("job", [], ["out"], day=3, run="second"),
+        event("job", ["failed"], ["out"], result="FAIL", day=4),
+        event("job", [], [], day=5),
+        event("job", ["running"], ["out"], result="START", day=6),
+    ]
+    events += events[:2]
+    random.shuffle(events)
+    assert reached(ask(up, events, "out")) == ["new"]
+
+
+def test_job_events_dataset_events_and_the_older_lineage_fields():
+    source = {"namespace": "db", "name": "a", "field": "x"}
+    output = dataset("b")
+    output["facets"]["columnLineage"] = {
+        "fields": {"y": {"inputFields": [source], "transformationType": "MASKED"}}
+    }
+    static = {
+        k: v for k, v in event("job", ["a"], [output]).items() if k not in ("run", "eventType")
+    }
+    described = {"eventTime": "2027-01-01T00:00:00", "dataset": dataset("lonely", ["z"])}
+    assert [edge.kind for edge in ask(down, [static, described], "a.x").edges] == ["masked"]
+    assert find(Graph.from_events([described]), "z") == Node("db", "lonely", "z")
+
+
+def test_column_lineage_pairs_the_inputs_and_outputs_of_one_job():
+    both = event("job", ["a", "b"], [dataset("c", x=["a.x"]), dataset("d", x=["b.x"])])
+    assert reached(ask(down, [both], "a")) == ["c"]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1))
+def test_up_mirrors_down_on_cycles_and_self_edges(pairs):
+    graph = Graph.from_events(
+        event(f"{a}-{b}", [f"t{a}"], [dataset(f"t{b}", x=[f"t{a}.x"])]) for a, b in pairs
+    )
+    nodes = [Node.of(name, "x") for name in graph.datasets]
+    below = {(a, b) for a in nodes for b in down(graph, a).nodes}
+    assert below == {(a, b) for b in nodes for a in up(graph, b).nodes}
+    assert len(list(formats.tree(graph, down(graph, *nodes)))) <= len(set(pairs)) + 2 * len(nodes)
+
+
+def test_a_long_chain():
+    events = [event(f"j{n}", [f"t{n}"], [f"t{n + 1}"]) for n in range(3000)]
+    graph = Graph.from_events(events)
+    assert len(list(formats.tree(graph, down(graph, Node("db", "t0"))))) == 3001
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("adults", "mart.adults"),
+        ("RAW.Users.KEY", "raw.users.key"),
+        ("db/raw.users", "raw.users"),
+        ("/data/adults.csv", "/data/adults.csv"),
+        ("file/data/adults.csv", "/data/adults.csv"),
+    ],
+)
+def test_names(text, found):
+    assert str(find(Graph.from_events(WAREHOUSE), text)) == found
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("users", "db/raw.users, db/shop.users"),
+        ("users.emial", "shop.users.email"),
+        ("adlts", "mart.adults"),
+        ("dults", "mart.adults"),
+        ("", "`list`"),
+    ],
+)
+def test_a_name_that_fails_suggests_others(text, advice):
+    with pytest.raises(UsageError, match=advice):
+        find(Graph.from_events(WAREHOUSE), text)
+
+
+def changes(columns, **lineage):
+    kept = {"id": ["shop.users.id"], "key": [HASHED], "age": ["shop.users.age"]}
+    output = dataset("raw.users", columns, **{c: (kept | lineage)[c] for c in columns or ()})
+    new = [*WAREHOUSE, event("load", WAREHOUSE[0]["inputs"], [output], day=2)]
+    found = diff(Graph.from_events(WAREHOUSE), Graph.from_events(new))
+    return [(c.kind, c.node.field, c.breaking, list(map(str, c.downstream))) for c in found]
+
+
+def test_diff():
+    assert changes(["id", "key", "age"]) == changes(None) == []
+    assert changes(["id", "key", "age", "copy"], copy=["shop.users.id"]) == [
+        ("added", "copy", False, [])
+    ]
+    assert changes(["id", "key"]) == [("removed", "age", True, ["mart.adults", "/data/adults.csv"])]
+    assert changes({"id": "int", "key": "TEXT", "age": "text"}) == [("retyped", "id", True, [])]
+    assert changes(["id", "hash", "age"], hash=[HASHED]) == [
+        ("renamed", "key", True, ["mart.adults.key"])
+    ]
+    assert changes(["id", "key", "age"], id=["shop.users.age"]) == [("rewired", "id", False, [])]
+
+
+def test_diff_sees_masking_lost_in_place_by_rename_and_beside_the_hash():
+    bare = ["shop.users.email"]
+    assert changes(["id", "key", "age"], key=bare) == [
+        ("unmasked", "key", True, ["mart.adults.key"])
+    ]
+    for columns in (["id", "email", "age"], ["id", "key", "age", "email"]):
+        assert ("unmasked", "email", True, []) in changes(columns, email=bare)
