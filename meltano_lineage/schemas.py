@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from meltano_lineage.datasets import Column, JsonSchema
@@ -51,14 +52,18 @@ def json_types(schema: JsonSchema) -> list[str]:
 
 def type_name(schema: JsonSchema) -> str:
     """One stable name for a column's type, whatever the order and nullability of its branches."""
-    return "|".join(sorted(_type_names(schema))) or "any"
+    own = _plain_type_name(schema.get("format"), *json_types(schema))
+    if schema.keys().isdisjoint(_BRANCHES):
+        return own
+    branches = (type_name(branch) for key in _BRANCHES for branch in schema.get(key, ()))
+    return "|".join(sorted({*"|".join((own, *branches)).split("|")} - {"any"})) or "any"
 
 
-def _type_names(schema: JsonSchema) -> set[str]:
-    names = set(json_types(schema)) - {"null"}
-    if "string" in names and schema.get("format") in _STRING_FORMATS:
-        names = names - {"string"} | {schema["format"]}
-    return names.union(*(_type_names(b) for key in _BRANCHES for b in schema.get(key, ())))
+@lru_cache(maxsize=1024)
+def _plain_type_name(string_format: str | None, *types: str) -> str:
+    string = string_format if string_format in _STRING_FORMATS else "string"
+    names = {string if name == "string" else name for name in types} - {"null"}
+    return "|".join(sorted(names)) or "any"
 
 
 def columns(schema: JsonSchema) -> list[Column]:

@@ -5,6 +5,7 @@ Commands import the library inside their bodies, so that `--help` stays quick.
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -25,6 +26,7 @@ app.command()(questions.report)
 
 
 def main() -> None:
+    gc.set_threshold(500_000, 20, 100)  # Schemas and events are many objects and no cycles.
     try:
         app(prog_name="meltano-lineage")
     except LineageError as error:

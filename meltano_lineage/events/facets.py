@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
-from meltano_lineage.datasets import DIRECT_KINDS, Dataset, Origin
+from meltano_lineage.datasets import DIRECT_KINDS, Dataset, Kind, Origin
 from meltano_lineage.events.core import Facet, Facets, facet, present
 from meltano_lineage.parents import RunReference
 
@@ -24,7 +25,9 @@ def dataset_entry(dataset: Dataset, **extra: Facet) -> dict[str, Any]:
     facets: Facets = {"dataSource": facet("DatasourceDatasetFacet", name=namespace, uri=uri)}
     if dataset.columns is not None:
         fields = [
-            present(name=column.name, type=column.type, description=column.description)
+            {"name": column.name, "type": column.type, "description": column.description}
+            if column.description
+            else {"name": column.name, "type": column.type}
             for column in dataset.columns
             if is_storable(column.name)
         ]
@@ -43,51 +46,43 @@ def _column_lineage(dataset: Dataset) -> Facet:
     fields = {}
     for column, origins in dataset.origins.items():
         if is_storable(column) and (inputs := _input_fields(origins)):
-            direct = [origin for origin in origins if origin.kind in DIRECT_KINDS]
-            expressions = dict.fromkeys(o.expression for o in origins if o.expression)
-            # Marquez's column graph shows only these two, which the spec has deprecated.
-            fields[column] = {
-                "inputFields": inputs,
-                "transformationType": _summary(direct),
-                "transformationDescription": ", ".join(expressions) or _summary(direct).lower(),
-            }
-    return facet(
-        "ColumnLineageDatasetFacet",
-        fields=fields,
-        dataset=_input_fields(dataset.row_origins) or None,
-    )
+            steps = [(origin.kind, origin.masked, origin.expression) for origin in origins]
+            fields[column] = {"inputFields": inputs, **_older_fields(*steps)}
+    rows = _input_fields(dataset.row_origins)
+    return facet("ColumnLineageDatasetFacet", fields=fields, dataset=rows or None)
 
 
-def _summary(direct: list[Origin]) -> str:
-    if direct and all(origin.masked for origin in direct):
-        return "MASKED"
-    return "IDENTITY" if {origin.kind for origin in direct} == {"IDENTITY"} else "TRANSFORMATION"
+@lru_cache(maxsize=1024)
+def _older_fields(*steps: tuple[Kind, bool, str | None]) -> dict[str, str]:
+    """Marquez's column graph shows only these two, which the spec has deprecated."""
+    direct = [(kind, masked) for kind, masked, _ in steps if kind in DIRECT_KINDS]
+    summary = "IDENTITY" if {kind for kind, _ in direct} == {"IDENTITY"} else "TRANSFORMATION"
+    if direct and all(masked for _, masked in direct):
+        summary = "MASKED"
+    expressions = ", ".join(dict.fromkeys(filter(None, (step[2] for step in steps))))
+    return {
+        "transformationType": summary,
+        "transformationDescription": expressions or summary.lower(),
+    }
 
 
 def _input_fields(origins: Iterable[Origin]) -> list[dict[str, Any]]:
-    fields: dict[tuple[object, str], dict[str, Any]] = {}
-    for origin in dict.fromkeys(origins):
-        if not is_storable(origin.column):
-            continue
-        source = origin.dataset
-        entry = fields.setdefault(
-            (source, origin.column),
-            {
-                "namespace": source.namespace,
-                "name": source.name,
-                "field": origin.column,
-                "transformations": [],
-            },
-        )
-        entry["transformations"].append(
-            present(
-                type="DIRECT" if origin.kind in DIRECT_KINDS else "INDIRECT",
-                subtype=origin.kind,
-                description=origin.expression,
-                masking=origin.masked,
-            )
-        )
-    return list(fields.values())
+    steps: dict[tuple[str, str, str], list[dict[str, Any]]] = {}
+    for origin in origins:
+        known = steps.setdefault((origin.dataset.namespace, origin.dataset.name, origin.column), [])
+        if (step := _transformation(origin.kind, origin.masked, origin.expression)) not in known:
+            known.append(step)
+    return [
+        {"namespace": namespace, "name": name, "field": column, "transformations": transformations}
+        for (namespace, name, column), transformations in steps.items()
+        if is_storable(column)
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _transformation(kind: Kind, masked: bool, expression: str | None) -> dict[str, Any]:
+    direct = "DIRECT" if kind in DIRECT_KINDS else "INDIRECT"
+    return present(type=direct, subtype=kind, description=expression, masking=masked)
 
 
 def job_type(integration: str, kind: str) -> Facet:

@@ -14,7 +14,7 @@ from meltano_lineage.flows.model import EXTRACTOR, Endpoint, Flow, Output
 from meltano_lineage.flows.rows import record_count
 from meltano_lineage.flows.streams import SyncedStream
 from meltano_lineage.logs.runs import LoggedLoad
-from meltano_lineage.protocol import SourceKind, StreamDataset
+from meltano_lineage.protocol import StreamDataset
 from meltano_lineage.settings import Settings
 
 
@@ -138,9 +138,10 @@ def _as_told(told: StreamDataset, found: Destination, stream: Carried) -> Loaded
 
 
 def _origins(stream: Carried, column: LoadedColumn) -> list[Origin]:
-    origins = []
-    for path in column.sources:
-        is_whole = len(path) == len(column.sources) == 1
-        kind: SourceKind = "copied" if is_whole else "transformed"
-        origins += onward(stream.origins.get(path[0], ()), kind, ".".join(path))
-    return origins
+    if len(column.sources) == 1 and len(path := column.sources[0]) == 1:
+        return stream.origins.get(path[0], [])
+    return [
+        origin
+        for path in column.sources
+        for origin in onward(stream.origins.get(path[0], ()), "transformed", ".".join(path))
+    ]

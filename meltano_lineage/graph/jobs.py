@@ -132,7 +132,8 @@ class Collector:
         key = (event.job.namespace, told.job or event.job.name)
         run_id = event.run.run_id if event.run else f"{key} at {time}"
         is_ours = (event.producer or "").startswith("urn:meltano-lineage")
-        job = self._open.setdefault(run_id, Job(key[1], time, is_ours))
+        job = self._open.get(run_id) or Job(key[1], time, is_ours)
+        self._open[run_id] = job
         job.add(event, time)
         summary = self.runs.setdefault(run_id, RunSummary(run_id, key[1], time))
         _summarise(summary, event, time, told)
