@@ -50,6 +50,14 @@ plugins:
     config:
       path: $MELTANO_PROJECT_ROOT/examples/data/customers.jsonl
       stream_name: customers
+    schema:  # The tap does not look inside objects, and flattening needs their properties.
+      customers:
+        address:
+          type: [object, "null"]
+          properties:
+            street: {type: [string, "null"]}
+            city: {type: [string, "null"]}
+            country: {type: [string, "null"]}
   - name: tap-orders
     inherit_from: tap-jsonl
     config:
@@ -68,7 +76,7 @@ plugins:
     variant: meltano-lineage
     pip_url: -e "$MELTANO_PROJECT_ROOT" -c "$MELTANO_PROJECT_ROOT/constraints.txt"
     executable: mapper-rename
-    capabilities: [about, structured-logging]
+    capabilities: [about]
     settings:
     - {name: columns, kind: object}
     - {name: streams, kind: object}
@@ -83,7 +91,7 @@ plugins:
     variant: meltano-lineage
     pip_url: -e "$MELTANO_PROJECT_ROOT" -c "$MELTANO_PROJECT_ROOT/constraints.txt"
     executable: mapper-lineage
-    capabilities: [about, stream-maps, schema-flattening, structured-logging]
+    capabilities: [about, stream-maps, schema-flattening]
     settings:
     - {name: stream_maps, kind: object}
     - {name: stream_map_config, kind: object}

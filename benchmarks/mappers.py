@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import random
+import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -17,8 +18,10 @@ from benchmarks.harness import Cost, compare, measure, print_table
 
 Json = dict[str, Any]
 
-BIN = Path(sys.executable).parent
+CHECKOUT = Path(__file__).resolve().parents[1]
+MELTANO = Path(sys.executable).with_name("meltano")
 PEER, OURS, RENAME = "meltano-map-transform", "mapper-lineage", "mapper-rename"
+REQUIREMENTS = {PEER: f"{PEER}==0.12.3", OURS: str(CHECKOUT)}
 DISTINCT_RECORDS = 500
 
 # By stream: how many scalar columns it has, and whether it has nested ones too.
@@ -71,6 +74,7 @@ FEATURES = {
 def main(repeats: int, records: int = 200_000) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        _install(folder)
         inputs = {shape: _write_input(folder / shape, shape, records) for shape in SHAPES}
         row = partial(_compare_row, inputs, repeats, records)
 
@@ -98,6 +102,21 @@ def main(repeats: int, records: int = 200_000) -> None:
         costs = _meltano_runs(inputs["narrow"], config, repeats)
         title = "`meltano run`, narrow expressions, with a tap and a target that only copy"
         print_table(title, costs, records, "Records")
+
+
+def _install(folder: Path) -> None:
+    """Give each mapper a virtualenv with bytecode, and link its executables into the folder.
+
+    In the development virtualenv, jsonschema's format checkers would treble the peer's start-up.
+    """
+    uv = (sys.executable, "-m", "uv", "--quiet")
+    for name, requirement in REQUIREMENTS.items():
+        home = folder / f"{name}.venv"
+        subprocess.run([*uv, "venv", "--python", sys.executable, home], check=True)
+        install = ("pip", "install", "--compile-bytecode", "--refresh-package", "meltano-lineage")
+        subprocess.run([*uv, *install, "--python", home, requirement], check=True)
+        for executable in (OURS, RENAME) if name == OURS else (name,):
+            (folder / executable).symlink_to(home / "bin" / executable)
 
 
 def _print_header(title: str) -> None:
@@ -131,7 +150,8 @@ def _compare_row(
 def _map(mapper: str, config: Json, messages: Path) -> Cost:
     path = messages.with_name("config.json")
     path.write_text(json.dumps(config))
-    return measure("sh", "-c", 'exec "$@" <"$0"', messages, BIN / mapper, "--config", path)
+    command = (messages.with_name(mapper), "--config", path)
+    return measure("sh", "-c", 'exec "$@" <"$0"', messages, *command)
 
 
 def _meltano_runs(messages: Path, config: Json, repeats: int) -> dict[str, Cost]:
@@ -157,7 +177,7 @@ def _meltano_runs(messages: Path, config: Json, repeats: int) -> dict[str, Cost]
             "mappers": [
                 plugin(
                     name,
-                    BIN / name,
+                    root / name,
                     settings=settings,
                     mappings=[{"name": f"with-{name}", "config": config}],
                 )
@@ -169,7 +189,7 @@ def _meltano_runs(messages: Path, config: Json, repeats: int) -> dict[str, Cost]
 
     def run(mapper: str) -> Cost:
         block = ("tap-file", f"with-{mapper}", "target-null")
-        return measure(BIN / "meltano", "--cwd", root, "run", *block)
+        return measure(MELTANO, "--cwd", root, "run", *block)
 
     run(OURS)  # creates Meltano's system database
     return compare({name: partial(run, name) for name in (PEER, OURS)}, repeats)

@@ -1,16 +1,41 @@
-"""The plugin definition agrees with the Hub's schema, the program and the demo."""
+"""The plugin definitions agree with the Hub's schema, the programs, Meltano and the demo."""
 
 import json
+from itertools import chain
 
 import msgspec
+import pytest
 from jsonschema import Draft7Validator
 from referencing import Registry, Resource
 
 from meltano_lineage.settings import Settings
-from tests.support.environment import CHECKOUT
-from tests.support.meltano import UTILITY_DEFINITION, read_yaml
+from tests.support.environment import CHECKOUT, run
+from tests.support.meltano import BIN, UTILITY_DEFINITION, MeltanoProject, read_yaml
 
 DEFINITION = read_yaml(UTILITY_DEFINITION)
+MAPPERS = {
+    name: read_yaml(UTILITY_DEFINITION.with_name(f"{name}.yml"))
+    for name in ("mapper-lineage", "mapper-rename")
+}
+
+# Keys are out of alphabetical order, and have dots, globs and nulls.
+MAPPING_CONFIGS = {
+    "mapper-lineage": [
+        {
+            "stream_maps": {
+                "*": {"z": None},
+                "shop.users": {"b.c": "record['a.b']", "a.b": None, "__else__": None},
+                "audit": None,
+            },
+            "stream_map_config": {"salt.v2": "x"},
+        }
+    ],
+    "mapper-rename": [
+        {"columns": {"shop.*": {"z.y": "a", "b": None}}, "streams": {"z.y": "z", "a": None}},
+        {"column_case": "snake_case", "stream_case": "lower"},
+        {"column_case": {"shop.users": "upper", "*": "lower"}, "stream_case": {"a.*": "lower"}},
+    ],
+}
 
 
 def hub_validator(folder, plugin_type):
@@ -36,11 +61,12 @@ def test_the_definition_is_valid_on_the_hub(outside):
 def test_the_definition_declares_the_programs_settings():
     schema = msgspec.json.schema(Settings)["$defs"]["Settings"]["properties"]
 
-    def json_type(field):
-        return next(each["type"] for each in field.get("anyOf", [field]) if each["type"] != "null")
+    def kind(field):
+        name = next(each["type"] for each in field.get("anyOf", [field]) if each["type"] != "null")
+        return "integer" if name == "number" else name  # older Meltanos have no kind for decimals
 
     assert {setting["name"]: setting["kind"] for setting in DEFINITION["settings"]} == {
-        name: json_type(field) for name, field in schema.items()
+        name: kind(field) for name, field in schema.items()
     }
 
 
@@ -56,3 +82,82 @@ def test_the_demo_installs_the_definition_from_the_checkout():
 
     assert block["pip_url"].startswith('-e "$MELTANO_PROJECT_ROOT"')
     assert block == DEFINITION | {"pip_url": block["pip_url"]}
+
+
+@pytest.mark.parametrize("name", MAPPERS)
+def test_a_mapper_is_valid_on_the_hub(outside, name):
+    hub_validator(outside / "hub-schemas", "mappers").validate(MAPPERS[name])
+
+    assert MAPPERS[name]["pip_url"] == DEFINITION["pip_url"]
+
+
+@pytest.mark.parametrize("name", MAPPERS)
+def test_a_mapper_declares_what_its_about_does(name):
+    definition = MAPPERS[name]
+    about = json.loads(run(BIN / definition["executable"], "--about", "--format", "json").stdout)
+
+    def kind(field):
+        """A setting of several types has no kind."""
+        types = field.get("type", [])
+        types = {types} if isinstance(types, str) else set(types) - {"null"}
+        return types.pop() if len(types) == 1 else None
+
+    assert about["name"] == name
+    assert set(about["capabilities"]) == set(definition["capabilities"])
+    assert {setting["name"]: setting.get("kind") for setting in definition["settings"]} == {
+        setting: kind(field) for setting, field in about["settings"]["properties"].items()
+    }
+
+
+@pytest.mark.parametrize("name", MAPPERS)
+def test_the_demo_installs_a_mapper_from_the_checkout(name):
+    mappers = read_yaml(CHECKOUT / "meltano.yml")["plugins"]["mappers"]
+    [block] = [plugin for plugin in mappers if plugin["name"] == name]
+    definition = MAPPERS[name]
+
+    assert block.pop("pip_url").startswith('-e "$MELTANO_PROJECT_ROOT"')
+    assert block.pop("mappings")
+    assert block.pop("settings") == [
+        {key: setting[key] for key in ("name", "kind") if key in setting}
+        for setting in definition["settings"]
+    ]
+    assert block == {key: definition[key] for key in block}
+
+
+@pytest.mark.meltano
+def test_meltano_hands_over_a_mappings_config_intact(tmp_path):
+    def stand_in(name, command, **definition):
+        path = tmp_path / name
+        path.write_text(f"#!/bin/sh\n{command}\n")
+        path.chmod(0o755)
+        namespace = name.replace("-", "_")
+        return definition | {"name": name, "namespace": namespace, "executable": str(path)}
+
+    mappers, configs = [], {}
+    for plugin, examples in MAPPING_CONFIGS.items():
+        named = {f"{plugin}-{number}": config for number, config in enumerate(examples)}
+        configs |= named
+        mappers.append(
+            stand_in(
+                plugin,
+                'cp "$2" "$MELTANO_MAP__MAPPING_NAME.json"; cat',
+                settings=MAPPERS[plugin]["settings"],
+                mappings=[{"name": name, "config": config} for name, config in named.items()],
+            )
+        )
+    plugins = {
+        "extractors": [stand_in("tap-nothing", "true")],
+        "mappers": mappers,
+        "loaders": [stand_in("target-nothing", "cat")],
+    }
+
+    project = MeltanoProject.create(tmp_path, plugins=plugins)
+    # A pipeline each: within one, Meltano lends a mapping's settings to its plugin's later ones.
+    pipelines = [("tap-nothing", name, "target-nothing") for name in configs]
+    project.meltano("run", *chain.from_iterable(pipelines))
+
+    for name, config in configs.items():
+        received = json.loads((tmp_path / f"{name}.json").read_bytes())
+        assert {key: json.dumps(value) for key, value in received.items()} == {
+            key: json.dumps(value) for key, value in config.items()
+        }

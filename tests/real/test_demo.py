@@ -14,6 +14,17 @@ pytestmark = pytest.mark.meltano
 
 ROWS = {"customers": 6, "orders": 12, "payments": 10}
 
+# The loaded columns of the stream that passes through the mappers, each with its source.
+CUSTOMERS = {
+    "id": "id",
+    "first_name": "firstName",
+    "email_hash": "email",
+    "signed_up_at": "signedUpAt",
+    "address__street": "address",
+    "address__city": "address",
+    "address__country": "address",
+}
+
 READ_COLUMNS = """
 import duckdb, json
 print(json.dumps(dict(duckdb.connect("output/dev.duckdb", read_only=True).execute('''
@@ -73,8 +84,21 @@ def test_a_stream_matches_its_file_and_its_table(demo, events, duckdb_columns, s
     assert loaded["outputFacets"]["outputStatistics"]["rowCount"] == ROWS[stream]
 
     keys = json.loads(file.read_bytes().splitlines()[0])
+    edges = CUSTOMERS if stream == "customers" else {key: key for key in keys}
     sources = column_sources(loaded)
-    assert {key: sources[key.lower()] for key in keys} == {key: [(str(file), key)] for key in keys}
+    assert {column: sources[column] for column in sources if not column.startswith("_sdc_")} == {
+        column: [(str(file), key)] for column, key in edges.items()
+    }
+
+
+def test_the_email_is_loaded_only_as_a_masked_hash(events, duckdb_columns):
+    [loaded] = completed_streams(events)["customers"]["outputs"]
+    lineage = loaded["facets"]["columnLineage"]["fields"]
+
+    assert {"email", "last_name"}.isdisjoint(duckdb_columns[loaded["name"]])
+    assert [name for name in lineage if lineage[name]["transformationType"] == "MASKED"] == [
+        "email_hash"
+    ]
 
 
 def test_the_events_are_valid_openlineage(events, outside):
