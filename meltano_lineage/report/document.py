@@ -1,0 +1,56 @@
+"""Inline the files in `page/`, the layout library and the data into one HTML document."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+
+import msgspec
+
+from meltano_lineage.graph import Graph
+from meltano_lineage.report.contents import contents
+
+_STYLES = ("theme", "shell", "canvas", "panel", "history")
+# One module, in this order: each file may use what those before it define.
+_SCRIPTS = (
+    "dom",
+    "lineage",
+    "runs",
+    "place",
+    "scene",
+    "layout",
+    "viewport",
+    "canvas",
+    "panel",
+    "history",
+    "search",
+    "keys",
+    "main",
+)
+
+
+def render(graph: Graph) -> str:
+    """The whole page. Its policy lets it run its own code, and request nothing."""
+    style = "\n".join(_read(f"{name}.css") for name in _STYLES)
+    script = "\n".join(_read(f"{name}.js") for name in _SCRIPTS)
+    # Not the minified build, which lacks the licence notices.
+    dagre = (files("xstatic.pkg.dagre") / "data" / "dagre.js").read_text("utf-8")
+    policy = (
+        f"default-src 'none'; script-src {_digest(dagre)} {_digest(script)}; "
+        f"style-src {_digest(style)}; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    # With no `<` in it, the data can neither end its element nor open a comment.
+    data = msgspec.json.encode(contents(graph)).decode().replace("<", r"\u003c")
+    return Template(_read("index.html")).substitute(
+        policy=policy, style=style, data=data, dagre=dagre, script=script
+    )
+
+
+def _read(name: str) -> str:
+    return (files("meltano_lineage.report") / "page" / name).read_text("utf-8")
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,38 @@
+// Where the reader is: the view, the selection and the depth. The URL's fragment is the only copy.
+
+function readPlace() {
+  const query = new URLSearchParams(location.hash.slice(1));
+  const [namespace, name, field] = ["namespace", "dataset", "column"].map((key) => query.get(key));
+  const dataset = datasets.find(
+    (each) => each.name === name && (namespace === null || each.namespace === namespace),
+  );
+  const node = field === null ? dataset : dataset?.columns.find((each) => each.field === field);
+  const depth = query.get("depth");
+  return {
+    view: query.get("view") === "runs" ? "runs" : "graph",
+    node: node ?? dataset,
+    depth: /^\d+$/.test(depth) ? Number(depth) : Infinity,
+    missing: name !== null && !node ? present([name, field]).join(".") : null,
+  };
+}
+
+let place = readPlace();
+
+/** The link to here, with some parts changed. */
+function hrefTo(changes) {
+  const { view, node, depth } = { ...place, ...changes };
+  const parts = {
+    view: view === "runs" ? view : null,
+    namespace: node?.dataset.namespace,
+    dataset: node?.dataset.name,
+    column: node?.field,
+    depth: depth === Infinity ? null : depth,
+  };
+  return `#${new URLSearchParams(Object.entries(parts).filter(([, value]) => value != null))}`;
+}
+
+const hrefOf = (node) => hrefTo({ view: "graph", node });
+
+function go(changes) {
+  location.hash = hrefTo(changes);
+}
