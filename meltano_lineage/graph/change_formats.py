@@ -17,6 +17,8 @@ _WORDING = {
     "retyped": "retyped from {old} to {new}",
     "renamed": "renamed to {new}",
     "unmasked": "masking lost: it now shows {new}",
+    "masked": "now masked",
+    "untraced": "its sources are no longer known",
     "rewired": "now comes from {new}, not {old}",
 }
 

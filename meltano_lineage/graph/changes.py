@@ -10,9 +10,10 @@ from msgspec import Struct
 from meltano_lineage.datasets import DatasetName
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import VALUE_KINDS, Node
-from meltano_lineage.graph.walks import down
+from meltano_lineage.graph.walks import down, exposure
 
-ChangeKind = Literal["added", "removed", "retyped", "renamed", "unmasked", "rewired"]
+ChangeKind = Literal["added", "removed", "retyped", "renamed", "unmasked", "masked", "rewired", "untraced"]
+_STRUCTURAL = ("removed", "retyped", "renamed")
 _Sources = dict[str, dict[Node, bool]]
 """For each column, its value sources and whether each one is masked."""
 
@@ -30,20 +31,23 @@ class Change(Struct):
 def diff(old: Graph, new: Graph) -> list[Change]:
     changes: list[Change] = []
     before, after = set(old.datasets), set(new.datasets)
+    # A job that has run without success has removed nothing.
+    unfinished = {run.job for run in new.runs} - {r.job for r in new.runs if r.result == "COMPLETE"}
     for dataset in sorted(before | after):
         if dataset in before and dataset in after:
             changes += _column_changes(old, new, dataset)
-        else:
-            changes.append(Change("added" if dataset in after else "removed", Node.of(dataset)))
+        elif dataset in after:
+            changes.append(Change("added", Node.of(dataset)))
+        elif not unfinished.intersection(old.job_names(dataset)):
+            changes.append(Change("removed", Node.of(dataset)))
     for change in changes:
-        if change.kind == "added":
-            continue
-        graph = new if change.kind in ("unmasked", "rewired") else old
-        walk = down(graph, change.node, values_only=change.kind in ("unmasked", "retyped"))
-        change.downstream = walk.nodes[1:]
-        # A change to a source breaks nothing unless something is made from it.
-        is_used = old.is_written(change.node.dataset) or bool(change.downstream)
-        change.breaking = change.kind != "rewired" and is_used
+        if change.kind != "added":
+            graph = old if change.kind in _STRUCTURAL else new
+            values_only = change.kind in ("unmasked", "masked", "retyped")
+            change.downstream = down(graph, change.node, values_only=values_only).nodes[1:]
+        if change.kind in _STRUCTURAL:
+            # A change to a source breaks nothing unless something is made from it.
+            change.breaking = old.is_written(change.node.dataset) or bool(change.downstream)
     return changes
 
 
@@ -69,23 +73,34 @@ def _column_changes(old: Graph, new: Graph, dataset: DatasetName) -> Iterator[Ch
             for n in added
             if n not in new_names
         )
-    yield from _source_changes(dataset, {renamed.get(name, name): was[name] for name in was}, now)
+    if was != now:
+        old_names = {renamed.get(name, name): name for name in was}
+        yield from _source_changes(old, new, dataset, old_names, was, now)
+        for name in sorted(old_names.keys() - now.keys()):
+            if after is None or name in after:
+                masked = all(was[old_names[name]].values())
+                yield Change("untraced", Node.of(dataset, name), breaking=masked)
 
 
-def _source_changes(dataset: DatasetName, was: _Sources, now: _Sources) -> Iterator[Change]:
-    seen = [(source, masked) for sources in was.values() for source, masked in sources.items()]
-    always_masked = {s for s, masked in seen if masked} - {s for s, masked in seen if not masked}
+def _source_changes(
+    old: Graph, new: Graph, dataset: DatasetName, old_names: dict[str, str], was: _Sources, now: _Sources
+) -> Iterator[Change]:
+    seen = {name: exposure(old, Node.of(dataset, name)) for name in was}
+    shown = {source for each in seen.values() for source, masked in each.items() if not masked}
+    hidden = {source for each in seen.values() for source in each} - shown
     for name, sources in now.items():
-        node, earlier = Node.of(dataset, name), was.get(name, {})
-        bare = [
-            s
-            for s, masked in sources.items()
-            if not masked and (s in always_masked or earlier.get(s))
-        ]
-        if bare:
-            yield Change("unmasked", node, None, _names(bare))
+        node, old_name = Node.of(dataset, name), old_names.get(name, "")
+        earlier = was.get(old_name, {})
+        if sources == earlier:
+            continue
+        bare = [source for source, masked in exposure(new, node).items() if not masked]
+        lost = [s for s in bare if s in hidden or seen.get(old_name, {}).get(s)]
+        if lost or (earlier and all(earlier.values()) and not any(sources.values())):
+            yield Change("unmasked", node, None, _names(sorted(lost or sources, key=str)), True)
         elif earlier and earlier.keys() != sources.keys():
             yield Change("rewired", node, _names(list(earlier)), _names(list(sources)))
+        elif earlier:
+            yield Change("masked", node)
 
 
 def _renames(removed: list[str], added: list[str], was: _Sources, now: _Sources) -> dict[str, str]:
@@ -104,7 +119,8 @@ def _types(graph: Graph, dataset: DatasetName) -> dict[str, str] | None:
 
 
 def _sources(graph: Graph, dataset: DatasetName) -> _Sources:
-    sources: _Sources = {}
+    sources: _STRUCTURAL = ("removed", "retyped", "renamed")
+_Sources = {}
     for edge in graph.column_edges(dataset):
         if edge.kind in VALUE_KINDS and edge.target.field is not None:
             known = sources.setdefault(edge.target.field, {})

@@ -65,6 +65,9 @@ class Graph:
     def is_written(self, dataset: DatasetName) -> bool:
         return dataset in self._writers
 
+    def job_names(self, dataset: DatasetName) -> list[str]:
+        return [job.name for job in self._jobs(dataset)]
+
     def column_names(self, dataset: DatasetName) -> list[str]:
         """Every column that any event mentions, those that selection removed included."""
         names = [field.name for facets in self._facets(dataset) for field in _fields(facets) or ()]
@@ -138,12 +141,21 @@ class Graph:
 
     def _info(self, dataset: DatasetName) -> DatasetInfo:
         columns = _columns(self._written_facets(dataset))
+        if columns is None:
+            columns = _columns(self._read_facets(dataset))
+        if not all(job.is_ours for job in self._writers.get(dataset, ())):
+            # Other producers' schemas may list only the columns that somebody documented.
+            declared = {column.name for column in columns or ()}
+            if more := [
+                Column(name, "any") for name in self._into(dataset) if name and name not in declared
+            ]:
+                columns = (columns or []) + more
         facets = self._facets(dataset)
         texts = (facet(each, "documentation", wire.Documentation).description for each in facets)
         types = (facet(each, "datasetType", wire.DatasetType).dataset_type for each in facets)
         return DatasetInfo(
             dataset,
-            _columns(self._read_facets(dataset)) if columns is None else columns,
+            columns,
             self.labels(dataset),
             next(filter(None, texts), None),
             next(filter(None, types), None),
@@ -172,5 +184,11 @@ def _fields(facets: RawFacets) -> list[wire.Field] | None:
 
 def _columns(declarations: list[RawFacets]) -> list[Column] | None:
     schemas = [fields for facets in declarations if (fields := _fields(facets)) is not None]
-    columns = {f.name: Column(f.name, f.type or "any", f.description) for s in schemas for f in s}
+    columns: dict[str, Column] = {}
+    for field in (field for fields in schemas for field in fields):
+        column = Column(field.name, field.type or "any", field.description)
+        if (known := columns.get(field.name)) and known.type != column.type:
+            types = "|".join(sorted({*known.type.split("|"), *column.type.split("|")} - {"any"}))
+            column = Column(field.name, types, field.description or known.description)
+        columns[field.name] = column
     return list(columns.values()) if schemas else None

@@ -78,16 +78,13 @@ class Job:
         lineage = facet(self.outputs[output], "columnLineage", wire.ColumnLineage)
         for column, origins in (lineage.fields or {}).items():
             target = Node(output.namespace, output.name, column)
-            for source in origins.input_fields or ():
-                for step in source.transformations or [_from_older_fields(origins)]:
-                    node = Node(source.namespace, source.name, source.field)
-                    yield self._edge(node, target, _kind(step), step.description)
-        for source in lineage.dataset or ():
-            for step in source.transformations or [wire.Transformation("INDIRECT")]:
-                node = Node(source.namespace, source.name, source.field)
-                yield self._edge(
-                    node, Node.of(output), _INDIRECT.get(step.subtype, "filter"), step.description
-                )
+            for source, steps in _sources(origins.input_fields):
+                for step in steps or [_from_older_fields(origins)]:
+                    yield self._edge(source, target, _kind(step), step.description)
+        for source, steps in _sources(lineage.dataset):
+            for step in steps or [wire.Transformation("INDIRECT")]:
+                kind = _INDIRECT.get(step.subtype, "filter")
+                yield self._edge(source, Node.of(output), kind, step.description)
 
     @cached_property
     def _learned_from(self) -> tuple[str, ...]:
@@ -98,6 +95,14 @@ class Job:
         return Edge(
             source, target, self.name, kind, expression or None, location, self._learned_from
         )
+
+
+def _sources(
+    fields: list[wire.InputField] | None,
+) -> Iterator[tuple[Node, list[wire.Transformation] | None]]:
+    for each in fields or ():
+        if each.namespace and each.name and each.field:
+            yield Node(each.namespace, each.name, each.field), each.transformations
 
 
 def _kind(step: wire.Transformation) -> EdgeKind:
@@ -137,7 +142,11 @@ class Collector:
         job.add(event, time)
         summary = self.runs.setdefault(run_id, RunSummary(run_id, key[1], time))
         _summarise(summary, event, time, told)
-        if summary.result == "COMPLETE" and (job.inputs or job.outputs):
+        streams = (
+            not is_ours
+            and facet(job.facets, "jobType", wire.JobType).processing_type == "STREAMING"
+        )
+        if (summary.result == "COMPLETE" or streams) and (job.inputs or job.outputs):
             self._succeed(key, run_id, job)
         elif summary.result in ("FAIL", "ABORT"):
             del self._open[run_id]

@@ -48,15 +48,26 @@ def down(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool
     walk = _walk(Walk("down", list(dict.fromkeys(nodes))), graph.edges_out_of, depth, values_only)
     walk.stops = {node: stops for node in walk.hops if (stops := graph.stops(node))}
     columns = [root for root in walk.roots if root.field is not None]
-    reached = _reach(walk, columns, VALUE_KINDS)
-    # A root that gets its values from another root is judged by the way there.
-    fed = {
-        e.target for n in reached for e in walk.hops[n] if e.kind in VALUE_KINDS and e.target != n
-    }
-    origins = [root for root in columns if root not in fed] or columns
-    bare = _reach(walk, origins, VALUE_KINDS - {"masked"})
-    walk.masked = {node: node not in bare for node in reached}
+    reached = _reach(graph.edges_out_of, columns, VALUE_KINDS)
+
+    def is_origin(root: Node) -> bool:
+        """A root that gets all its values from other roots is judged by the way there."""
+        sources = {edge.source for edge in graph.edges_into(root) if edge.kind in VALUE_KINDS}
+        return not sources - {root} or not sources <= reached
+
+    origins = list(filter(is_origin, columns)) or columns
+    bare = _reach(graph.edges_out_of, origins, VALUE_KINDS - {"masked"})
+    walk.masked = {node: node not in bare for node in reached if node in walk.hops}
     return walk
+
+
+def exposure(graph: Graph, column: Node) -> dict[Node, bool]:
+    """Each column that a column's values come from, and whether every way from it masks them."""
+    bare = _reach(graph.edges_into, [column], VALUE_KINDS - {"masked"})
+    return {
+        node: node not in bare
+        for node in _reach(graph.edges_into, [column], VALUE_KINDS) - {column}
+    }
 
 
 def listing(graph: Graph, nodes: Iterable[Node]) -> Walk:
@@ -86,11 +97,12 @@ def _walk(
     return walk
 
 
-def _reach(walk: Walk, starts: list[Node], kinds: frozenset[str]) -> set[Node]:
+def _reach(
+    step: Callable[[Node], Sequence[Edge]], starts: list[Node], kinds: frozenset[str]
+) -> set[Node]:
     reached, waiting = set(starts), list(starts)
     while waiting:
-        for edge in walk.hops[waiting.pop()]:
-            if edge.kind in kinds and edge.target not in reached:
-                reached.add(edge.target)
-                waiting.append(edge.target)
+        ends = {end for e in step(waiting.pop()) if e.kind in kinds for end in (e.source, e.target)}
+        waiting += ends - reached
+        reached |= ends
     return reached

@@ -59,9 +59,9 @@ class Transformation(Struct, gc=False):
 
 
 class InputField(Struct, gc=False):
-    namespace: str
-    name: str
-    field: str
+    namespace: str | None = None
+    name: str | None = None
+    field: str | None = None
     transformations: list[Transformation] | None = None
 
 
@@ -92,6 +92,10 @@ class Documentation(Struct):
 
 class DatasetType(Struct, rename="camel"):
     dataset_type: str | None = None
+
+
+class JobType(Struct, rename="camel"):
+    processing_type: str | None = None
 
 
 class Statistics(Struct, rename="camel"):

@@ -74,6 +74,8 @@ def _add_mapping(hop: LoggedHop, line: StreamMapping) -> None:
         mappings.append(replace(line, position=0, mapping=None, input=inputs, columns=columns))
         return
     known.input.update(inputs)
-    known.columns.update(columns)
+    for name, column in columns.items():
+        sources = known.columns.get(name, column).sources + column.sources
+        known.columns[name] = replace(column, sources=list(dict.fromkeys(sources)))
     known.dropped = list(dict.fromkeys(known.dropped + line.dropped))
     known.filter = line.filter or known.filter

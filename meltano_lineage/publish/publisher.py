@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -123,14 +123,16 @@ class _Delivery:
                     raise
                 # A parent's event is the last resort, so it answers for the rest of this run.
                 vouched_for = probe.is_about_parent
-                self._deliver(parcel, last_chance=True)
+                self._deliver(parcel, last_chance=True, pauses=())
         if final:
             self._ledger.settle(run_id)
 
-    def _deliver(self, parcel: _Parcel, *, last_chance: bool = False) -> None:
+    def _deliver(
+        self, parcel: _Parcel, *, last_chance: bool, pauses: Sequence[float] = _PAUSES
+    ) -> None:
         """Get the event accepted or set aside."""
         try:
-            self._send(parcel.event)
+            self._send(parcel.event, pauses)
         except (RejectedError, ServerFaultError) as error:
             if isinstance(error, ServerFaultError) and not last_chance:
                 raise
@@ -141,9 +143,9 @@ class _Delivery:
             self._ledger.record(parcel.run_id, parcel.key)
             self._receipt.events += 1
 
-    def _send(self, event: Event) -> None:
+    def _send(self, event: Event, pauses: Sequence[float]) -> None:
         deadline = time.monotonic() + _RETRY_WITHIN_SECONDS
-        for pause in _PAUSES:
+        for pause in pauses:
             try:
                 return self._destination.send(event)
             except OutageError as error:

@@ -57,10 +57,19 @@ def analyse_expression(text: str, own_column: str | None, config: Mapping[str, A
     reads = [Read(whole, "copied")] if whole is not None else reader.reads(tree, "transformed", {})
     reads = list(dict.fromkeys(reads))
     for node in ast.walk(tree):
-        is_text = isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
-        if is_text and node not in reader.column_keys:
-            node.value = BLANK  # type: ignore[attr-defined]
+        if (
+            isinstance(node, ast.Constant)
+            and _may_be_secret(node.value)
+            and node not in reader.column_keys
+        ):
+            node.value = BLANK
     return Expression(ast.unparse(tree), reads, _declared_type(text))
+
+
+def _may_be_secret(literal: object) -> bool:
+    """Text, or a number long enough to be a salt or somebody's id."""
+    is_long = isinstance(literal, int | float) and abs(literal) >= 100_000
+    return is_long or isinstance(literal, str | bytes)
 
 
 def _declared_type(text: str) -> JsonSchema | None:

@@ -177,3 +177,39 @@ def test_diff_sees_masking_lost_in_place_by_rename_and_beside_the_hash():
     ]
     for columns in (["id", "email", "age"], ["id", "key", "age", "email"]):
         assert ("unmasked", "email", True, []) in changes(columns, email=bare)
+
+
+TWO_WAYS = event("load", ["s"], [dataset("r", h=[("s.e", "TRANSFORMATION", True)], e=["s.e"])])
+
+
+def kinds(old, new):
+    found = diff(Graph.from_events(old), Graph.from_events(new))
+    return [(change.kind, str(change.node), change.breaking) for change in found]
+
+
+def test_diff_sees_masking_lost_by_switching_to_the_bare_twin():
+    old, new = ([TWO_WAYS, event("mart", ["r"], [dataset("m", k=[of])])] for of in ("r.h", "r.e"))
+    assert kinds(old, new) == [("unmasked", "m.k", True)]
+    assert kinds(new, old) == [("rewired", "m.k", False)]
+
+
+def test_diff_when_lineage_or_success_is_missing():
+    untraced = event("load", ["s"], [dataset("r", ["h", "e"])])
+    assert kinds([TWO_WAYS], [untraced]) == [("untraced", "r.e", False), ("untraced", "r.h", True)]
+    assert kinds([TWO_WAYS], [TWO_WAYS | {"eventType": "FAIL"}]) == []
+    assert kinds([TWO_WAYS], [event("load", ["s"], [dataset("r", e=["s.e"])])]) == [
+        ("removed", "r.h", True)
+    ]
+
+
+def test_masking_is_judged_on_the_whole_graph():
+    both = event("mart", [], [dataset("m", h=[("s.e", "TRANSFORMATION", True), "r.e"])])
+    assert not ask(down, [TWO_WAYS, both], "s.e", depth=1).masked[Node("db", "m", "h")]
+    graph = Graph.from_events([TWO_WAYS, event("other", [], [dataset("r", h=["o.e"])])])
+    assert not down(graph, Node("db", "s", "e"), hashed := Node("db", "r", "h")).masked[hashed]
+
+
+def test_a_streaming_job_counts_while_it_runs():
+    running = event("flink", ["a"], ["b"], result="RUNNING")
+    running["job"]["facets"] = {"jobType": {"processingType": "STREAMING"}}
+    assert reached(ask(down, [running], "a")) == ["b"]

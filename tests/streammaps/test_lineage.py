@@ -98,6 +98,7 @@ def test_kinds(expression, expected):
 def test_literals_are_blanked_but_column_names_stay():
     _, text = written("md5(record['b'] + 'SALT' + f'SALT{a}' + config['salt'])  # SALT")
     assert text == "md5(record['b'] + '***' + f'***{a}' + config['***'])"
+    assert written("md5(str(a * 982451653))[:8]")[1] == "md5(str(a * '***'))[:8]"
 
 
 ATOMS = st.sampled_from(
