@@ -310,3 +310,12 @@ def test_a_damaged_line_is_refused_or_read_whole(data):
     at = data.draw(st.integers(0, len(text)))
     line = protocol.parse(text[:at] + data.draw(st.text(max_size=3)) + text[at + 1 :])
     assert line is None or protocol.parse(texts(line)[0].removeprefix(protocol.MARKER)) == line
+
+
+@pytest.mark.parametrize("jobs", [[], ["tap-shop first second target-jsonl"]])
+def test_two_mappings_that_meltano_gave_one_name(shop, jobs):
+    shop.map({"name": "ours", "namespace": "ours"}, jobs=jobs, first={}, second={})
+    shop.add_lines("mapper", "ours", traced(1, "first", {}) + traced(2, "first", MASK))
+    assert edges(shop.outputs()["customers"])["email_hash"] == ["email"]
+    named = shop.events()[0]["run"]["facets"]["meltano_pipeline"]["mappings"]
+    assert named == (["first", "second"] if jobs else [])

@@ -31,11 +31,14 @@ class Candidates:
         run, setup = evidence.run, evidence.setup
         self._run, self._setup, self._settings = run, setup, settings
         self.gaps: list[Gap] = []
-        self._traced = [
-            TracedHop(hop.mapping, _title(hop.mapping, hop.mapper), index=index, streams=streams)
-            for index, (hop, streams) in enumerate(zip(run.hops, setup.traced, strict=True))
-        ]
         self._tracing = Counter(hop.mapper for hop in run.hops) | Counter(run.announced)
+        # Meltano gives every process of one mapper the name of the first one's mapping.
+        claims = Counter((hop.mapper, hop.mapping) for hop in run.hops)
+        names = [hop.mapping if claims[hop.mapper, hop.mapping] == 1 else None for hop in run.hops]
+        self._traced = [
+            TracedHop(name, _title(name, run.hops[index].mapper), index=index, streams=streams)
+            for index, (name, streams) in enumerate(zip(names, setup.traced, strict=True))
+        ]
         self._configured = {name: self._configured_hop(name) for name in setup.mappings}
 
         timed = any("sync_duration" in activity.metrics for activity in run.extracted.values())
@@ -89,10 +92,10 @@ class Candidates:
             return  # A mapper started and then said nothing.
         named = run.mappings or setup.commanded
         if named is not None and self._fits(named, exact=True):
-            yield self._hops(named)
+            yield self._named(named)
             return
         fitting = [names for names in setup.jobs if self._fits(names, exact=False)]
-        yield from map(self._hops, fitting)
+        yield from map(self._named if len(fitting) == 1 else self._hops, fitting)
         if not (fitting and run.mappers):
             for hops in self._arrangements():
                 yield hops
@@ -134,6 +137,13 @@ class Candidates:
             else self._configured[name]
             for name in names
         )
+
+    def _named(self, names: list[str]) -> Chain:
+        """The one chain that fits, which also tells what its traced hops are called."""
+        hops = self._hops(names)
+        for hop, name in zip(hops, names, strict=True):
+            hop.name, hop.title = name, _title(name, "")
+        return hops
 
     def _arrangements(self) -> Iterator[Chain]:
         """Every choice of mappings for the mappers that logged, in every order."""

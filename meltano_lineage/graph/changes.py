@@ -12,7 +12,9 @@ from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import VALUE_KINDS, Node
 from meltano_lineage.graph.walks import down, exposure
 
-ChangeKind = Literal["added", "removed", "retyped", "renamed", "unmasked", "masked", "rewired", "untraced"]
+ChangeKind = Literal[
+    "added", "removed", "retyped", "renamed", "unmasked", "masked", "rewired", "untraced"
+]
 _STRUCTURAL = ("removed", "retyped", "renamed")
 _Sources = dict[str, dict[Node, bool]]
 """For each column, its value sources and whether each one is masked."""
@@ -83,7 +85,12 @@ def _column_changes(old: Graph, new: Graph, dataset: DatasetName) -> Iterator[Ch
 
 
 def _source_changes(
-    old: Graph, new: Graph, dataset: DatasetName, old_names: dict[str, str], was: _Sources, now: _Sources
+    old: Graph,
+    new: Graph,
+    dataset: DatasetName,
+    old_names: dict[str, str],
+    was: _Sources,
+    now: _Sources,
 ) -> Iterator[Change]:
     seen = {name: exposure(old, Node.of(dataset, name)) for name in was}
     shown = {source for each in seen.values() for source, masked in each.items() if not masked}
@@ -119,8 +126,7 @@ def _types(graph: Graph, dataset: DatasetName) -> dict[str, str] | None:
 
 
 def _sources(graph: Graph, dataset: DatasetName) -> _Sources:
-    sources: _STRUCTURAL = ("removed", "retyped", "renamed")
-_Sources = {}
+    sources: _Sources = {}
     for edge in graph.column_edges(dataset):
         if edge.kind in VALUE_KINDS and edge.target.field is not None:
             known = sources.setdefault(edge.target.field, {})
