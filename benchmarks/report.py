@@ -66,6 +66,10 @@ def _steps(page: Page, address: str) -> dict[str, Callable[[], object]]:
         action()
         page.wait_for_function("title => document.title.startsWith(title)", arg=title)
 
+    def show_runs() -> None:
+        page.keyboard.press("r")
+        page.wait_for_selector(".run")
+
     enter = partial(page.keyboard.press, "Enter")
     hub = partial(page.goto, f"{address}#dataset=dw.staging.table_0")
     return {
@@ -74,7 +78,7 @@ def _steps(page: Page, address: str) -> dict[str, Callable[[], object]]:
         "Trace a column of the most used table": partial(selecting, enter, "table_0.column_7 "),
         "Trace that whole table": partial(selecting, hub, "table_0 "),
         "Zoom": partial(page.keyboard.press, "+"),
-        "Show 1,600 runs": lambda: (page.keyboard.press("r"), page.wait_for_selector(".run")),
+        "Show 1,600 runs": show_runs,
     }
 
 

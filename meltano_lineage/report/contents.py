@@ -30,15 +30,15 @@ class Card(Struct):
     type: str | None
     columns: list[str]
     types: list[str]
+    readers: list[int]
+    """The datasets whose column edges start here."""
 
 
-class Hop(Struct, frozen=True, omit_defaults=True):
-    """An edge without its ends, which many edges share."""
-
-    job: str
-    kind: str
-    expression: str | None = None
-    location: str | None = None
+class Edges(Struct):
+    steps: list[tuple[str, str, str | None]]
+    """What many edges share: job, kind and the location of the job's code."""
+    edges: list[tuple[int, int, int, str | None]]
+    """Source, target, step and expression."""
 
 
 class Run(Struct, omit_defaults=True, rename="camel"):
@@ -56,62 +56,62 @@ class Run(Struct, omit_defaults=True, rename="camel"):
 
 
 class Contents(Struct):
+    """What the page reads as it opens."""
+
     datasets: list[Card]
     notes: dict[int, Notes]
-    hops: list[Hop]
-    edges: list[int]
-    """Three numbers each: source, target and hop."""
+    feeds: Edges
     runs: list[Run]
 
 
-def contents(graph: Graph) -> Contents:
-    edges = [
-        edge
-        for dataset in graph.datasets
-        for edge in (*graph.edges_into(Node.of(dataset)), *graph.column_edges(dataset))
-    ]
-    numbers: dict[Node, int] = {}
-    notes: dict[int, Notes] = {}
-    cards = []
-    for dataset, columns in _columns(graph, edges).items():
-        cards.append(_card(graph, dataset, columns))
-        for column in (None, *columns):
-            numbers[Node.of(dataset, column)] = len(numbers)
-        notes |= {numbers[node]: noted for node, noted in _notes(graph, dataset, columns)}
-
-    hops: dict[tuple[str, str, str | None, str | None], int] = {}
-    numbered: list[int] = []
-    for edge in edges:
-        hop = hops.setdefault((edge.job, edge.kind, edge.expression, edge.location), len(hops))
-        numbered += (numbers[edge.source], numbers[edge.target], hop)
-    return Contents(
-        cards,
-        notes,
-        [Hop(printable(job), kind, _prose(how), _prose(where)) for job, kind, how, where in hops],
-        numbered,
+def contents(graph: Graph) -> Iterator[Contents | Edges]:
+    """The contents, then each dataset's column edges, which the page reads only on demand."""
+    columns = _columns(graph)
+    nodes = (Node.of(dataset, name) for dataset in columns for name in (None, *columns[dataset]))
+    numbers = {node: number for number, node in enumerate(nodes)}
+    readers = defaultdict(list)
+    for dataset in columns:
+        for source in {(e.source.namespace, e.source.name) for e in graph.column_edges(dataset)}:
+            readers[DatasetName(*source)].append(numbers[Node.of(dataset)])
+    yield Contents(
+        [_card(graph, dataset, names, readers[dataset]) for dataset, names in columns.items()],
+        {
+            numbers[node]: notes
+            for dataset, names in columns.items()
+            for node, notes in _notes(graph, dataset, names)
+        },
+        _edges((e for dataset in columns for e in graph.edges_into(Node.of(dataset))), numbers),
         [_run(run, numbers) for run in graph.runs],
     )
+    for dataset in columns:
+        yield _edges(graph.column_edges(dataset), numbers)
 
 
-def _columns(graph: Graph, edges: Iterable[Edge]) -> dict[DatasetName, list[str]]:
+def _edges(edges: Iterable[Edge], numbers: dict[Node, int]) -> Edges:
+    steps: dict[tuple[str, str, str | None], int] = {}
+    numbered = []
+    for edge in dict.fromkeys(edges):
+        step = steps.setdefault((edge.job, edge.kind, edge.location), len(steps))
+        numbered.append((numbers[edge.source], numbers[edge.target], step, _prose(edge.expression)))
+    return Edges([(printable(job), kind, _prose(where)) for job, kind, where in steps], numbered)
+
+
+def _columns(graph: Graph) -> dict[DatasetName, list[str]]:
     """Each dataset's columns, with those that only an edge mentions."""
     names: dict[tuple[str, str], dict[str | None, None]] = defaultdict(dict)
     for dataset in graph.datasets:
         names[dataset.namespace, dataset.name] = dict.fromkeys(graph.column_names(dataset))
-    for edge in edges:
-        for end in (edge.source, edge.target):
-            names[end.namespace, end.name][end.field] = None
-    # What a job was to write belongs on the page even if the job has never succeeded.
-    for run in graph.runs:
-        for dataset in run.outputs if run.result in ("FAIL", "ABORT") else ():
-            names.setdefault((dataset.namespace, dataset.name), {})
+    for dataset in graph.datasets:
+        for edge in graph.column_edges(dataset):
+            for end in (edge.source, edge.target):
+                names[end.namespace, end.name][end.field] = None
     return {
         DatasetName(*key): [name for name in columns if name is not None]
         for key, columns in names.items()
     }
 
 
-def _card(graph: Graph, dataset: DatasetName, columns: list[str]) -> Card:
+def _card(graph: Graph, dataset: DatasetName, columns: list[str], readers: list[int]) -> Card:
     info = graph.info(dataset)
     return Card(
         printable(dataset.namespace),
@@ -119,6 +119,7 @@ def _card(graph: Graph, dataset: DatasetName, columns: list[str]) -> Card:
         info.type and printable(info.type.lower()),
         [printable(column) for column in columns],
         [printable(info.types.get(column, "")) for column in columns],
+        readers,
     )
 
 

@@ -42,7 +42,7 @@ def render(graph: Graph) -> str:
         f"style-src {_digest(style)}; img-src data:; base-uri 'none'; form-action 'none'"
     )
     # With no `<` in it, the data can neither end its element nor open a comment.
-    data = msgspec.json.encode(contents(graph)).decode().replace("<", r"\u003c")
+    data = msgspec.json.Encoder().encode_lines(contents(graph)).decode().replace("<", r"\u003c")
     return Template(_read("index.html")).substitute(
         policy=policy, style=style, data=data, dagre=dagre, script=script
     )

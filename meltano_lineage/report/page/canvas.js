@@ -25,8 +25,9 @@ function nodeLink(selector, node, ...children) {
 
 function columnRow(column) {
   const { labels, stops } = notesOn(column);
+  const values = columnEdgesInto(column).filter((edge) => VALUE_KINDS.has(edge.kind));
   const isMasked = scene.traced?.masked.has(column) ||
-    column.into?.every((edge) => edge.hop.kind === "masked");
+    (values.length && values.every((edge) => edge.kind === "masked"));
   return nodeLink("a.row", column,
     h("span.name", column.field),
     labels.slice(0, 1).map(labelChip),
@@ -65,16 +66,12 @@ function card([dataset, { columns, folds, left, top, height }]) {
 }
 
 function wire(edge) {
-  const { job, kind, expression } = edge.hop;
-  const { source, target } = edge;
-  const box = layout.boxes.get(target.dataset);
-  const tip = source.dataset === target.dataset ? `${box.left + SIZE.card},` : `${box.left},`;
-  const barb = source.dataset === target.dataset ? "l7,-4v8z" : "l-7,-4v8z";
-  const level = layout.level(target) + (source === target ? 8 : 0);
+  const { source, target, job, kind, expression } = edge;
+  const { line, tip } = layout.route(edge);
   return svg("g", { class: `wire ${tone(kind)}`, "data-ends": `${source.id} ${target.id}` },
     svg("title", {}, present([kind, expression, job]).join("\n")),
-    svg("path", { class: "line", d: layout.path(edge) }),
-    svg("path", { class: "tip", d: `M${tip}${level}${barb}` }));
+    svg("path", { class: "line", d: line }),
+    svg("path", { class: "tip", d: tip }));
 }
 
 function drawScene(next) {
@@ -88,7 +85,8 @@ function drawScene(next) {
 
 function frameScene() {
   const node = scene.selected ?? scene.around;
-  frame(layout, node && { x: layout.boxes.get(node.dataset).x, y: layout.level(node) });
+  const middle = node && layout.boxes.get(node.dataset).left + SIZE.card / 2;
+  frame(layout, node ? { x: middle, y: layout.level(node) } : { x: 0, y: 0 });
 }
 
 /** Says what the picture leaves out. */
@@ -100,7 +98,7 @@ function noticeOf({ shown, reached, around }) {
       " Search to go elsewhere.";
   }
   if (reached === shown.length) return "";
-  return `The nearest ${shown.length} of ${counted(reached, "dataset")}. The details list them all.`;
+  return `${shown.length} of ${counted(reached, "dataset")} are drawn. The details list them all.`;
 }
 
 /** Pointing at a node, on a card or in the details, picks out its edges. */

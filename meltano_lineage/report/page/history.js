@@ -6,12 +6,16 @@ function runRow(run, longest) {
   const parts = childRuns.get(run) ?? [];
   const bar = h("span.bar");
   bar.style.width = `${Math.min(100, (100 * run.seconds) / longest || 0)}%`;
-  const count = (key) => h(`span.amount.${key}`, rows(run, key) === null ? "–" : number(rows(run, key)));
+  const count = (key) => {
+    const counts = rows(run, key);
+    return h(`span.amount.${key}`, counts !== null && number(counts));
+  };
   const hasGaps = [run, ...parts].some((each) => each.gaps.length);
   const parent = parentOf(run);
-  const name = run.job.startsWith(`${parent?.job}.`) ? run.job.slice(parent.job.length + 1) : run.job;
+  const prefix = parent && run.job.startsWith(`${parent.job}.`) ? parent.job.length + 1 : 0;
   const summary = h("summary.line",
-    h("span.what", { title: run.job }, icon("chevron"), h("strong", name), hasGaps && mark("gap", "Has gaps")),
+    h("span.what", { title: run.job },
+      icon("chevron"), h("strong", run.job.slice(prefix)), hasGaps && mark("gap", "Has gaps")),
     resultBadge(run),
     startTime(run),
     h("span.took", h("span.track", bar), duration(run.seconds)),

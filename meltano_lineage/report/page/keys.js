@@ -20,16 +20,16 @@ function moveFocus(dx, dy) {
     return focusOn(scene.selected ? elementOf(scene.selected) : stops[0]);
   }
   const from = document.activeElement.getBoundingClientRect();
-  let [nearest, least] = [null, Infinity];
+  let [closest, least] = [null, Infinity];
   for (const stop of stops) {
     const { left, top } = stop.getBoundingClientRect();
     const [across, down] = [Math.round(left - from.left), Math.round(top - from.top)];
     if (dx ? across * dx <= 0 : across !== 0 || down * dy <= 0) continue;
     const isAside = dx && !stop.matches(".lit");
     const distance = Math.abs(across) * 1e6 + (isAside ? 1e5 : 0) + Math.abs(down);
-    if (distance < least) [nearest, least] = [stop, distance];
+    if (distance < least) [closest, least] = [stop, distance];
   }
-  focusOn(nearest);
+  focusOn(closest);
 }
 
 function focusOn(element) {

@@ -1,33 +1,50 @@
 // The graph as `contents.py` writes it, and the same walks over it as `graph/walks.py` makes.
 
-const contents = JSON.parse(byId("contents").textContent);
+const lines = byId("contents").textContent.split("\n");
+const contents = JSON.parse(lines[0]);
 const VALUE_KINDS = new Set(["copied", "transformed", "aggregated", "masked"]);
 
 /** Every dataset and column. A dataset is its own `dataset`, and has no `field`. */
 const nodes = [];
-const datasets = contents.datasets.map(({ namespace, name, type, columns, types }) => {
-  const dataset = { id: nodes.length, namespace, name, type, field: null, rowEdges: [] };
+const datasets = contents.datasets.map(({ columns, types, ...card }, index) => {
+  const dataset = { ...card, id: nodes.length, field: null, line: lines[index + 1] };
   dataset.dataset = dataset;
   nodes.push(dataset);
-  dataset.columns = columns.map((field, index) => {
-    const column = { id: nodes.length, dataset, field, type: types[index], into: null, out: null };
-    nodes.push(column);
-    return column;
+  dataset.columns = columns.map((field, at) => {
+    nodes.push({ id: nodes.length, dataset, field, type: types[at] });
+    return nodes.at(-1);
   });
   return dataset;
 });
 
-for (let at = 0; at < contents.edges.length; at += 3) {
-  const source = nodes[contents.edges[at]];
-  const target = nodes[contents.edges[at + 1]];
-  const edge = { source, target, hop: contents.hops[contents.edges[at + 2]] };
-  (source.out ??= []).push(edge);
-  if (isColumn(source) && !isColumn(target)) target.rowEdges.push(edge);
-  else (target.into ??= []).push(edge);
+const isColumn = (node) => node.field !== null;
+
+const decodeEdges = ({ steps, edges }) =>
+  edges.map(([source, target, step, expression]) => {
+    const [job, kind, location] = steps[step];
+    return { source: nodes[source], target: nodes[target], job, kind, location, expression };
+  });
+
+const feeds = decodeEdges(contents.feeds);
+const feedsInto = Map.groupBy(feeds, (edge) => edge.target);
+const feedsOutOf = Map.groupBy(feeds, (edge) => edge.source);
+
+const columnEdges = (dataset) => (dataset.edges ??= decodeEdges(JSON.parse(dataset.line)));
+
+/** Into a column, or for a dataset: from the columns that decide its rows. */
+function columnEdgesInto(node) {
+  const { dataset } = node;
+  dataset.into ??= Map.groupBy(columnEdges(dataset), (edge) => edge.target);
+  return dataset.into.get(node) ?? [];
 }
 
-function isColumn(node) {
-  return node.field !== null;
+function columnEdgesOutOf(column) {
+  const { dataset } = column;
+  dataset.out ??= Map.groupBy(
+    dataset.readers.flatMap((id) => columnEdges(nodes[id])),
+    (edge) => edge.source,
+  );
+  return dataset.out.get(column) ?? [];
 }
 
 const notesOn = (node) => ({ labels: [], stops: [], ...contents.notes[node.id] });
@@ -35,12 +52,13 @@ const fullName = (node) => (isColumn(node) ? `${node.dataset.name}.${node.field}
 
 /** A column also depends on what decides its dataset's rows. */
 const UP = {
-  edges: (node) => [...(node.into ?? []), ...(isColumn(node) ? node.dataset.rowEdges : [])],
+  edges: (node) =>
+    isColumn(node) ? [node, node.dataset].flatMap(columnEdgesInto) : feedsInto.get(node) ?? [],
   far: (edge) => edge.source,
   near: (edge) => edge.target,
 };
 const DOWN = {
-  edges: (node) => node.out ?? [],
+  edges: (node) => (isColumn(node) ? columnEdgesOutOf(node) : feedsOutOf.get(node) ?? []),
   far: (edge) => edge.target,
   near: (edge) => edge.source,
 };
@@ -59,13 +77,13 @@ function walk(root, direction, depth) {
   return distances;
 }
 
-/** The columns that the root's values reach, where every way there masks them. */
-function maskedBelow(root, down) {
+/** The columns that the root's values reach, where every way there, however long, masks them. */
+function maskedBelow(root) {
   const reach = (follows) => {
     const reached = new Set([root]);
     for (const node of reached) {
       for (const edge of DOWN.edges(node)) {
-        if (down.has(edge) && follows(edge.hop.kind)) reached.add(edge.target);
+        if (follows(edge.kind)) reached.add(edge.target);
       }
     }
     return reached;
@@ -76,14 +94,12 @@ function maskedBelow(root, down) {
 
 function trace(root, depth) {
   const [up, down] = [walk(root, UP, depth), walk(root, DOWN, depth)];
-  const edges = [...up, ...down].sort((a, b) => a[1] - b[1]).map(([edge]) => edge);
   const below = new Set([root, ...[...down.keys()].map(DOWN.far)]);
   return {
     root,
     up,
     down,
-    edges: [...new Set(edges)],
-    masked: maskedBelow(root, down),
+    masked: maskedBelow(root),
     stopped: [...below].filter((node) => contents.notes[node.id]?.stops),
   };
 }
@@ -96,7 +112,7 @@ function tone(kind) {
 
 function role(dataset) {
   if (dataset.type === "chart" || dataset.type === "dashboard") return dataset.type;
-  return dataset.into || written.has(dataset) ? "table" : "source";
+  return feedsInto.has(dataset) || written.has(dataset) ? "table" : "source";
 }
 
 /** The last part of a name, and where that lives: `["orders", "postgres · shop.public"]`. */

@@ -20,7 +20,7 @@ const columnEntry = (column) =>
 const figure = (value, caption) => h(".figure", h("strong", value), h("span", caption));
 
 function overview() {
-  const jobs = new Set(contents.hops.map((hop) => hop.job));
+  const jobs = new Set(feeds.map((edge) => edge.job));
   return [
     h("header", h("h2", "Overview"), h("p", "Select a column to trace it both ways.")),
     h(".figures",
@@ -42,7 +42,7 @@ function nodeName(node) {
 }
 
 function hopEntry([edge, distance], direction) {
-  const { job, kind, expression, location } = edge.hop;
+  const { job, kind, expression, location } = edge;
   const [far, near] = [direction.far(edge), direction.near(edge)];
   const staysMasked = direction === DOWN && kind !== "masked" && scene.traced.masked.has(far);
   const decidesRows = isColumn(edge.source) && !isColumn(edge.target);

@@ -35,4 +35,5 @@ const hrefOf = (node) => hrefTo({ view: "graph", node });
 
 function go(changes) {
   location.hash = hrefTo(changes);
+  place = readPlace();
 }

@@ -1,17 +1,18 @@
 // What to draw: which cards, which of their columns, and the edges between them.
 
 const MOST_CARDS = 48;
+/** Where not all cards fit: at most this many for each hop, so that a hub leaves room beyond it. */
+const MOST_ABREAST = 8;
 const MOST_WIRES = 1500;
 const FEW_CARDS = 16;
-const OPENING_DEPTH = 2;
 
 /** Datasets whose card the reader has opened in full. */
 const unfolded = new Set();
 
 /** Where a graph too large to draw opens: the best-connected dataset that is not a hub. */
 function openingDataset() {
-  const score = ({ into, out }) => {
-    const [above, below] = [into?.length ?? 0, out?.length ?? 0];
+  const score = (dataset) => {
+    const [above, below] = [UP.edges(dataset).length, DOWN.edges(dataset).length];
     return above + below > 5 ? 0.5 : above * below + above + below;
   };
   return datasets.reduce((best, dataset) => (score(dataset) > score(best) ? dataset : best));
@@ -21,20 +22,36 @@ function sceneAt({ node, depth }) {
   if (node) return sceneOf(trace(node, depth), node);
   if (datasets.length > MOST_CARDS) {
     const around = openingDataset();
-    return { ...sceneOf(trace(around, depth === Infinity ? OPENING_DEPTH : depth)), around };
+    return { ...sceneOf(trace(around, depth)), around };
   }
-  const edges = datasets.flatMap(DOWN.edges);
-  return { shown: datasets, reached: datasets.length, edges, lit: new Set() };
+  return { shown: datasets, reached: datasets.length, edges: feeds, lit: new Set() };
 }
 
 function sceneOf(traced, selected) {
-  const lit = new Set([traced.root, ...traced.edges.flatMap((edge) => [edge.source, edge.target])]);
-  const reached = [...new Set([...lit].map((node) => node.dataset))];
-  const shown = new Set(reached.slice(0, MOST_CARDS));
-  const edges = traced.edges
+  const { root, up, down } = traced;
+  const hops = [[UP, up, -1], [DOWN, down, 1]]
+    .flatMap(([direction, distances, side]) =>
+      [...distances].map(([edge, distance]) => ({ edge, direction, layer: side * distance })))
+    .sort((a, b) => Math.abs(a.layer) - Math.abs(b.layer));
+  const lit = new Set([root, ...hops.flatMap(({ edge }) => [edge.source, edge.target])]);
+  const reached = new Set([...lit].map((node) => node.dataset));
+  const shown = reached.size > MOST_CARDS ? nearest(root.dataset, hops) : reached;
+  const edges = [...new Set(hops.map((hop) => hop.edge))]
     .filter(({ source, target }) => shown.has(source.dataset) && shown.has(target.dataset))
     .slice(0, MOST_WIRES);
-  return { shown: [...shown], reached: reached.length, edges, lit, traced, selected };
+  return { shown: [...shown], reached: reached.size, edges, lit, traced, selected };
+}
+
+function nearest(start, hops) {
+  const shown = new Set([start]);
+  const abreast = {};
+  for (const { edge, direction, layer } of hops) {
+    const [near, far] = [direction.near(edge).dataset, direction.far(edge).dataset];
+    if (shown.has(far) || !shown.has(near) || abreast[layer] === MOST_ABREAST) continue;
+    abreast[layer] = (abreast[layer] ?? 0) + 1;
+    if (shown.add(far).size === MOST_CARDS) break;
+  }
+  return shown;
 }
 
 /** The traced columns, and as many of the first ones as there is room for. */
