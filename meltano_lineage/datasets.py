@@ -62,6 +62,9 @@ class Dataset(Struct, omit_defaults=True):
     row_origins: list[Origin] = field(default_factory=list)
     """Columns that decide which rows there are: filters, joins, grouping."""
     tags: list[Tag] = field(default_factory=list)
+    description: str | None = None
+    type: str | None = None
+    """OpenLineage's dataset type, such as VIEW or DASHBOARD."""
 
 
 class Gap(Struct, frozen=True, order=True):

@@ -19,7 +19,15 @@ from meltano_lineage.protocol import StreamMapping
 UNKNOWN_PLUGIN = "unknown"
 
 
-class Setup(Struct, dict=True, omit_defaults=True):
+class Shared(Struct, dict=True, omit_defaults=True):
+    """Evidence that is stored once for all the runs that have it."""
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:32]
+
+
+class Setup(Shared):
     """The project's side of a run. Most runs of a pipeline share one."""
 
     extractor: Connector
@@ -35,10 +43,6 @@ class Setup(Struct, dict=True, omit_defaults=True):
     traced: list[dict[str, list[StreamMapping]]] = field(default_factory=list)
     """The `streams` of each of the run's `hops`, kept here to be shared between runs."""
     gaps: list[Gap] = field(default_factory=list)
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:32]
 
 
 class Evidence(Struct):

@@ -158,7 +158,8 @@ def changes(columns, **lineage):
 
 
 def test_diff():
-    assert changes(["id", "key", "age"]) == changes(None) == []
+    assert changes(["id", "key", "age"]) == []
+    assert {kind for kind, *_ in changes(None)} == {"untraced"}
     assert changes(["id", "key", "age", "copy"], copy=["shop.users.id"]) == [
         ("added", "copy", False, [])
     ]

@@ -1,0 +1,77 @@
+"""SQL is analysed again only when it, or a table that it names, has changed."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from meltano_lineage.datasets import Dataset, DatasetName
+from meltano_lineage.sql.model import Session, Statement
+from meltano_lineage.warehouse import Warehouse
+
+
+class _Analysis(Struct):
+    asked: list[tuple[str, bool]]
+    answers: str
+    """A digest of the tables that the look-ups found."""
+    statements: list[Statement]
+
+
+class Analyser:
+    """`remembered` is what an earlier analyser's `used` was."""
+
+    def __init__(
+        self, warehouse: Warehouse, remembered: dict[str, msgspec.Raw] | None = None
+    ) -> None:
+        self.warehouse = warehouse
+        self.used: dict[str, msgspec.Raw] = {}
+        self._remembered = remembered or {}
+
+    def analyse(self, sql: str, session: Session, target: str | None = None) -> list[Statement]:
+        """Analyse a script. Its last bare query writes `target`, a dotted name as it is stored."""
+
+        def find(name: str, ignore_case: bool) -> Dataset | None:
+            return self.warehouse.find(
+                DatasetName(session.namespace, name), ignore_case=ignore_case
+            )
+
+        def noted(name: str, ignore_case: bool) -> Dataset | None:
+            asked[name, ignore_case] = None
+            return find(name, ignore_case)
+
+        key = _digest(_analyser_version(), sql, session, target)
+        if body := self._remembered.get(key):
+            known = msgspec.json.decode(body, type=_Analysis)
+            if known.answers == _digest(*(find(*question) for question in known.asked)):
+                self.used[key] = body
+                return known.statements
+
+        from meltano_lineage.sql.script import analyse_script
+
+        asked: dict[tuple[str, bool], None] = {}
+        statements = analyse_script(sql, session, noted, target)
+        answers = _digest(*(find(*question) for question in asked))
+        self.used[key] = msgspec.Raw(
+            msgspec.json.encode(_Analysis(list(asked), answers, statements))
+        )
+        return statements
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]
+
+
+@cache
+def _analyser_version() -> str:
+    """Changes with every installation of this package or of sqlglot."""
+    parser = find_spec("sqlglot")
+    files = [
+        *sorted(Path(__file__).parent.glob("*.py")),
+        Path(parser.origin if parser and parser.origin else "."),
+    ]
+    return _digest([file.stat().st_mtime_ns for file in files])

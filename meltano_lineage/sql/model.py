@@ -1,0 +1,38 @@
+"""What goes into the SQL analyser, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from msgspec import Struct, field
+
+from meltano_lineage.datasets import Dataset, Gap
+
+Lookup = Callable[[str, bool], Dataset | None]
+"""A known table by its dotted name, and whether to ignore letter case. Its spelling is kept."""
+
+
+class Session(Struct, frozen=True):
+    """Where SQL runs."""
+
+    dialect: str
+    namespace: str
+    database: str | None = None
+    schema: str | None = None
+    """With `database`, what completes a table name that lacks them."""
+
+
+class Statement(Struct, omit_defaults=True, kw_only=True):
+    """One statement that reads or writes data, or that could not be parsed."""
+
+    line: int
+    sql: str
+    """With its string literals blanked."""
+    inputs: list[Dataset] = field(default_factory=list)
+    """Every table read: with its columns if it is known, else with those that were named."""
+    output: Dataset | None = None
+    """The table written. None for a query that was given no target, or an unparsed statement."""
+    is_query: bool = False
+    defines_output: bool = False
+    """The output's columns are all that the table has, so later SQL can rely on them."""
+    gaps: list[Gap] = field(default_factory=list)

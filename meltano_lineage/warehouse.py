@@ -1,0 +1,29 @@
+"""The tables whose columns are known, so that SQL resolves with no connection to the database."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from meltano_lineage.datasets import Dataset, DatasetName
+
+
+class Warehouse:
+    def __init__(self, tables: Iterable[Dataset] = ()) -> None:
+        self._tables: dict[tuple[str, str], dict[str, Dataset]] = {}
+        for table in tables:
+            self.add(table)
+
+    def add(self, table: Dataset) -> None:
+        """Know a table's name and columns, in place of what was known of it."""
+        namespace, name = table.name.namespace, table.name.name
+        spellings = self._tables.setdefault((namespace, name.casefold()), {})
+        spellings[name] = Dataset(table.name, table.columns)
+
+    def find(self, name: DatasetName, *, ignore_case: bool = False) -> Dataset | None:
+        spellings = self._tables.get((name.namespace, name.name.casefold()), {})
+        if ignore_case and len(spellings) == 1:
+            return next(iter(spellings.values()))
+        return spellings.get(name.name)
+
+    def names(self) -> list[DatasetName]:
+        return [table.name for spellings in self._tables.values() for table in spellings.values()]
