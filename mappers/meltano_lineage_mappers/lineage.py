@@ -1,0 +1,219 @@
+"""mapper-lineage: the Singer SDK's stream maps and flattening, with their lineage logged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Container, Mapping
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from meltano_lineage import streammaps
+from meltano_lineage.flattening import FlatProperty
+from meltano_lineage.protocol import StreamMapping
+from meltano_lineage.schemas import outline, properties
+from meltano_lineage.streammaps import Entry, Route, StreamMapError
+from meltano_lineage_mappers import command
+from meltano_lineage_mappers.expressions import Expressions
+from meltano_lineage_mappers.flattening import Flattener
+from meltano_lineage_mappers.plans import Output, Plan, Schema, warn
+from meltano_lineage_mappers.schemas import mapped_schema
+from meltano_lineage_mappers.values import Record
+
+_KEYS = "__key_properties__"
+
+
+class _FakerSettings(msgspec.Struct):
+    seed: Any = None
+    locale: str | list[str] | None = None
+
+
+class _Settings(msgspec.Struct):
+    stream_maps: dict[str, Any] | None = None
+    stream_map_config: dict[str, Any] | None = None
+    faker_config: _FakerSettings | None = None
+    flattening_enabled: bool | None = None
+
+
+class StreamMapPlanner:
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self._settings = command.settings(config, _Settings)
+        self._maps = streammaps.analyse(config)
+        self._definitions = self._settings.stream_maps or {}
+        entries = [entry for entry in self._maps.entries if not entry.removes]
+        self._expressions = {e.key: Expressions(e, self._definitions[e.key]) for e in entries}
+        self._uses_fake = any(each.uses_fake for each in self._expressions.values())
+        for entry in entries:
+            self._keys(entry, [])
+        for entry in self._maps.entries:
+            if not _is_glob(entry) and self._refuse_hidden(entry, ()):
+                warn(f"The stream map `{entry.key}` never applies: a later one matches its stream.")
+
+    def plan(self, source: Schema) -> Plan:
+        for entry in self._maps.entries:
+            if entry.key == source.stream:
+                self._refuse_hidden(entry, properties(source.schema))
+        routes = streammaps.routes(self._maps, source.stream)
+        # The SDK starts Faker's sequence again whenever a mapped stream sends its SCHEMA.
+        restarts_faker = self._uses_fake and routes[0].entry is not None
+        return Plan([self._route(route, source) for route in routes], reusable=not restarts_faker)
+
+    def output_names(self, stream: str) -> list[str]:
+        routes = streammaps.routes(self._maps, stream)
+        return [route.output for route in routes if route.output is not None]
+
+    def unmatched(self, streams: list[str]) -> list[str]:
+        entries = self._maps.entries
+        return [e.key for e in entries if not any(streammaps.matches(e, s) for s in streams)]
+
+    def _route(self, route: Route, source: Schema) -> tuple[StreamMapping, Output | None]:
+        inputs = source.outlined_columns()
+        if route.output is None:
+            return streammaps.removed(source.stream, inputs), None
+        output = Output(source, passes_batches=True)
+        if route.entry:
+            output = self._mapped(route.entry, source, route.output)
+        dropped = _dropped(route.entry) if route.entry else []
+        known = set(inputs)
+        if self._maps.flattening:
+            before = output.schema.schema
+            flattener = Flattener(source.stream, before, self._maps.flattening, set(dropped))
+            known |= flattener.names
+            columns = [c._replace(schema=outline(c.schema)) for c in flattener.columns.values()]
+            is_flat = properties(flattener.schema) == properties(before)
+            output = replace(
+                output,
+                schema=replace(output.schema, schema=flattener.schema),
+                flatten=flattener.flatten,
+                passes_batches=output.passes_batches and is_flat,
+            )
+        else:
+            columns = [
+                FlatProperty(n, (n,), c) for n, c in output.schema.outlined_columns().items()
+            ]
+        if route.entry and inputs:
+            self._check_names(route.entry, source, output, known)
+        return streammaps.describe(route, source.stream, inputs, columns), output
+
+    def _mapped(self, entry: Entry, source: Schema, name: str) -> Output:
+        expressions, declared = self._expressions[entry.key], properties(source.schema)
+        keys = self._keys(entry, source.key_properties)
+        for key in set(keys or ()).intersection(_dropped(entry)):
+            raise StreamMapError(
+                f"The stream map `{entry.key}` drops `{key}`, a key of stream `{source.stream}`.",
+                f"Name the new keys in `{_KEYS}`, or set it to [].",
+            )
+        constants = {
+            "config": self._settings.stream_map_config or {},
+            "__stream_name__": name,
+            "__original_stream_name__": source.stream,
+            **({"fake": self._faker()} if self._uses_fake else {}),
+        }
+        optional = _is_glob(entry) or not declared
+        keep, writes, reads = expressions.bind(source.stream, declared, optional, constants)
+        flattens = self._maps.flattening is not None
+        schema = mapped_schema(
+            source, entry, keys or [], expressions.trees, constants, flattens=flattens
+        )
+        return Output(
+            Schema(name, schema, keys, source.bookmark_properties),
+            keep,
+            _carry(entry, keys or []),
+            writes,
+            drops_empty=True,
+            reads=reads,
+            passes_batches=not (entry.columns or entry.filter or entry.drops_others),
+        )
+
+    def _keys(self, entry: Entry, default: list[str] | None) -> list[str] | None:
+        keys = self._definitions[entry.key].get(_KEYS, default)
+        try:
+            return None if streammaps.is_null(keys) else msgspec.convert(keys, list[str])
+        except msgspec.ValidationError:
+            raise StreamMapError(
+                f"`{_KEYS}` in the stream map `{entry.key}` is not a list of names.",
+                "Write it as [id].",
+            ) from None
+
+    def _check_names(self, entry: Entry, source: Schema, output: Output, known: set[str]) -> None:
+        columns = known.intersection(entry.columns) | set(properties(output.schema.schema))
+        for key in self._keys(entry, None) or ():
+            if key not in columns and (entry.drops_others or key not in known):
+                raise StreamMapError(
+                    f"The key `{key}` in the stream map `{entry.key}` is no column of its output.",
+                    f"Correct `{_KEYS}`, or add the column.",
+                )
+        lacks = f"stream `{source.stream}` does not declare"
+        for name, original in output.writes.items():
+            if isinstance(original, str) and original not in known:
+                warn(f"`{name}` in the stream map `{entry.key}` copies a column that {lacks}.")
+        for name in () if _is_glob(entry) else _dropped(entry):
+            if name not in known:
+                warn(f"The stream map `{entry.key}` drops `{name}`, which {lacks}.")
+
+    def _refuse_hidden(self, entry: Entry, columns: Container[str]) -> bool:
+        """Whether a later glob hides a named entry. It is an error if that lets data through."""
+        output, winner = streammaps.routes(self._maps, entry.key)[0]
+        if entry.source is not None or winner is None or winner is entry:
+            return False
+        uses_fake = not entry.removes and self._expressions[entry.key].uses_fake
+        if output is not None and (uses_fake or _withholds(entry, columns)):
+            raise StreamMapError(
+                f"The stream map `{entry.key}` drops, masks or filters, but can never apply: "
+                f"`{winner.key}` comes later and matches too, and only the last match counts.",
+                f"Move `{entry.key}` below it, and repeat there what it needs of `{winner.key}`.",
+            )
+        return True
+
+    def _faker(self) -> Any:
+        from faker import Faker
+
+        settings = self._settings.faker_config or _FakerSettings()
+        try:
+            if settings.seed is not None:
+                Faker.seed(settings.seed)
+            return Faker(settings.locale)
+        except (AttributeError, TypeError):
+            raise StreamMapError(
+                "Faker does not accept the seed or locale in `faker_config`.",
+                "Use a whole number or text, and a locale such as en_US.",
+            ) from None
+
+
+def _is_glob(entry: Entry) -> bool:
+    return not set("*?[").isdisjoint(entry.source or entry.key)
+
+
+def _dropped(entry: Entry) -> list[str]:
+    return [name for name, expression in entry.columns.items() if expression is None]
+
+
+def _withholds(entry: Entry, columns: Container[str]) -> bool:
+    return bool(entry.removes or entry.drops_others or entry.filter) or any(
+        expression is None
+        or (name in columns and expression.text not in (name, "self"))
+        or any(
+            read.kind == "masked" or (read.column == name and read.kind != "copied")
+            for read in expression.reads
+        )
+        for name, expression in entry.columns.items()
+    )
+
+
+def _carry(entry: Entry, keys: Collection[str]) -> Callable[[Record], Record]:
+    dropped = _dropped(entry)
+
+    def only_keys(record: Record) -> Record:
+        return {key: record[key] for key in keys if key in record}
+
+    def all_but_dropped(record: Record) -> Record:
+        carried = record.copy()
+        for name in dropped:
+            carried.pop(name, None)
+        return carried
+
+    return only_keys if entry.drops_others else all_but_dropped if dropped else dict.copy
+
+
+def main() -> None:
+    command.main("mapper-lineage", StreamMapPlanner)

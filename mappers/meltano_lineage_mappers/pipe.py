@@ -1,0 +1,234 @@
+"""The message loop: Singer lines in, Singer lines out, lineage lines on stderr."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from io import BufferedIOBase
+from typing import Any, BinaryIO, NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from meltano_lineage import protocol
+from meltano_lineage.errors import LineageError
+from meltano_lineage_mappers.plans import MessageError, Plan, Planner, Schema, warn
+from meltano_lineage_mappers.streams import RecordMessage, Stream, Tally
+from meltano_lineage_mappers.values import UNREADABLE, decode, encode
+
+READ_SIZE = 1 << 16
+
+_UPSTREAM = "Check the plugin that comes before this mapper."
+# Only a guess, as a record may have such a key too. The stream's decoder has the last word.
+_guess_stream = re.compile(rb'"stream": ?("[^"]*")').search
+
+
+class _Current(NamedTuple):
+    """A stream under its latest SCHEMA."""
+
+    source: Schema
+    plan: Plan
+    stream: Stream
+
+
+class Pipe:
+    """One run of a mapper."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._mapping = os.environ.get("MELTANO_MAP__MAPPING_NAME")
+        self._position = 0
+        self._line_number = 0
+        self._mapped: list[bytes] = []
+        self._current: dict[str, _Current] = {}
+        self._by_spelling: dict[bytes, Stream] = {}
+        self._read: dict[str, Tally] = defaultdict(Tally)
+        self._written: dict[tuple[str, int], Tally] = defaultdict(Tally)
+        self._messages: Counter[str] = Counter()
+        self._batched: set[str] = set()
+        self._logged: set[int] = set()
+        protocol.log(protocol.MapperStarted(version=protocol.VERSION, mapping=self._mapping))
+
+    def run(self, source: BufferedIOBase, sink: BinaryIO) -> None:
+        """Whatever was read is written before the next read, so no STATE waits in a buffer."""
+        for lines in _lines(source):
+            try:
+                self.feed(lines)
+            finally:
+                if mapped := self.drain():
+                    sink.write(b"\n".join([*mapped, b""]))
+                    sink.flush()
+        self.finish()
+
+    def feed(self, lines: list[bytes]) -> None:
+        self._position = self._position or protocol.position_now()
+        streams = self._by_spelling
+        number = self._line_number
+        try:
+            for line in lines:
+                number += 1
+                if (guess := _guess_stream(line)) and (stream := streams.get(guess[1])):
+                    try:
+                        if not line.isascii():
+                            line.decode()  # Values that stay undecoded get no other check.
+                        message = stream.decode(line)
+                    except UNREADABLE:
+                        pass
+                    else:
+                        stream.read.rows += 1
+                        stream.emit(message, line)
+                        continue
+                self._any_message(line.removeprefix(codecs.BOM_UTF8))
+        except LineageError as error:
+            raise type(error)(f"Line {number}: {error.reason}", error.fix) from None
+        except RecursionError:
+            raise MessageError(f"Line {number} is nested too deeply.", _UPSTREAM) from None
+        self._line_number = number
+
+    def drain(self) -> list[bytes]:
+        """The lines that were mapped since the last call."""
+        mapped = self._mapped.copy()
+        self._mapped.clear()
+        return mapped
+
+    def counts(self) -> Counter[str]:
+        """The messages read so far, by type."""
+        return self._messages + Counter(RECORD=sum(read.rows for read in self._read.values()))
+
+    def finish(self) -> None:
+        for name, current in self._current.items():
+            if name in self._batched:
+                continue  # The rows in batch files are not seen, and a partial count is wrong.
+            for route, (mapping, _) in enumerate(current.plan.routes):
+                count = protocol.RowCount(
+                    version=protocol.VERSION,
+                    stream=name,
+                    output=mapping.output,
+                    position=self._position,
+                    read=self._read[name].rows,
+                    written=self._written[name, route].rows,
+                )
+                protocol.log(count)
+        for key in self._planner.unmatched(list(self._current)):
+            warn(f"`{key}` in the mapping's config matched no stream.")
+
+    def _any_message(self, line: bytes) -> None:
+        if not line.strip():
+            return
+        try:
+            message = decode(line)
+        except UNREADABLE:
+            raise MessageError("It is not valid JSON in UTF-8.", _UPSTREAM) from None
+        match message:
+            case {"type": "RECORD", "stream": str(name), "record": dict()}:
+                self._record(self._known(name).stream, message, line)
+            case {"type": "STATE"}:
+                self._mapped.append(line)
+            case {"type": "SCHEMA", "stream": str(), "schema": dict()}:
+                self._schema(message, line)
+            case {"type": "ACTIVATE_VERSION", "stream": str(name), "version": _}:
+                self._fan_out(message, line, self._planner.output_names(name))
+            case {"type": "BATCH", "stream": str(name)}:
+                self._batch(self._known(name), message, line)
+            case {"type": "RECORD" | "SCHEMA" | "ACTIVATE_VERSION" | "BATCH" as kind}:
+                of = (
+                    f" of stream `{name}`" if isinstance(name := message.get("stream"), str) else ""
+                )
+                raise MessageError(f"The {kind} message{of} lacks a valid field.", _UPSTREAM)
+            case {"type": str(), "stream": str(name)} if not self._known(name).stream.untouched:
+                raise MessageError(f"Stream `{name}` has a message of unknown type.", _UPSTREAM)
+            case {"type": str()}:
+                self._mapped.append(line)
+            case _:
+                raise MessageError("It is not a Singer message.", _UPSTREAM)
+        self._messages[message["type"]] += message["type"] != "RECORD"
+
+    def _known(self, name: str) -> _Current:
+        if name not in self._current:
+            raise MessageError(f"Stream `{name}` has sent no SCHEMA yet.", _UPSTREAM)
+        return self._current[name]
+
+    def _record(self, stream: Stream, message: dict[str, Any], line: bytes) -> None:
+        stream.read.rows += 1
+        extras = (message.get("version", UNSET), message.get("time_extracted", UNSET))
+        stream.map(RecordMessage("RECORD", stream.name, message["record"], *extras), line)
+
+    def _schema(self, message: dict[str, Any], line: bytes) -> None:
+        source = _read_schema(message)
+        current = self._current.get(source.stream)
+        if not (current and current.source == source and current.plan.reusable):
+            current = self._start(source)
+        for _, output in current.plan.routes:
+            if output:
+                self._mapped.append(
+                    line if output.schema == source else _schema_line(output.schema)
+                )
+
+    def _start(self, source: Schema) -> _Current:
+        name, plan = source.stream, self._planner.plan(source)
+        outputs = []
+        for route, (mapping, output) in enumerate(plan.routes):
+            if (digest := hash(encode(mapping))) not in self._logged:
+                self._logged.add(digest)
+                protocol.log(replace(mapping, position=self._position, mapping=self._mapping))
+            if output:
+                outputs.append((output, self._written[name, route]))
+        stream = Stream(source, outputs, self._read[name], self._mapped.append)
+        self._by_spelling[encode(name)] = self._by_spelling[json.dumps(name).encode()] = stream
+        self._current[name] = _Current(source, plan, stream)
+        return self._current[name]
+
+    def _batch(self, current: _Current, message: dict[str, Any], line: bytes) -> None:
+        outputs = [output for _, output in current.plan.routes if output]
+        if not all(output.passes_batches for output in outputs):
+            raise MessageError(
+                f"Stream `{current.stream.name}` came as BATCH files, which cannot be mapped.",
+                "Remove `batch_config` from the extractor, or leave these records unchanged.",
+            )
+        self._batched.add(current.stream.name)
+        self._fan_out(message, line, [output.schema.stream for output in outputs])
+
+    def _fan_out(self, message: dict[str, Any], line: bytes, names: list[str]) -> None:
+        self._mapped.extend(
+            line if name == message["stream"] else encode(message | {"stream": name})
+            for name in names
+        )
+
+
+def _lines(source: BufferedIOBase) -> Iterator[list[bytes]]:
+    """The whole lines of each read, without waiting for more."""
+    unfinished: list[bytes] = []
+    while chunk := source.read1(READ_SIZE):
+        *lines, rest = chunk.split(b"\n")
+        if lines:
+            lines[0] = b"".join([*unfinished, lines[0]])
+            unfinished.clear()
+            yield lines
+        unfinished.append(rest)
+    if last := b"".join(unfinished):
+        yield [last]
+
+
+def _read_schema(message: dict[str, Any]) -> Schema:
+    def names(field: str) -> list[str]:
+        match message.get(field) or []:
+            case str(name):
+                return [name]
+            case list(listed) if all(isinstance(name, str) for name in listed):
+                return listed
+        raise MessageError(f"`{field}` of stream `{stream}` is not a list of names.", _UPSTREAM)
+
+    stream, schema = message["stream"], message["schema"]
+    if not isinstance(schema.get("properties") or {}, dict):
+        raise MessageError(f"`properties` of stream `{stream}` is not an object.", _UPSTREAM)
+    bookmarks = names("bookmark_properties") or names("bookmark_keys")
+    return Schema(stream, schema, names("key_properties"), bookmarks)
+
+
+def _schema_line(schema: Schema) -> bytes:
+    fields = {name: value for name, value in vars(schema).items() if value is not None}
+    return encode({"type": "SCHEMA", **fields})

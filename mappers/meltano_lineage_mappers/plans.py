@@ -1,0 +1,78 @@
+"""What a mapper decides once for each SCHEMA, so that little is left to do for each record."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from meltano_lineage.datasets import JsonSchema
+from meltano_lineage.errors import LineageError
+from meltano_lineage.protocol import StreamMapping
+from meltano_lineage.schemas import outline, properties
+from meltano_lineage_mappers.values import Record
+
+Evaluate = Callable[[Record], Any]
+
+
+class MessageError(LineageError):
+    """A line of the input cannot be mapped."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The content of a SCHEMA message."""
+
+    stream: str
+    schema: JsonSchema
+    key_properties: list[str] | None
+    bookmark_properties: list[str]
+
+    def outlined_columns(self) -> dict[str, JsonSchema]:
+        return properties(outline(self.schema))
+
+
+@dataclass(frozen=True)
+class Output:
+    """One stream that is written from an input stream. The steps run in the order of the fields."""
+
+    schema: Schema
+    keep: Evaluate | None = None
+    carry: Callable[[Record], Record] = dict.copy
+    """A new record of the keys that pass. It may look at the keys, but not at their values."""
+    writes: dict[str, str | Evaluate] = field(default_factory=dict)
+    """Columns to set: from the input column of that name, or by an expression."""
+    drops_empty: bool = False
+    flatten: Callable[[Record], Record] | None = None
+
+    reads: frozenset[str] | None = frozenset()
+    """The columns that `keep` and `writes` evaluate. None if they need the whole record."""
+    passes_batches: bool = False
+    """Records that fit the input's schema come out as they went in."""
+
+    @property
+    def reshapes(self) -> bool:
+        return self.carry is not dict.copy or bool(self.writes) or self.flatten is not None
+
+
+@dataclass(frozen=True)
+class Plan:
+    routes: list[tuple[StreamMapping, Output | None]]
+    """The lineage and output of each route. A removed stream's own route has no output."""
+    reusable: bool = True
+    """It still holds when the same SCHEMA is sent again."""
+
+
+class Planner(Protocol):
+    def plan(self, source: Schema) -> Plan: ...
+
+    def output_names(self, stream: str) -> list[str]:
+        """Where a stream goes. Its SCHEMA may be yet to come."""
+
+    def unmatched(self, streams: list[str]) -> list[str]:
+        """The keys of the config that name none of these streams."""
+
+
+def warn(message: str) -> None:
+    print(f"WARNING: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,128 @@
+"""The schema that a stream map gives a stream.
+
+It is the Singer SDK's, except where that declares a type which the values cannot have.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from meltano_lineage.datasets import JsonSchema
+from meltano_lineage.schemas import json_types, outline, properties
+from meltano_lineage.streammaps import Entry, Expression
+from meltano_lineage_mappers.inference import Inference, Kinds, declared_kinds
+from meltano_lineage_mappers.plans import Schema
+
+_DRAFT = "https://json-schema.org/draft/2020-12/schema"
+_TYPES = ("string", "integer", "number", "boolean", "object", "array")
+_FORMATS = {"date", "date-time"}
+_CONTAINERS = {"object", "array"}
+_STILL_TRUE = {"type", "title", "description", "properties", "items", "additionalProperties"}
+"""The keywords that go on describing a column whose values were recomputed."""
+
+
+def mapped_schema(
+    source: Schema,
+    entry: Entry,
+    keys: list[str],
+    trees: Mapping[str, ast.expr],
+    constants: Mapping[str, Any],
+    *,
+    flattens: bool,
+) -> JsonSchema:
+    inputs, outlined = properties(source.schema), source.outlined_columns()
+    if entry.drops_others:
+        schema = {"type": "object", "properties": {}, "$schema": _DRAFT}
+        columns = {key: inputs[key] for key in keys if key in inputs and key not in entry.columns}
+    else:
+        schema, columns = source.schema, dict(inputs)
+    for name, expression in entry.columns.items():
+        if expression is None:
+            columns.pop(name, None)
+        elif expression.text == "record":
+            columns[name] = nullable({"type": "object"} | source.schema)
+        elif (original := copied_column(expression)) in inputs:
+            columns[name] = nullable(inputs[original])
+        else:
+            inference = Inference(outlined, name, constants)
+            kinds, part = inference.kinds(trees[name]), inference.schema(trees[name])
+            if part and kinds & _CONTAINERS and not flattens and name not in columns:
+                columns[name] = nullable(part)
+            else:
+                columns[name] = nullable(_computed(name, expression, kinds, columns.get(name)))
+    dropped = {name for name, expression in entry.columns.items() if expression is None}
+    return with_columns(schema, columns, lambda name: None if name in dropped else name)
+
+
+def with_columns(
+    schema: JsonSchema, columns: dict[str, JsonSchema], new_name: Callable[[str], str | None]
+) -> JsonSchema:
+    """A schema with other properties. `required` follows them."""
+    changed = schema | {"properties": columns}
+    if isinstance(required := schema.get("required"), list):
+        changed["required"] = renamed(required, new_name)
+    return changed
+
+
+def renamed(names: list[str], new_name: Callable[[str], str | None]) -> list[str]:
+    return list(dict.fromkeys(new for name in names if (new := new_name(name)) is not None))
+
+
+def copied_column(expression: Expression) -> str | None:
+    """The column that an expression is no more than a copy of."""
+    is_copy = [read.kind for read in expression.reads] == ["copied"]
+    return expression.reads[0].column if is_copy else None
+
+
+def nullable(schema: JsonSchema) -> JsonSchema:
+    if not isinstance(schema, dict):
+        return schema  # `true` is a schema too.
+    for union in ("anyOf", "oneOf"):
+        if isinstance(branches := schema.get(union), list):
+            has_null = any("null" in json_types(outline(branch)) for branch in branches)
+            schema = schema if has_null else schema | {union: [*branches, {"type": "null"}]}
+    if (types := json_types(schema)) and "null" not in types:
+        return schema | {"type": [*types, "null"]}
+    return schema
+
+
+def of_kinds(kinds: Kinds) -> JsonSchema:
+    if "unknown" in kinds:
+        kinds = frozenset(_TYPES)
+    if len(kinds) == 1 and kinds <= _FORMATS:
+        return {"type": ["string"], "format": min(kinds)}
+    types = {kind if kind in _TYPES else "string" for kind in kinds} or {"string"}
+    types -= {"integer"} if "number" in types else set()
+    items: JsonSchema = {"items": {}} if "array" in types else {}
+    return {"type": [name for name in _TYPES if name in types], **items}
+
+
+def _computed(
+    name: str, expression: Expression, kinds: Kinds, old: JsonSchema | None
+) -> JsonSchema:
+    """The SDK goes by the expression's spelling, else by the column that it overwrites."""
+    inferred = of_kinds(kinds)
+    if expression.declared:
+        return expression.declared if "unknown" in kinds else inferred
+    if not isinstance(old, dict) or not old:
+        return inferred
+    if not kinds:
+        return old
+    allowed = declared_kinds(outline(old))
+    allowed |= {"integer"} if "number" in allowed else set()
+    if not set(of_kinds(kinds - {"unknown"})["type"]) <= allowed and kinds != {"unknown"}:
+        return inferred
+    kept = {keyword: value for keyword, value in old.items() if keyword in _STILL_TRUE}
+    if "format" in old and _may_keep_format(name, expression):
+        kept["format"] = old["format"]
+    formatted = {"format": inferred["format"]} if "format" in inferred else {}
+    return (kept if "type" in kept else inferred | kept) | formatted
+
+
+def _may_keep_format(name: str, expression: Expression) -> bool:
+    """A tidied date is still a date. A hash of it is not, and nor is a piece of it."""
+    reads_itself = any(r.column == name and r.kind == "transformed" for r in expression.reads)
+    nodes = ast.walk(ast.parse(expression.text))
+    return reads_itself and not any(isinstance(node, ast.Subscript) for node in nodes)

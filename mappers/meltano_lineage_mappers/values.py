@@ -1,0 +1,83 @@
+"""JSON in and out, with every digit kept and the Singer SDK's spellings."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import math
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+Record = dict[str, Any]
+
+UNREADABLE = (ValueError, ArithmeticError, RecursionError)
+"""What decoding raises. Their messages may quote the input."""
+
+encode_strictly = msgspec.json.Encoder(decimal_format="number").encode
+_decode_strictly = msgspec.json.Decoder(float_hook=Decimal).decode
+_PLAIN = frozenset({str, int, bool, type(None)})
+
+
+def decode(data: bytes) -> Any:
+    """Also reads what Python's `json` writes and JSON forbids: NaN and lone surrogates."""
+    try:
+        return _decode_strictly(data)
+    except msgspec.DecodeError:
+        return json.loads(data.decode("utf-8-sig"), parse_float=Decimal)
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return encode_strictly(value)
+    except UnicodeEncodeError:
+        return _escaped(value).encode()
+
+
+def as_text(value: Any) -> str:
+    """JSON that is itself data, so it is spelt exactly as the SDK does: compact and ASCII."""
+    text = encode(value).decode()
+    return text if text.isascii() and "\x7f" not in text else _escaped(value)
+
+
+def plain(value: Any) -> Any:
+    """An expression's result, as a value that encodes the way the SDK would write it."""
+    if type(value) in _PLAIN:
+        return value
+    match value:
+        case Decimal():
+            return value if value.is_finite() else None
+        case float():
+            return msgspec.Raw(repr(value)) if math.isfinite(value) else None
+        case dict():
+            return {_key(key): plain(item) for key, item in value.items()}
+        case list():
+            return [plain(item) for item in value]
+        case tuple():
+            return tuple(plain(item) for item in value)
+        case bytes():
+            return value.decode()
+        case datetime.datetime():
+            return value.isoformat()
+    return str(value)
+
+
+def _key(key: Any) -> str:
+    return str(key) if isinstance(key, str | Decimal) else json.dumps(key)
+
+
+def _escaped(value: Any) -> str:
+    match value:
+        case str():
+            return json.dumps(value)
+        case dict():
+            return "{" + ",".join(f"{json.dumps(k)}:{_escaped(v)}" for k, v in value.items()) + "}"
+        case msgspec.Struct():
+            fields = zip(
+                value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True
+            )
+            return _escaped({name: item for name, item in fields if item is not msgspec.UNSET})
+        case list() | tuple():
+            return "[" + ",".join(map(_escaped, value)) + "]"
+    return encode_strictly(value).decode()
