@@ -17,7 +17,9 @@ from tests.support.recordings import cli
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("column", nargs="?", default="customers.email", help="the one to trace")
+    parser.add_argument(
+        "column", nargs="?", default="raw.customers.email_hash", help="the one to trace"
+    )
     parser.add_argument("--project-dir", type=Path, default=CHECKOUT)
     parser.add_argument("--load", type=Path, help="an event file, in place of the project")
     parser.add_argument("--height", type=int, default=640)

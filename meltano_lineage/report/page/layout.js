@@ -86,7 +86,7 @@ function layOut(scene) {
     let [x, y] = [from.left + SIZE.card, level(source)];
     const end = level(target);
     if (from === to) {
-      const [out, back] = [y - 5, end + 5];
+      const [out, back] = y === end ? [y - 5, y + 5] : [y, end];
       const line = `M${x},${out}C${x + LOOP},${out - 8} ${x + LOOP},${back + 8} ${x},${back}`;
       return { line, tip: `M${x},${back}l7,-4v8z` };
     }

@@ -35,21 +35,22 @@ function sceneOf(traced, selected) {
     .sort((a, b) => Math.abs(a.layer) - Math.abs(b.layer));
   const lit = new Set([root, ...hops.flatMap(({ edge }) => [edge.source, edge.target])]);
   const reached = new Set([...lit].map((node) => node.dataset));
-  const shown = reached.size > MOST_CARDS ? nearest(root.dataset, hops) : reached;
+  const most = selected ? MOST_CARDS : FEW_CARDS;
+  const shown = reached.size > most ? nearest(root.dataset, hops, most) : reached;
   const edges = [...new Set(hops.map((hop) => hop.edge))]
     .filter(({ source, target }) => shown.has(source.dataset) && shown.has(target.dataset))
     .slice(0, MOST_WIRES);
   return { shown: [...shown], reached: reached.size, edges, lit, traced, selected };
 }
 
-function nearest(start, hops) {
+function nearest(start, hops, most) {
   const shown = new Set([start]);
   const abreast = {};
   for (const { edge, direction, layer } of hops) {
     const [near, far] = [direction.near(edge).dataset, direction.far(edge).dataset];
     if (shown.has(far) || !shown.has(near) || abreast[layer] === MOST_ABREAST) continue;
     abreast[layer] = (abreast[layer] ?? 0) + 1;
-    if (shown.add(far).size === MOST_CARDS) break;
+    if (shown.add(far).size === most) break;
   }
   return shown;
 }
