@@ -19,8 +19,9 @@ _DRAFT = "https://json-schema.org/draft/2020-12/schema"
 _TYPES = ("string", "integer", "number", "boolean", "object", "array")
 _FORMATS = {"date", "date-time"}
 _CONTAINERS = {"object", "array"}
-_STILL_TRUE = {"type", "title", "description", "properties", "items", "additionalProperties"}
+_STILL_TRUE = {"type", "title", "description"}
 """The keywords that go on describing a column whose values were recomputed."""
+_MEMBERS = {"properties", "items", "additionalProperties"}
 
 
 def mapped_schema(
@@ -51,7 +52,11 @@ def mapped_schema(
             if part and kinds & _CONTAINERS and not flattens and name not in columns:
                 columns[name] = nullable(part)
             else:
-                columns[name] = nullable(_computed(name, expression, kinds, columns.get(name)))
+                # Under flattening, the declared members decide which columns the records have.
+                same_members = flattens or _is_default(trees[name])
+                keywords = _STILL_TRUE | _MEMBERS if same_members else _STILL_TRUE
+                computed = _computed(name, expression, kinds, columns.get(name), keywords)
+                columns[name] = nullable(computed)
     dropped = {name for name, expression in entry.columns.items() if expression is None}
     return with_columns(schema, columns, lambda name: None if name in dropped else name)
 
@@ -100,7 +105,7 @@ def of_kinds(kinds: Kinds) -> JsonSchema:
 
 
 def _computed(
-    name: str, expression: Expression, kinds: Kinds, old: JsonSchema | None
+    name: str, expression: Expression, kinds: Kinds, old: JsonSchema | None, keywords: set[str]
 ) -> JsonSchema:
     """The SDK goes by the expression's spelling, else by the column that it overwrites."""
     inferred = of_kinds(kinds)
@@ -114,11 +119,20 @@ def _computed(
     allowed |= {"integer"} if "number" in allowed else set()
     if not set(of_kinds(kinds - {"unknown"})["type"]) <= allowed and kinds != {"unknown"}:
         return inferred
-    kept = {keyword: value for keyword, value in old.items() if keyword in _STILL_TRUE}
+    kept = {keyword: value for keyword, value in old.items() if keyword in keywords}
     if "format" in old and _may_keep_format(name, expression):
         kept["format"] = old["format"]
     formatted = {"format": inferred["format"]} if "format" in inferred else {}
-    return (kept if "type" in kept else inferred | kept) | formatted
+    items: JsonSchema = {"items": {}} if "array" in allowed else {}
+    return items | (kept if "type" in kept else inferred | kept) | formatted
+
+
+def _is_default(tree: ast.expr) -> bool:
+    """As in `self or []`."""
+    match tree:
+        case ast.BoolOp(ast.Or(), [ast.Name("self"), ast.List([]) | ast.Dict([])]):
+            return True
+    return False
 
 
 def _may_keep_format(name: str, expression: Expression) -> bool:

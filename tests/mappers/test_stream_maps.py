@@ -1,0 +1,111 @@
+"""Expressions, types, and where mapper-lineage is kinder than the SDK."""
+
+from decimal import Decimal
+
+import pytest
+
+from meltano_lineage.errors import LineageError
+from tests.support.mapping import record, run, schema
+
+COLUMNS = {
+    "id": "integer",
+    "email": "string",
+    "price": "number",
+    "tags": {"type": "array", "items": {"type": "string"}},
+    "born": {"type": "string", "format": "date"},
+}
+ROW = {"id": 1, "email": "ann@secret", "price": 2.5, "born": "1990-01-02"}
+
+
+def mapped(entry, *rows):
+    messages = map(record, rows or [ROW])
+    return run({"stream_maps": {"users": entry}}, schema(COLUMNS, keys=["id"]), *messages)
+
+
+@pytest.mark.parametrize(
+    ("entry", "row", "expected"),
+    [
+        ({"to": "email", "email": None}, {"id": 1}, {"id": 1}),
+        ({"email": "born"}, {"id": 1, "email": "x"}, {"id": 1}),
+        ({"email": "md5(email)"}, {"id": 1, "email": None}, {"id": 1, "email": None}),
+        ({"price": "price * 1.1"}, {"price": 2.5}, {"price": Decimal("2.75")}),
+        ({"__else__": None, "born": "born"}, ROW, {"id": 1, "born": "1990-01-02"}),
+        ({"x": "json.loads('\"\\\\ud800\"')"}, {"id": 1}, {"id": 1, "x": "\ud800"}),
+        ({"x": "1"}, {'a"b': 2}, {'a"b': 2, "x": 1}),
+    ],
+)
+def test_ordinary_input_works(entry, row, expected):
+    assert mapped(entry, row, row).records() == [expected, expected]
+
+
+@pytest.mark.parametrize(
+    ("column", "expression", "expected"),
+    [
+        ("x", "record['id']", {"type": ["integer", "null"]}),
+        ("x", "'@' in email", {"type": ["boolean", "null"]}),
+        ("x", "int(id) / 8", {"type": ["number", "null"]}),
+        ("x", "email.split('@')[1]", {"type": ["string", "null"]}),
+        ("x", "id if id else 'none'", {"type": ["string", "integer", "null"]}),
+        ("x", "fake.pyint()", {"type": ["integer", "null"]}),
+        ("tags", "[id, 2]", {"type": ["array", "null"], "items": {}}),
+        ("born", "md5(born)", {"type": ["string", "null"]}),
+        ("born", "born[:4]", {"type": ["string", "null"]}),
+        ("born", "born.strip()", {"type": ["string", "null"], "format": "date"}),
+        ("price", "md5(str(price))", {"type": ["string", "null"]}),
+    ],
+)
+def test_a_column_has_the_type_of_its_values(column, expression, expected):
+    [message] = mapped({column: expression}).messages("SCHEMA")
+    assert message["schema"]["properties"][column] == expected
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("email.__class__", "email.format(1)", "email.func_x", "json.codecs", "datetime.sys"),
+        *("len(email)", "eval('1')", "(lambda: 1)()", "(y := 1)", "{c for c in email}"),
+        *("str(*[1])", "dict(**{})", "[1 for id.real in [1]]", "__builtins__", "value1"),
+        *("9 ** 9999999", "email * 100000", "1 << 100000", "'a' * 60000 + 'a' * 60000"),
+        "[1 for a in 'a' * 200 for b in 'b' * 200]",
+    ],
+)
+def test_the_guards_of_the_sdk_hold(expression):
+    with pytest.raises(LineageError, match="`x`"):
+        mapped({"x": expression})
+
+
+def test_each_record_has_its_own_comprehension_budget():
+    assert len(mapped({"x": "[1 for a in 'a' * 6000][0]"}, ROW, ROW, ROW).records()) == 3
+
+
+def test_a_failure_names_the_place_and_no_value():
+    with pytest.raises(LineageError, match="Line 3: Column `x` of stream `users`") as caught:
+        mapped({"x": "int(email)"}, {"email": "1"}, ROW)
+    assert "secret" not in str(caught.value)
+
+
+def test_the_log_holds_no_literal_and_no_value():
+    log = mapped({"email": "md5('secret' + email)", "__filter__": "email != 'secret'"}).log
+    assert '"masked"' in log
+    assert "secret" not in log
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [None, {"email": None}, {"email": "md5(email)"}, {"email": "'x'"}, {"__filter__": "id"}],
+)
+def test_a_glob_may_not_hide_an_entry_that_withholds_data(entry):
+    with pytest.raises(LineageError, match="can never apply"):
+        run({"stream_maps": {"users": entry, "*": {}}}, schema(COLUMNS))
+
+
+def test_entries_that_do_nothing_are_warned_about():
+    log = run({"stream_maps": {"users": {"emial": None}, "usres": {}}}, schema(COLUMNS)).log
+    assert "drops `emial`" in log
+    assert "`usres` in the mapping's config matched no stream" in log
+
+
+def test_a_schema_may_have_no_properties():
+    bare = schema({}, keys=["id"]) | {"schema": {"type": "object"}}
+    result = run({"stream_maps": {"users": {"b": "a"}}}, bare, record({"a": 1}))
+    assert result.records() == [{"a": 1, "b": 1}]
