@@ -53,6 +53,8 @@ class DbtRun(Struct, omit_defaults=True, kw_only=True):
 class DbtSetup(Shared):
     nodes: dict[str, Transform] = field(default_factory=dict)
     """By dbt's unique id."""
+    partial: list[str] = field(default_factory=list)
+    """The nodes whose outputs have more columns than are listed, so no `*` may rely on them."""
 
 
 class DbtEvidence(Struct):

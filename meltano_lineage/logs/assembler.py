@@ -6,8 +6,9 @@ import re
 
 from msgspec import Struct, field
 
-from meltano_lineage.logs import el_command, run_command, unsigned
+from meltano_lineage.logs import command_blocks, el_command, run_command, unsigned
 from meltano_lineage.logs.blocks import Block, Role
+from meltano_lineage.logs.commands import CommandListener
 from meltano_lineage.logs.ledger import Entry, Ledger, Origin
 from meltano_lineage.logs.lines import (
     UNDECODABLE,
@@ -31,6 +32,7 @@ _RUN_ROLES: dict[tuple[bool, bool], Role] = {
     (False, True): "loader",
 }
 _Speaker = tuple[str | None, str | None, str | None, str | None]
+_Hearer = Listener | CommandListener
 
 
 class Tally(Struct):
@@ -50,14 +52,14 @@ class Assembler:
         self.ledger = ledger
         self._tally = tally
         # Where a plugin's lines go, until a line of Meltano's changes what is open.
-        self._listeners: dict[_Speaker, Listener] = {}
+        self._listeners: dict[_Speaker, _Hearer] = {}
 
     def feed(self, lines: list[bytes], file: str, first_number: int) -> None:
         listeners, tally = self._listeners, self._tally
         tally.lines += len(lines)
         tally.json_lines += len(lines)
         # Consecutive lines of one plugin are handed to its listener together.
-        listener: Listener | None = None
+        listener: _Hearer | None = None
         speech: list[Line] = []
         run_id = job_name = name = cmd_type = None
         for number, raw in enumerate(lines, first_number):
@@ -124,11 +126,11 @@ class Assembler:
             if state.ends:
                 unsigned.settle(ledger)
 
-    def _listener_for(self, line: Line, raw: bytes, file: str, number: int) -> Listener | None:
-        if line.cmd_type == "command" or not line.name:
+    def _listener_for(self, line: Line, raw: bytes, file: str, number: int) -> _Hearer | None:
+        if not line.name or not (entry := self._entry(line, raw, file, number)):
             return None
-        if not (entry := self._entry(line, raw, file, number)):
-            return None
+        if line.cmd_type == "command":
+            return self._command_listener(entry)
         ledger, detail = self.ledger, detail_of(raw)
         state, finished = ledger.state, len(ledger.finished)
         if detail.type == "discovery":
@@ -144,6 +146,16 @@ class Assembler:
             self._listeners.clear()
         listener = LISTENERS[role](block)
         if self._is_settled(block, line):
+            self._listeners[line.run_id, line.job_name, line.name, line.cmd_type] = listener
+        return listener
+
+    def _command_listener(self, entry: Entry) -> CommandListener:
+        line, state = entry.line, self.ledger.state
+        before = state.commands
+        listener = CommandListener(command_blocks.command_for(self.ledger, entry))
+        if state.commands is not before:  # A block was closed.
+            self._listeners.clear()
+        if line.run_id or not state.launches:
             self._listeners[line.run_id, line.job_name, line.name, line.cmd_type] = listener
         return listener
 

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from meltano_lineage.logs.blocks import Block, Outcome, run_uuid
+from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.lines import Line, utc
 from meltano_lineage.logs.runs import LogPosition, PipelineRun
 from meltano_lineage.logs.state_ids import apply_state_id
@@ -75,6 +76,7 @@ class UnclaimedEnd(Struct):
 
 class LogState(Struct, omit_defaults=True):
     blocks: list[Block] = field(default_factory=list)
+    commands: list[CommandRun] = field(default_factory=list)
     invocations: dict[str, Invocation] = field(default_factory=dict)
     launches: list[Launch] = field(default_factory=list)
     sequel: Launch | None = None
@@ -92,11 +94,13 @@ class Ledger:
         database: SystemDatabase,
         plugin_types: Mapping[str, str],
         finished: list[PipelineRun],
+        finished_commands: list[CommandRun],
     ) -> None:
         self.state = state
         self.database = database
         self.plugin_types = plugin_types
         self.finished = finished
+        self.finished_commands = finished_commands
 
     def blocks_of(self, run_id: str | None) -> list[Block]:
         return [block for block in self.state.blocks if block.run.meltano_run_id == run_id]

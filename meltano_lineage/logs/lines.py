@@ -43,6 +43,7 @@ class Detail(Struct, gc=False):
     state_id: str | None = None
     block_type: str | None = None
     success: bool | None = None
+    duration_seconds: float | None = None
     status: str | None = None
     err: str | None = None
     exit_codes: Any = None

@@ -12,7 +12,9 @@ from types import MappingProxyType
 
 from msgspec import Struct, field
 
+from meltano_lineage.logs import command_blocks
 from meltano_lineage.logs.assembler import Assembler, Tally
+from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.files import Cursor, RotatedError, Segment, read_on, segments_of
 from meltano_lineage.logs.ledger import Ledger, LogState
 from meltano_lineage.logs.loads import logged_loads
@@ -36,6 +38,8 @@ class ReaderState(Struct, omit_defaults=True):
     """By the fingerprint of the file, the most recently seen last."""
     logs: dict[str, LogState] = field(default_factory=dict)
     """By the name under which the log was first read."""
+    commands: list[CommandRun] = field(default_factory=list)
+    """The dbt blocks that have ended. Whoever takes them empties the list in place."""
 
 
 class LogReader:
@@ -111,7 +115,9 @@ class LogReader:
         return batch
 
     def _ledger(self, state: LogState) -> Ledger:
-        return Ledger(state, self._database, self._plugin_types, self._finished)
+        return Ledger(
+            state, self._database, self._plugin_types, self._finished, self.state.commands
+        )
 
     def _cursor(self, segment: Segment, log: str) -> Cursor:
         return self.state.cursors.get(segment.fingerprint or "") or Cursor(log, self._now.date())
@@ -138,7 +144,7 @@ class LogReader:
             self._present.add(segment.fingerprint)
         else:
             # Without a cursor its lines will be read again, so for now they are only counted.
-            ledger = Ledger(LogState(), SystemDatabase(None), {}, [])
+            ledger = Ledger(LogState(), SystemDatabase(None), {}, [], [])
         if segment.file.size and not segment.unread(cursor):
             return
         assembler = Assembler(ledger, self.tally)
@@ -163,3 +169,5 @@ class LogReader:
             ledger = self._ledger(self.state.logs.pop(name))
             for block in ledger.state.blocks:
                 ledger.close(block, block.abandoned("The run logged no end, and its log is gone."))
+            for command in ledger.state.commands:
+                command_blocks.close(ledger, command, "ABORT")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from meltano_lineage.logs import command_blocks
 from meltano_lineage.logs.blocks import Block, Outcome, Role
 from meltano_lineage.logs.ledger import MAX_OPEN, Entry, Launch, Ledger
 from meltano_lineage.logs.lines import Detail, detail_of
@@ -22,6 +23,7 @@ _MAPPER_CODE = re.compile(r"\{'([\w.-]+)': (-?\d{1,9})\}")
 def _environment_named(ledger: Ledger, entry: Entry) -> None:
     if found := _ENVIRONMENT.match(entry.line.event):
         ledger.launch(entry.time, found[1])
+    command_blocks.expire(ledger, entry.time)
 
 
 def _no_environment(ledger: Ledger, entry: Entry) -> None:
@@ -62,7 +64,8 @@ def _block_ended(ledger: Ledger, entry: Entry) -> None:
     detail, state, run_id = detail_of(entry.raw), ledger.state, entry.line.run_id
     if detail.block_type == "ExtractLoadBlocks" and detail.success is not None:
         _extract_load_ended(ledger, entry, detail)
-    # Other block types are commands, such as dbt: they are not pipeline runs.
+    elif detail.block_type == "InvokerCommand":
+        command_blocks.end_command(ledger, entry, detail)
     if invocation := state.invocations.get(run_id or ""):
         invocation.next_block, invocation.block_begun = None, False
     if state.mappings:
@@ -139,6 +142,8 @@ def _run_ended(ledger: Ledger, entry: Entry) -> None:
     """A block that is still open was cut off: by a signal, a timeout or an error in Meltano."""
     if not (run_id := entry.line.run_id):
         return
+    if len(commands := command_blocks.commands_of(ledger, run_id)) == 1:
+        command_blocks.close(ledger, commands[0], "ABORT")
     blocks = ledger.blocks_of(run_id)
     # A run id can be given to several processes. If so, this line may be the end of another.
     if ledger.state.invocations.get(run_id) and not blocks:

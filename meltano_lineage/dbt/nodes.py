@@ -1,0 +1,160 @@
+"""A model, seed or snapshot as a job, with its datasets and column lineage."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from meltano_lineage import namespaces
+from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Origin, Tag
+from meltano_lineage.dbt.artifacts import DocumentedColumn, Manifest, Node
+from meltano_lineage.dbt.locations import Location
+from meltano_lineage.dbt.outcomes import Outcome
+from meltano_lineage.dbt.projects import DbtProject
+from meltano_lineage.dbt.seeds import seed_header
+from meltano_lineage.dbt.snapshots import with_history
+from meltano_lineage.dbt.tables import Tables
+from meltano_lineage.dbt.target import relative_path
+from meltano_lineage.sql import Analyser, Session, Statement
+from meltano_lineage.transforms import Transform
+
+_UNTYPED = "unknown"
+
+
+class Describer:
+    """Give it the nodes of one command, each after those that it reads."""
+
+    def __init__(
+        self, project: DbtProject, manifest: Manifest, location: Location, analyser: Analyser
+    ) -> None:
+        self._project, self._manifest = project, manifest
+        self._location, self._analyser = location, analyser
+        self.tables = Tables(analyser.warehouse, location, project.root)
+        self.partial: list[str] = []
+        """The nodes so far whose outputs have more columns than are known."""
+
+    def transform(self, outcome: Outcome, verb: str | None) -> Transform:
+        node, tables = outcome.node, self.tables
+        declared = [(parent, tables.declare(parent)) for parent in self._manifest.parents(node)]
+        found = self._seed(node) if node.resource_type == "seed" else self._query(outcome)
+        is_built = outcome.status == "success"
+        # SQL that failed may name columns that do not exist.
+        output = (found.output if is_built else None) or Dataset(tables.name_of(node))
+        if is_built:
+            tables.written(output if found.defines_output else Dataset(output.name))
+        if output.columns and not found.defines_output:
+            self.partial.append(node.unique_id)
+
+        inputs = {table.name: table for table in found.inputs} if is_built else {}
+        gaps = list(found.gaps) if is_built else []
+        for parent, table in declared:
+            inputs[table.name] = _documented(inputs.get(table.name, table), parent)
+            if parent.resource_type == "source" and (gap := tables.lookalike(table)):
+                gaps.append(gap)
+        output = _documented(tables.as_loaded(output), node)
+        output.type = "VIEW" if node.config.materialized == "view" else "TABLE"
+        location = Path(os.path.relpath(self._file(node), self._project.root)).as_posix()
+        learned = ["dbt's manifest", *([f"the SQL of {location}"] if found.sql else [])]
+        return Transform(
+            name=job_name(node, verb),
+            integration="DBT",
+            kind=node.resource_type.upper(),
+            inputs=[tables.as_loaded(table) for table in inputs.values()],
+            outputs=[output],
+            sql=found.sql or None,
+            description=node.description or None,
+            tags=_tags(node.tags),
+            location=location,
+            learned=learned,
+            gaps=gaps,
+        )
+
+    def _file(self, node: Node) -> Path:
+        folder = self._project.directory
+        if node.package_name != (self._manifest.metadata.project_name or self._project.name):
+            folder = folder / "dbt_packages" / node.package_name
+        return folder / relative_path(node)
+
+    def _query(self, outcome: Outcome) -> Statement:
+        node, location = outcome.node, self._location
+        if node.language == "python":
+            return _unknown(
+                f"{node.name} is a Python model, so its columns are not traced.",
+                "Nothing: it is linked to the datasets that it declares.",
+            )
+        if not outcome.sql:
+            return _unknown(
+                f"The compiled SQL of {node.name} is gone, so its columns are not traced.",
+                "Put `lineage` right after the dbt command that builds it.",
+            )
+        # A table with no schema is found by the connection's search path, not beside the model.
+        session = Session(location.dialect, location.namespace, node.database)
+        statements = self._analyser.analyse(outcome.sql, session, node.relation)
+        own = self.tables.name_of(node)
+        writers = [s for s in statements if s.output and s.output.name == own] or statements
+        if not writers:
+            return _unknown(f"The SQL of {node.name} has no query.", "Check the model.")
+        found = writers[-1]
+        output = found.output if found.output and found.output.name == own else None
+        if output and node.resource_type == "snapshot":
+            output = with_history(output, node.config, upper=location.dialect == "snowflake")
+        return replace(found, output=output, defines_output=found.defines_output and bool(output))
+
+    def _seed(self, node: Node) -> Statement:
+        file = self._file(node)
+        source = DatasetName(namespaces.FILE, str(file))
+        if not (header := seed_header(node, file)):
+            found = _unknown(
+                f"The file of the seed {node.name} is gone or has changed since dbt loaded it.",
+                "Load the seed again.",
+            )
+            return replace(found, inputs=[Dataset(source)])
+        # dbt quotes a seed's columns, except in Snowflake.
+        stored = str.upper if self._location.dialect == "snowflake" else str
+        types = node.config.column_types or {}
+        output = Dataset(
+            self.tables.name_of(node),
+            [Column(stored(name), str(types.get(name, _UNTYPED))) for name in header],
+            {stored(name): [Origin(source, name)] for name in header},
+        )
+        read = Dataset(source, [Column(name, "string") for name in header])
+        return Statement(line=1, sql="", inputs=[read], output=output, defines_output=True)
+
+
+def job_name(node: Node, verb: str | None) -> str:
+    """As openlineage-dbt spells it."""
+    kind, build = node.resource_type, "build" if verb == "build" else None
+    name = node.unique_id if kind == "seed" else node.unique_id.partition(".")[2]
+    suffix = "snapshot" if kind == "snapshot" else build and "run"
+    return ".".join(filter(None, (node.database, node.schema, name, build, suffix)))
+
+
+def _unknown(reason: str, fix: str) -> Statement:
+    return Statement(line=1, sql="", gaps=[Gap(reason, fix)])
+
+
+def _tags(tags: list[str], column: str | None = None) -> list[Tag]:
+    return [Tag(tag, "true", column) for tag in dict.fromkeys(tags)]
+
+
+def _column_tags(column: DocumentedColumn) -> list[str]:
+    configured = column.config.tags if column.config else []
+    return column.tags + ([configured] if isinstance(configured, str) else configured)
+
+
+def _documented(dataset: Dataset, node: Node) -> Dataset:
+    """With the node's descriptions and tags. Documenting a column does not make it exist."""
+    tags, columns = _tags(node.tags), dataset.columns
+    if columns and node.columns:
+        documented = {name.strip('"`').casefold(): c for name, c in node.columns.items()}
+        columns = columns.copy()
+        for index, column in enumerate(columns):
+            if entry := node.columns.get(column.name) or documented.get(column.name.casefold()):
+                data_type = entry.data_type if column.type == _UNTYPED else None
+                columns[index] = Column(
+                    column.name, data_type or column.type, entry.description or column.description
+                )
+                tags += _tags(_column_tags(entry), column.name)
+    return replace(dataset, columns=columns, tags=tags, description=node.description or None)

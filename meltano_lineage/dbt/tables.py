@@ -1,0 +1,88 @@
+"""A manifest's relations as datasets, joined to the tables that the loaders wrote."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from meltano_lineage import namespaces
+from meltano_lineage.datasets import Dataset, DatasetName, Gap, Origin
+from meltano_lineage.dbt.artifacts import Node
+from meltano_lineage.dbt.locations import Location
+from meltano_lineage.warehouse import Warehouse
+
+_DUCKDB = "duckdb://"
+
+
+class Tables:
+    def __init__(self, warehouse: Warehouse, location: Location, root: Path) -> None:
+        self._warehouse, self._location = warehouse, location
+        self._loaded_as: dict[DatasetName, DatasetName] = {}
+        if location.file:
+            self._borrow_from_same_file(location.file, root)
+
+    def name_of(self, node: Node) -> DatasetName:
+        """openlineage-dbt's name."""
+        return DatasetName(self._location.namespace, node.relation)
+
+    def declare(self, node: Node) -> Dataset:
+        """The table as SQL finds it. From here on its spelling is known, if not its columns."""
+        name = self.name_of(node)
+        if table := self._warehouse.find(name, ignore_case=self._location.ignores_case):
+            return table
+        self._warehouse.add(table := Dataset(name))
+        return table
+
+    def written(self, table: Dataset) -> None:
+        self._loaded_as.pop(table.name, None)
+        self._warehouse.add(table)
+
+    def as_loaded(self, dataset: Dataset) -> Dataset:
+        """With the loader's spelling of a DuckDB file, for itself and its origins."""
+        if not (names := self._loaded_as):
+            return dataset
+
+        def respelled(origins: list[Origin]) -> list[Origin]:
+            return [replace(o, dataset=names.get(o.dataset, o.dataset)) for o in origins]
+
+        return replace(
+            dataset,
+            name=names.get(dataset.name, dataset.name),
+            origins={column: respelled(origins) for column, origins in dataset.origins.items()},
+            row_origins=respelled(dataset.row_origins),
+        )
+
+    def lookalike(self, source: Dataset) -> Gap | None:
+        """A source that nothing loads here, though a table of its name is known elsewhere."""
+        name = source.name
+        other = self._elsewhere.get(name.name.casefold()) if source.columns is None else None
+        if other is None or name in self._loaded_as:
+            return None
+        return Gap(
+            f"dbt reads {name.name} in {name.namespace}, but it is loaded in {other.namespace}.",
+            "If those are one database, spell it alike in the profile and the loader, or set "
+            f"`datasets: [{{match: '{name.namespace}/*', namespace: '{other.namespace}'}}]`.",
+        )
+
+    @cached_property
+    def _elsewhere(self) -> dict[str, DatasetName]:
+        here = self._location.namespace
+        return {n.name.casefold(): n for n in self._warehouse.names() if n.namespace != here}
+
+    def _borrow_from_same_file(self, file: Path, root: Path) -> None:
+        """SQL is resolved in one namespace, so these tables are made known in dbt's too."""
+        here, names = self._location.namespace, self._warehouse.names()
+        spellings = {
+            namespace
+            for namespace in {name.namespace for name in names} - {here}
+            if namespace.startswith(_DUCKDB)
+            and namespaces.duckdb(str((root / namespace.removeprefix(_DUCKDB)).resolve()))
+            == namespaces.duckdb(str(file))
+        }
+        for name in names:
+            if name.namespace in spellings and (table := self._warehouse.find(name)):
+                alias = DatasetName(here, name.name)
+                self._warehouse.add(Dataset(alias, table.columns))
+                self._loaded_as[alias] = name

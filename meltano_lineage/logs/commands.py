@@ -1,0 +1,161 @@
+"""A command block of `meltano run`, and what dbt's own lines say about it."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from meltano_lineage.logs.lines import UNDECODABLE, Line, utc
+from meltano_lineage.logs.runs import LogPosition, Result
+
+Kind = Literal["model", "seed", "snapshot", "test"]
+Status = Literal["started", "success", "warn", "fail", "error"]
+
+MAX_NODES = 100_000
+_MAX_LINE = 2000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_STAMPED = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+ \[\w+ *\] \[[^\]]*\]:)? +(.*)")
+_EXTENSION = re.compile(r"Extension executing `dbt(?: ([a-z][a-z-]{1,20})`)?")
+_GREETING = "Running with dbt="
+_TARGET = re.compile(r"Concurrency: \d+ threads \(target='([^']{1,200})'\)")
+_PROGRESS = re.compile(r"(\d+) of \d+ (.+?) \.* \[([^\[\]]*?)(?: in (\d{1,7}\.\d\d)s)?\]")
+_SUBJECTS: list[tuple[Kind, re.Pattern[str]]] = [
+    ("model", re.compile(r"(START|OK|ERROR|PARTIALLY)(?: creat\w+)? \w+ \w+ model (.+)")),
+    ("seed", re.compile(r"(START|OK|ERROR)(?: load\w+)? seed file (.+)")),
+    ("snapshot", re.compile(r"(START|OK|ERROR) snapshot\w* (.+)")),
+    ("test", re.compile(r"(PASS|WARN|FAIL|ERROR)(?: \d+)? (\S+)")),
+]
+_STATUSES: dict[str, Status] = {
+    "START": "started",
+    "OK": "success",
+    "PASS": "success",
+    "WARN": "warn",
+    "FAIL": "fail",
+}
+# BigQuery rounds from a thousand rows on, and Snowflake's SUCCESS counts its own answer.
+_ROWS = re.compile(
+    r"(?:SELECT|INSERT(?: 0)?|MERGE|CREATE) (\d{1,18})|[A-Z ]+ \((\d{1,3})(?:\.0)? rows, .*"
+)
+
+
+class LoggedNode(Struct, omit_defaults=True):
+    kind: Kind
+    name: str
+    """`[database.]schema.alias`, or a test's name."""
+    status: Status
+    started: datetime
+    ended: datetime
+    rows: int | None = None
+    id: str | None = None
+    """dbt's unique id, which only its JSON log has."""
+
+
+class CommandRun(Struct, omit_defaults=True, kw_only=True):
+    id: str
+    plugin: str
+    started: datetime
+    ended: datetime
+    """While the block is open, when it last logged."""
+    result: Result = "RUNNING"
+    position: LogPosition
+    environment: str | None = None
+    meltano_run_id: str | None = None
+    is_sequel: bool = False
+    """It has no run id, and followed another block with no Meltano starting in between."""
+    is_dbt: bool = False
+    verb: str | None = None
+    target: str | None = None
+    """The output of dbt's profile."""
+    invocation_id: str | None = None
+    invocations: int = 0
+    nodes: dict[str, LoggedNode] = field(default_factory=dict)
+    """By the number of the invocation and of the node in it."""
+
+
+class _Info(Struct):
+    msg: str
+    invocation_id: str
+
+
+class _NodeInfo(Struct):
+    unique_id: str | None = None
+
+
+class _Data(Struct):
+    node_info: _NodeInfo = field(default_factory=_NodeInfo)
+
+
+class _JsonLine(Struct):
+    info: _Info
+    data: _Data
+
+
+def is_opening(text: str) -> bool:
+    return _GREETING in text or bool(_EXTENSION.search(text))
+
+
+class CommandListener:
+    __slots__ = ("command",)
+
+    def __init__(self, command: CommandRun) -> None:
+        self.command = command
+
+    def hear(self, lines: list[Line]) -> int:
+        command = self.command
+        for line in lines:
+            if line.timestamp:
+                command.ended = max(command.ended, utc(line.timestamp))
+            if line.event.startswith("{"):
+                self._hear_json(line.event)
+            elif len(line.event) < _MAX_LINE:
+                self._hear_text(_COLOUR.sub("", line.event).strip())
+        return 0
+
+    def _hear_json(self, text: str) -> None:
+        if '"invocation_id"' in text:
+            with suppress(*UNDECODABLE):
+                line = msgspec.json.decode(text, type=_JsonLine)
+                self.command.invocation_id = line.info.invocation_id
+                message = _COLOUR.sub("", line.info.msg[:_MAX_LINE]).strip()
+                self._hear_message(message, line.data.node_info.unique_id)
+
+    def _hear_text(self, text: str) -> None:
+        if found := _EXTENSION.search(text):
+            self.command.is_dbt, self.command.verb = True, found[1]
+        elif found := _STAMPED.match(text):
+            self._hear_message(found[1])
+
+    def _hear_message(self, message: str, unique_id: str | None = None) -> None:
+        command = self.command
+        if message.startswith(_GREETING):
+            command.is_dbt = True
+            command.invocations += 1
+        elif found := _TARGET.match(message):
+            command.target = found[1]
+        elif message == "Building catalog":
+            command.verb = "docs"
+        elif (found := _PROGRESS.fullmatch(message)) and len(command.nodes) < MAX_NODES:
+            self._hear_progress(found, unique_id)
+
+    def _hear_progress(self, progress: re.Match[str], unique_id: str | None) -> None:
+        command = self.command
+        number, subject, response, seconds = progress.groups()
+        for kind, pattern in _SUBJECTS:
+            if found := pattern.fullmatch(subject):
+                rows = _ROWS.fullmatch(response)
+                command.is_dbt = True
+                command.nodes[f"{command.invocations}.{number}"] = LoggedNode(
+                    kind,
+                    found[2],
+                    _STATUSES.get(found[1], "error"),
+                    max(command.ended - timedelta(seconds=float(seconds or 0)), command.started),
+                    command.ended,
+                    int(rows[1] or rows[2]) if rows else None,
+                    unique_id,
+                )
+                return
