@@ -1,0 +1,181 @@
+"""What a script has established so far, and what its current statement has read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from meltano_lineage.datasets import Gap
+from meltano_lineage.sql.dialects import Rules
+from meltano_lineage.sql.model import Lookup, Session
+from meltano_lineage.sql.text import Printer
+from meltano_lineage.sql.values import Field, Relation, Table, Value
+
+MAX_COLUMNS = 20_000
+MAX_WORK = 5_000_000
+"""Columns and edges handled for one statement."""
+
+GIVE_COLUMNS = "Make the columns known: load or build the table in the project, or give a schema."
+_TEMPORARY_SCHEMAS = {"pg_temp", "temp", "_session"}
+
+
+class RefusedError(Exception):
+    """A statement cannot be followed. The message says why, and quotes no literal."""
+
+
+@dataclass(eq=False)
+class Derived:
+    """A CTE or a temporary table: what it holds, and which tables that came from."""
+
+    relation: Relation
+    reads: dict[str, Table] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
+    used: bool = False
+
+
+@dataclass
+class Write:
+    """One effect of a statement. With no table, it is a query's result."""
+
+    table: Table | None
+    relation: Relation
+    reads: dict[str, Table]
+    replaces: bool = False
+    type: str | None = None
+
+
+class Context:
+    def __init__(self, rules: Rules, session: Session, lookup: Lookup, script: str) -> None:
+        self.rules = rules
+        self.printer = Printer(rules, script)
+        self.database = session.database
+        self.search_path = [session.schema] if session.schema else []
+        self.temporary: dict[str, Derived] = {}
+        self._lookup = lookup
+        self._tables: dict[str, Table] = {}
+        self.begin()
+
+    def begin(self) -> None:
+        """Start on the next statement."""
+        self.reads: dict[str, Table] = {}
+        self.gaps: dict[Gap, None] = {}
+        self.writes: list[Write] = []
+        self.ctes: list[Derived] = []
+        self._work = 0
+
+    def gap(self, reason: str, fix: str = GIVE_COLUMNS) -> None:
+        self.gaps[Gap(reason, fix)] = None
+
+    def spend(self, work: int) -> None:
+        self._work += work
+        if self._work > MAX_WORK:
+            raise RefusedError(f"it takes more than {MAX_WORK:,} steps to follow")
+
+    def field(self, name: str, value: Value) -> Field:
+        return Field(name, self.rules.key(name), value)
+
+    @contextmanager
+    def reading(self) -> Iterator[dict[str, Table]]:
+        """Collect the tables read in a block, apart from the rest of the statement's."""
+        outer, self.reads = self.reads, {}
+        try:
+            yield self.reads
+        finally:
+            self.reads = outer
+
+    def read(self, source: Table | Derived) -> Relation:
+        if isinstance(source, Table):
+            self.reads[source.name] = source
+            return source.relation()
+        source.used = True
+        self.reads.update(source.reads)
+        self.gaps.update(dict.fromkeys(source.gaps))
+        return source.relation
+
+    def parts(self, node: exp.Expr) -> list[str]:
+        """A table's name as it is stored, before defaults. T-SQL's `db..t` has an empty part."""
+        if isinstance(node.this, exp.DynamicIdentifier) and node.this.this.is_string:
+            node = exp.to_table(node.this.name, dialect=self.rules.dialect)
+        names = node.parts if isinstance(node, exp.Table) else []
+        if not names or not all(isinstance(name, exp.Identifier) for name in names):
+            raise RefusedError("a table's name is only known when it runs")
+        parts = [self.rules.stored(name) for name in names]
+        if node.args.get("catalog") and not node.args.get("db"):
+            parts.insert(1, "")
+        if names[-1].args.get("temporary") or names[-1].args.get("global_"):
+            parts[-1] = "#" + parts[-1]
+        return parts
+
+    def temporary_key(self, node: exp.Expr) -> str:
+        if isinstance(node.this, exp.Parameter):
+            return "@" + node.this.name.lower()
+        parts = self.parts(node)
+        if parts[-1].startswith("#") or (
+            len(parts) == 2 and parts[0].lower() in _TEMPORARY_SCHEMAS - self._real_schemas()
+        ):
+            parts = parts[-1:]
+        # Only Snowflake's and MySQL's temporary tables live in a schema.
+        if self.rules.name == "snowflake" or self.rules.is_mysql:
+            return self.rules.key(self._candidates(parts)[0])
+        return self.rules.key(".".join(parts))
+
+    def find(self, node: exp.Expr) -> Table | Derived:
+        """The temporary or real table that a name stands for."""
+        key = self.temporary_key(node)
+        if key in self.temporary:
+            return self.temporary[key]
+        if key.startswith(("#", "@")):
+            raise RefusedError(f"the temporary table {key} is made elsewhere")
+        names = self._candidates(self.parts(node))
+        tables = [self.table(name) for name in names]
+        found = next((table for table in tables if table.known), None)
+        if found is None and len(tables) > 1:
+            raise RefusedError(f"it is not known which of {' and '.join(names)} exists")
+        return found or tables[0]
+
+    def created(self, node: exp.Expr) -> Table:
+        return self.table(self._candidates(self.parts(node))[0])
+
+    def table(self, name: str) -> Table:
+        key = self._table_key(name)
+        if key not in self._tables:
+            known = self._lookup(name, self.rules.tables_ignore_case)
+            table = self._tables[key] = Table(known.name.name if known else name)
+            if known and known.columns:
+                table.known = True
+                for column in known.columns:
+                    spelt = self.rules.key(column.name)
+                    table.add(column.name, spelt, column.type, column.description)
+        return self._tables[key]
+
+    def define(self, name: str, relation: Relation | None) -> Table:
+        """Give a table these columns from now on. None forgets them."""
+        table = Table(name, known=relation is not None and not relation.rests)
+        for column in relation.fields if relation else ():
+            table.add(column.name, column.key, column.value.type, column.value.description)
+        self._tables[self._table_key(name)] = table
+        return table
+
+    def _real_schemas(self) -> set[str]:
+        return set() if self.rules.name in {"duckdb", "sqlite"} else {"temp"}
+
+    def _table_key(self, name: str) -> str:
+        return name.lower() if self.rules.tables_ignore_case else name
+
+    def _candidates(self, parts: list[str]) -> list[str]:
+        """The full names that these parts may stand for, in the order they are searched."""
+        schemas = self.search_path
+        if self.rules.name_parts == 2:
+            default = schemas[0] if schemas else self.database
+            return [".".join([default, *parts] if default and len(parts) == 1 else parts)]
+        if len(parts) > 2:
+            return [".".join(part or "dbo" for part in parts)]
+        database = [self.database] if self.database else []
+        if len(parts) == 1:
+            return [".".join([*database, schema, *parts]) for schema in schemas] or parts
+        if self.rules.name == "duckdb" and parts[0].lower() == (self.database or "").lower():
+            return [".".join([*database, schemas[0] if schemas else "main", parts[1]])]
+        return [".".join([*database, *parts])]

@@ -1,0 +1,185 @@
+"""Statements that create, alter or drop tables, or that move the defaults for their names."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+from sqlglot.tokens import Token, TokenType
+
+from meltano_lineage.sql.context import Context, Derived, RefusedError, Write
+from meltano_lineage.sql.scope import Scope
+from meltano_lineage.sql.sources import renamed
+from meltano_lineage.sql.types import declared_type
+from meltano_lineage.sql.values import Field, Relation, Table, Value, side_by_side, unlisted
+
+
+def create(node: exp.Create, scope: Scope) -> None:
+    context = scope.context
+    table, listed = node.this, []
+    if isinstance(table, exp.Schema):
+        table, listed = table.this, table.expressions
+    properties = node.args["properties"].expressions if node.args.get("properties") else []
+    temporary = any(isinstance(one, exp.TemporaryProperty) for one in properties)
+    clone = node.args.get("clone")
+    if query := clone.this if clone else node.expression:
+        columns = [one for one in listed if isinstance(one, exp.Identifier | exp.ColumnDef)]
+        relation = _filled(scope.run(query, scope), columns, scope)
+    elif node.args.get("exists") and not temporary and context.created(table).known:
+        return
+    else:
+        relation = _declared([*properties, *listed], scope)
+    store(table, relation, context, temporary, "VIEW" if node.kind == "VIEW" else None)
+
+
+def store(
+    node: exp.Expr, relation: Relation, context: Context, temporary: bool, kind: str | None = None
+) -> None:
+    """Make a table that holds this relation."""
+    key = context.temporary_key(node)
+    if temporary or key.startswith(("#", "@")):
+        context.temporary[key] = Derived(relation, dict(context.reads), list(context.gaps))
+    else:
+        context.writes.append(Write(context.created(node), relation, context.reads, True, kind))
+
+
+def _filled(relation: Relation, columns: list[exp.Expr], scope: Scope) -> Relation:
+    """A query's result under the column list of its CREATE."""
+    if scope.context.rules.is_mysql and any(column.args.get("kind") for column in columns):
+        # MySQL matches them by name, and puts those that the query lacks first.
+        declared = _declared(columns, scope).fields
+        extra = Relation([column for column in declared if column.key not in relation.by_key])
+        return side_by_side([extra, relation])
+    relation = renamed(relation, list(columns), scope)
+    described = [
+        old._replace(value=_described(column, old.value))
+        for column, old in zip(columns, relation.fields, strict=False)
+    ]
+    return relation.having(described + relation.fields[len(described) :])
+
+
+def _described(column: exp.Expr, value: Value) -> Value:
+    kind, comment = column.args.get("kind"), column.find(exp.CommentColumnConstraint)
+    return replace(
+        value,
+        type=declared_type(kind) if kind else value.type,
+        description=comment.name if comment else value.description,
+    )
+
+
+def _declared(items: list[exp.Expr], scope: Scope) -> Relation:
+    context, parts = scope.context, []
+    for item in items:
+        if isinstance(item, exp.ColumnDef | exp.Identifier):
+            column = context.field(context.rules.stored(item), _described(item, Value()))
+            parts.append(Relation([column]))
+        elif isinstance(item, exp.LikeProperty | exp.InheritsProperty | exp.PartitionedOfProperty):
+            with context.reading():
+                models = [
+                    scope.run(table, scope)
+                    for table in item.expressions or [item.this]
+                    if isinstance(table, exp.Table)
+                ] or [scope.run(item.this, scope)]
+            for model in models:
+                empty = [f._replace(value=Value(type=f.value.type)) for f in model.fields]
+                parts.append(unlisted() if model.rests else Relation(empty))
+    return side_by_side(parts or [unlisted()])
+
+
+def declare(node: exp.Declare, scope: Scope) -> None:
+    """T-SQL's table variables are temporary tables."""
+    for item in node.expressions:
+        if isinstance(columns := item.args.get("kind"), exp.Schema):
+            name = item.this[0] if isinstance(item.this, list) else item.this
+            store(exp.Table(this=name), _declared(columns.expressions, scope), scope.context, True)
+
+
+def drop(node: exp.Drop, context: Context) -> None:
+    if node.kind in {"TABLE", "VIEW"}:
+        for table in node.args.get("tables") or [node.this]:
+            context.temporary.pop(context.temporary_key(table), None)
+
+
+def alter(node: exp.Alter, context: Context) -> None:
+    if node.kind not in {"TABLE", "VIEW"}:
+        return
+    for action in node.args.get("actions") or ():
+        if isinstance(action, exp.AlterRename):
+            _rename(node.this, action.this, context)
+        elif isinstance(action, exp.SwapTable):
+            raise RefusedError("swapping two tables is not followed")
+        elif isinstance(action, exp.ColumnDef | exp.Schema | exp.RenameColumn | exp.Drop):
+            table = context.find(node.this)
+            if isinstance(table, Derived):
+                table.relation = _altered(table.relation, action, context)
+            elif table.known:
+                context.define(table.name, _altered(table.relation(), action, context))
+
+
+def _rename(old: exp.Expr, new: exp.Expr, context: Context) -> None:
+    table = context.find(old)
+    if isinstance(table, Derived):
+        del context.temporary[context.temporary_key(old)]
+        context.temporary[context.temporary_key(new)] = table
+        return
+    keeps_schema = not (context.rules.is_mysql or context.rules.name == "snowflake")
+    made: Table = context.created(new)
+    if keeps_schema and not new.args.get("db"):
+        made = context.table(".".join([*table.name.split(".")[:-1], *context.parts(new)]))
+    context.writes.append(Write(made, context.read(table), context.reads, replaces=True))
+    context.define(table.name, None)
+
+
+def _altered(relation: Relation, action: exp.Expr, context: Context) -> Relation:
+    rules = context.rules
+    fields: list[Field] = list(relation.fields)
+    if isinstance(action, exp.RenameColumn):
+        old, new = rules.key_of(action.this), rules.stored(action.args["to"])
+        fields = [context.field(new, f.value) if f.key == old else f for f in fields]
+    elif isinstance(action, exp.Drop):
+        names = action.args.get("tables") or [action.this]
+        dropped = set(map(rules.key_of, names)) if action.kind == "COLUMN" else set()
+        fields = [column for column in fields if column.key not in dropped]
+    else:
+        fields += [
+            context.field(rules.stored(column), _described(column, Value()))
+            for column in action.find_all(exp.ColumnDef)
+            if column.parent is action or column is action
+            if rules.key_of(column) not in relation.by_key
+        ]
+    return relation.having(fields)
+
+
+def use(node: exp.Use, context: Context) -> None:
+    rules, kind = context.rules, node.text("kind").upper()
+    if kind not in {"", "DATABASE", "SCHEMA", "CATALOG"} or not node.this:
+        return
+    *database, last = context.parts(node.this)
+    names_database = (
+        kind == "CATALOG" or rules.is_tsql or (rules.name == "snowflake" and kind != "SCHEMA")
+    )
+    if database:
+        context.database, context.search_path = database[0], [last]
+    elif names_database or last == context.database:
+        context.database = last
+        first = {"snowflake": ["PUBLIC"], "duckdb": ["main"]}
+        context.search_path = first.get(rules.name, context.search_path)
+    else:
+        context.search_path = [last]
+
+
+def search_path(tokens: list[Token], context: Context) -> list[str] | None:
+    """The schemas of `SET search_path`, read from its tokens since sqlglot parses few forms."""
+    words = [token.text.lower() for token in tokens[:4]]
+    if words[0] != "set" or not {"search_path", "schema"} & set(words[1:3]):
+        return None
+    rules, schemas = context.rules, []
+    start = 2 if words[1] in {"search_path", "schema"} else 3
+    for token in tokens[start:]:
+        if token.token_type is TokenType.STRING:
+            schemas += [name.strip() for name in token.text.split(",")]
+        elif token.token_type is TokenType.IDENTIFIER:
+            schemas.append(token.text)
+        elif token.text.lower() not in {"to", "=", ","}:
+            schemas.append(rules.fold(token.text))
+    return [name for name in schemas if name not in {"$user", "pg_catalog", "pg_temp", ""}]

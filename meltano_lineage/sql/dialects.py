@@ -1,0 +1,86 @@
+"""How each database spells names, and where its name resolution differs from the others'."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+from sqlglot import exp
+from sqlglot.dialects import DIALECT_MODULE_NAMES
+from sqlglot.dialects.dialect import Dialect
+
+from meltano_lineage.errors import UsageError
+
+_OTHER_NAMES = {
+    "azuresql": "tsql",
+    "bq": "bigquery",
+    "googlesql": "bigquery",
+    "mariadb": "mysql",
+    "motherduck": "duckdb",
+    "mssql": "tsql",
+    "pg": "postgres",
+    "pgsql": "postgres",
+    "postgresql": "postgres",
+    "psql": "postgres",
+    "sparksql": "spark",
+    "sqlite3": "sqlite",
+    "sqlserver": "tsql",
+    "synapse": "tsql",
+    "transactsql": "tsql",
+}
+_MYSQL = {"mysql", "doris", "starrocks", "singlestore"}
+_SPARK = {"spark", "spark2", "databricks", "hive"}
+_PRESTO = {"presto", "trino", "athena"}
+_TSQL = {"tsql", "fabric"}
+
+
+class Rules:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.dialect = Dialect.get_or_raise(name)
+        strategy = self.dialect.normalization_strategy.name
+        self.is_tsql = name in _TSQL
+        self.is_mysql = name in _MYSQL
+        self.ignores_case = "INSENSITIVE" in strategy or self.is_mysql
+        """For columns and aliases."""
+        self.tables_ignore_case = "INSENSITIVE" in strategy and name != "bigquery"
+        self.name_parts = 2 if self.is_mysql or name in {"clickhouse", "oracle", "sqlite"} else 3
+        self.has_structs = name in {"bigquery", "duckdb", "redshift", "clickhouse"} | (
+            _SPARK | _PRESTO
+        )
+        self.reuses_aliases = name not in {"postgres", "bigquery", "oracle"} | (
+            _MYSQL | _PRESTO | _TSQL
+        )
+        """An alias may be used later in its own select list, and in WHERE."""
+        self.recurses_unasked = self.is_tsql or name in {"snowflake", "oracle", "sqlite"}
+        """A CTE may read itself without the word RECURSIVE."""
+        folds: dict[str, Callable[[str], str]] = {"LOWERCASE": str.lower, "UPPERCASE": str.upper}
+        self._quoted: Callable[[str], str] = str.lower if name in {"redshift", *_PRESTO} else str
+        self.fold = folds.get(strategy, self._quoted)
+        """An unquoted name as it is stored."""
+        self.key: Callable[[str], str] = str.lower if self.ignores_case else str
+        """What two stored names share when the database takes them for the same."""
+
+    def stored(self, name: exp.Expr) -> str:
+        """An identifier, or the last part of a column, as the database stores it."""
+        if isinstance(name, exp.Column | exp.ColumnDef):
+            name = name.this
+        if isinstance(name, exp.Identifier):
+            text: str = name.args["this"]
+            return self._quoted(text) if name.args.get("quoted") else self.fold(text)
+        return self._quoted(name.name) if name.is_string else self.fold(name.name)
+
+    def key_of(self, name: exp.Expr) -> str:
+        return self.key(self.stored(name))
+
+
+@cache
+def rules_for(dialect: str) -> Rules:
+    name = "".join(filter(str.isalnum, dialect.lower()))
+    name = _OTHER_NAMES.get(name, name)
+    if name not in DIALECT_MODULE_NAMES:
+        raise UsageError(
+            f"{dialect!r} is not a known SQL dialect.",
+            f"Use one of: {', '.join(sorted(DIALECT_MODULE_NAMES))}.",
+        )
+    return Rules(name)

@@ -1,0 +1,249 @@
+"""The columns behind one expression, and the part that each of them plays."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from meltano_lineage.datasets import Kind
+from meltano_lineage.sql.scope import Scope
+from meltano_lineage.sql.types import type_of
+from meltano_lineage.sql.values import NULL, Edge, Field, Relation, Steering, Value, either
+
+_HASHES = re.compile(
+    r"md5\w*|sha\d*(_?(digest|hex|binary))?|func_sha1|farm_?fingerprint(64)?|digest|hmac|crypt"
+    r"|(standard|ora_|fnv_|city|sip|xx|murmur3?_?(32_)?)?hash(\d+|bytes|text|_agg)?"
+)
+_OTHER_AGGREGATES = re.compile(r"\w+_agg|every|total|product|histogram|arbitrary|count_big")
+_NAVIGATION = exp.Lag | exp.Lead | exp.FirstValue | exp.LastValue | exp.NthValue
+_ORDER_IS_VALUE = exp.PercentileCont | exp.PercentileDisc | exp.Mode
+_STEERING_ARGUMENTS: dict[type[exp.Expr], dict[str, Kind]] = {
+    exp.Case: {"this": "CONDITIONAL"},
+    exp.If: {"this": "CONDITIONAL"},
+    exp.Nvl2: {"this": "CONDITIONAL"},
+    exp.Filter: {"expression": "CONDITIONAL"},
+    exp.ArgMax: {"expression": "CONDITIONAL"},
+    exp.ArgMin: {"expression": "CONDITIONAL"},
+    exp.HavingMax: {"expression": "CONDITIONAL"},
+    exp.Comprehension: {"condition": "CONDITIONAL"},
+    exp.Order: {"expressions": "WINDOW"},
+    exp.Window: {"partition_by": "WINDOW", "order": "WINDOW", "spec": "WINDOW"},
+}
+_LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.JSONPath})
+
+
+class _Use(NamedTuple):
+    """How the part of an expression that is being read reaches its result."""
+
+    edge: Edge
+    steers: Kind | None = None
+    variables: frozenset[str] = frozenset()
+
+    def steering(self, kind: Kind | None) -> _Use:
+        return self if self.steers or not kind else _Use(self.edge, kind, self.variables)
+
+
+_Parts = Iterator[tuple[exp.Expr, _Use]]
+
+
+def evaluate(node: exp.Expr, scope: Scope, bound: dict[int, Value] | None = None) -> Value:
+    """`bound` gives the values of some nodes, by their id."""
+    while type(node) is exp.Paren or type(node) is exp.Alias:
+        node = node.this
+    if type(node) is exp.Null:
+        return NULL
+    if bound and id(node) in bound:
+        return bound[id(node)]
+    if type(node) is exp.Column and type(node.this) is exp.Identifier:
+        return column_field(node, scope).value
+    if isinstance(node, exp.Query):
+        return _scalar(scope.run(node, scope))
+    return _Walk(scope, bound or {}).value(node)
+
+
+def column_field(node: exp.Column, scope: Scope) -> Field:
+    """A column under the name that it has in a select list."""
+    parts: list[exp.Expr] = [node.this] if not node.args.get("table") else list(node.parts)
+    found, has_members = scope.column(parts)
+    if not has_members:
+        return found
+    member = either([found.value], Edge("TRANSFORMATION", step=node))
+    return scope.context.field(scope.context.rules.stored(node), member)
+
+
+def steering(node: exp.Expr | None, scope: Scope, kind: Kind) -> Steering:
+    """The columns of a clause such as WHERE."""
+    return evaluate(node, scope).steers(kind) if node else {}
+
+
+def _scalar(relation: Relation) -> Value:
+    value = either(column.value for column in relation.fields)
+    value.steering.update({(place, "CONDITIONAL"): None for place, _ in relation.rows})
+    return value
+
+
+class _Walk:
+    """Uses its own stack: a chain of a thousand `||` is a tree a thousand deep."""
+
+    def __init__(self, scope: Scope, bound: dict[int, Value]) -> None:
+        self.scope = scope
+        self.found = dict(bound)
+
+    def value(self, root: exp.Expr) -> Value:
+        result = Value()
+        stack = [(root, _Use(Edge("TRANSFORMATION", step=root)))]
+        while stack:
+            node, use = stack.pop()
+            if type(node) in _LEAVES:
+                continue
+            value = self.found.get(id(node)) or self._resolve(node, use)
+            if value is None:
+                stack += reversed(list(self._parts(node, use)))
+                continue
+            self.found[id(node)] = value
+            self.scope.context.spend(1 + len(value.sources) + len(value.steering))
+            if use.steers:
+                result.steering.update(value.steers(use.steers))
+            else:
+                result.absorb(value, use.edge)
+        result.type = type_of(root, lambda node: self.found.get(id(node), NULL).type)
+        return result
+
+    def _resolve(self, node: exp.Expr, use: _Use) -> Value | None:
+        """The value of a node that names columns, or None if its parts have to be read."""
+        scope = self.scope
+        if isinstance(node, exp.Column):
+            return self._column(node, use)
+        if isinstance(node, exp.Star):
+            return scope.whole_row(_without(scope.joined, node, scope))
+        if isinstance(node, exp.Count) and _counts_rows(node):
+            return NULL
+        if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
+            return _scalar(Relation(rows=scope.run(node.this, scope).rows))
+        if isinstance(node, exp.Query):
+            relation = scope.run(node, scope)
+            scope.note_hidden(relation.rests)
+            return _scalar(relation)
+        if isinstance(node, exp.Dot):
+            return self._dot(node)
+        if isinstance(node, exp.PositionalColumn):
+            return positional(node.this, scope.joined, scope)
+        return self._numbered(node, scope.joined)
+
+    def _numbered(self, node: exp.Expr, relation: Relation) -> Value | None:
+        """Snowflake's `$1`."""
+        is_numbered = isinstance(node, exp.Parameter) and node.this.is_int
+        if is_numbered and self.scope.context.rules.name == "snowflake":
+            return positional(node.this, relation, self.scope)
+        return None
+
+    def _column(self, node: exp.Column, use: _Use) -> Value:
+        scope, rules = self.scope, self.scope.context.rules
+        if use.variables and rules.key_of(node.parts[0]) in use.variables:
+            return NULL
+        if isinstance(node.this, exp.Identifier):
+            return column_field(node, scope).value
+        source = scope.source((rules.key_of(node.args["table"]),)) if node.table else None
+        if source and isinstance(node.this, exp.Star):
+            return scope.whole_row(_without(source.relation, node.this, scope))
+        return self._numbered(node.this, source.relation if source else scope.joined) or NULL
+
+    def _dot(self, node: exp.Dot) -> Value | None:
+        """PostgreSQL's `(t).x`, which reads one column and not the whole row."""
+        row = node.this.unnest()
+        if not isinstance(row, exp.Column) or row.table or row is node.this:
+            return None
+        rules = self.scope.context.rules
+        source = self.scope.source((rules.key_of(row),))
+        if source and rules.key_of(row) not in self.scope.joined.by_key:
+            return self.scope.member(source, rules.stored(node.expression)).value
+        return None
+
+    def _parts(self, node: exp.Expr, use: _Use) -> _Parts:
+        if isinstance(node, exp.Func):
+            use = _through(node, use)
+        if special := list(self._special_parts(node, use)):
+            yield from special
+            return
+        roles = _STEERING_ARGUMENTS.get(type(node), {})
+        for name, argument in node.args.items():
+            for part in argument if type(argument) is list else (argument,):
+                if isinstance(part, exp.Expr):
+                    yield part, use.steering(roles.get(name))
+        if isinstance(node, exp.Window):
+            yield from self._named_windows(node, use)
+
+    def _special_parts(self, node: exp.Expr, use: _Use) -> _Parts:
+        if isinstance(node, exp.DecodeCase):
+            last = len(node.expressions) - 1
+            for at, part in enumerate(node.expressions):
+                is_result = at > 1 and (at % 2 == 0 or at == last)
+                yield part, use if is_result else use.steering("CONDITIONAL")
+        elif isinstance(node, exp.WithinGroup) and isinstance(node.this, _ORDER_IS_VALUE):
+            for part in node.expression.expressions:
+                yield part, _through(node.this, use)
+        elif isinstance(node, exp.Comprehension):
+            names = {self.scope.context.rules.key_of(node.expression)}
+            inside = use._replace(variables=use.variables | names)
+            yield node.args["iterator"], use
+            yield node.this, inside
+            if condition := node.args.get("condition"):
+                yield condition, inside.steering("CONDITIONAL")
+        elif subject := self._hidden_column(node):
+            yield exp.Column(this=subject.copy()), use
+            if isinstance(node, exp.Dot):
+                yield node.expression, use
+
+    def _hidden_column(self, node: exp.Expr) -> exp.Expr | None:
+        """A column that sqlglot leaves as a bare name: DuckDB's `email.lower()`."""
+        rules = self.scope.context.rules
+        if isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier):
+            is_call = rules.name == "duckdb" and isinstance(node.expression, exp.Func)
+            if is_call and rules.key_of(node.this) in self.scope.joined.by_key:
+                return node.this
+        return None
+
+    def _named_windows(self, node: exp.Expr, use: _Use) -> _Parts:
+        seen = set()
+        while (name := node.args.get("alias")) and name.name not in seen:
+            seen.add(name.name)
+            node = self.scope.windows.get(self.scope.context.rules.key_of(name), exp.Null())
+            for part in [*(node.args.get("partition_by") or ()), node.args.get("order")]:
+                if part:
+                    yield part, use.steering("WINDOW")
+
+
+def positional(number: exp.Expr, relation: Relation, scope: Scope) -> Value:
+    at, leading = int(number.name) - 1, relation.leading
+    if 0 <= at < len(leading):
+        return leading[at].value
+    if len(relation.rests) == 1 and relation.rests[0].value:
+        return relation.rests[0].value
+    scope.context.gap("A column is used by its position, which is not known.")
+    return Value()
+
+
+def _through(call: exp.Expr, use: _Use) -> _Use:
+    """How the arguments of a call reach the result."""
+    name = call.name.lower() if isinstance(call, exp.Anonymous) else call.key
+    hashes = bool(_HASHES.fullmatch(name))
+    aggregates = (isinstance(call, exp.AggFunc) and not isinstance(call, _NAVIGATION)) or bool(
+        _OTHER_AGGREGATES.fullmatch(name)
+    )
+    if not hashes and not aggregates:
+        return use
+    kind, masked, step = use.edge
+    return use._replace(edge=Edge("AGGREGATION" if aggregates else kind, masked or hashes, step))
+
+
+def _counts_rows(count: exp.Count) -> bool:
+    counted = count.this
+    return isinstance(counted, exp.Star | exp.Column) and counted.is_star
+
+
+def _without(relation: Relation, star: exp.Star, scope: Scope) -> Relation:
+    left_out = set(map(scope.context.rules.key_of, star.args.get("except_") or ()))
+    return relation.having([column for column in relation.fields if column.key not in left_out])

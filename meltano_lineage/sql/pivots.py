@@ -1,0 +1,126 @@
+"""PIVOT and UNPIVOT, as clauses and as DuckDB's statements. The scope holds what is pivoted."""
+
+from __future__ import annotations
+
+from itertools import product
+
+from sqlglot import exp
+
+from meltano_lineage.sql.context import MAX_COLUMNS, RefusedError
+from meltano_lineage.sql.expressions import evaluate
+from meltano_lineage.sql.projections import hiding, picked_columns, project
+from meltano_lineage.sql.scope import Scope
+from meltano_lineage.sql.values import Field, Relation, Rest, Value, either
+
+
+def pivoted(pivot: exp.Expr, scope: Scope) -> Relation:
+    return _unpivot(pivot, scope) if pivot.args.get("unpivot") else _pivot(pivot, scope)
+
+
+def _pivot(pivot: exp.Expr, scope: Scope) -> Relation:
+    context, source = scope.context, scope.joined
+    if pivot.this:
+        axes, measures = pivot.expressions, pivot.args.get("using") or [exp.Count(this=exp.Star())]
+    else:
+        axes, measures = pivot.args["fields"], pivot.expressions
+    keys = [axis.this if isinstance(axis, exp.In) else axis for axis in axes]
+    values = [either([evaluate(measure, scope)]) for measure in measures]
+    for value, key in product(values, keys):
+        value.steering.update(evaluate(key, scope).steers("CONDITIONAL"))
+    used = {
+        context.rules.key_of(column)
+        for part in [*keys, *measures]
+        for column in part.find_all(exp.Column)
+    }
+    kept = _remaining(source, used)
+    if group := pivot.args.get("group"):
+        kept = project(group.expressions, scope)
+    rows = dict(source.rows)
+    for column in kept.fields:
+        rows.update(column.value.steers("GROUP_BY"))
+    names = _pivot_names(pivot, axes, measures, scope)
+    if names is None:
+        rest = Rest(value=values[0] if len(values) == 1 else None)
+        return Relation(kept.fields, [*kept.rests, rest], rows, len(kept.leading))
+    made = [context.field(name, values[at % len(values)]) for at, name in enumerate(names)]
+    return Relation(kept.fields + made, kept.rests, rows, kept.placed)
+
+
+def _pivot_names(
+    pivot: exp.Expr, axes: list[exp.Expr], measures: list[exp.Expr], scope: Scope
+) -> list[str] | None:
+    """A name for each value and measure, or None where the data decides on them."""
+    rules, printer = scope.context.rules, scope.context.printer
+    labels: list[list[str]] = []
+    size = len(measures)
+    for axis in axes:
+        listed = axis.expressions if isinstance(axis, exp.In) else []
+        if not listed or isinstance(listed[0], exp.PivotAny | exp.Query):
+            return None
+        labels.append([_label(item, scope) for item in listed])
+        size *= len(listed)
+    if size > MAX_COLUMNS:
+        raise RefusedError(f"a pivot in it has more than {MAX_COLUMNS:,} columns")
+    suffixes = [
+        rules.stored(measure.args["alias"])
+        if measure.alias
+        else printer.text(measure) * (len(measures) > 1)
+        for measure in measures
+    ]
+    order = -1 if rules.name == "bigquery" else 1
+    return [
+        "_".join(filter(None, ["_".join(label), suffix][::order]))
+        for label in product(*labels)
+        for suffix in suffixes
+    ]
+
+
+def _label(item: exp.Expr, scope: Scope) -> str:
+    rules = scope.context.rules
+    if alias := item.args.get("alias"):
+        return rules.stored(alias)
+    if isinstance(item, exp.Column):
+        return rules.stored(item)
+    if item.is_string and rules.name in {"snowflake", "oracle"}:
+        return f"'{item.name}'"
+    if item.is_number and rules.name == "bigquery":
+        return f"_{item.name}"
+    return rules.fold(item.name or scope.context.printer.text(item))
+
+
+def _unpivot(pivot: exp.Expr, scope: Scope) -> Relation:
+    context, rules = scope.context, scope.context.rules
+    if pivot.this:
+        into = pivot.args.get("into")
+        items = pivot.expressions
+        label = into.this if into else exp.to_identifier("name")
+        targets = into.expressions if into else [exp.to_identifier("value")]
+    else:
+        items, label = pivot.args["fields"][0].expressions, pivot.args["fields"][0].this
+        targets = [name for target in pivot.expressions for name in _members(target)]
+    groups: list[list[Field]] = []
+    for item in items:
+        if isinstance(item, exp.Columns):
+            picked = picked_columns(item.this, scope)
+            scope.note_hidden(picked.rests)
+            groups += [[column] for column in picked.fields]
+        else:
+            groups.append(project(_members(item), scope).fields)
+    kept = _remaining(scope.joined, {column.key for group in groups for column in group})
+    name = [context.field(rules.stored(label), Value(type="string"))]
+    values = [
+        context.field(rules.stored(target), either(group[at].value for group in groups))
+        for at, target in enumerate(targets)
+    ]
+    made = values + name if rules.is_tsql or rules.name == "bigquery" else name + values
+    return Relation(kept.fields + made, kept.rests, scope.joined.rows, kept.placed)
+
+
+def _members(item: exp.Expr) -> list[exp.Expr]:
+    item = (item.this if isinstance(item, exp.Alias) else item).unnest()
+    return list(item.expressions) if isinstance(item, exp.Tuple) else [item]
+
+
+def _remaining(source: Relation, used: set[str]) -> Relation:
+    fields = [column for column in source.fields if column.key not in used]
+    return Relation(fields, hiding(source.rests, used), placed=0 if source.rests else None)

@@ -1,0 +1,80 @@
+"""What a statement writes and reads, as datasets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from meltano_lineage.datasets import Column, Dataset, DatasetName, Origin
+from meltano_lineage.sql.context import Context, Write
+from meltano_lineage.sql.model import Statement
+from meltano_lineage.sql.parsing import Parsed
+from meltano_lineage.sql.values import Field, Table, Value
+
+
+def describe(write: Write, parsed: Parsed, context: Context, namespace: str) -> Statement:
+    """Also lets the statements that follow know the columns of a table that was made."""
+    statement = Statement(line=parsed.line, sql=parsed.sql, gaps=list(context.gaps))
+    reads, table = dict(write.reads), write.table
+    if table:
+        fields = _distinct(write.relation.fields, context)
+        origins = {f.name: _origins(f.value, context, namespace) for f in fields}
+        if any(one.dataset.name == table.name for found in origins.values() for one in found):
+            reads.setdefault(table.name, table)
+        if write.replaces:
+            statement.defines_output = context.define(
+                table.name, write.relation.having(fields)
+            ).known
+        elif table.known:
+            statement.defines_output = True
+            fields = list(
+                (table.fields | {f.key: table.fields.get(f.key, f) for f in fields}).values()
+            )
+        statement.output = Dataset(
+            DatasetName(namespace, table.name),
+            _columns(fields),
+            {name: found for name, found in origins.items() if found},
+            [
+                Origin(DatasetName(namespace, name), column, kind)
+                for (name, column), kind in write.relation.rows
+                if name in reads
+            ],
+            type=write.type,
+        )
+    statement.inputs = [_input(read, namespace) for read in reads.values()]
+    return statement
+
+
+def _input(table: Table, namespace: str) -> Dataset:
+    return Dataset(DatasetName(namespace, table.name), _columns(table.fields.values()))
+
+
+def _columns(fields: Iterable[Field]) -> list[Column] | None:
+    return [Column(name, value.type, value.description) for name, _, value in fields] or None
+
+
+def _distinct(fields: list[Field], context: Context) -> list[Field]:
+    """A table has each name once, so a query's nameless and repeated columns are numbered."""
+    taken = {column.key for column in fields}
+    distinct: dict[str, Field] = {}
+    counts: dict[str, int] = {}
+    for column in fields:
+        name, is_free = column.name, bool(column.name) and column.key not in distinct
+        while not is_free:
+            count = counts[name] = counts.get(name, 0) + 1
+            column = context.field(f"{name}_{count}" if name else f"f{count - 1}_", column.value)
+            is_free = column.key not in taken and column.key not in distinct
+        distinct[column.key] = column
+    return list(distinct.values())
+
+
+def _origins(value: Value, context: Context, namespace: str) -> list[Origin]:
+    text = context.printer.text
+    origins = [
+        Origin(DatasetName(namespace, table), column, kind, masked, text(step) if step else None)
+        for (table, column), (kind, masked, step) in value.sources.items()
+    ]
+    return origins + [
+        Origin(DatasetName(namespace, place[0]), place[1], kind)
+        for place, kind in value.steering
+        if place not in value.sources
+    ]

@@ -1,0 +1,173 @@
+"""Which column a name stands for, in one SELECT and those around it."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from meltano_lineage.sql.context import Context, Derived
+from meltano_lineage.sql.values import DERIVED, Field, Relation, Rest, Value, either
+
+_NOT_COLUMNS = frozenset(
+    "current_catalog current_role current_schema current_user default level localtime "  # noqa: SIM905
+    "localtimestamp rownum session_user sysdate systimestamp system_user".split()
+)
+_QUALIFY = "Qualify it with its table, or make the tables' columns known."
+
+
+class Source(NamedTuple):
+    """An item of FROM."""
+
+    names: tuple[str, ...]
+    """The keys of its alias, or of the parts of its table's name."""
+    relation: Relation
+    element: Value | None = None
+    """For an array's element: the value of any member that it may have."""
+
+
+@dataclass
+class Scope:
+    context: Context
+    run: Callable[[exp.Expr, Scope], Relation]
+    """Resolves a query that is nested in this scope."""
+    ctes: ChainMap[str, Derived] = field(default_factory=ChainMap)
+    outer: Scope | None = None
+    sources: list[Source] = field(default_factory=list)
+    joined: Relation = field(default_factory=Relation)
+    """What `*` gives."""
+    aliases: dict[str, Field] = field(default_factory=dict)
+    """Names from the select list that may be used at this point."""
+    windows: dict[str, exp.Expr] = field(default_factory=dict)
+    reads_own_table: bool = False
+    """In `(SELECT max(x) FROM t)`, x is taken to be t's even if t's columns are not known."""
+
+    def inner(self) -> Scope:
+        return Scope(self.context, self.run, self.ctes, self)
+
+    def outwards(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+    def source(self, qualifier: tuple[str, ...]) -> Source | None:
+        for scope in self.outwards():
+            for source in scope.sources:
+                shared = min(len(qualifier), len(source.names))
+                if (
+                    shared
+                    and source.names[-shared:] == qualifier[-shared:]
+                    and (shared == len(qualifier) or shared > 1)
+                ):
+                    return source
+        return None
+
+    def column(self, parts: list[exp.Expr]) -> tuple[Field, bool]:
+        """The column that a dotted name starts with, and whether members of it follow."""
+        rules = self.context.rules
+        if len(parts) > 1:
+            keys = tuple(map(rules.key_of, parts))
+            for length in range(len(parts) - 1, 0, -1):
+                if source := self.source(keys[:length]):
+                    name = rules.stored(parts[length])
+                    return self.member(source, name), length + 1 < len(parts)
+            if not rules.has_structs and keys[0] not in self.joined.by_key:
+                return self.missing(".".join(map(rules.stored, parts))), False
+        return self.named(rules.stored(parts[0])), len(parts) > 1
+
+    def member(self, source: Source, name: str) -> Field:
+        if source.element and self.context.rules.key(name) not in source.relation.by_key:
+            return self.context.field(name, source.element)
+        return self.within(source.relation, name)
+
+    def within(self, relation: Relation, name: str) -> Field:
+        key = self.context.rules.key(name)
+        if found := relation.by_key.get(key):
+            return self._only(found)
+        return self._among(_open_to(relation, key), name, key)
+
+    def named(self, name: str) -> Field:
+        """The column that an unqualified name stands for."""
+        key = self.context.rules.key(name)
+        rests: list[Rest] = []
+        for scope in self.outwards():
+            found, hidden = scope.joined.by_key.get(key), _open_to(scope.joined, key)
+            if found:
+                return self._ambiguous(name) if rests else self._only(found)
+            seen = any(rest.table and key in rest.table.fields for rest in hidden)
+            if not seen and not rests and (other := scope._not_a_column(name, key)):
+                return other
+            rests += hidden
+            if rests and scope.reads_own_table:
+                break
+        elements = [source.element for source in self.sources if source.element]
+        if not rests and len(elements) == 1:
+            return self.context.field(name, elements[0])
+        return self._among(rests, name, key)
+
+    def whole_row(self, relation: Relation) -> Value:
+        values = [column.value for column in relation.fields]
+        values += [rest.value for rest in relation.rests if rest.value]
+        self.note_hidden([rest for rest in relation.rests if not rest.value])
+        return either(values, DERIVED)
+
+    def note_hidden(self, rests: list[Rest]) -> None:
+        for rest in rests:
+            what = rest.table.name if rest.table else "a function, a file or a pivot"
+            self.context.gap(f"* stands for the columns of {what}, which are not known.")
+
+    def missing(self, name: str) -> Field:
+        self.context.gap(
+            f"Column {name} is in none of the tables that it could come from.",
+            "Check its spelling and quoting, and that the tables' known columns are up to date.",
+        )
+        return self.context.field(name.rpartition(".")[2], Value())
+
+    def _not_a_column(self, name: str, key: str) -> Field | None:
+        if key in self.aliases:
+            return self.aliases[key]
+        if name.lower() in _NOT_COLUMNS and (name.lower() != "level" or not self.joined.rests):
+            return Field(name, key, Value())
+        for source in self.sources:
+            # An unknown table `status` may well have a column `status`; an alias hardly does.
+            unknown = any(rest.table for rest in source.relation.rests)
+            if source.names[-1:] == (key,) and not (unknown and _is_named(source, key)):
+                return Field(name, key, self.whole_row(source.relation))
+        return None
+
+    def _only(self, found: list[Field]) -> Field:
+        first = found[0]
+        if len(found) > 1 and any(other.value != first.value for other in found):
+            return self._ambiguous(first.name)
+        return first
+
+    def _among(self, rests: list[Rest], name: str, key: str) -> Field:
+        if not rests:
+            return self.missing(name)
+        if len({rest.table or id(rest.value) for rest in rests}) > 1:
+            return self._ambiguous(name)
+        if rests[0].table:
+            return rests[0].table.add(name, key)
+        if rests[0].value is None:
+            self.context.gap(f"Column {name} comes from a query whose columns are not known.")
+        return Field(name, key, rests[0].value or Value())
+
+    def _ambiguous(self, name: str) -> Field:
+        self.context.gap(f"Column {name} could belong to more than one table.", _QUALIFY)
+        return self.context.field(name, Value())
+
+
+def _open_to(relation: Relation, key: str) -> list[Rest]:
+    return [rest for rest in relation.rests if key not in rest.without]
+
+
+def _is_named(source: Source, key: str) -> bool:
+    """Whether the name is more than a short alias, as the `t` of `to_json(t)` is."""
+    return len(key) > 3 or any(
+        rest.table and rest.table.name.lower().rpartition(".")[2] == key.lower()
+        for rest in source.relation.rests
+    )

@@ -1,0 +1,120 @@
+"""Column lineage of a script: each statement is parsed, and its tree resolved in one walk."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from meltano_lineage.datasets import Gap
+from meltano_lineage.sql import definitions
+from meltano_lineage.sql.context import Context, RefusedError, Write
+from meltano_lineage.sql.dialects import rules_for
+from meltano_lineage.sql.model import Lookup, Session, Statement
+from meltano_lineage.sql.parsing import (
+    Parsed,
+    moves_no_data,
+    parse_script,
+    room_to_parse,
+    tidied,
+)
+from meltano_lineage.sql.queries import resolve, with_ctes
+from meltano_lineage.sql.results import describe
+from meltano_lineage.sql.scope import Scope
+from meltano_lineage.sql.values import Table
+from meltano_lineage.sql.writes import CHANGES
+
+_QUERIES = exp.Query | exp.Values | exp.Pivot
+
+
+def analyse_script(
+    sql: str, session: Session, lookup: Lookup, target: str | None
+) -> list[Statement]:
+    """The statements that read or write data. The last bare query writes `target`.
+
+    SQL that cannot be followed gives a statement with a gap. Only an unknown dialect raises.
+    """
+    rules = rules_for(session.dialect)
+    sql = tidied(sql, rules)
+    context = Context(rules, session, lookup, sql)
+    statements: list[Statement] = []
+    with room_to_parse():
+        script = list(parse_script(sql, rules))
+        last = next((p for p in reversed(script) if p.problem or _is_bare(p.tree)), None)
+        for parsed in script:
+            try:
+                statements += _analyse(parsed, context, session, target if parsed is last else None)
+            except RefusedError as refusal:
+                statements.append(_left_out(parsed, str(refusal)))
+            except Exception:  # sqlglot accepts much that no database would, in any shape of tree.
+                statements.append(_left_out(parsed, "it has a form that is not understood"))
+    return statements
+
+
+def _left_out(parsed: Parsed, why: str) -> Statement:
+    gap = Gap(
+        f"The statement at line {parsed.line} was left out: {why}.",
+        "Check the dialect, or write it as simpler statements.",
+    )
+    return Statement(line=parsed.line, sql=parsed.sql, gaps=[gap])
+
+
+def _into(tree: exp.Expr | None) -> exp.Expr | None:
+    while isinstance(tree, exp.SetOperation | exp.Subquery):
+        tree = tree.this
+    return tree.args.get("into") if isinstance(tree, exp.Select) else None
+
+
+def _is_bare(tree: exp.Expr | None) -> bool:
+    return isinstance(tree, _QUERIES) and not _into(tree)
+
+
+def _analyse(
+    parsed: Parsed, context: Context, session: Session, target: str | None
+) -> list[Statement]:
+    if parsed.problem:
+        raise RefusedError(parsed.problem)
+    context.begin()
+    scope = Scope(context, resolve)
+    if (path := definitions.search_path(parsed.tokens, context)) is not None:
+        context.search_path = path
+    elif (
+        parsed.tree and not _apply(parsed.tree, scope, target) and not moves_no_data(parsed.tokens)
+    ):
+        raise RefusedError("statements of its kind are not followed")
+    if not context.writes:
+        return []
+    # A table that only an unused CTE names still has to exist for the statement to run.
+    for cte in context.ctes:
+        context.writes[-1].reads.update({} if cte.used else cte.reads)
+    for write in context.writes:
+        if write.table and write.reads:
+            scope.note_hidden(write.relation.rests)
+    statements = [describe(write, parsed, context, session.namespace) for write in context.writes]
+    statements[-1].is_query = _is_bare(parsed.tree)
+    return statements
+
+
+def _apply(tree: exp.Expr, scope: Scope, target: str | None) -> bool:
+    """Carry out a statement on the context, if it is of a kind that is followed."""
+    context = scope.context
+    if into := _into(tree):
+        definitions.store(
+            into.this, resolve(tree, scope), context, bool(into.args.get("temporary"))
+        )
+    elif isinstance(tree, _QUERIES):
+        table = Table(target) if target else None
+        context.writes.append(Write(table, resolve(tree, scope), context.reads, replaces=True))
+    elif isinstance(tree, CHANGES):
+        resolve(tree, scope)
+    elif isinstance(tree, exp.Create) and tree.kind in {"TABLE", "VIEW"}:
+        definitions.create(tree, with_ctes(tree, scope))
+    elif isinstance(tree, exp.Alter):
+        definitions.alter(tree, context)
+    elif isinstance(tree, exp.Drop):
+        definitions.drop(tree, context)
+    elif isinstance(tree, exp.Declare):
+        definitions.declare(tree, scope)
+    elif isinstance(tree, exp.Use):
+        definitions.use(tree, context)
+    else:
+        return False
+    return True
