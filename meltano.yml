@@ -1,4 +1,5 @@
-# The demo: a small shop's JSON Lines files, loaded into DuckDB. `python3 scripts/demo.py` runs it.
+# The demo: a small shop's JSON Lines files, loaded into DuckDB and modelled with dbt.
+# `python3 scripts/demo.py` runs it.
 # Every plugin is defined in full here, so nothing is looked up on Meltano Hub.
 project_id: 2c48435b-d695-416d-8892-6f7fdf2487bd  # Without one, Meltano rewrites this file.
 default_environment: dev
@@ -16,11 +17,13 @@ jobs:
   - tap-customers snake-case hide-pii target-duckdb
   - tap-orders target-duckdb
   - tap-payments target-duckdb
+  - dbt-duckdb:build
 - name: load-and-publish  # Without a Marquez, the last task warns and succeeds.
   tasks:
   - tap-customers snake-case hide-pii target-duckdb
   - tap-orders target-duckdb
   - tap-payments target-duckdb
+  - dbt-duckdb:build
   - lineage:publish
 
 schedules:
@@ -125,6 +128,26 @@ plugins:
       default_target_schema: raw
 
   utilities:
+  - name: dbt-duckdb
+    namespace: dbt_duckdb
+    pip_url: dbt-core==1.11.17 dbt-duckdb==1.12.0 duckdb==1.5.6 meltano-dbt-ext==0.5.0
+    executable: dbt_invoker
+    commands: {build: build, run: run, test: test}
+    settings:
+    - name: path
+    - {name: project_dir, env: DBT_PROJECT_DIR}
+    - {name: profiles_dir, env: DBT_PROFILES_DIR}
+    - {name: target_path, env: DBT_TARGET_PATH}
+    config:
+      path: $MELTANO_PROJECT_ROOT/output/${MELTANO_ENVIRONMENT}.duckdb
+      project_dir: $MELTANO_PROJECT_ROOT/examples/dbt
+      profiles_dir: $MELTANO_PROJECT_ROOT/examples/dbt
+      target_path: $MELTANO_PROJECT_ROOT/.meltano/transformers/dbt/target
+    env:
+      DBT_EXT_TYPE: duckdb
+      DBT_EXT_SKIP_PRE_INVOKE: "true"  # The project has no packages to fetch.
+      DBT_LOG_LEVEL_FILE: none
+      DBT_SEND_ANONYMOUS_USAGE_STATS: "false"
   # plugin_definitions/utility.yml, installed from this checkout.
   - name: lineage
     namespace: lineage
@@ -193,3 +216,12 @@ plugins:
       kind: array
       label: Labels
       description: Tags by pattern. Each has `labels`, and the globs `dataset`, `column` or both.
+    - name: dbt_events
+      kind: boolean
+      value: true
+      label: dbt events
+      description: Turn this off if dbt-ol already publishes your dbt runs.
+    - name: sql
+      kind: array
+      label: SQL folders
+      description: Folders of SQL to take into the graph. Each has at least `path` and `dialect`.

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timezone
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from meltano_lineage.logs.runs import PipelineRun
+from typing import NamedTuple
 
 
 class MeltanoRun(NamedTuple):
@@ -18,9 +15,12 @@ class MeltanoRun(NamedTuple):
     words: list[str]
     started: datetime
 
-    def ran(self, run: PipelineRun, jobs: Mapping[str, list[list[str]]]) -> bool:
-        """Whether a pipeline run was an earlier block of this same command."""
-        return run.started >= self.started and {run.extractor, run.loader} <= {*self.blocks(jobs)}
+    def ran(
+        self, started: datetime, plugins: Iterable[str | None], jobs: Mapping[str, list[list[str]]]
+    ) -> bool:
+        """Whether a run of these plugins was an earlier block of this same command."""
+        named = {block.partition(":")[0] for block in self.blocks(jobs)}
+        return started >= self.started and named.issuperset(plugins)
 
     def blocks(self, jobs: Mapping[str, list[list[str]]]) -> list[str]:
         """The command's words, with each job written out."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from meltano_lineage.datasets import Gap
-from meltano_lineage.history import History, Reading
+from meltano_lineage.history import History
+from meltano_lineage.intake import Reading
 from meltano_lineage.store import Selection, set_aside
 
 
@@ -21,7 +22,7 @@ class Findings:
 
 
 def check(history: History, reading: Reading, selection: Selection) -> Findings:
-    problems = list(reading.problems)
+    problems = reading.problems + reading.warnings
     problems += [
         Gap(
             f"The `connectors` setting names {name}, which is not a plugin of this project.",
@@ -37,5 +38,5 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
         )
         for refusal in set_aside(history.database, selection)
     ]
-    gaps = {run.job: history.routes(run).all_gaps() for run in history.runs.latest(selection)}
+    gaps = {run.job: history.gaps_of(run) for run in history.runs.latest(selection)}
     return Findings(problems, {job: found for job, found in gaps.items() if found}, len(gaps))

@@ -60,3 +60,8 @@ class Evidence(Struct):
         return (
             f"{prefix}{run.extractor or UNKNOWN_PLUGIN}-to-{run.loader or UNKNOWN_PLUGIN}{suffix}"
         )
+
+    @property
+    def parts(self) -> list[str]:
+        """The streams that this run brought up to date."""
+        return list(self.run.extracted) if self.run.result == "COMPLETE" else []

@@ -37,14 +37,24 @@ def name_stream(
     settings: Settings, connector: Connector, dataset: DatasetName, stream: str
 ) -> DatasetName:
     """The final name of the dataset that a connector reads or writes for a stream."""
-    override = connector_override(settings, connector)
-    name = _fill(override.name, dataset, stream=stream)
+    return _overridden(settings, connector_override(settings, connector), dataset, stream=stream)
+
+
+def name_table(settings: Settings, plugin: str | None, dataset: DatasetName) -> DatasetName:
+    """The final name of a table in SQL, which the entry of a dbt plugin may change."""
+    return _overridden(settings, settings.connectors.get(plugin or "", _NO_OVERRIDE), dataset)
+
+
+def _overridden(
+    settings: Settings, override: ConnectorOverride, dataset: DatasetName, **extra: str
+) -> DatasetName:
+    name = _fill(override.name, dataset, **extra)
     if override.case:
         name = name.upper() if override.case == "upper" else name.lower()
-    return rename(settings, DatasetName(override.namespace or dataset.namespace, name))
+    return _renamed(settings, DatasetName(override.namespace or dataset.namespace, name))
 
 
-def rename(settings: Settings, dataset: DatasetName) -> DatasetName:
+def _renamed(settings: Settings, dataset: DatasetName) -> DatasetName:
     """Apply the first matching entry of the `datasets` setting."""
     for override in settings.datasets:
         if matches(override.match, dataset.namespace, dataset.name):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
 
+from meltano_lineage import namespaces
 from meltano_lineage.errors import SetupError
 
 if TYPE_CHECKING:
@@ -43,6 +45,45 @@ class LabelRule(Struct, frozen=True, forbid_unknown_fields=True):
     column: Name | None = None
 
 
+class SqlFileRule(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the SQL files that match a glob need in order to be read."""
+
+    match: Name
+    target: Name | None = None
+    parameters: dict[str, Any] | list[dict[str, Any]] = field(default_factory=dict)
+
+
+class SqlFolder(Struct, frozen=True, forbid_unknown_fields=True):
+    path: Name
+    dialect: Name
+    namespace: Name | None = None
+    database: Name | None = None
+    schema: Name | None = None
+    include: list[Name] = field(default_factory=lambda: ["*.sql"])
+    exclude: list[Name] = field(default_factory=list)
+    labels: dict[Name, str | bool | int] = field(default_factory=dict)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    ignore_parameters: list[Name] = field(default_factory=list)
+    files: list[SqlFileRule] = field(default_factory=list)
+
+
+class SupersetDatabase(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where one of Superset's databases is, for a user who may not see its connection."""
+
+    match: Name
+    namespace: Name
+    database: Name | None = None
+
+
+class SupersetServer(Struct, frozen=True, forbid_unknown_fields=True):
+    url: Name
+    username: Name | None = None
+    provider: Name = "db"
+    drafts: bool = False
+    dashboards: list[Name] = field(default_factory=lambda: ["*"])
+    databases: list[SupersetDatabase] = field(default_factory=list)
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     namespace: Name = "meltano"
     log_files: list[Name] = field(default_factory=list)
@@ -53,6 +94,15 @@ class Settings(Struct, frozen=True, kw_only=True):
     url: Name | None = None
     api_key: Name | None = None
     timeout: Annotated[float, Meta(ge=0.1, le=3600)] = 7.0
+    dbt_events: bool = True
+    sql: list[SqlFolder] = field(default_factory=list)
+    superset: SupersetServer | None = None
+    superset_password: Name | None = None
+    superset_token: Name | None = None
+
+    @property
+    def job_namespace(self) -> str:
+        return namespaces.safe(self.namespace)
 
     def __repr__(self) -> str:
         return "Settings(...)"  # The key and the URL are secrets.
@@ -62,20 +112,37 @@ class Settings(Struct, frozen=True, kw_only=True):
 _SHARED_VARIABLES = {"namespace": ("OPENLINEAGE_NAMESPACE",)}
 
 
-def load_settings(project: Project, environment: str | None) -> Settings:
-    """Resolve the settings for one environment, whether or not Meltano started this process."""
-    utility = find_utility(project, environment)
-    variables = project.variables(environment)
+class SettingsByEnvironment:
+    """Resolves each environment's settings once, whether or not Meltano started this process."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._resolved: dict[str | None, Settings] = {}
+
+    def __call__(self, environment: str | None) -> Settings:
+        if environment not in self._resolved:
+            utility = _find_utility(self.project, environment)
+            self._resolved[environment] = _resolve(utility, self.project.variables(environment))
+        return self._resolved[environment]
+
+
+def settings_without_project() -> Settings:
+    return _resolve(None, os.environ)
+
+
+def _resolve(utility: Plugin | None, variables: Mapping[str, str]) -> Settings:
     values = {}
     for setting in msgspec.structs.fields(Settings):
         name = setting.name
         own = utility.setting(name) if utility else variables.get(f"LINEAGE_{name.upper()}")
         candidates = (own, *map(variables.get, _SHARED_VARIABLES.get(name, ())))
-        value = next((value for value in candidates if value not in (None, "")), None)
+        value = next((value for value in candidates if value not in (None, "", {})), None)
         if value is None:
             continue
         try:
-            if isinstance(value, str) and setting.default_factory is not msgspec.NODEFAULT:
+            if isinstance(value, str) and (
+                setting.default_factory is not msgspec.NODEFAULT or name == "superset"
+            ):
                 value = msgspec.json.decode(value)
             elif isinstance(value, int) and setting.type in (Name, Name | None):
                 value = str(value)
@@ -88,7 +155,7 @@ def load_settings(project: Project, environment: str | None) -> Settings:
     return Settings(**values)
 
 
-def find_utility(project: Project, environment: str | None) -> Plugin | None:
+def _find_utility(project: Project, environment: str | None) -> Plugin | None:
     """This utility's plugin: the one that Meltano invoked, else the first that runs us."""
     ours = {
         plugin.name: plugin

@@ -37,7 +37,11 @@ class Witness:
         if run.command == "el":  # It has a catalog of its own.
             return Evidence(run, self._setup(run, self._possible_projects(run)))
         caller, jobs = meltano_run(), self._project.jobs
-        caller = caller if caller and caller.ran(run, jobs) else None
+        caller = (
+            caller
+            if caller and caller.ran(run.started, (run.extractor, run.loader), jobs)
+            else None
+        )
         key = (
             run.environment,
             run.extractor,

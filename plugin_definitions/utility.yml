@@ -66,3 +66,12 @@ settings:
   kind: array
   label: Labels
   description: Tags by pattern. Each has `labels`, and the globs `dataset`, `column` or both.
+- name: dbt_events
+  kind: boolean
+  value: true
+  label: dbt events
+  description: Turn this off if dbt-ol already publishes your dbt runs.
+- name: sql
+  kind: array
+  label: SQL folders
+  description: Folders of SQL to take into the graph. Each has at least `path` and `dialect`.

@@ -11,7 +11,7 @@ import sys
 
 import typer
 
-from meltano_lineage.cli import questions, runs, setup, terminal
+from meltano_lineage.cli import questions, runs, setup, sql, terminal
 from meltano_lineage.errors import LineageError, UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -23,6 +23,7 @@ app.command("up", help="Show what datasets or columns are made from.")(questions
 app.command("down", help="Show what is made from them, and where they stop.")(questions.walk)
 app.command()(questions.diff)
 app.command()(questions.report)
+app.command()(sql.sql)
 
 
 def main() -> None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -27,6 +27,14 @@ from meltano_lineage.cli.scope import (
 )
 from meltano_lineage.errors import BusyError, UsageError
 from meltano_lineage.text import counted
+
+if TYPE_CHECKING:
+    from meltano_lineage.events import Event
+
+Outfile = Annotated[
+    Path | None,
+    typer.Option("--outfile", "--output", "-o", metavar="FILE", help="Write the events there."),
+]
 
 
 class Format(str, Enum):
@@ -48,10 +56,7 @@ def lineage(
             "--format", case_sensitive=False, help="Default: table on a terminal, else events."
         ),
     ] = None,
-    outfile: Annotated[
-        Path | None,
-        typer.Option("--outfile", "--output", "-o", metavar="FILE", help="Write the events there."),
-    ] = None,
+    outfile: Outfile = None,
     publish: Annotated[bool, typer.Option("--publish", help="Deliver the new events.")] = False,
     url: Annotated[
         str | None,
@@ -91,8 +96,6 @@ def lineage(
         )
     if follow and "-" in (log_files or ()):
         raise UsageError("--follow cannot follow standard input.", "Name the log's file.")
-    if outfile and str(outfile) == "-":
-        outfile, output_format = None, Format.EVENTS
     with _tolerating_rivals(tolerate_outage), scope.view() as view:
         report_reading(view, routine=follow or tolerate_outage or bool(meltano_run()))
         if outfile:
@@ -118,20 +121,27 @@ def _tolerating_rivals(tolerant: bool) -> Iterator[None]:
         terminal.warn(str(error))
 
 
-def _export(view: View, outfile: Path) -> None:
+def emit(events: Iterable[Event], outfile: Path | None) -> None:
+    """Write events to a file, or to stdout."""
     from meltano_lineage.events import write_events
     from meltano_lineage.files import replacing
 
-    if view.history.is_log(outfile):
-        raise UsageError(f"{outfile} is the log that is being read.", "Choose another file.")
+    if outfile is None or str(outfile) == "-":
+        write_events(events, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        return
     with replacing(outfile) as stream:
-        count = write_events(view.history.events(view.selection), stream)
+        count = write_events(events, stream)
     terminal.say(f"Wrote {counted(count, 'event')} to {outfile}.")
 
 
-def _show(view: View, output_format: Format | None) -> None:
-    from meltano_lineage.events import write_events
+def _export(view: View, outfile: Path) -> None:
+    if view.history.intake.is_log(outfile):
+        raise UsageError(f"{outfile} is the log that is being read.", "Choose another file.")
+    emit(view.history.events(view.selection), outfile)
 
+
+def _show(view: View, output_format: Format | None) -> None:
     if output_format is None and meltano_run():
         from meltano_lineage.cli.summary import one_line
 
@@ -141,5 +151,4 @@ def _show(view: View, output_format: Format | None) -> None:
 
         print_summary(view)
     else:
-        write_events(view.history.events(view.selection), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        emit(view.history.events(view.selection), None)

@@ -18,7 +18,8 @@ from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.text import counted
 
 if TYPE_CHECKING:
-    from meltano_lineage.history import History, Reading
+    from meltano_lineage.history import History
+    from meltano_lineage.intake import Reading
     from meltano_lineage.project import Project
     from meltano_lineage.store import Selection
 
@@ -120,7 +121,7 @@ def report_reading(view: View, *, routine: bool = False) -> None:
         for problem in others:
             terminal.warn(f"{problem.reason} {problem.fix}")
         raise SetupError(last.reason, last.fix)
-    for problem in reading.problems:
+    for problem in reading.problems + reading.warnings:
         terminal.warn(f"{problem.reason} {problem.fix}")
     if reading.skipped_lines:
         terminal.warn(f"Skipped {counted(reading.skipped_lines, 'damaged or non-JSON log line')}.")

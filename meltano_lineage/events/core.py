@@ -19,18 +19,25 @@ PRODUCER = f"urn:meltano-lineage:{__version__}"
 
 _SPEC = "https://openlineage.io/spec"
 _RUN_EVENT = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent"
+_JOB_EVENT = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/JobEvent"
 _FACET_SCHEMAS = {
     name: f"{_SPEC}/facets/{version}/{name}.json#/$defs/{name}"
     for name, version in {
         "ColumnLineageDatasetFacet": "1-2-0",
+        "DataQualityAssertionsDatasetFacet": "1-1-0",
+        "DatasetTypeDatasetFacet": "1-0-1",
         "DatasourceDatasetFacet": "1-0-1",
+        "DocumentationDatasetFacet": "1-1-0",
+        "DocumentationJobFacet": "1-1-0",
         "ErrorMessageRunFacet": "1-0-1",
         "InputStatisticsInputDatasetFacet": "1-0-0",
         "JobTypeJobFacet": "2-0-4",
         "OutputStatisticsOutputDatasetFacet": "1-0-2",
         "ParentRunFacet": "1-2-0",
         "SchemaDatasetFacet": "1-2-0",
+        "SQLJobFacet": "1-1-0",
         "TagsDatasetFacet": "1-0-0",
+        "TagsJobFacet": "1-0-0",
     }.items()
 }
 _ESCAPED_NUL = re.compile(rb"(?<!\\)((?:\\\\)*)\\u0000")
@@ -59,15 +66,20 @@ def run_event(
     inputs: list[dict[str, Any]],
     outputs: list[dict[str, Any]],
 ) -> Event:
+    event = job_event(time, job, inputs, outputs)
+    return {"eventType": event_type, "run": run, **event, "schemaURL": _RUN_EVENT}
+
+
+def job_event(
+    time: str, job: dict[str, Any], inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]
+) -> Event:
     return {
-        "eventType": event_type,
         "eventTime": time,
-        "run": run,
         "job": job,
         "inputs": inputs,
         "outputs": outputs,
         "producer": PRODUCER,
-        "schemaURL": _RUN_EVENT,
+        "schemaURL": _JOB_EVENT,
     }
 
 

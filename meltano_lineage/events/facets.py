@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from meltano_lineage.datasets import DIRECT_KINDS, Dataset, Kind, Origin
+from meltano_lineage.datasets import DIRECT_KINDS, Dataset, Gap, Kind, Origin
 from meltano_lineage.events.core import Facet, Facets, facet, present
-from meltano_lineage.parents import RunReference
 
 MAX_FIELD_NAME = 255
 
@@ -34,6 +33,12 @@ def dataset_entry(dataset: Dataset, **extra: Facet) -> dict[str, Any]:
         facets["schema"] = facet("SchemaDatasetFacet", fields=fields)
     if dataset.origins or dataset.row_origins:
         facets["columnLineage"] = _column_lineage(dataset)
+    if dataset.description:
+        facets["documentation"] = facet(
+            "DocumentationDatasetFacet", description=dataset.description
+        )
+    if dataset.type:
+        facets["datasetType"] = facet("DatasetTypeDatasetFacet", datasetType=dataset.type)
     if dataset.tags:
         tags = [
             present(key=t.key, value=t.value, source="CONFIG", field=t.column) for t in dataset.tags
@@ -89,12 +94,8 @@ def job_type(integration: str, kind: str) -> Facet:
     return facet("JobTypeJobFacet", processingType="BATCH", integration=integration, jobType=kind)
 
 
-def parent(run: RunReference, root: RunReference | None = None) -> Facet:
-    return facet("ParentRunFacet", **_reference(run), root=root and _reference(root))
-
-
-def _reference(run: RunReference) -> dict[str, Any]:
-    return {"run": {"runId": run.run_id}, "job": {"namespace": run.namespace, "name": run.job}}
+def gaps(found: Iterable[Gap]) -> list[dict[str, str]] | None:
+    return [{"reason": gap.reason, "fix": gap.fix} for gap in dict.fromkeys(found)] or None
 
 
 def error_message(message: str, language: str) -> Facet:

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from meltano_lineage.datasets import Gap
 from meltano_lineage.events import facets
 from meltano_lineage.events.core import (
     Event,
@@ -21,32 +20,29 @@ from meltano_lineage.events.core import (
     run_event,
     timestamp,
 )
+from meltano_lineage.events.family import Family
 from meltano_lineage.evidence import Evidence
 from meltano_lineage.flows import Endpoint, Flow, Routes, rows_loaded, rows_read
-from meltano_lineage.logs.runs import Failure, LogPosition
-from meltano_lineage.parents import RunReference
+from meltano_lineage.logs.runs import Failure
 
-_PIPELINE_JOB = {"jobType": facets.job_type("MELTANO", "PIPELINE")}
-_STREAM_JOB = {"jobType": facets.job_type("MELTANO", "STREAM")}
+_PIPELINE = facets.job_type("MELTANO", "PIPELINE")
+_STREAM = facets.job_type("MELTANO", "STREAM")
 
 _Entry = dict[str, Any]
 
 
 def pipeline_events(evidence: Evidence, routes: Routes, namespace: str) -> Iterator[Event]:
     """The pipeline's START, each stream's START and end, then the pipeline's end."""
-    run, parent = evidence.run, evidence.parent
-    # Marquez puts a parent's name before its child's, and expects that name in the grandchildren.
-    name = f"{parent.run.job}.{evidence.job}" if parent else evidence.job
-    job = {"namespace": namespace, "name": name, "facets": _PIPELINE_JOB}
-    own: Facets = {"meltano_pipeline": _pipeline_facet(evidence, routes)}
-    if parent:
-        own["parent"] = facets.parent(parent.run, parent.root)
-    this_run = RunReference(namespace, name, run.id)
-    inherited: Facets = {"parent": facets.parent(this_run, parent.root if parent else None)}
+    run = evidence.run
+    family = Family(run.id, namespace, evidence.job, evidence.parent)
+    job = family.job(_PIPELINE)
+    own: Facets = {
+        "meltano_pipeline": _pipeline_facet(evidence, routes, family)
+    } | family.own_facets
     failure: Facets = {}
     if run.failure:
         failure["errorMessage"] = facets.error_message(describe_failure(run.failure), "python")
-    logged_at = f"the run at {_place(run.position)}"
+    logged_at = f"the run at {run.position}"
     started = timestamp(run.started)
     ended = timestamp(run.ended or run.started) if run.result != "RUNNING" else None
 
@@ -55,19 +51,15 @@ def pipeline_events(evidence: Evidence, routes: Routes, namespace: str) -> Itera
         if flow.is_lost and run.result != "COMPLETE":
             continue  # Its end would erase the edges of the last good run.
         run_id = child_run_id(run.id, flow.stream)
-        stream_job = {
-            "namespace": namespace,
-            "name": f"{name}.{flow.stream}",
-            "facets": _STREAM_JOB,
-        }
+        stream_job = family.job(_STREAM, flow.stream)
         activity = run.extracted.get(flow.logged_as)
         described = described | {
             "metrics": activity.metrics if activity else {},
             "learnedFrom": [logged_at, *described["learnedFrom"]],
         }
-        if parent:
+        if family.plain_name:
             described["job"] = f"{evidence.job}.{flow.stream}"
-        stream_facets = inherited | {"meltano_stream": described}
+        stream_facets = family.child_facets | {"meltano_stream": described}
         stream_run = {"runId": run_id, "facets": stream_facets}
         yield run_event("START", started, stream_run, stream_job, [source], targets)
         if ended:
@@ -93,18 +85,14 @@ def describe_failure(failure: Failure) -> str:
         failure.exception,
     ]
     aside = f" ({', '.join(filter(None, details))})" if any(details) else ""
-    return f"{failure.cause.rstrip('.')}{aside}. See {_place(failure.position)}."
+    return f"{failure.cause.rstrip('.')}{aside}. See {failure.position}."
 
 
-def _place(position: LogPosition) -> str:
-    return f"{position.file}, line {position.line}"
-
-
-def _pipeline_facet(evidence: Evidence, routes: Routes) -> Facet:
+def _pipeline_facet(evidence: Evidence, routes: Routes, family: Family) -> Facet:
     run = evidence.run
     return facet(
         "MeltanoPipelineRunFacet",
-        job=evidence.job if evidence.parent else None,
+        job=family.plain_name,
         environment=run.environment,
         extractor=run.extractor,
         loader=run.loader,
@@ -113,13 +101,9 @@ def _pipeline_facet(evidence: Evidence, routes: Routes) -> Facet:
         command=run.command,
         stateId=run.state_id,
         meltanoRunId=run.meltano_run_id,
-        log=_place(run.position),
-        gaps=_gaps(routes.gaps),
+        log=str(run.position),
+        gaps=facets.gaps(routes.gaps),
     )
-
-
-def _gaps(gaps: list[Gap]) -> list[dict[str, str]] | None:
-    return [{"reason": gap.reason, "fix": gap.fix} for gap in dict.fromkeys(gaps)] or None
 
 
 @lru_cache(maxsize=64)
@@ -139,7 +123,7 @@ def _entries(routes: Routes) -> list[tuple[Flow, _Entry, list[_Entry], Facet]]:
                 unselected=flow.unselected or None,
                 dropped=flow.dropped or None,
                 learnedFrom=list(dict.fromkeys(flow.learned)),
-                gaps=_gaps(flow.gaps),
+                gaps=facets.gaps(flow.gaps),
             ),
         )
         for flow in routes.flows

@@ -116,7 +116,9 @@ class Loading:
             if table.columns is not None:
                 dataset.columns = [Column(c.name, c.type, c.description) for c in table.columns]
                 dataset.origins = {c.name: o for c in table.columns if (o := _origins(stream, c))}
-            output = Output(dataset, Endpoint(loader.name, loader.variant, found.settings))
+            output = Output(
+                dataset, table.dataset, Endpoint(loader.name, loader.variant, found.settings)
+            )
             output.load = self._load_index.get(table.load) if table.load else None
             if position == 0:
                 output.counted_as = stream.name

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from meltano_lineage.datasets import Dataset, Gap
+from meltano_lineage.datasets import Dataset, DatasetName, Gap
 
 EXTRACTOR: Literal["extractor"] = "extractor"
 CountedBy = Literal["extractor"] | tuple[int, str, str] | None
@@ -25,6 +25,8 @@ class Output:
     """A table or file that a stream was loaded into."""
 
     dataset: Dataset
+    located: DatasetName
+    """Its name before the user's overrides."""
     loader: Endpoint
     counted_as: str | None = None
     """The stream name under which the loader counts these rows and no others."""

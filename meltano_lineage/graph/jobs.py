@@ -133,7 +133,9 @@ class Collector:
             if dataset := event.dataset:
                 self.datasets[DatasetName(dataset.namespace, dataset.name)] = dataset.facets or {}
             return
-        told = wire.provenance(event.run.facets if event.run else event.job.facets)
+        told = wire.provenance(
+            (event.job.facets or {}) | (event.run.facets or {} if event.run else {})
+        )
         key = (event.job.namespace, told.job or event.job.name)
         run_id = event.run.run_id if event.run else f"{key} at {time}"
         is_ours = (event.producer or "").startswith("urn:meltano-lineage")
@@ -146,7 +148,9 @@ class Collector:
             not is_ours
             and facet(job.facets, "jobType", wire.JobType).processing_type == "STREAMING"
         )
-        if (summary.result == "COMPLETE" or streams) and (job.inputs or job.outputs):
+        if (summary.result == "COMPLETE" or streams) and (
+            job.inputs or job.outputs or not event.run
+        ):
             self._succeed(key, run_id, job)
         elif summary.result in ("FAIL", "ABORT"):
             del self._open[run_id]

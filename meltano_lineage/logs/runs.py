@@ -17,6 +17,9 @@ class LogPosition(Struct, frozen=True):
     file: str
     line: int
 
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}"
+
 
 class Failure(Struct, frozen=True, omit_defaults=True):
     """Why a run did not complete, in our own words: the log's error text holds row data."""

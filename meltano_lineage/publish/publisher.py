@@ -58,9 +58,7 @@ class _Parcel(NamedTuple):
     @property
     def subject(self) -> str:
         """The run that the event is about, which may be a child of the stored one."""
-        subject: str = (
-            self.event["run"]["runId"] if "run" in self.event else self.event["job"]["name"]
-        )
+        subject: str = self.event["run"]["runId"] if "run" in self.event else self.run_id
         return subject
 
     @property
@@ -166,7 +164,7 @@ class _Delivery:
         tried: set[str] = set()
         for run_id, job in later_runs:
             for parcel in self._parcels(run_id)[0][:1] if job not in tried else ():
-                if parcel.is_start and parcel.is_about_parent:
+                if parcel.is_about_parent and (parcel.is_start or "run" not in parcel.event):
                     tried.add(job)
                     yield parcel
 

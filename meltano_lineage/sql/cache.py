@@ -14,6 +14,8 @@ from meltano_lineage.datasets import Dataset, DatasetName
 from meltano_lineage.sql.model import Session, Statement
 from meltano_lineage.warehouse import Warehouse
 
+_MOST_IDLE = 2000
+
 
 class _Analysis(Struct):
     asked: list[tuple[str, bool]]
@@ -23,13 +25,13 @@ class _Analysis(Struct):
 
 
 class Analyser:
-    """`remembered` is what an earlier analyser's `used` was."""
+    """`remembered` is what an earlier analyser found `worth_keeping`."""
 
     def __init__(
         self, warehouse: Warehouse, remembered: dict[str, msgspec.Raw] | None = None
     ) -> None:
         self.warehouse = warehouse
-        self.used: dict[str, msgspec.Raw] = {}
+        self._used: dict[str, msgspec.Raw] = {}
         self._remembered = remembered or {}
 
     def analyse(self, sql: str, session: Session, target: str | None = None) -> list[Statement]:
@@ -45,10 +47,10 @@ class Analyser:
             return find(name, ignore_case)
 
         key = _digest(_analyser_version(), sql, session, target)
-        if body := self._remembered.get(key):
+        if body := self._used.get(key) or self._remembered.get(key):
             known = msgspec.json.decode(body, type=_Analysis)
             if known.answers == _digest(*(find(*question) for question in known.asked)):
-                self.used[key] = body
+                self._used[key] = body
                 return known.statements
 
         from meltano_lineage.sql.script import analyse_script
@@ -56,10 +58,23 @@ class Analyser:
         asked: dict[tuple[str, bool], None] = {}
         statements = analyse_script(sql, session, noted, target)
         answers = _digest(*(find(*question) for question in asked))
-        self.used[key] = msgspec.Raw(
+        self._used[key] = msgspec.Raw(
             msgspec.json.encode(_Analysis(list(asked), answers, statements))
         )
         return statements
+
+    def sketch(self, sql: str, session: Session, target: str | None = None) -> list[Statement]:
+        """An analysis whose tables are right, though their columns may have changed since."""
+        if body := self._remembered.get(_digest(_analyser_version(), sql, session, target)):
+            return msgspec.json.decode(body, type=_Analysis).statements
+        return self.analyse(sql, session, target)
+
+    def worth_keeping(self) -> dict[str, msgspec.Raw] | None:
+        """None if nothing was analysed anew. A run of a few models keeps the others' analyses."""
+        if all(self._remembered.get(key) == body for key, body in self._used.items()):
+            return None
+        idle = [(key, body) for key, body in self._remembered.items() if key not in self._used]
+        return dict(idle[-_MOST_IDLE:]) | self._used
 
 
 def _digest(*parts: object) -> str:

@@ -1,7 +1,17 @@
 """One SQLite file with what was seen and what was delivered. It holds no secret and no record."""
 
 from meltano_lineage.store.database import Database
+from meltano_lineage.store.definitions import replace_definitions
 from meltano_lineage.store.deliveries import Ledger, SetAside, set_aside
-from meltano_lineage.store.runs import RunStore, Selection
+from meltano_lineage.store.runs import RunStore, Selection, Stored
 
-__all__ = ["Database", "Ledger", "RunStore", "Selection", "SetAside", "set_aside"]
+__all__ = [
+    "Database",
+    "Ledger",
+    "RunStore",
+    "Selection",
+    "SetAside",
+    "Stored",
+    "replace_definitions",
+    "set_aside",
+]

@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS documents (key TEXT PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS setups (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS runs (
     id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
     job TEXT NOT NULL,
     environment TEXT,
     started REAL NOT NULL,
@@ -33,6 +34,7 @@ CREATE TABLE IF NOT EXISTS runs (
 );
 CREATE INDEX IF NOT EXISTS runs_by_time ON runs (started, id, environment, visiting, job);
 CREATE INDEX IF NOT EXISTS runs_by_job ON runs (job, started, environment, visiting, result, id);
+CREATE INDEX IF NOT EXISTS definitions ON runs (environment) WHERE kind = 'definition';
 CREATE TABLE IF NOT EXISTS current (  -- the latest complete run of each part of each job
     job TEXT NOT NULL,
     part TEXT NOT NULL,

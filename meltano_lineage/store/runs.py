@@ -2,26 +2,42 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from meltano_lineage.evidence import Evidence, Setup
+from meltano_lineage.dbt.evidence import DbtEvidence, DbtRun, DbtSetup
+from meltano_lineage.definitions import Definition, DefinitionSetup, Version
+from meltano_lineage.evidence import Evidence, Setup, Shared
 from meltano_lineage.logs.runs import PipelineRun
 from meltano_lineage.parents import Parent
 from meltano_lineage.store.database import Database
 
 _decode_parent = msgspec.json.Decoder(Parent).decode
-_decode_run = msgspec.json.Decoder(PipelineRun).decode
+
+Stored = Evidence | DbtEvidence | Definition
+
+
+class _Kind(NamedTuple):
+    evidence: type[Any]
+    run: type[Any]
+    setup: type[Shared]
+
+
+_KINDS = {
+    "pipeline": _Kind(Evidence, PipelineRun, Setup),
+    "dbt": _Kind(DbtEvidence, DbtRun, DbtSetup),
+    "definition": _Kind(Definition, Version, DefinitionSetup),
+}
+_KIND_NAMES = {kind.evidence: name for name, kind in _KINDS.items()}
 
 # A finished run is never rewritten: its first evidence is the closest to the truth.
 _SAVE_RUN = """
-INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (id) DO UPDATE
+INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (id) DO UPDATE
 SET job = excluded.job, environment = excluded.environment, result = excluded.result,
     visiting = excluded.visiting, setup = excluded.setup, body = excluded.body
 WHERE result = 'RUNNING' OR (visiting AND NOT excluded.visiting)
@@ -65,12 +81,12 @@ class Selection(Struct, frozen=True, kw_only=True):
 
 class RunStore:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
         self._setup = lru_cache(maxsize=64)(self._read_setup)
 
-    def save(self, batch: Sequence[Evidence], *, visiting: bool = False) -> None:
+    def save(self, batch: Sequence[Stored], *, visiting: bool = False) -> None:
         """Add runs, or bring running ones up to date. Call it inside a transaction."""
-        database = self._database
+        database = self.database
         for digest, setup in {item.setup.digest: item.setup for item in batch}.items():
             if not database.rows("SELECT 1 FROM setups WHERE digest = ?", (digest,)):
                 body = msgspec.json.encode(setup)
@@ -79,37 +95,29 @@ class RunStore:
         current = {}
         for item in sorted(batch, key=lambda item: item.run.started):
             run, job = item.run, item.job
-            started, body = run.started.timestamp(), msgspec.json.encode(run)
-            rows.append(
-                (
-                    run.id,
-                    job,
-                    run.environment,
-                    started,
-                    run.result,
-                    visiting,
-                    item.setup.digest,
-                    body,
-                )
-            )
-            if run.result == "COMPLETE":
-                for part in ("", *run.extracted):
-                    current[job, part] = (job, part, started, run.id)
+            started, kind = run.started.timestamp(), _KIND_NAMES[type(item)]
+            indexed = (run.id, kind, job, run.environment, started, run.result, visiting)
+            rows.append((*indexed, item.setup.digest, msgspec.json.encode(run)))
+            for part in [""] * (run.result == "COMPLETE") + item.parts:
+                current[job, part] = (job, part, started, run.id)
         database.execute_many(_SAVE_RUN, rows)
         if not visiting:
             database.execute_many(_SAVE_CURRENT, list(current.values()))
 
-    def get(self, run_id: str) -> Evidence | None:
-        query = "SELECT body, setup, parent FROM runs WHERE id = ?"
-        for body, setup, parent in self._database.rows(query, (run_id,)):
-            return Evidence(
-                _decode_run(body), self._setup(setup), parent and _decode_parent(parent)
+    def get(self, run_id: str) -> Stored | None:
+        query = "SELECT kind, body, setup, parent FROM runs WHERE id = ?"
+        for name, body, setup, parent in self.database.rows(query, (run_id,)):
+            kind = _KINDS[name]
+            run = msgspec.json.decode(body, type=kind.run)
+            stored: Stored = kind.evidence(
+                run, self._setup(name, setup), parent and _decode_parent(parent)
             )
+            return stored
         return None
 
     def set_parent(self, run_id: str, parent: Parent) -> None:
         """Too late once an event is out: to Marquez, a job with a parent is another job."""
-        self._database.execute(
+        self.database.execute(
             """
             UPDATE runs SET parent = :parent WHERE id = :id AND parent IS NULL
             AND NOT EXISTS (SELECT 1 FROM answers WHERE run = :id)
@@ -118,24 +126,25 @@ class RunStore:
             {"id": run_id, "parent": msgspec.json.encode(parent)},
         )
 
-    def all(self, selection: Selection) -> Iterator[Evidence]:
-        """Oldest first."""
+    def all(self, selection: Selection) -> dict[str, float]:
+        """The start of each run, by id."""
         where, values = selection.where()
         query = f"SELECT id, started FROM runs WHERE {where} ORDER BY started, id"
-        return self.each(dict(self._database.rows(query, values)))
+        return dict(self.database.rows(query, values))
 
-    def latest(self, selection: Selection) -> Iterator[Evidence]:
+    def latest(self, selection: Selection) -> Iterator[Stored]:
         """Each job's latest run, whatever its result, oldest first."""
-        return self.each(ChainMap(*self.last(selection, 1)))
+        return self.each(dict(run for runs in self.last(selection, 1) for run in runs.items()))
 
-    def current(self, selection: Selection) -> dict[str, float]:
+    def current(self, selection: Selection, *, definitions: bool = True) -> dict[str, float]:
         """The start of each run that is the latest complete one of a job, or of a part of it."""
         where, values = selection.where()
         source = "(SELECT DISTINCT run FROM current) CROSS JOIN runs ON id = run"
         if selection.ids is not None:  # Visitors are not indexed.
-            source = "runs"
-        query = f"SELECT id, started FROM {source} WHERE {where} AND result = 'COMPLETE'"
-        return dict(self._database.rows(query, values))
+            source, where = "runs", f"{where} AND (result = 'COMPLETE' OR kind = 'dbt')"
+        where += "" if definitions else " AND kind != 'definition'"
+        query = f"SELECT id, started FROM {source} WHERE {where}"
+        return dict(self.database.rows(query, values))
 
     def last(
         self, selection: Selection, count: int, *, complete: bool = False
@@ -148,23 +157,23 @@ class RunStore:
             ORDER BY started DESC LIMIT :count
         """
         found = (
-            self._database.rows(query, values | {"job": job, "count": count})
-            for (job,) in self._database.rows(_JOBS)
+            self.database.rows(query, values | {"job": job, "count": count})
+            for (job,) in self.database.rows(_JOBS)
         )
         return [dict(runs) for runs in found if runs]
 
-    def each(self, starts: Mapping[str, float]) -> Iterator[Evidence]:
+    def each(self, starts: Mapping[str, float]) -> Iterator[Stored]:
         """Oldest first."""
         return filter(None, map(self.get, sorted(starts, key=starts.__getitem__)))
 
     def count_by_environment(self, selection: Selection) -> dict[str | None, int]:
         where, values = selection.where()
         query = f"SELECT environment, count(*) FROM runs WHERE {where} GROUP BY 1 ORDER BY 1"
-        return dict(self._database.rows(query, values))
+        return dict(self.database.rows(query, values))
 
     def forget(self, before: datetime) -> None:
         """Delete old runs, but for each job's latest and those owed to a destination in use."""
-        database = self._database
+        database = self.database
         if not database.rows("SELECT 1 FROM runs WHERE started < ? LIMIT 1", (before.timestamp(),)):
             return
         with database.transaction():
@@ -182,12 +191,16 @@ class RunStore:
                 {"before": before.timestamp()},
             )
             if database.rows("SELECT changes()")[0][0]:
-                database.execute("DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM runs)")
-                for table in ("settled", "answers"):
-                    database.execute(f"DELETE FROM {table} WHERE run NOT IN (SELECT id FROM runs)")
+                self.sweep()
 
-    def _read_setup(self, digest: str) -> Setup:
-        [(body,)] = self._database.rows("SELECT body FROM setups WHERE digest = ?", (digest,))
-        setup = msgspec.json.decode(body, type=Setup)
+    def sweep(self) -> None:
+        """Delete what only deleted runs referred to."""
+        self.database.execute("DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM runs)")
+        for table in ("settled", "answers"):
+            self.database.execute(f"DELETE FROM {table} WHERE run NOT IN (SELECT id FROM runs)")
+
+    def _read_setup(self, kind: str, digest: str) -> Shared:
+        [(body,)] = self.database.rows("SELECT body FROM setups WHERE digest = ?", (digest,))
+        setup = msgspec.json.decode(body, type=_KINDS[kind].setup)
         setup.digest = digest
         return setup

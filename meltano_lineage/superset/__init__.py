@@ -1,0 +1,1 @@
+"""Superset: its charts as lineage, and dbt kept in step with it."""

@@ -1,0 +1,174 @@
+"""SQL files, on the command line and in a project."""
+
+import json
+
+import pytest
+
+from tests.support.events import assert_valid, edges
+from tests.support.receiver import receiving
+from tests.support.recordings import Recording, cli, parse_events
+
+FOLDER = {"path": "sql", "dialect": "postgres", "schema": "public"}
+
+
+def write(root, **files):
+    for name, text in files.items():
+        (root / "sql").mkdir(exist_ok=True)
+        (root / "sql" / f"{name}.sql").write_bytes(text.encode())
+
+
+def outputs(events):
+    return {o["name"]: edges(o) for e in events if "run" not in e for o in e["outputs"]}
+
+
+@pytest.fixture
+def shop(tmp_path):
+    shop = Recording.copy("v4-mapper", tmp_path)
+    shop.configure(sql=[FOLDER])
+    return shop
+
+
+def test_the_command_needs_no_project_and_orders_its_files(tmp_path, outside):
+    write(
+        tmp_path,
+        a="\ufeffselect *\r\nfrom stage.users\r\n",
+        b="selec oops (;\n"
+        "create table stage.users as select id, md5(mail || 'CANARY') as key from raw.users;",
+    )
+    (tmp_path / "tables.json").write_text(json.dumps({"raw.users": ["id", "mail"]}))
+    done = cli(
+        "sql",
+        "sql/a.sql",
+        "sql/b.sql",
+        "--dialect",
+        "Postgres",
+        "--schema",
+        "tables.json",
+        "--target",
+        "mart.out",
+        cwd=tmp_path,
+    )
+    events = parse_events(done.stdout)
+    assert outputs(events) == {
+        "stage.users": {"id": ["id"], "key": ["mail"]},
+        "mart.out": {"id": ["id"], "key": ["key"]},
+    }
+    assert "sql/b.sql:1" in done.stderr
+    assert "CANARY" not in done.stdout + done.stderr
+    assert_valid(events, outside)
+
+
+def test_a_wrong_call(tmp_path):
+    write(tmp_path, a="select 1")
+    assert "postgres" in cli("sql", "sql/a.sql", "--dialect", "nope", cwd=tmp_path, status=2).stderr
+    assert "--target" in cli("sql", "sql/a.sql", "--dialect", "postgres", cwd=tmp_path).stderr
+    assert (
+        "nope.sql" in cli("sql", "nope.sql", "--dialect", "postgres", cwd=tmp_path, status=1).stderr
+    )
+
+
+def test_a_folder_carries_on_from_the_loaded_tables(shop, outside):
+    write(
+        shop.root,
+        a="create view people as select * from stage",
+        b="\n\ncreate table stage as select * from raw.customers",
+    )
+    shown = shop.cli("up", "people.email_hash").stdout
+    assert "sql/b.sql:3" in shown
+    assert "logs_shop_a.public.customers.email  masked" in shown
+    assert "Also in the graph: 2 SQL statements." in shop.cli("--format", "table").stdout
+    assert_valid(shop.events(), outside)
+
+
+def test_only_changes_are_published_and_a_deleted_file_leaves_the_graph(shop):
+    write(
+        shop.root,
+        a="create view a as select id from raw.refunds",
+        b="create view b as select * from a",
+    )
+    with receiving() as server:
+
+        def published():
+            server.accepted.clear()
+            shop.cli("--publish", "--url", server.url)
+            return server.accepted
+
+        assert len(outputs(published())) == 2
+        assert published() == []
+        write(shop.root, a="create view a as select order_id from raw.refunds")
+        assert outputs(published())["logs_dwh_a.public.b"] == {"order_id": ["order_id"]}
+        (shop.root / "sql/b.sql").unlink()
+        assert [(e["job"]["name"], e["outputs"]) for e in published()] == [
+            ("dev.sql.sql/b.logs_dwh_a.public.b", [])
+        ]
+        assert published() == []
+    assert "public.b" not in shop.cli("list").stdout
+
+
+def test_check_prints_the_settings_that_are_missing(shop):
+    write(
+        shop.root, bare="select id from raw.refunds", template="select id from {{ layer }}.refunds"
+    )
+    shown = shop.cli("check", status=1).stdout
+    assert '{"match": "bare.sql", "target": "schema.table"}' in shown
+    assert '{"match": "template.sql", "parameters": {"layer": "..."}}' in shown
+
+
+def test_parameters_targets_labels_and_globs(shop):
+    write(
+        shop.root,
+        report="select {{ column }} as x, {{ macros.ds_add(ds, 1) }} as day "
+        "from {{ layer }}.refunds where '{{ ds }}' > ''",
+        dated="create table copy as select id from raw.events_{{ ds }}",
+        scratch="create table scratch as select 1 as x",
+    )
+    rule = {
+        "match": "report.sql",
+        "target": "by_{{ column }}",
+        "parameters": [{"column": "id"}, {"column": "order_id"}],
+    }
+    settings = {
+        "parameters": {"layer": "raw"},
+        "ignore_parameters": ["ds", "macros"],
+        "labels": {"team": "finance"},
+    }
+    shop.configure(sql=[FOLDER | settings | {"files": [rule], "exclude": ["**/SCRATCH*"]}])
+    assert outputs(shop.events()) == {
+        "logs_dwh_a.public.by_id": {"x": ["id"]},
+        "logs_dwh_a.public.by_order_id": {"x": ["order_id"]},
+        "logs_dwh_a.public.copy": {},
+    }
+    assert "events_" not in shop.cli("list").stdout
+    assert "by_id" in shop.cli("list", "--label", "team:finance").stdout
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["{{ ''.__class__.__mro__ }}", "{{ 'x' * 10**9 }}", "{% include '/etc/passwd' %}", "{% if %}"],
+)
+def test_a_bad_template_is_a_gap_and_stops_nothing_else(shop, template):
+    write(
+        shop.root,
+        bad=f"create table bad as select '{template}' as x",
+        good="create table good as select id from raw.refunds",
+    )
+    assert list(outputs(shop.events())) == ["logs_dwh_a.public.good"]
+    assert "sql/bad.sql" in shop.cli("check", status=1).stdout
+
+
+def test_a_folder_at_a_url_that_goes_away_keeps_its_last_reading(shop):
+    write(shop.root, a="create view a as select id from raw.refunds")
+    shop.configure(sql=[FOLDER | {"path": f"file://{shop.root}/sql"}])
+    before = shop.events()
+    (shop.root / "sql").rename(shop.root / "moved")
+    done = shop.cli()
+    assert (parse_events(done.stdout), len(outputs(before))) == (before, 1)
+    assert "Cannot read" in done.stderr
+
+
+def test_files_that_read_each_other(shop):
+    write(shop.root, a="insert into a (x) select y from b", b="insert into b (y) select x from a")
+    assert outputs(shop.events()) == {
+        "logs_dwh_a.public.a": {"x": ["y"]},
+        "logs_dwh_a.public.b": {"y": ["x"]},
+    }
