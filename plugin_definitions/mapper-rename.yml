@@ -7,19 +7,5 @@ description: Renames and drops columns and streams, and logs their column lineag
 pip_url: '"${MELTANO_LINEAGE_SOURCE}"'
 executable: mapper-rename
 capabilities: [about]
-settings:
-- name: columns
-  kind: object
-  label: Columns
-  description: By stream or glob, each old column name and its new one, or null to drop it.
-- name: streams
-  kind: object
-  label: Streams
-  description: Each old stream name and its new one, or null to drop it.
-# These two take a string or an object, so they have no kind.
-- name: column_case
-  label: Column case
-  description: snake_case, lower or upper, for all streams or by stream or glob.
-- name: stream_case
-  label: Stream case
-  description: snake_case, lower or upper, for all streams or by stream or glob.
+# No `settings`, on purpose: Meltano 3 and 4 would lend a mapping's values to the later mappings
+# of the pipeline. A mapping's `config` arrives whole without them. `--about` lists the settings.

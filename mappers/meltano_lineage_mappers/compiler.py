@@ -126,7 +126,8 @@ class _Compiler:
             return self._value(self._constants[name])
         if name == "self" and self._own_column:
             return self._column(self._own_column)
-        if name in guards.FUNCTIONS:  # A column of that name comes first.
+        # A column comes before a function of its name.
+        if name in guards.FUNCTIONS and name not in self._nullable:
             return self._call(
                 dict.get, _record(), *map(self._value, (name, guards.FUNCTIONS[name]))
             )

@@ -9,10 +9,9 @@ from typing import Any
 from meltano_lineage.streammaps import Entry, StreamMapError
 from meltano_lineage.streammaps.expressions import parse
 from meltano_lineage_mappers.compiler import compile_expression
-from meltano_lineage_mappers.guards import ExpressionError
 from meltano_lineage_mappers.plans import Evaluate, MessageError
 from meltano_lineage_mappers.schemas import copied_column
-from meltano_lineage_mappers.values import Record, plain
+from meltano_lineage_mappers.values import ExpressionError, Record, data, plain
 
 FILTER = "__filter__"
 
@@ -53,7 +52,7 @@ class Expressions:
             reads.update(read.column for read in expression.reads)
             evaluate = self._compile(name, nullable, constants)
             if name == FILTER:
-                keep = _reporting(evaluate, bool, f"The filter of stream `{stream}`")
+                keep = _reporting(evaluate, data, f"The filter of stream `{stream}`")
             else:
                 writes[name] = _reporting(evaluate, plain, f"Column `{name}` of stream `{stream}`")
         if self._mutates or None in reads:
@@ -84,7 +83,7 @@ def _reporting(evaluate: Evaluate, finish: Callable[[Any], Any], subject: str) -
             cause = error if isinstance(error, ExpressionError) else type(error).__name__
             raise MessageError(
                 f"{subject} cannot be evaluated: {cause}.",
-                "Make the expression allow for this record, as in `x.lower() if x else None`.",
+                "Check its spelling, and allow for nulls as in `x.lower() if x else None`.",
             ) from None
 
     return checked

@@ -10,7 +10,7 @@ from meltano_lineage.schemas import json_types, outline, properties
 from meltano_lineage.streammaps import StreamMapError
 from meltano_lineage.streammaps.model import Flattening
 from meltano_lineage_mappers.inference import declared_kinds
-from meltano_lineage_mappers.schemas import of_kinds, with_columns
+from meltano_lineage_mappers.schemas import nullable, of_kinds, with_columns
 from meltano_lineage_mappers.values import Record, as_text
 
 MAX_REMEMBERED_KEYS = 20_000
@@ -52,9 +52,8 @@ class Flattener:
         self._remembered = 0
 
     def flatten(self, record: Record) -> Record:
-        if _CONTAINERS.isdisjoint(map(type, record.values())) and self._unchanged.issuperset(
-            record
-        ):
+        is_flat = _CONTAINERS.isdisjoint(map(type, record.values()))
+        if is_flat and self._unchanged.issuperset(record):
             return record
         flat: Record = {}
         self._open(record, self._top, flat)
@@ -104,4 +103,4 @@ def _column(schema: JsonSchema, path: PropertyPath) -> JsonSchema:
     if kinds == {"string"} and branches and declared_kinds(outline(branches[0])) == kinds:
         return {**branches[0], "type": ["null", "string"]}
     flat = _SCALARS if "unknown" in kinds else scalars | ({"string"} if scalars != kinds else set())
-    return {"type": ["null", *of_kinds(flat)["type"]]}
+    return nullable(of_kinds(flat))

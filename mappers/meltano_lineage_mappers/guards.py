@@ -13,14 +13,10 @@ from typing import Any
 
 import simpleeval
 
-from meltano_lineage_mappers.values import Record
+from meltano_lineage_mappers.values import ExpressionError, Record
 
 _Operator = Callable[[Any, Any], Any]
 _MISSING = object()
-
-
-class ExpressionError(Exception):
-    """A failure whose message holds no value."""
 
 
 def _hash(algorithm: Callable[..., Any]) -> Callable[[str | None], str | None]:
@@ -86,7 +82,7 @@ def attribute(owner: Any, name: str) -> Any:
 
 def column(record: Record, name: str) -> Any:
     if name not in record:
-        raise ExpressionError("it reads a column that is in neither the schema nor the record")
+        raise ExpressionError("it reads a name that is in neither the schema nor the record")
     return record[name]
 
 

@@ -33,11 +33,21 @@ class _Settings(msgspec.Struct):
     stream_map_config: dict[str, Any] | None = None
     faker_config: _FakerSettings | None = None
     flattening_enabled: bool | None = None
+    flattening_max_depth: Any = None
+    flattening_max_key_length: Any = None
+    flattening_separator: Any = None
 
 
 class StreamMapPlanner:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self._settings = command.settings(config, _Settings)
+        for name in (name for name in config if name not in _Settings.__struct_fields__):
+            if "stream_maps" not in config:  # Misspelt, it would let everything through unmasked.
+                raise StreamMapError(
+                    f"`{name}` is not a setting of mapper-lineage.",
+                    "Stream maps go under `stream_maps`. `--about` lists the settings.",
+                )
+            warn(f"`{name}` is not a setting of mapper-lineage.")
         self._maps = streammaps.analyse(config)
         self._definitions = self._settings.stream_maps or {}
         entries = [entry for entry in self._maps.entries if not entry.removes]

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from io import BufferedIOBase
 from typing import Any, BinaryIO, NamedTuple
 
+import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from meltano_lineage_mappers.streams import RecordMessage, Stream, Tally
 from meltano_lineage_mappers.values import UNREADABLE, decode, encode
 
 READ_SIZE = 1 << 16
+MAX_LINE_BYTES = 256 << 20
 
 _UPSTREAM = "Check the plugin that comes before this mapper."
 # Only a guess, as a record may have such a key too. The stream's decoder has the last word.
@@ -55,13 +57,14 @@ class Pipe:
 
     def run(self, source: BufferedIOBase, sink: BinaryIO) -> None:
         """Whatever was read is written before the next read, so no STATE waits in a buffer."""
-        for lines in _lines(source):
+        for lines in self._lines(source):
             try:
                 self.feed(lines)
             finally:
-                if mapped := self.drain():
-                    sink.write(b"\n".join([*mapped, b""]))
-                    sink.flush()
+                unwritten = memoryview(b"\n".join([*self.drain(), b""]))
+                while unwritten:  # Under PYTHONUNBUFFERED, a write may take only a part.
+                    unwritten = unwritten[sink.write(unwritten) :]
+                sink.flush()
         self.finish()
 
     def feed(self, lines: list[bytes]) -> None:
@@ -112,17 +115,44 @@ class Pipe:
                     read=self._read[name].rows,
                     written=self._written[name, route].rows,
                 )
-                protocol.log(count)
+                _log(count)
         for key in self._planner.unmatched(list(self._current)):
             warn(f"`{key}` in the mapping's config matched no stream.")
+
+    def _lines(self, source: BufferedIOBase) -> Iterator[list[bytes]]:
+        """The whole lines of each read, without waiting for more."""
+        unfinished = bytearray()
+        while chunk := source.read1(READ_SIZE):
+            first, *lines = chunk.split(b"\n")
+            unfinished += first
+            if len(unfinished) > MAX_LINE_BYTES:
+                raise MessageError(
+                    f"Line {self._line_number + 1} is longer than {MAX_LINE_BYTES >> 20} MiB.",
+                    "Deselect the column that holds so much.",
+                )
+            if lines:
+                first, unfinished = bytes(unfinished), bytearray(lines.pop())
+                yield [first, *lines]
+        if unfinished:
+            yield [bytes(unfinished)]
+
+    def _decode(self, line: bytes) -> Any:
+        try:
+            return decode(line)
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            fault = "is not valid JSON in UTF-8"
+        except RecursionError:
+            fault = "is nested too deeply"
+        except UNREADABLE:
+            fault = "holds a number that is too large to read"
+        stream = (guess := _guess_stream(line)) and self._by_spelling.get(guess[1])
+        subject = f"A message of stream `{stream.name}`" if stream else "It"
+        raise MessageError(f"{subject} {fault}.", _UPSTREAM)
 
     def _any_message(self, line: bytes) -> None:
         if not line.strip():
             return
-        try:
-            message = decode(line)
-        except UNREADABLE:
-            raise MessageError("It is not valid JSON in UTF-8.", _UPSTREAM) from None
+        message = self._decode(line)
         match message:
             case {"type": "RECORD", "stream": str(name), "record": dict()}:
                 self._record(self._known(name).stream, message, line)
@@ -135,9 +165,8 @@ class Pipe:
             case {"type": "BATCH", "stream": str(name)}:
                 self._batch(self._known(name), message, line)
             case {"type": "RECORD" | "SCHEMA" | "ACTIVATE_VERSION" | "BATCH" as kind}:
-                of = (
-                    f" of stream `{name}`" if isinstance(name := message.get("stream"), str) else ""
-                )
+                name = message.get("stream")
+                of = f" of stream `{name}`" if isinstance(name, str) else ""
                 raise MessageError(f"The {kind} message{of} lacks a valid field.", _UPSTREAM)
             case {"type": str(), "stream": str(name)} if not self._known(name).stream.untouched:
                 raise MessageError(f"Stream `{name}` has a message of unknown type.", _UPSTREAM)
@@ -174,7 +203,7 @@ class Pipe:
         for route, (mapping, output) in enumerate(plan.routes):
             if (digest := hash(encode(mapping))) not in self._logged:
                 self._logged.add(digest)
-                protocol.log(replace(mapping, position=self._position, mapping=self._mapping))
+                _log(replace(mapping, position=self._position, mapping=self._mapping))
             if output:
                 outputs.append((output, self._written[name, route]))
         stream = Stream(source, outputs, self._read[name], self._mapped.append)
@@ -199,18 +228,10 @@ class Pipe:
         )
 
 
-def _lines(source: BufferedIOBase) -> Iterator[list[bytes]]:
-    """The whole lines of each read, without waiting for more."""
-    unfinished: list[bytes] = []
-    while chunk := source.read1(READ_SIZE):
-        *lines, rest = chunk.split(b"\n")
-        if lines:
-            lines[0] = b"".join([*unfinished, lines[0]])
-            unfinished.clear()
-            yield lines
-        unfinished.append(rest)
-    if last := b"".join(unfinished):
-        yield [last]
+def _log(line: protocol.StreamMapping | protocol.RowCount) -> None:
+    """Half a surrogate pair, as in a description cut short, is logged as `?`."""
+    text = json.dumps(msgspec.to_builtins(line), ensure_ascii=False).encode(errors="replace")
+    protocol.log(msgspec.json.decode(text, type=type(line)))
 
 
 def _read_schema(message: dict[str, Any]) -> Schema:

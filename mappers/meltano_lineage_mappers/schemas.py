@@ -67,7 +67,7 @@ def with_columns(
     """A schema with other properties. `required` follows them."""
     changed = schema | {"properties": columns}
     if isinstance(required := schema.get("required"), list):
-        changed["required"] = renamed(required, new_name)
+        changed["required"] = renamed([n for n in required if isinstance(n, str)], new_name)
     return changed
 
 
@@ -88,20 +88,32 @@ def nullable(schema: JsonSchema) -> JsonSchema:
         if isinstance(branches := schema.get(union), list):
             has_null = any("null" in json_types(outline(branch)) for branch in branches)
             schema = schema if has_null else schema | {union: [*branches, {"type": "null"}]}
-    if (types := json_types(schema)) and "null" not in types:
+    if isinstance(values := schema.get("enum"), list) and None not in values:
+        schema = schema | {"enum": [*values, None]}
+    if (types := json_types(outline(schema))) and "null" not in types:
         return schema | {"type": [*types, "null"]}
     return schema
 
 
 def of_kinds(kinds: Kinds) -> JsonSchema:
-    if "unknown" in kinds:
-        kinds = frozenset(_TYPES)
     if len(kinds) == 1 and kinds <= _FORMATS:
         return {"type": ["string"], "format": min(kinds)}
+    types = _json_types(kinds)
+    if len(types) > 1:
+        # From a list of types, or `anyOf`, a loader picks one and then fails on values of the
+        # others. `oneOf` with a string first gets a text column that takes them all.
+        return {"oneOf": [_of_type(name) for name in _TYPES if name in types or name == "string"]}
+    return _of_type(*types) | {"type": list(types)}
+
+
+def _of_type(name: str) -> JsonSchema:
+    return {"type": name, "items": {}} if name == "array" else {"type": name}
+
+
+def _json_types(kinds: Kinds) -> set[str]:
     types = {kind if kind in _TYPES else "string" for kind in kinds} or {"string"}
-    types -= {"integer"} if "number" in types else set()
-    items: JsonSchema = {"items": {}} if "array" in types else {}
-    return {"type": [name for name in _TYPES if name in types], **items}
+    types = set(_TYPES) if "unknown" in kinds else types
+    return types - {"integer"} if "number" in types else types
 
 
 def _computed(
@@ -113,18 +125,21 @@ def _computed(
         return expression.declared if "unknown" in kinds else inferred
     if not isinstance(old, dict) or not old:
         return inferred
-    if not kinds:
-        return old
+    if not kinds:  # It is always null.
+        return {keyword: value for keyword, value in old.items() if keyword != "const"}
     allowed = declared_kinds(outline(old))
     allowed |= {"integer"} if "number" in allowed else set()
-    if not set(of_kinds(kinds - {"unknown"})["type"]) <= allowed and kinds != {"unknown"}:
+    # An object or array keeps its declaration unless disproved, as flattening goes by it.
+    presumed = kinds - {"unknown"} if allowed & _CONTAINERS else kinds
+    if presumed and not _json_types(presumed) <= allowed:
         return inferred
     kept = {keyword: value for keyword, value in old.items() if keyword in keywords}
     if "format" in old and _may_keep_format(name, expression):
         kept["format"] = old["format"]
     formatted = {"format": inferred["format"]} if "format" in inferred else {}
-    items: JsonSchema = {"items": {}} if "array" in allowed else {}
-    return items | (kept if "type" in kept else inferred | kept) | formatted
+    if "type" not in kept:
+        return inferred | kept | formatted
+    return ({"items": {}} if "array" in allowed else {}) | kept | formatted
 
 
 def _is_default(tree: ast.expr) -> bool:

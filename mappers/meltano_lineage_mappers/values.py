@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 import msgspec
+from simpleeval import ModuleWrapper
 
 Record = dict[str, Any]
 
@@ -20,12 +21,16 @@ _decode_strictly = msgspec.json.Decoder(float_hook=Decimal).decode
 _PLAIN = frozenset({str, int, bool, type(None)})
 
 
-def decode(data: bytes) -> Any:
+class ExpressionError(Exception):
+    """A failure whose message holds no value."""
+
+
+def decode(text: bytes) -> Any:
     """Also reads what Python's `json` writes and JSON forbids: NaN and lone surrogates."""
     try:
-        return _decode_strictly(data)
+        return _decode_strictly(text)
     except msgspec.DecodeError:
-        return json.loads(data.decode("utf-8-sig"), parse_float=Decimal)
+        return json.loads(text.decode("utf-8-sig"), parse_float=Decimal)
 
 
 def encode(value: Any) -> bytes:
@@ -60,7 +65,14 @@ def plain(value: Any) -> Any:
             return value.decode()
         case datetime.datetime():
             return value.isoformat()
-    return str(value)
+    return str(data(value))
+
+
+def data(result: Any) -> Any:
+    """`name.lower` would write a function's address, and as a filter it would keep every record."""
+    if callable(result) or isinstance(result, ModuleWrapper):
+        raise ExpressionError("it names a function without calling it")
+    return result
 
 
 def _key(key: Any) -> str:

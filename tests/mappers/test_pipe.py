@@ -1,11 +1,15 @@
 """The message loop and the executables."""
 
+import io
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from meltano_lineage_mappers import pipe
+from meltano_lineage_mappers.lineage import StreamMapPlanner
 
 from meltano_lineage.errors import LineageError
 from meltano_lineage.protocol import MapperStarted, RowCount, StreamMapping
@@ -88,3 +92,68 @@ def test_a_later_config_file_wins(tmp_path, through_the_sdk):
         check=True,
     )
     assert json.loads(done.stdout.splitlines()[-1])["record"] == {"id": 1}
+
+
+def line_with(value):
+    return b'{"type": "RECORD", "stream": "users", "record": {"id": %s}}' % value
+
+
+@pytest.mark.parametrize(
+    ("value", "fault"),
+    [(b"[" * 100_000, "nested too deeply"), (b"1" * 5000, "too large"), (b"x", "not valid JSON")],
+    ids=["deep", "long number", "malformed"],
+)
+def test_an_unreadable_record_names_its_stream_and_the_cause(value, fault):
+    with pytest.raises(LineageError, match=f"Line 2: .*`users`.*{fault}"):
+        run(DROP, USERS, line_with(value))
+
+
+def test_a_record_may_nest_200_deep():
+    value = '{"é":' * 200 + "1" + "}" * 200
+    config = {"flattening_enabled": True, "flattening_max_depth": 1}
+    [flat] = run(config, USERS, line_with(value.encode())).records()
+    assert json.loads(flat["id"]) == json.loads(value)
+
+
+def test_a_line_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(pipe, "MAX_LINE_BYTES", 1 << 20)
+    with pytest.raises(LineageError, match="Line 3 is longer than 1 MiB"):
+        run({}, USERS, ROW, record({"name": "x" * (1 << 20)}), ROW)
+
+
+def test_a_partial_write_loses_nothing():
+    class Trickle(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:7])
+
+    lines, sink = f"{json.dumps(USERS)}\n{json.dumps(ROW)}\n".encode(), Trickle()
+    pipe.Pipe(StreamMapPlanner({})).run(io.BytesIO(lines), sink)
+    assert sink.getvalue() == lines
+
+
+PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+STATE = b'{"type": "STATE", "value": {}}\n'
+
+
+def test_a_closed_pipe_is_one_clear_error():
+    with subprocess.Popen([MAPPER], **PIPES) as mapper:
+        mapper.stdout.close()
+        mapper.stdin.write(STATE)
+        mapper.stdin.close()
+        assert mapper.stderr.read().endswith(b"stopped reading. See its log.\n")
+    assert mapper.returncode == 1
+
+
+def test_a_terminated_mapper_does_not_report_success():
+    with subprocess.Popen([MAPPER], bufsize=0, **PIPES) as mapper:
+        mapper.stdin.write(STATE)
+        assert mapper.stdout.readline() == STATE
+        mapper.terminate()
+        assert mapper.wait() == -signal.SIGTERM
+
+
+def test_half_a_surrogate_pair_in_a_schema_does_not_stop_the_run():
+    cut = schema({"id": {"type": "integer", "description": "cut \ud83d"}})
+    result = run({}, cut, ROW)
+    assert result.messages("SCHEMA")[0]["schema"] == cut["schema"]
+    assert result.lineage(StreamMapping)[0].input["id"]["description"] == "cut ?"

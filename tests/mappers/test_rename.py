@@ -83,3 +83,12 @@ def test_what_would_lose_data_is_refused(config, message, error):
 )
 def test_snake_case(name, expected):
     assert snake_case(name) == expected
+
+
+def test_a_name_that_the_stream_lacks_is_warned_about():
+    columns = {"users": {"snn": None, "nmae": "name", "Mail": "email", "mail": "email"}}
+    log = rename({"columns": columns | {"*": {"x": None}}}, schema({"ssn": {}, "Mail": {}})).log
+    assert [line for line in log.splitlines() if line.startswith("WARNING")] == [
+        f"WARNING: `columns` names `{name}`, which stream `users` does not declare."
+        for name in ("snn", "nmae")
+    ]

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 import pytest
+from jsonschema import Draft7Validator
 
 from meltano_lineage.errors import LineageError
 from tests.support.mapping import record, run, schema
@@ -20,6 +21,10 @@ ROW = {"id": 1, "email": "ann@secret", "price": 2.5, "born": "1990-01-02"}
 def mapped(entry, *rows):
     messages = map(record, rows or [ROW])
     return run({"stream_maps": {"users": entry}}, schema(COLUMNS, keys=["id"]), *messages)
+
+
+def one_of(*types):
+    return {"oneOf": [{"type": name} for name in types]}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +50,8 @@ def test_ordinary_input_works(entry, row, expected):
         ("x", "'@' in email", {"type": ["boolean", "null"]}),
         ("x", "int(id) / 8", {"type": ["number", "null"]}),
         ("x", "email.split('@')[1]", {"type": ["string", "null"]}),
-        ("x", "id if id else 'none'", {"type": ["string", "integer", "null"]}),
+        ("x", "id if id else 'none'", one_of("string", "integer", "null")),
+        ("x", "id > 1 or id", one_of("string", "integer", "boolean", "null")),
         ("x", "fake.pyint()", {"type": ["integer", "null"]}),
         ("tags", "[id, 2]", {"type": ["array", "null"], "items": {}}),
         ("born", "md5(born)", {"type": ["string", "null"]}),
@@ -108,4 +114,43 @@ def test_entries_that_do_nothing_are_warned_about():
 def test_a_schema_may_have_no_properties():
     bare = schema({}, keys=["id"]) | {"schema": {"type": "object"}}
     result = run({"stream_maps": {"users": {"b": "a"}}}, bare, record({"a": 1}))
+    assert result.records() == [{"a": 1, "b": 1}]
+
+
+@pytest.mark.parametrize(
+    ("declared", "expression", "value"),
+    [
+        ({"type": "string"}, "json.loads(self)", '{"a": 1}'),
+        ({"type": "string", "enum": ["x"]}, "None", "x"),
+        ({"type": "string", "const": "x"}, "None", "x"),
+    ],
+)
+def test_an_overwritten_column_admits_its_new_values(declared, expression, value):
+    config = {"stream_maps": {"users": {"a": expression}}}
+    result = run(config, schema({"a": declared}), record({"a": value}))
+    Draft7Validator(result.messages("SCHEMA")[0]["schema"]).validate(*result.records())
+
+
+@pytest.mark.parametrize("name", ["x", "__filter__"])
+@pytest.mark.parametrize("expression", ["emial", "md5(emial)", "email.lower", "md5", "json"])
+def test_a_typo_stops_the_run(name, expression):
+    with pytest.raises(LineageError, match=r"Line 2: .* cannot be evaluated"):
+        mapped({name: expression})
+
+
+def test_an_absent_column_is_null_even_with_the_name_of_a_function():
+    config = {"stream_maps": {"users": {"x": "datetime or 'never'"}}}
+    assert run(config, schema({"datetime": "string"}), record({})).records() == [{"x": "never"}]
+
+
+def test_a_misspelt_setting_does_not_let_everything_through():
+    with pytest.raises(LineageError, match="`stream_map` is not a setting"):
+        run({"stream_map": {"users": {"email": None}}})
+    assert "`flatten` is not a setting" in run({"stream_maps": {}, "flatten": True}).log
+
+
+def test_a_malformed_keyword_in_a_schema_is_no_obstacle():
+    odd = schema({"a": {"type": 5}})
+    odd["schema"]["required"] = [{}]
+    result = run({"stream_maps": {"users": {"b": "a"}}}, odd, record({"a": 1}))
     assert result.records() == [{"a": 1, "b": 1}]
