@@ -1,7 +1,7 @@
 import argparse
 from importlib import import_module
 
-BENCHMARKS = ("graph", "mappers", "publishing", "report")
+BENCHMARKS = ("dbt", "graph", "mappers", "publishing", "report")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("name", choices=BENCHMARKS)

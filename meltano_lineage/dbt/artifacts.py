@@ -37,16 +37,17 @@ class DocumentedColumn(Struct):
 
 
 class Config(Struct):
+    """A key that dbt defines for one kind of node can hold anything on another."""
+
     materialized: str | None = None
-    severity: str | None = None
+    severity: Any = None
     # Seeds
-    delimiter: str | None = None
+    delimiter: Any = None
     column_types: dict[str, Any] | None = None
     # Snapshots
-    strategy: str | None = None
     unique_key: Any = None
-    updated_at: str | None = None
-    hard_deletes: str | None = None
+    updated_at: Any = None
+    hard_deletes: Any = None
     snapshot_meta_column_names: dict[str, str | None] | None = None
 
 
@@ -90,7 +91,7 @@ class Node(Struct, kw_only=True):
     patch_path: str | None = None
     created_at: float | None = None
     """When dbt last parsed it. Partial parsing keeps this while nothing that it uses changes."""
-    checksum: Checksum = field(default_factory=Checksum)
+    checksum: Checksum | str | None = None
     language: str | None = None
     raw_code: str | None = None
     compiled_code: str | None = None

@@ -17,7 +17,7 @@ def assertions_of(outcome: Outcome, manifest: Manifest, tables: Tables) -> list[
     plain = "unit_test" if test.resource_type == "unit_test" else "singular"
     assertions = []
     for subject in _subjects(test, manifest):
-        table = tables.as_loaded(tables.declare(subject))
+        table = tables.unaliased(tables.declare(subject))
         column = (test.column_name or "").strip('"`')
         stored = [c.name for c in table.columns or () if c.name.casefold() == column.casefold()]
         assertions.append(
@@ -27,7 +27,7 @@ def assertions_of(outcome: Outcome, manifest: Manifest, tables: Tables) -> list[
                 test.test_metadata.name if test.test_metadata else plain,
                 outcome.status == "success",
                 stored[0] if len(stored) == 1 else column or None,
-                (test.config.severity or "error").lower(),
+                str(test.config.severity or "error").lower(),
             )
         )
     return assertions

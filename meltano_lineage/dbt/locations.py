@@ -5,6 +5,7 @@ Only the profile's keys that are named here are ever rendered. A new adapter is 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,11 @@ class Location(Struct, frozen=True):
     """In the names of tables, as dbt writes them."""
     file: Path | None = None
     gap: Gap | None = None
+
+    @property
+    def folds_up(self) -> bool:
+        """Whether the database stores in upper case the names that dbt leaves unquoted."""
+        return self.dialect == "snowflake"
 
 
 class _Output:
@@ -75,6 +81,13 @@ def _duckdb_path(output: _Output) -> str:
     return output("path", default=":memory:")
 
 
+def _fabric(output: _Output) -> str:
+    host, *written = re.split("[,:]", output("server", "host").lower())
+    host = re.sub(r"\.z\w\w(?=\.datawarehouse\.fabric\.microsoft\.com$)", "", host)
+    port = output("port", default="".join(written).strip())
+    return namespaces.server("fabric-warehouse", host, "" if port == "1433" else port)
+
+
 def _glue(output: _Output) -> str:
     account = output("account_id", default="") or "".join(output("role_arn").split(":")[4:5])
     return f"arn:aws:glue:{output('region')}:{account}"
@@ -91,6 +104,7 @@ _ADAPTERS = {
     "presto": _Adapter("presto", _server("presto")),
     "watsonx_presto": _Adapter("presto", _server("presto")),
     "sqlserver": _Adapter("tsql", _server("mssql", "server", "host")),
+    "fabric": _Adapter("tsql", _fabric, ignores_case=False),
     "dremio": _Adapter("dremio", _server("dremio", "software_host")),
     "databricks": _Adapter("databricks", lambda output: f"databricks://{output('host')}"),
     "athena": _Adapter(
@@ -100,20 +114,21 @@ _ADAPTERS = {
     "glue": _Adapter("spark", _glue),
     "mysql": _Adapter("mysql", _server("mysql", "server", "host"), ignores_case=False),
 }
-_DIALECTS = {"fabric": "tsql", "synapse": "tsql", "oracle": "oracle", "sqlite": "sqlite"}
+_DIALECTS = {"synapse": "tsql", "greenplum": "postgres", "mariadb": "mysql"}
 
 
 def locate(project: DbtProject, adapter_type: str | None, target: str | None = None) -> Location:
     """`adapter_type` is the manifest's. Without `target`, the profile's default is meant."""
     fallback, output = namespaces.safe(project.plugin), _Output(project, target)
-    adapter = _ADAPTERS.get(adapter_type or "")
+    adapter_type = adapter_type or "unknown"
+    adapter = _ADAPTERS.get(adapter_type)
     if adapter is None:
         gap = Gap(
             f"No rule names the database of dbt's {adapter_type} adapter, so the datasets of "
             f"{project.plugin} have fallback names.",
             f"Set `datasets: [{{match: '{fallback}/*', namespace: <namespace>}}]`.",
         )
-        return Location(fallback, _DIALECTS.get(adapter_type or "", ""), False, gap=gap)
+        return Location(fallback, _DIALECTS.get(adapter_type, adapter_type), False, gap=gap)
     try:
         namespace = namespaces.safe(adapter.namespace(output))
     except SetupError as error:

@@ -17,10 +17,11 @@ from meltano_lineage.dbt.seeds import seed_header
 from meltano_lineage.dbt.snapshots import with_history
 from meltano_lineage.dbt.tables import Tables
 from meltano_lineage.dbt.target import relative_path
+from meltano_lineage.errors import UsageError
 from meltano_lineage.sql import Analyser, Session, Statement
 from meltano_lineage.transforms import Transform
 
-_UNTYPED = "unknown"
+_UNTYPED = "any"
 
 
 class Describer:
@@ -41,19 +42,21 @@ class Describer:
         found = self._seed(node) if node.resource_type == "seed" else self._query(outcome)
         is_built = outcome.status == "success"
         # SQL that failed may name columns that do not exist.
-        output = (found.output if is_built else None) or Dataset(tables.name_of(node))
+        own = tables.name_of(node)
+        output = replace(found.output, name=own) if found.output and is_built else Dataset(own)
         if is_built:
-            tables.written(output if found.defines_output else Dataset(output.name))
+            tables.written(output if found.defines_output else Dataset(own))
         if output.columns and not found.defines_output:
             self.partial.append(node.unique_id)
 
-        inputs = {table.name: table for table in found.inputs} if is_built else {}
+        inputs = {t.name: t for t in map(tables.unaliased, found.inputs) if is_built}
         gaps = list(found.gaps) if is_built else []
         for parent, table in declared:
-            inputs[table.name] = _documented(inputs.get(table.name, table), parent)
+            named = tables.unaliased(table)
+            inputs[named.name] = _documented(inputs.get(named.name, named), parent)
             if parent.resource_type == "source" and (gap := tables.lookalike(table)):
                 gaps.append(gap)
-        output = _documented(tables.as_loaded(output), node)
+        output = _documented(tables.unaliased(output), node)
         output.type = "VIEW" if node.config.materialized == "view" else "TABLE"
         location = Path(os.path.relpath(self._file(node), self._project.root)).as_posix()
         learned = ["dbt's manifest", *([f"the SQL of {location}"] if found.sql else [])]
@@ -61,7 +64,7 @@ class Describer:
             name=job_name(node, verb),
             integration="DBT",
             kind=node.resource_type.upper(),
-            inputs=[tables.as_loaded(table) for table in inputs.values()],
+            inputs=list(inputs.values()),
             outputs=[output],
             sql=found.sql or None,
             description=node.description or None,
@@ -91,15 +94,21 @@ class Describer:
             )
         # A table with no schema is found by the connection's search path, not beside the model.
         session = Session(location.dialect, location.namespace, node.database)
-        statements = self._analyser.analyse(outcome.sql, session, node.relation)
-        own = self.tables.name_of(node)
-        writers = [s for s in statements if s.output and s.output.name == own] or statements
+        self.tables.declare(node)  # An incremental model reads itself.
+        try:
+            statements = self._analyser.analyse(outcome.sql, session, node.relation)
+        except UsageError:
+            return _unknown(
+                f"The SQL of dbt's {location.dialect} adapter cannot be read.",
+                "Nothing: its models are linked to the datasets that they declare.",
+            )
+        writers = [s for s in statements if _writes(s, node)] or statements
         if not writers:
             return _unknown(f"The SQL of {node.name} has no query.", "Check the model.")
         found = writers[-1]
-        output = found.output if found.output and found.output.name == own else None
+        output = found.output if _writes(found, node) else None
         if output and node.resource_type == "snapshot":
-            output = with_history(output, node.config, upper=location.dialect == "snowflake")
+            output = with_history(output, node.config, upper=location.folds_up)
         return replace(found, output=output, defines_output=found.defines_output and bool(output))
 
     def _seed(self, node: Node) -> Statement:
@@ -112,7 +121,7 @@ class Describer:
             )
             return replace(found, inputs=[Dataset(source)])
         # dbt quotes a seed's columns, except in Snowflake.
-        stored = str.upper if self._location.dialect == "snowflake" else str
+        stored = str.upper if self._location.folds_up else str
         types = node.config.column_types or {}
         output = Dataset(
             self.tables.name_of(node),
@@ -129,6 +138,11 @@ def job_name(node: Node, verb: str | None) -> str:
     name = node.unique_id if kind == "seed" else node.unique_id.partition(".")[2]
     suffix = "snapshot" if kind == "snapshot" else build and "run"
     return ".".join(filter(None, (node.database, node.schema, name, build, suffix)))
+
+
+def _writes(statement: Statement, node: Node) -> bool:
+    output = statement.output
+    return output is not None and output.name.name.casefold() == node.relation.casefold()
 
 
 def _unknown(reason: str, fix: str) -> Statement:

@@ -7,7 +7,7 @@ import hashlib
 import io
 from pathlib import Path
 
-from meltano_lineage.dbt.artifacts import Node
+from meltano_lineage.dbt.artifacts import Checksum, Node
 
 
 def seed_header(node: Node, file: Path) -> list[str] | None:
@@ -16,7 +16,7 @@ def seed_header(node: Node, file: Path) -> list[str] | None:
         with file.open("rb") as stream:
             # dbt takes no checksum of a seed over 1 MiB.
             content = stream.read(2**21)
-        if node.checksum.name == "sha256" and node.checksum.checksum not in _checksums(content):
+        if _has_changed(content, node.checksum):
             return None
         text = io.StringIO(content.decode("utf-8-sig", "replace"), newline="")
         return next(csv.reader(text, delimiter=node.config.delimiter or ","), None)
@@ -24,7 +24,10 @@ def seed_header(node: Node, file: Path) -> list[str] | None:
         return None
 
 
-def _checksums(content: bytes) -> set[str]:
+def _has_changed(content: bytes, loaded: Checksum | str | None) -> bool:
     """Versions of dbt differ in whether they strip the file and change its line ends."""
+    if not isinstance(loaded, Checksum) or loaded.name != "sha256":
+        return False
     forms = {content, content.replace(b"\r\n", b"\n")}
-    return {hashlib.sha256(f).hexdigest() for form in forms for f in (form, form.strip())}
+    forms |= {form.strip() for form in forms}
+    return all(hashlib.sha256(form).hexdigest() != loaded.checksum for form in forms)

@@ -24,13 +24,13 @@ def with_history(table: Dataset, config: Config, *, upper: bool) -> Dataset:
     hashed += origins_of(config.updated_at, "TRANSFORMATION")
     updated = origins_of(config.updated_at)
     added = {
-        "dbt_scd_id": ("text", list(dict.fromkeys(hashed))),
-        "dbt_updated_at": ("timestamp", updated),
-        "dbt_valid_from": ("timestamp", updated),
-        "dbt_valid_to": ("timestamp", updated),
+        "dbt_scd_id": ("string", list(dict.fromkeys(hashed))),
+        "dbt_updated_at": ("date-time", updated),
+        "dbt_valid_from": ("date-time", updated),
+        "dbt_valid_to": ("date-time", updated),
     }
     if config.hard_deletes == "new_record":
-        added["dbt_is_deleted"] = ("text", [])
+        added["dbt_is_deleted"] = ("string", [])
     columns, origins = list(table.columns or ()), dict(table.origins)
     for usual, (data_type, sources) in added.items():
         name = (config.snapshot_meta_column_names or {}).get(usual) or usual

@@ -19,7 +19,7 @@ _DUCKDB = "duckdb://"
 class Tables:
     def __init__(self, warehouse: Warehouse, location: Location, root: Path) -> None:
         self._warehouse, self._location = warehouse, location
-        self._loaded_as: dict[DatasetName, DatasetName] = {}
+        self._aliases: dict[DatasetName, DatasetName] = {}
         if location.file:
             self._borrow_from_same_file(location.file, root)
 
@@ -30,18 +30,20 @@ class Tables:
     def declare(self, node: Node) -> Dataset:
         """The table as SQL finds it. From here on its spelling is known, if not its columns."""
         name = self.name_of(node)
-        if table := self._warehouse.find(name, ignore_case=self._location.ignores_case):
-            return table
-        self._warehouse.add(table := Dataset(name))
+        table = self._warehouse.find(name, ignore_case=self._location.ignores_case)
+        if table is None:
+            self._warehouse.add(table := Dataset(name))
+        if self._location.folds_up:
+            self._alias(table, DatasetName(name.namespace, name.name.upper()))
         return table
 
     def written(self, table: Dataset) -> None:
-        self._loaded_as.pop(table.name, None)
+        self._aliases.pop(table.name, None)
         self._warehouse.add(table)
 
-    def as_loaded(self, dataset: Dataset) -> Dataset:
-        """With the loader's spelling of a DuckDB file, for itself and its origins."""
-        if not (names := self._loaded_as):
+    def unaliased(self, dataset: Dataset) -> Dataset:
+        """Without aliases, in its own name and its origins."""
+        if not (names := self._aliases):
             return dataset
 
         def respelled(origins: list[Origin]) -> list[Origin]:
@@ -58,7 +60,7 @@ class Tables:
         """A source that nothing loads here, though a table of its name is known elsewhere."""
         name = source.name
         other = self._elsewhere.get(name.name.casefold()) if source.columns is None else None
-        if other is None or name in self._loaded_as:
+        if other is None or name in self._aliases:
             return None
         return Gap(
             f"dbt reads {name.name} in {name.namespace}, but it is loaded in {other.namespace}.",
@@ -83,6 +85,10 @@ class Tables:
         }
         for name in names:
             if name.namespace in spellings and (table := self._warehouse.find(name)):
-                alias = DatasetName(here, name.name)
-                self._warehouse.add(Dataset(alias, table.columns))
-                self._loaded_as[alias] = name
+                self._alias(table, DatasetName(here, name.name))
+
+    def _alias(self, table: Dataset, alias: DatasetName) -> None:
+        """Let SQL find a table under another name."""
+        if alias != table.name:
+            self._warehouse.add(Dataset(alias, table.columns))
+            self._aliases[alias] = table.name

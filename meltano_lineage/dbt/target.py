@@ -67,8 +67,9 @@ class Target:
         return authors[0] if len(authors) == 1 else None
 
     def _stands(self, node: Node, command: CommandRun) -> bool:
-        """Whether the manifest's node is the one that the command ran, and ran last."""
-        if self._last_to_run.get(node.unique_id, command) is not command:
+        """Whether the manifest's node is the one that the command ran, and built last."""
+        is_built = node.resource_type in BUILT_KINDS  # A test's result needs no SQL.
+        if is_built and self._last_to_run.get(node.unique_id, command) is not command:
             return False
         parsed_before = node.created_at and node.created_at <= command.ended.timestamp()
         return bool(parsed_before) or command.id in self._author_and_kin

@@ -21,10 +21,13 @@ def command_for(ledger: Ledger, entry: Entry) -> CommandRun:
             continue
         # Without run ids, a killed block shows only by Meltano and its plugin starting again.
         restarts = not command.is_dbt or (command.invocations > 0 and is_opening(line.event))
-        if line.run_id or not (state.launches and restarts):
+        if line.run_id or not (restarts and _launched_since(ledger, command.started)):
             return command
         close(ledger, command, "ABORT")
-    is_sequel = not (line.run_id or state.launches) and state.sequel is not None
+    is_sequel = False
+    if not line.run_id and state.sequel and not _launched_since(ledger, state.sequel.time):
+        is_sequel = True
+        state.launches.append(state.sequel)  # Ahead of launches that never logged a block.
     process = (
         ledger.invoke(line.run_id, entry.time) if line.run_id else ledger.claim_launch(entry.time)
     )
@@ -41,6 +44,10 @@ def command_for(ledger: Ledger, entry: Entry) -> CommandRun:
     )
     state.commands.append(command)
     return command
+
+
+def _launched_since(ledger: Ledger, time: datetime) -> bool:
+    return any(launch.time > time for launch in ledger.state.launches)
 
 
 def commands_of(ledger: Ledger, run_id: str | None) -> list[CommandRun]:

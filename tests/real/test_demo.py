@@ -1,6 +1,7 @@
 """The README's first command, in a copy of the checkout."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -13,6 +14,7 @@ from tests.support.meltano import MeltanoProject, column_sources, completed_stre
 pytestmark = pytest.mark.meltano
 
 ROWS = {"customers": 6, "orders": 12, "payments": 10}
+MODELS = ("stg_customers", "stg_orders", "order_balances", "customer_value")
 
 # The loaded columns of the stream that passes through the mappers, each with its source.
 CUSTOMERS = {
@@ -63,8 +65,30 @@ def duckdb_columns(demo, printed):
 
 
 def test_it_prints_each_table(printed, duckdb_columns):
-    assert set(duckdb_columns) == {f"dev.raw.{stream}" for stream in ROWS}
-    assert [table for table in duckdb_columns if table not in printed] == []
+    loaded = {f"dev.raw.{stream}" for stream in ROWS}
+
+    assert set(duckdb_columns) == loaded | {f"dev.analytics.{model}" for model in MODELS}
+    assert [table for table in loaded if table not in printed] == []
+
+
+def test_it_ends_by_following_a_mart_column_to_the_source_file(printed):
+    path = [
+        "customer_value.contact_key",
+        "stg_customers.email_hash",
+        "raw.customers.email_hash",
+        "customers.jsonl.email",
+    ]
+    assert re.search(".*".join(map(re.escape, path)), printed, re.DOTALL)
+
+
+def test_each_model_has_the_columns_that_dbt_built(events, duckdb_columns):
+    outputs = {output["name"]: output for event in events for output in event.get("outputs", ())}
+
+    for table in (f"dev.analytics.{model}" for model in MODELS):
+        assert field_names(outputs[table]) == set(duckdb_columns[table])
+        assert set(column_sources(outputs[table])) == set(duckdb_columns[table])
+    paid = column_sources(outputs["dev.analytics.order_balances"])["paid"]
+    assert ("dev.raw.payments", "amount_cents") in paid
 
 
 def test_it_leaves_the_project_file_alone(demo, printed):

@@ -1,0 +1,139 @@
+"""A stand-in for dbt under Meltano: it leaves the log lines and artifacts that dbt 1.11 does."""
+
+import json
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from meltano_lineage.datasets import Column, Dataset, DatasetName
+from meltano_lineage.dbt.capture import capture
+from meltano_lineage.project import Project
+from meltano_lineage.sql import Analyser
+from meltano_lineage.warehouse import Warehouse
+from tests.support.logs import read
+
+POSTGRES = {"type": "postgres", "host": "db", "port": 5432}
+STATUS_LINES = {"success": "OK created", "error": "ERROR creating"}
+
+
+class Dbt:
+    def __init__(self, root):
+        self.root, self.target = root, root / "transform" / "target"
+        self.now = datetime(2026, 1, 1, tzinfo=timezone.utc)
+        self.nodes, self.sources, self.sql = {}, {}, {}
+        self.warehouse = Warehouse()
+        self.write("transform/dbt_project.yml", {"name": "shop", "profile": "shop"})
+        self.configure()
+        self.profile(POSTGRES)
+        self.launch()
+
+    def write(self, name, content):
+        file = self.root / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def configure(self, **plugin):
+        plugin = {"name": "dbt", "namespace": "dbt", "executable": "dbt_invoker", **plugin}
+        config = {"environments": [{"name": "dev"}], "plugins": {"utilities": [plugin]}}
+        self.write("meltano.yml", config)
+
+    def profile(self, output):
+        self.adapter = output["type"]
+        self.write("transform/profiles.yml", {"shop": {"outputs": {"default": output}}})
+
+    def load(self, name, *columns, namespace="postgres://db:5432"):
+        table = Dataset(DatasetName(namespace, name), [Column(c, "text") for c in columns])
+        self.warehouse.add(table)
+
+    def source(self, name, **more):
+        node = self._node("source", name, [], schema="raw", source_name="raw", **more)
+        self.sources[node["unique_id"]] = node
+        return node["unique_id"]
+
+    def node(self, name, sql, *parents, kind="model", **more):
+        node = self._node(kind, name, parents, **more)
+        self.nodes[node["unique_id"]], self.sql[node["unique_id"]] = node, sql
+        return node["unique_id"]
+
+    def _node(self, kind, name, parents, **more):
+        node = {
+            "unique_id": f"{kind}.shop.{name}",
+            "resource_type": kind,
+            "package_name": "shop",
+            "name": name,
+            "database": "dw",
+            "schema": "main",
+            "original_file_path": f"{kind}s/{name}.sql",
+            "created_at": self.now.timestamp(),
+            "depends_on": {"nodes": list(parents)},
+            **more,
+        }
+        return {"relation_name": f"dw.{node['schema']}.{name}", **node}
+
+    def log(self, event, **keys):
+        self.now += timedelta(seconds=1)
+        with (self.root / "log.jsonl").open("a") as log:
+            print(json.dumps({"event": event, "timestamp": str(self.now), **keys}), file=log)
+
+    def say(self, text):
+        self.log(text, name="dbt", cmd_type="command", stdio="stderr", run_id=self.run_id)
+
+    def launch(self, *, signed=True):
+        """Start another `meltano run`."""
+        self.log("Environment 'dev' is active")
+        self.run_id = f"{int(self.now.timestamp()):032x}" if signed else None
+
+    def run(self, verb, statuses=None, *, parses=True, reparses=False):
+        """Run one command on the nodes in `statuses`, by default on each model."""
+        if statuses is None:
+            statuses = {i: "success" for i in self.nodes if i.startswith("model")}
+        self.say(f"Extension executing `dbt {verb}`...")
+        self.say("\x1b[0m00:00:00  Running with dbt=1.11.17")
+        for node in self.nodes.values() if reparses else ():
+            node["created_at"] = self.now.timestamp()
+        if parses:
+            self._work(verb, statuses)
+        success = parses and {"error", "fail"}.isdisjoint(statuses.values())
+        ending = {"block_type": "InvokerCommand", "success": success, "run_id": self.run_id}
+        self.log("Block run completed", **ending)
+
+    def _work(self, verb, statuses):
+        compiled = {i: self.sql[i] for i in statuses if statuses[i] != "skipped" and self.sql[i]}
+        for number, (i, status) in enumerate(statuses.items() if verb != "docs" else (), 1):
+            node = self.nodes[i]
+            kind, relation = node["resource_type"], f"main.{node.get('alias', node['name'])}"
+            if status == "skipped":
+                text = f"SKIP relation {relation}"
+            elif kind == "model":
+                text = f"{STATUS_LINES[status]} sql table model {relation}"
+            else:
+                text = {
+                    "seed": f"OK loaded seed file {relation}",
+                    "snapshot": f"OK snapshotted {relation}",
+                    "test": f"{status.upper()} {node['name']}",
+                }[kind]
+            self.say(f"00:00:00  {number} of {len(statuses)} {text} .... [SELECT 7 in 0.50s]")
+        for i, sql in compiled.items():
+            if not i.startswith("snapshot"):
+                self.write(self.target / "compiled/shop" / self.nodes[i]["original_file_path"], sql)
+        metadata = {"generated_at": str(self.now), "adapter_type": self.adapter}
+        nodes = {i: node | {"compiled_code": compiled.get(i)} for i, node in self.nodes.items()}
+        results = [
+            {"unique_id": i, "status": status, "adapter_response": {"rows_affected": 7}}
+            for i, status in statuses.items()
+        ]
+        arguments = {"which": "generate" if verb == "docs" else verb}
+        for name, content in {
+            "manifest.json": {"nodes": nodes, "sources": self.sources},
+            "run_results.json": {"results": results, "args": arguments},
+        }.items():
+            self.write(self.target / name, {"metadata": metadata, **content})
+
+    def capture(self, **variables):
+        commands = read(self.root / "log.jsonl")[1].state.commands
+        return capture(Project(self.root, variables), commands, Analyser(self.warehouse))
+
+
+@pytest.fixture
+def dbt(tmp_path):
+    return Dbt(tmp_path.resolve())
