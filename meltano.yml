@@ -225,3 +225,17 @@ plugins:
       kind: array
       label: SQL folders
       description: Folders of SQL to take into the graph. Each has at least `path` and `dialect`.
+    - name: superset
+      kind: object
+      label: Superset
+      description: A Superset to take charts and dashboards from. It has at least `url`.
+    - name: superset_password
+      kind: string
+      sensitive: true
+      label: Superset password
+      description: For the `username` in `superset`.
+    - name: superset_token
+      kind: string
+      sensitive: true
+      label: Superset token
+      description: An access or refresh token, in place of a password.

@@ -22,7 +22,7 @@ class Findings:
 
 
 def check(history: History, reading: Reading, selection: Selection) -> Findings:
-    problems = reading.problems + reading.warnings
+    problems = reading.problems + reading.warnings + history.intake.read_superset()
     problems += [
         Gap(
             f"The `connectors` setting names {name}, which is not a plugin of this project.",

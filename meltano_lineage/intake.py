@@ -1,4 +1,4 @@
-"""Takes what is new in the logs, in dbt's artifacts and in SQL folders into the store."""
+"""Takes what is new in the logs, dbt's artifacts, SQL folders and Superset into the store."""
 
 from __future__ import annotations
 
@@ -79,18 +79,39 @@ class Intake:
                 self._give_parent(finished)
             if not self._log_files and (finished or not self._refreshed):
                 self._read_sql(reading)
+                if self._settings.superset is None:
+                    replace_definitions(self._runs, "superset", self._environment, [])
                 self._forget_old_runs(reader)
         self._refreshed = True
         return reading
 
+    def read_superset(self, *, again: bool = True) -> list[Gap]:
+        """Replace the last reading of Superset, or keep it and say why."""
+        server, key = self._settings.superset, f"superset reading {self._environment}"
+        if server is None or self._log_files or (not again and self._database.document(key, bool)):
+            return []
+        from meltano_lineage.superset.client import connect
+        from meltano_lineage.superset.reading import read_superset
+
+        analyser = self._analyser("superset", self._environment)
+        try:
+            with connect(self._settings) as client:
+                transforms = read_superset(client, server, analyser)
+        except LineageError as error:
+            return [Gap(error.reason, f"{error.fix} Its last reading stands.")]
+        self._remember("superset", self._environment, analyser)
+        replace_definitions(self._runs, "superset", self._environment, transforms)
+        self._database.save_document(key, True)
+        return []
+
     def is_log(self, path: Path) -> bool:
         return any(path.resolve() == Path(source).resolve() for source in self._sources()[0])
 
-    def warehouse(self, environment: str | None) -> Warehouse:
-        """The tables that loaders and dbt last wrote, under their names before any override."""
+    def warehouse(self, environment: str | None, *, with_sql: bool = True) -> Warehouse:
+        """The tables that loaders, dbt and SQL write, under their names before any override."""
         warehouse = Warehouse()
         selection = Selection(environment=environment, ids=self.visitors)
-        for stored in self._runs.each(self._runs.current(selection, definitions=False)):
+        for stored in self._runs.each(self._runs.current(selection, definitions=with_sql)):
             if isinstance(stored, Evidence):
                 outputs = (
                     out for flow in self._tracer.routes(stored).flows for out in flow.outputs
@@ -102,6 +123,11 @@ class Intake:
                     for node in stored.parts
                     for table in stored.setup.nodes[node].outputs
                 ]
+            else:
+                outputs_of_sql = (
+                    stored.setup.transform.outputs if stored.run.origin == "sql" else []
+                )
+                tables = [table for table in outputs_of_sql if not warehouse.find(table.name)]
             for table in tables:
                 warehouse.add(table)
         return warehouse
@@ -176,7 +202,7 @@ class Intake:
         remembered = self._database.document(
             f"{purpose} analyses {environment}", dict[str, msgspec.Raw]
         )
-        return Analyser(self.warehouse(environment), remembered)
+        return Analyser(self.warehouse(environment, with_sql=purpose == "superset"), remembered)
 
     def _remember(self, purpose: str, environment: str | None, analyser: Analyser) -> None:
         if analyses := analyser.worth_keeping():

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import View
+from meltano_lineage.cli.scope import View, read_superset
 from meltano_lineage.errors import LineageError
 from meltano_lineage.publish import (
     Destination,
@@ -22,6 +22,7 @@ from meltano_lineage.text import counted
 
 _POLL_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 30.0
+_SUPERSET_SECONDS = 900.0
 _MANY_RUNS = 20
 _LISTED_REFUSALS = 10
 _SWITCHED_OFF = "OpenLineage is switched off, so nothing was published."
@@ -32,15 +33,24 @@ def publish_once(view: View, url: str | None, *, replay: bool, tolerant: bool) -
     with _destinations(view, url) as destinations:
         if not destinations:
             terminal.say(_SWITCHED_OFF)
-        for destination in destinations:
-            with terminal.progress("Publishing", _MANY_RUNS) as progress:
-                receipt = publish(
-                    view.history, destination, view.selection, replay=replay, progress=progress
-                )
-            fatal = isinstance(receipt.error, RefusedError) or not tolerant
-            failed |= _report(receipt, fatal=fatal) and fatal
+        receipts = [_publish(view, destination, replay=replay) for destination in destinations]
+        if view.history.settings.superset and destinations:
+            read_superset(view)  # only now, so that it holds nothing back
+            for index, earlier in enumerate(receipts):
+                if earlier.error is None:
+                    receipts[index] = receipt = _publish(view, destinations[index], replay=False)
+                    receipt.events += earlier.events
+                    receipt.set_aside[:0] = earlier.set_aside
+    for receipt in receipts:
+        fatal = isinstance(receipt.error, RefusedError) or not tolerant
+        failed |= _report(receipt, fatal=fatal) and fatal
     if failed:
         raise typer.Exit(1)
+
+
+def _publish(view: View, destination: Destination, *, replay: bool) -> Receipt:
+    with terminal.progress("Publishing", _MANY_RUNS) as progress:
+        return publish(view.history, destination, view.selection, replay=replay, progress=progress)
 
 
 def follow(view: View, url: str | None, *, replay: bool) -> None:
@@ -54,12 +64,15 @@ def follow(view: View, url: str | None, *, replay: bool) -> None:
             f"Following the log, and publishing to {', '.join(d.name for d in destinations)}."
         )
         followers = [_Follower(view, destination, replay) for destination in destinations]
-        trouble = ""
+        trouble, superset_due = "", 0.0
         while True:
             try:
                 view.history.refresh()
                 for follower in followers:
                     follower.catch_up()
+                if time.monotonic() >= superset_due:
+                    superset_due = time.monotonic() + _SUPERSET_SECONDS
+                    read_superset(view)
                 trouble = ""
             except LineageError as error:  # such as a meltano.yml that is being edited
                 if trouble != (trouble := str(error)):

@@ -19,6 +19,7 @@ from meltano_lineage.cli.scope import (
     ProjectDir,
     Scope,
     Since,
+    read_superset,
     report_reading,
 )
 from meltano_lineage.errors import UsageError
@@ -196,6 +197,7 @@ def _graph(scope: Scope, recent: int = 0) -> Graph:
             )
         return Graph.load(*scope.load)
     with scope.view() as view:
+        read_superset(view, again=False)
         report_reading(view)
         return Graph.from_events(view.history.current_events(view.selection, recent))
 

@@ -23,6 +23,7 @@ from meltano_lineage.cli.scope import (
     Scope,
     Since,
     View,
+    read_superset,
     report_reading,
 )
 from meltano_lineage.errors import BusyError, UsageError
@@ -97,6 +98,8 @@ def lineage(
     if follow and "-" in (log_files or ()):
         raise UsageError("--follow cannot follow standard input.", "Name the log's file.")
     with _tolerating_rivals(tolerate_outage), scope.view() as view:
+        if not publish:
+            read_superset(view)
         report_reading(view, routine=follow or tolerate_outage or bool(meltano_run()))
         if outfile:
             _export(view, outfile)

@@ -109,6 +109,11 @@ class Scope:
         return self.environment or project.active_environment
 
 
+def read_superset(view: View, *, again: bool = True) -> None:
+    for warning in view.history.intake.read_superset(again=again):
+        terminal.warn(f"{warning.reason} {warning.fix}")
+
+
 def report_reading(view: View, *, routine: bool = False) -> None:
     """Say what was left out. A problem with the log is fatal if it leaves nothing to show.
 
