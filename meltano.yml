@@ -80,11 +80,6 @@ plugins:
     pip_url: -e "$MELTANO_PROJECT_ROOT" -c "$MELTANO_PROJECT_ROOT/constraints.txt"
     executable: mapper-rename
     capabilities: [about]
-    settings:
-    - {name: columns, kind: object}
-    - {name: streams, kind: object}
-    - {name: column_case}
-    - {name: stream_case}
     mappings:
     - name: snake-case
       config:
@@ -95,14 +90,6 @@ plugins:
     pip_url: -e "$MELTANO_PROJECT_ROOT" -c "$MELTANO_PROJECT_ROOT/constraints.txt"
     executable: mapper-lineage
     capabilities: [about, stream-maps, schema-flattening]
-    settings:
-    - {name: stream_maps, kind: object}
-    - {name: stream_map_config, kind: object}
-    - {name: faker_config, kind: object}
-    - {name: flattening_enabled, kind: boolean}
-    - {name: flattening_max_depth, kind: integer}
-    - {name: flattening_max_key_length, kind: integer}
-    - {name: flattening_separator, kind: string}
     mappings:
     - name: hide-pii
       config:
@@ -146,7 +133,7 @@ plugins:
     env:
       DBT_EXT_TYPE: duckdb
       DBT_EXT_SKIP_PRE_INVOKE: "true"  # The project has no packages to fetch.
-      DBT_LOG_LEVEL_FILE: none
+      DBT_LOG_PATH: $MELTANO_PROJECT_ROOT/logs
       DBT_SEND_ANONYMOUS_USAGE_STATS: "false"
   # plugin_definitions/utility.yml, installed from this checkout.
   - name: lineage

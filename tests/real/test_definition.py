@@ -96,17 +96,9 @@ def test_a_mapper_declares_what_its_about_does(name):
     definition = MAPPERS[name]
     about = json.loads(run(BIN / definition["executable"], "--about", "--format", "json").stdout)
 
-    def kind(field):
-        """A setting of several types has no kind."""
-        types = field.get("type", [])
-        types = {types} if isinstance(types, str) else set(types) - {"null"}
-        return types.pop() if len(types) == 1 else None
-
     assert about["name"] == name
     assert set(about["capabilities"]) == set(definition["capabilities"])
-    assert {setting["name"]: setting.get("kind") for setting in definition["settings"]} == {
-        setting: kind(field) for setting, field in about["settings"]["properties"].items()
-    }
+    assert about["settings"]["properties"]
 
 
 @pytest.mark.parametrize("name", MAPPERS)
@@ -117,10 +109,6 @@ def test_the_demo_installs_a_mapper_from_the_checkout(name):
 
     assert block.pop("pip_url").startswith('-e "$MELTANO_PROJECT_ROOT"')
     assert block.pop("mappings")
-    assert block.pop("settings") == [
-        {key: setting[key] for key in ("name", "kind") if key in setting}
-        for setting in definition["settings"]
-    ]
     assert block == {key: definition[key] for key in block}
 
 
@@ -141,7 +129,6 @@ def test_meltano_hands_over_a_mappings_config_intact(tmp_path):
             stand_in(
                 plugin,
                 'cp "$2" "$MELTANO_MAP__MAPPING_NAME.json"; cat',
-                settings=MAPPERS[plugin]["settings"],
                 mappings=[{"name": name, "config": config} for name, config in named.items()],
             )
         )
@@ -152,7 +139,7 @@ def test_meltano_hands_over_a_mappings_config_intact(tmp_path):
     }
 
     project = MeltanoProject.create(tmp_path, plugins=plugins)
-    # A pipeline each: within one, Meltano lends a mapping's settings to its plugin's later ones.
+    # A pipeline each: within one, Meltano tells a plugin's later mappings the first one's name.
     pipelines = [("tap-nothing", name, "target-nothing") for name in configs]
     project.meltano("run", *chain.from_iterable(pipelines))
 
