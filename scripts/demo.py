@@ -20,7 +20,7 @@ def main() -> None:
     meltano("install")
     meltano("run", "load-shop")
     meltano("invoke", "lineage", "--format", "table")
-    meltano("invoke", "lineage", "up", "customer_value.contact_key")
+    meltano("invoke", "lineage", "up", "--values-only", "customer_value.contact_key")
     announce(f"For the OpenLineage events: {BIN.relative_to(CHECKOUT)}/meltano run lineage:export")
 
 

@@ -43,6 +43,7 @@ class Config(Struct):
     severity: Any = None
     # Seeds
     delimiter: Any = None
+    quote_columns: Any = None
     column_types: dict[str, Any] | None = None
     # Snapshots
     unique_key: Any = None

@@ -8,20 +8,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from meltano_lineage import namespaces
-from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Origin, Tag
-from meltano_lineage.dbt.artifacts import DocumentedColumn, Manifest, Node
+from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.dbt.artifacts import Manifest, Node
+from meltano_lineage.dbt.documentation import UNTYPED, Documentation, as_tags
 from meltano_lineage.dbt.locations import Location
 from meltano_lineage.dbt.outcomes import Outcome
 from meltano_lineage.dbt.projects import DbtProject
-from meltano_lineage.dbt.seeds import seed_header
+from meltano_lineage.dbt.seeds import seed_header, stored_case
 from meltano_lineage.dbt.snapshots import with_history
 from meltano_lineage.dbt.tables import Tables
 from meltano_lineage.dbt.target import relative_path
 from meltano_lineage.errors import UsageError
 from meltano_lineage.sql import Analyser, Session, Statement
 from meltano_lineage.transforms import Transform
-
-_UNTYPED = "any"
 
 
 class Describer:
@@ -33,11 +32,12 @@ class Describer:
         self._project, self._manifest = project, manifest
         self._location, self._analyser = location, analyser
         self.tables = Tables(analyser.warehouse, location, project.root)
+        self._documentation = Documentation()
         self.partial: list[str] = []
         """The nodes so far whose outputs have more columns than are known."""
 
     def transform(self, outcome: Outcome, verb: str | None) -> Transform:
-        node, tables = outcome.node, self.tables
+        node, tables, document = outcome.node, self.tables, self._documentation.apply
         declared = [(parent, tables.declare(parent)) for parent in self._manifest.parents(node)]
         found = self._seed(node) if node.resource_type == "seed" else self._query(outcome)
         is_built = outcome.status == "success"
@@ -53,10 +53,10 @@ class Describer:
         gaps = list(found.gaps) if is_built else []
         for parent, table in declared:
             named = tables.unaliased(table)
-            inputs[named.name] = _documented(inputs.get(named.name, named), parent)
+            inputs[named.name] = document(inputs.get(named.name, named), parent)
             if parent.resource_type == "source" and (gap := tables.lookalike(table)):
                 gaps.append(gap)
-        output = _documented(tables.unaliased(output), node)
+        output = document(tables.unaliased(output), node)
         output.type = "VIEW" if node.config.materialized == "view" else "TABLE"
         location = Path(os.path.relpath(self._file(node), self._project.root)).as_posix()
         learned = ["dbt's manifest", *([f"the SQL of {location}"] if found.sql else [])]
@@ -68,7 +68,7 @@ class Describer:
             outputs=[output],
             sql=found.sql or None,
             description=node.description or None,
-            tags=_tags(node.tags),
+            tags=as_tags(node.tags),
             location=location,
             learned=learned,
             gaps=gaps,
@@ -116,16 +116,16 @@ class Describer:
         source = DatasetName(namespaces.FILE, str(file))
         if not (header := seed_header(node, file)):
             found = _unknown(
-                f"The file of the seed {node.name} is gone or has changed since dbt loaded it.",
-                "Load the seed again.",
+                f"The file of the seed {node.name} has changed since dbt loaded it, or its first "
+                "line does not give each column a name of its own.",
+                "Check the header, and load the seed again.",
             )
             return replace(found, inputs=[Dataset(source)])
-        # dbt quotes a seed's columns, except in Snowflake.
-        stored = str.upper if self._location.folds_up else str
+        stored = stored_case(node, self._location)
         types = node.config.column_types or {}
         output = Dataset(
             self.tables.name_of(node),
-            [Column(stored(name), str(types.get(name, _UNTYPED))) for name in header],
+            [Column(stored(name), str(types.get(name, UNTYPED))) for name in header],
             {stored(name): [Origin(source, name)] for name in header},
         )
         read = Dataset(source, [Column(name, "string") for name in header])
@@ -147,28 +147,3 @@ def _writes(statement: Statement, node: Node) -> bool:
 
 def _unknown(reason: str, fix: str) -> Statement:
     return Statement(line=1, sql="", gaps=[Gap(reason, fix)])
-
-
-def _tags(tags: list[str], column: str | None = None) -> list[Tag]:
-    return [Tag(tag, "true", column) for tag in dict.fromkeys(tags)]
-
-
-def _column_tags(column: DocumentedColumn) -> list[str]:
-    configured = column.config.tags if column.config else []
-    return column.tags + ([configured] if isinstance(configured, str) else configured)
-
-
-def _documented(dataset: Dataset, node: Node) -> Dataset:
-    """With the node's descriptions and tags. Documenting a column does not make it exist."""
-    tags, columns = _tags(node.tags), dataset.columns
-    if columns and node.columns:
-        documented = {name.strip('"`').casefold(): c for name, c in node.columns.items()}
-        columns = columns.copy()
-        for index, column in enumerate(columns):
-            if entry := node.columns.get(column.name) or documented.get(column.name.casefold()):
-                data_type = entry.data_type if column.type == _UNTYPED else None
-                columns[index] = Column(
-                    column.name, data_type or column.type, entry.description or column.description
-                )
-                tags += _tags(_column_tags(entry), column.name)
-    return replace(dataset, columns=columns, tags=tags, description=node.description or None)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import csv
 import hashlib
 import io
+from collections.abc import Callable
 from pathlib import Path
 
 from meltano_lineage.dbt.artifacts import Checksum, Node
+from meltano_lineage.dbt.locations import Location
 
 
 def seed_header(node: Node, file: Path) -> list[str] | None:
@@ -19,9 +21,21 @@ def seed_header(node: Node, file: Path) -> list[str] | None:
         if _has_changed(content, node.checksum):
             return None
         text = io.StringIO(content.decode("utf-8-sig", "replace"), newline="")
-        return next(csv.reader(text, delimiter=node.config.delimiter or ","), None)
+        header = next(csv.reader(text, delimiter=node.config.delimiter or ","), [])
     except (OSError, csv.Error, TypeError):
         return None
+    # dbt makes up names for blank and repeated ones.
+    return header if all(header) and len(set(header)) == len(header) else None
+
+
+def stored_case(node: Node, location: Location) -> Callable[[str], str]:
+    """dbt quotes a seed's columns, except in Snowflake or where it is told not to."""
+    quoted = node.config.quote_columns
+    if location.folds_up and not quoted:
+        return str.upper
+    if location.dialect == "redshift" or (location.dialect == "postgres" and quoted is False):
+        return str.lower
+    return str
 
 
 def _has_changed(content: bytes, loaded: Checksum | str | None) -> bool:

@@ -281,3 +281,24 @@ def test_testing_again_takes_nothing_from_a_build(dbt, orders):
 
     assert (edges(build, orders), build.run.gaps) == (COPIED, [])
     assert build.run.assertions == again.run.assertions != []
+
+
+@pytest.mark.parametrize(
+    ("adapter", "quoted", "header", "columns"),
+    [
+        ("postgres", None, "\ufeffId,b\r\n", ["Id", "b"]),
+        ("postgres", False, "Id,b", ["id", "b"]),
+        ("snowflake", None, "Id,b", ["ID", "B"]),
+        ("snowflake", True, "Id,b", ["Id", "b"]),
+        ("postgres", None, "a,a", []),
+        ("postgres", None, "a,,b", []),
+    ],
+)
+def test_seed_columns_are_spelled_as_they_are_stored(dbt, adapter, quoted, header, columns):
+    more = {"original_file_path": "s.csv", "config": {"quote_columns": quoted}}
+    seed = dbt.node("s", None, kind="seed", **more)
+    dbt.write("transform/s.csv", header)
+    dbt.profile({"type": adapter})
+    dbt.run("seed", {seed: "success"})
+
+    assert list(edges(dbt.capture()[0], seed)) == columns
