@@ -41,4 +41,4 @@ def main(repeats: int) -> None:
             repeats,
         )
         size = events.stat().st_size / 1e6
-        print_table(f"2,000 datasets of 50 columns ({size:.0f} MB of events)", costs, 1, "Queries")
+        print_table(f"2,000 datasets of 50 columns ({size:.0f} MB of events)", costs)

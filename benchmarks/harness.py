@@ -7,14 +7,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 LINEAGE = (sys.executable, "-m", "meltano_lineage")
+MELTANO = Path(sys.executable).with_name("meltano")
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
-_AMBIENT = ("MELTANO_", "OPENLINEAGE", "MARQUEZ_", "LINEAGE_")
+_AMBIENT = ("MELTANO_", "OPENLINEAGE", "MARQUEZ_", "LINEAGE_", "PYTHONDONTWRITEBYTECODE")
 
 
 class Cost(NamedTuple):
@@ -60,16 +62,38 @@ def compare(contenders: Mapping[str, Callable[[], Cost]], repeats: int) -> dict[
     }
 
 
-def print_table(title: str, costs: Mapping[str, Cost], count: int, unit: str) -> None:
-    """A Markdown table. Speeds are relative to the first row, which is the peer's."""
+def print_table(title: str, costs: Mapping[str, Cost], count: int = 0, unit: str = "") -> None:
+    """A Markdown table. Speed is against the first row: by CPU, or with a `count` by wall time."""
     peer = next(iter(costs.values()))
-    print(f"\n### {title}\n")
-    _print_row(["", f"{unit} a second", "Speed", "Wall s", "CPU s", "Peak MB"])
-    _print_row(["---", *["---:"] * 5])
+    print_heading(
+        title, ["", *[f"{unit} a second"] * bool(count), "Speed", "Wall s", "CPU s", "Peak MB"]
+    )
     for name, (wall, cpu, peak) in costs.items():
-        rates = (f"{count / wall:,.0f}", f"{peer.wall / wall:.1f}x")
-        _print_row([name, *rates, f"{wall:.2f}", f"{cpu:.2f}", f"{peak:.0f}"])
+        rates = (
+            [f"{count / wall:,.0f}", f"{peer.wall / wall:.2f}x"]
+            if count
+            else [f"{peer.cpu / cpu:.2f}x"]
+        )
+        print_row([name, *rates, f"{wall:.2f}", f"{cpu:.2f}", f"{peak:.0f}"])
 
 
-def _print_row(cells: Iterable[str]) -> None:
+def print_heading(title: str, columns: list[str]) -> None:
+    print(f"\n### {title}\n")
+    print_row(columns)
+    print_row(["---", *["---:"] * (len(columns) - 1)])
+
+
+@contextmanager
+def serving(*command: str) -> Iterator[str]:
+    """Run a program whose first line has its URL."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            urls = [word for word in process.stdout.readline().split() if "://" in word]
+            yield urls[0].rstrip(".") if urls else sys.exit("The server did not start.")
+        finally:
+            process.terminate()
+
+
+def print_row(cells: Iterable[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)

@@ -14,12 +14,11 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-from benchmarks.harness import Cost, compare, measure, print_table
+from benchmarks.harness import MELTANO, Cost, compare, measure, print_table
 
 Json = dict[str, Any]
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-MELTANO = Path(sys.executable).with_name("meltano")
 PEER, OURS, RENAME = "meltano-map-transform", "mapper-lineage", "mapper-rename"
 REQUIREMENTS = {PEER: f"{PEER}==0.12.3", OURS: str(CHECKOUT)}
 DISTINCT_RECORDS = 500

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import sys
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -50,16 +52,21 @@ class SyntheticProject:
     def log(self) -> Path:
         return self.root / "meltano.jsonl"
 
-    def run(self, source: Tables, *, succeeds: bool = True) -> None:
-        """Leave the catalog and the log lines of one more run."""
+    def run(
+        self, source: Tables, *, succeeds: bool = True, batches: int = 0, records: int = 0
+    ) -> None:
+        """Leave the catalog and the log lines of one more run.
+
+        Each stream also logs `batches` metrics as text, and `records` records as at DEBUG.
+        """
         catalog = {"streams": [_catalog_entry(*table) for table in source.items()]}
         self._write(f".meltano/run/{TAP}/tap.properties.json", catalog)
         started = FIRST_RUN + timedelta(hours=self.runs)
         run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, str(self.runs)))
         self.runs += 1
         with self.log.open("a", encoding="utf-8") as log:
-            for position, line in enumerate(_lines(run_id, source, succeeds)):
-                moment = started + timedelta(milliseconds=10 * position)
+            for position, line in enumerate(_lines(run_id, source, succeeds, batches, records)):
+                moment = started + timedelta(milliseconds=position)
                 stamp = f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}"
                 print(json.dumps({"level": "info", **line, "timestamp": stamp}), file=log)
 
@@ -81,10 +88,14 @@ def _config() -> Json:
 
     tap = plugin(TAP, database="shop") | {"capabilities": ["catalog", "discover", "state"]}
     target = plugin(TARGET, database="warehouse", default_target_schema="raw")
+    executable = str(Path(sys.executable).with_name("meltano-lineage"))
+    utility = {"name": "lineage", "namespace": "lineage", "executable": executable}
     return {
         "default_environment": "dev",
         "environments": [{"name": "dev"}],
-        "plugins": {"extractors": [tap], "loaders": [target]},
+        "send_anonymous_usage_stats": False,
+        "cli": {"disable_version_check": True},
+        "plugins": {"extractors": [tap], "loaders": [target], "utilities": [utility]},
     }
 
 
@@ -103,7 +114,9 @@ def _catalog_entry(table: str, columns: Sequence[str]) -> Json:
     }
 
 
-def _lines(run_id: str, source: Tables, succeeds: bool) -> Iterator[Json]:
+def _lines(
+    run_id: str, source: Tables, succeeds: bool, batches: int, records: int
+) -> Iterator[Json]:
     def said(plugin: str, event: str, **more: Any) -> Json:
         return {
             "stdio": "stderr",
@@ -131,6 +144,16 @@ def _lines(run_id: str, source: Tables, succeeds: bool) -> Iterator[Json]:
     yield said(TAP, f"{TAP} v0.10.0, Meltano SDK v0.54.9")
     for stream in streams:
         yield said(TAP, f"Beginning sync of '{stream}' in full_table mode")
+        row = {name: f"value of {name}" for name in source[stream.removeprefix("public-")]}
+        record = json.dumps(
+            {"type": "RECORD", "stream": stream, "record": row}, separators=(",", ":")
+        )
+        yield from repeat(said(TAP, record, stdio="stdout"), records)
+        for batch in range(batches):
+            tags = {"stream": stream, "pid": 4242, "context": {"page": batch}}
+            counter = {"type": "counter", "metric": "record_count", "value": 500, "tags": tags}
+            yield said(TAP, f"METRIC: {json.dumps(counter, separators=(',', ':'))}")
+            yield said(TAP, f"Fetched page {batch} of '{stream}'")
         yield metric(TAP, stream, "timer", "sync_duration", 0.25)
         yield metric(TAP, stream, "counter", "record_count", 1000)
     yield said(TARGET, f"{TARGET} v0.8.1, Meltano SDK v0.54.9")

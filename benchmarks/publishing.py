@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import shutil
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import LINEAGE, Cost, compare, measure, print_table
+from benchmarks.harness import LINEAGE, Cost, compare, measure, print_table, serving
 from benchmarks.projects import SyntheticProject, tables
 
 RUNS, STREAMS = 100, 10
@@ -20,7 +17,7 @@ PEERS = (sys.executable, "-m", "benchmarks.publishing_peers")
 
 def main(repeats: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        with _server(*PEERS, "serve") as url:
+        with serving(*PEERS, "serve") as url:
             for columns in (5, 50):
                 _against_the_client(Path(folder, str(columns)), columns, url, repeats)
         _into_marquez(Path(folder, "marquez"), repeats)
@@ -49,7 +46,7 @@ def _into_marquez(folder: Path, repeats: int) -> None:
     """Each round is the pipeline's next run, so only the first creates the datasets."""
     source = tables(50, 50)
     project = SyntheticProject.create(folder, source, runs=0)
-    with _server(sys.executable, "-m", "tests.support.marquez", "--port", "0") as url:
+    with serving(sys.executable, "-m", "tests.support.marquez", "--port", "0") as url:
 
         def next_run() -> Cost:
             project.run(source)
@@ -62,15 +59,3 @@ def _into_marquez(folder: Path, repeats: int) -> None:
 def _first_publish(root: Path, url: str) -> Cost:
     shutil.rmtree(root / ".meltano" / "lineage")
     return measure(*LINEAGE, "--project-dir", root, "--publish", "--url", url)
-
-
-@contextmanager
-def _server(*command: str) -> Iterator[str]:
-    """Run a program whose first line has its URL."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout
-            urls = [word for word in process.stdout.readline().split() if "://" in word]
-            yield urls[0].rstrip(".") if urls else sys.exit("The server did not start.")
-        finally:
-            process.terminate()
