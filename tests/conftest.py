@@ -9,6 +9,7 @@ import pytest
 from tests.support.environment import OUTSIDE_DATA, is_ambient
 from tests.support.marquez import running_marquez
 from tests.support.postgres import running_postgres
+from tests.support.superset import running_superset
 
 pytest.register_assert_rewrite("tests.support.events")
 
@@ -18,10 +19,10 @@ hypothesis.settings.load_profile("repeatable")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under `--dist loadgroup`, one worker takes all that needs Marquez, and files stay whole."""
+    """Under `--dist loadgroup`, one worker takes all that needs a server, and files stay whole."""
     for item in items:
-        group = "marquez" if "marquez" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        servers = (name for name in ("marquez", "superset") if name in item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group(next(servers, item.path.stem)))
 
 
 @pytest.fixture(autouse=True)
@@ -56,4 +57,11 @@ def database(postgres):
 def marquez():
     """A real Marquez, shared by every test. Call `marquez.clear()` before publishing to it."""
     with running_marquez() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def superset():
+    """A real Superset, shared by every test. Give what you create names of its own."""
+    with running_superset() as server:
         yield server
