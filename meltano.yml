@@ -125,15 +125,16 @@ plugins:
     - {name: project_dir, env: DBT_PROJECT_DIR}
     - {name: profiles_dir, env: DBT_PROFILES_DIR}
     - {name: target_path, env: DBT_TARGET_PATH}
+    - {name: log_path, env: DBT_LOG_PATH}
     config:
       path: $MELTANO_PROJECT_ROOT/output/${MELTANO_ENVIRONMENT}.duckdb
       project_dir: $MELTANO_PROJECT_ROOT/examples/dbt
       profiles_dir: $MELTANO_PROJECT_ROOT/examples/dbt
       target_path: $MELTANO_PROJECT_ROOT/.meltano/transformers/dbt/target
+      log_path: $MELTANO_PROJECT_ROOT/logs
     env:
       DBT_EXT_TYPE: duckdb
       DBT_EXT_SKIP_PRE_INVOKE: "true"  # The project has no packages to fetch.
-      DBT_LOG_PATH: $MELTANO_PROJECT_ROOT/logs
       DBT_SEND_ANONYMOUS_USAGE_STATS: "false"
   # plugin_definitions/utility.yml, installed from this checkout.
   - name: lineage

@@ -11,6 +11,7 @@ from typing import Any
 from meltano_lineage.dbt.templates import render
 from meltano_lineage.project import Plugin, Project
 from meltano_lineage.project.files import read_yaml
+from meltano_lineage.project.variables import Variables
 
 PROJECT_FILE = "dbt_project.yml"
 PROFILES_FILE = "profiles.yml"
@@ -117,8 +118,9 @@ def _variables(project: Project, plugin: Plugin) -> dict[str, str | None]:
     """What dbt's process gets: the project's variables, its settings, then its `env:` blocks."""
     shared, scope = project.variables(plugin.environment), plugin._scope
     own = {name: value for name, value in scope.values.items() if shared.get(name) != value}
-    variables = scope | plugin.exported
-    variables |= variables.expand_block(own)
+    # In a plugin's `env:`, Meltano expands only what the environment's `env:` defines.
+    block = {name: shared[name] for name in plugin._context.environment.env or () if name in shared}
+    variables = scope | plugin.exported | Variables(block).expand_block(own)
     return {
         name: None if variables.built_without.get(name) else value
         for name, value in variables.values.items()

@@ -34,7 +34,8 @@ class Dbt:
 
     def configure(self, **plugin):
         plugin = {"name": "dbt", "namespace": "dbt", "executable": "dbt_invoker", **plugin}
-        config = {"environments": [{"name": "dev"}], "plugins": {"utilities": [plugin]}}
+        dev = {"name": "dev", "env": {"STAGE": "dev"}}
+        config = {"environments": [dev], "plugins": {"utilities": [plugin]}}
         self.write("meltano.yml", config)
 
     def profile(self, output):

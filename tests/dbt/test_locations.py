@@ -73,7 +73,8 @@ def test_names_are_those_of_openlineage_dbt(dbt):
     ("host", "namespace"),
     [
         ("{{ env_var('DBT_HOST') }}", "postgres://from-config:5432"),
-        ("{{ env_var('IN_BLOCK') | as_text }}", "postgres://shell.internal:5432"),
+        ("{{ env_var('IN_BLOCK') | as_text }}", "postgres://dev.internal:5432"),
+        ("{{ env_var('FROM_SHELL') }}", "dbt"),
         ("{{ env_var('ABSENT', 'usual') }}", "postgres://usual:5432"),
         ("{{ env_var('ABSENT') }}", "dbt"),
         ("{{ env_var('DBT_HALF') }}", "dbt"),
@@ -85,7 +86,8 @@ def test_names_are_those_of_openlineage_dbt(dbt):
 )
 def test_a_profile_is_rendered_from_the_plugin_and_never_guessed(dbt, host, namespace):
     config = {"host": "from-config", "half": "$ABSENT.internal"}
-    dbt.configure(config=config, env={"IN_BLOCK": "${SHELL_HOST}.internal"})
+    block = {"IN_BLOCK": "${STAGE}.internal", "FROM_SHELL": "${SHELL_HOST}.internal"}
+    dbt.configure(config=config, env=block)
     dbt.profile({"type": "postgres", "host": host, "password": "{{ 1 / 0 }}"})
 
     location = located(dbt, SHELL_HOST="shell", DBT_ENV_SECRET_HOST="CANARY")

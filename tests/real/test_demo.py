@@ -91,6 +91,10 @@ def test_each_model_has_the_columns_that_dbt_built(events, duckdb_columns):
     assert ("dev.raw.payments", "amount_cents") in paid
 
 
+def test_dbt_logs_beside_meltano(demo, printed):
+    assert (demo.root / "logs" / "dbt.log").is_file()
+
+
 def test_it_leaves_the_project_file_alone(demo, printed):
     assert (demo.root / "meltano.yml").read_bytes() == (CHECKOUT / "meltano.yml").read_bytes()
 
