@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import requests
 
 from meltano_lineage.errors import LineageError, SetupError
@@ -18,12 +20,35 @@ _PAGE_SIZE = 100  # Superset cuts a larger one to this, and does not say so.
 _PASSES = 3
 
 Json = dict[str, Any]
+_T = TypeVar("_T")
 
 
 class SupersetError(LineageError):
     def __init__(self, reason: str, fix: str, status: int | None = None) -> None:
         super().__init__(reason, fix)
         self.status = status
+
+
+class Reference(msgspec.Struct):
+    id: int
+
+
+class _Page(msgspec.Struct):
+    count: int
+    result: list[Json]
+
+
+class _Tokens(msgspec.Struct):
+    access_token: str
+    refresh_token: str | None = None
+
+
+def read(answer: object, kind: type[_T]) -> _T:
+    try:
+        return msgspec.convert(answer, kind)
+    except msgspec.ValidationError as error:
+        reason = f"An answer of Superset's has an unknown form: {error}."
+        raise SupersetError(reason, "Check that its `url` is that of Superset 6.") from None
 
 
 @contextmanager
@@ -46,6 +71,15 @@ class Client:
     def get(self, path: str, query: Json | None = None) -> Json:
         return self._authorised("GET", path, params=query and {"q": json.dumps(query)})
 
+    def if_allowed(self, path: str) -> Json | None:
+        """One object, or None. Superset answers 404 for most that the user may not see."""
+        try:
+            return read(self.get(path).get("result"), Json)
+        except SupersetError as error:
+            if error.status in {403, 404}:
+                return None
+            raise
+
     def write(self, method: str, path: str, body: Json | None = None) -> Json:
         if self._csrf is None:  # The call also sets the cookie that goes with it.
             self._csrf = self.get("/security/csrf_token/").get("result")
@@ -55,15 +89,22 @@ class Client:
     def everything(self, path: str, query: Json | None = None) -> list[Json]:
         """All of a list, by id. Lists come newest change first, so an edit shifts the pages."""
         for _ in range(_PASSES):
-            found: dict[int, Json] = {}
-            page, count = 0, 1
-            while page * _PAGE_SIZE < count:
-                answer = self.get(path, {**(query or {}), "page": page, "page_size": _PAGE_SIZE})
-                found |= {item["id"]: item for item in answer["result"]}
-                page, count = page + 1, answer["count"] if answer["result"] else len(found)
-            if len(found) == count:
+            pages = list(self._pages(path, query or {}))
+            found = {item["id"]: item for page in pages for item in page.result}
+            if all(page.count == len(found) for page in pages):
                 return [found[key] for key in sorted(found)]
         raise SupersetError(f"{self.url} kept changing while {path} was read.", "Try again.")
+
+    def _pages(self, path: str, query: Json) -> Iterator[_Page]:
+        seen = 0
+        for number in itertools.count():
+            answer = self.get(path, {**query, "page": number, "page_size": _PAGE_SIZE})
+            page = read(answer, _Page)
+            read(page.result, list[Reference])
+            yield page
+            seen += len(page.result)
+            if seen >= page.count or not page.result:
+                return
 
     def _authorised(self, method: str, path: str, **options: Any) -> Json:
         if self._access:
@@ -80,9 +121,8 @@ class Client:
         can_log_in = server and server.username and settings.superset_password
         if self._refresh:
             try:
-                return str(
-                    self._request("POST", "/security/refresh", self._refresh)["access_token"]
-                )
+                answer = self._request("POST", "/security/refresh", self._refresh)
+                return read(answer, _Tokens).access_token
             except SupersetError as error:
                 if not (can_log_in and _is_about_token(error)):
                     raise
@@ -93,9 +133,9 @@ class Client:
             )
         login = {"username": server.username, "password": settings.superset_password}
         body = login | {"provider": server.provider, "refresh": True}
-        tokens = self._request("POST", "/security/login", None, json=body)
-        self._refresh = tokens.get("refresh_token")
-        return str(tokens["access_token"])
+        tokens = read(self._request("POST", "/security/login", None, json=body), _Tokens)
+        self._refresh = tokens.refresh_token
+        return tokens.access_token
 
     def _request(self, method: str, path: str, token: str | None, **options: Any) -> Json:
         def bearer(request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -121,8 +161,9 @@ class Client:
         if status == 422 and isinstance(answer, dict) and "msg" in answer:
             status = 401  # a malformed token, or a refresh token in place of an access token
         fixes = {401: "Check the user, password or token.", 403: "Give the user that right."}
+        what = f"{response.status_code} to {method} {path}{_said(answer)}"
         raise SupersetError(
-            f"Superset at {self.url} answered {response.status_code} to {method} {path}{_said(answer)}.",
+            f"Superset at {self.url} answered {what}.",
             fixes.get(status, "Check its `url` and its log."),
             status,
         )
