@@ -21,7 +21,8 @@ class Warehouse:
 
     def find(self, name: DatasetName, *, ignore_case: bool = False) -> Dataset | None:
         spellings = self._tables.get((name.namespace, name.name.casefold()), {})
-        if ignore_case and len(spellings) == 1:
+        # Snowflake stores upper case, and dbt and users' overrides name its tables as they like.
+        if len(spellings) == 1 and (ignore_case or name.namespace.startswith("snowflake")):
             return next(iter(spellings.values()))
         return spellings.get(name.name)
 

@@ -11,7 +11,6 @@ from typing import Any
 from meltano_lineage.dbt.templates import render
 from meltano_lineage.project import Plugin, Project
 from meltano_lineage.project.files import read_yaml
-from meltano_lineage.project.variables import Variables
 
 PROJECT_FILE = "dbt_project.yml"
 PROFILES_FILE = "profiles.yml"
@@ -82,7 +81,7 @@ def find_projects(project: Project, environment: str | None) -> list[DbtProject]
 
 
 def project_of(project: Project, plugin: Plugin) -> DbtProject:
-    root, variables = project.root, _variables(project, plugin)
+    root, variables = project.root, plugin.process_variables(project.variables(plugin.environment))
     by_extension = plugin.executable.endswith("dbt_invoker") or (
         not plugin.has_definition and plugin.type == "utilities"
     )
@@ -112,16 +111,3 @@ def _hub_defaults(root: Path, plugin: Plugin, by_extension: bool) -> dict[str, P
         if by_extension:
             defaults["target_path"] = root / ".meltano/transformers/dbt/target"
     return defaults
-
-
-def _variables(project: Project, plugin: Plugin) -> dict[str, str | None]:
-    """What dbt's process gets: the project's variables, its settings, then its `env:` blocks."""
-    shared, scope = project.variables(plugin.environment), plugin._scope
-    own = {name: value for name, value in scope.values.items() if shared.get(name) != value}
-    # In a plugin's `env:`, Meltano expands only what the environment's `env:` defines.
-    block = {name: shared[name] for name in plugin._context.environment.env or () if name in shared}
-    variables = scope | plugin.exported | Variables(block).expand_block(own)
-    return {
-        name: None if variables.built_without.get(name) else value
-        for name, value in variables.values.items()
-    }

@@ -33,8 +33,6 @@ class Tables:
         table = self._warehouse.find(name, ignore_case=self._location.ignores_case)
         if table is None:
             self._warehouse.add(table := Dataset(name))
-        if self._location.folds_up:
-            self._alias(table, DatasetName(name.namespace, name.name.upper()))
         return table
 
     def written(self, table: Dataset) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -122,6 +122,24 @@ class Plugin:
         """All settings but the extras, as `meltano config print` shows them. Holds secrets."""
         settings = (setting for setting in self._settings.values() if not setting.is_extra)
         return self._assemble(settings)[0]
+
+    def process_variables(self, shared: Mapping[str, str]) -> dict[str, str | None]:
+        """What its process gets: the project's `shared` variables, its settings, its `env:` blocks.
+
+        None stands for a value that is built from a variable which is not set.
+        """
+        own = {
+            name: value for name, value in self._scope.values.items() if shared.get(name) != value
+        }
+        # In a plugin's `env:`, Meltano expands only what the environment's `env:` defines.
+        block = {
+            name: shared[name] for name in self._context.environment.env or () if name in shared
+        }
+        variables = self._scope | self.exported | Variables(block).expand_block(own)
+        return {
+            name: None if variables.built_without.get(name) else value
+            for name, value in variables.values.items()
+        }
 
     @cached_property
     def exported(self) -> Variables:
