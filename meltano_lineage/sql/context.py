@@ -54,6 +54,7 @@ class Context:
         self.database = session.database
         self.search_path = [session.schema] if session.schema else []
         self.temporary: dict[str, Derived] = {}
+        self.variables: set[str] = set()
         self._lookup = lookup
         self._tables: dict[str, Table] = {}
         self.begin()

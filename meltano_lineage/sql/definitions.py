@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from meltano_lineage.sql.context import Context, Derived, RefusedError, Write
 from meltano_lineage.sql.scope import Scope
 from meltano_lineage.sql.sources import renamed
 from meltano_lineage.sql.types import declared_type
 from meltano_lineage.sql.values import Field, Relation, Table, Value, side_by_side, unlisted
+
+_CREATES_TEMPORARY = re.compile(
+    r"create (or replace |local |global )*(temp|temporary|volatile) (table|view) "
+    r"(if not exists )?(?P<name>\w+)",
+    re.IGNORECASE,
+)
 
 
 def create(node: exp.Create, scope: Scope) -> None:
@@ -23,7 +30,9 @@ def create(node: exp.Create, scope: Scope) -> None:
     temporary = any(isinstance(one, exp.TemporaryProperty) for one in properties)
     clone = node.args.get("clone")
     if query := clone.this if clone else node.expression:
-        columns = [one for one in listed if isinstance(one, exp.Identifier | exp.ColumnDef)]
+        columns: list[exp.Expr] = [
+            one for one in listed if isinstance(one, exp.Identifier | exp.ColumnDef)
+        ]
         relation = _filled(scope.run(query, scope), columns, scope)
     elif node.args.get("exists") and not temporary and context.created(table).known:
         return
@@ -87,11 +96,23 @@ def _declared(items: list[exp.Expr], scope: Scope) -> Relation:
 
 
 def declare(node: exp.Declare, scope: Scope) -> None:
-    """T-SQL's table variables are temporary tables."""
+    """T-SQL's table variables are temporary tables, and BigQuery's variables look like columns."""
     for item in node.expressions:
+        names = item.this if isinstance(item.this, list) else [item.this]
+        bare = [name for name in names if isinstance(name, exp.Identifier)]
+        scope.context.variables.update(map(scope.context.rules.key_of, bare))
         if isinstance(columns := item.args.get("kind"), exp.Schema):
-            name = item.this[0] if isinstance(item.this, list) else item.this
-            store(exp.Table(this=name), _declared(columns.expressions, scope), scope.context, True)
+            store(
+                exp.Table(this=names[0]), _declared(columns.expressions, scope), scope.context, True
+            )
+
+
+def note_lost_temporary(tokens: list[Token], context: Context) -> None:
+    """A temporary table whose CREATE was left out must not pass for a real table later."""
+    head = " ".join(token.text for token in tokens[:12])
+    if made := _CREATES_TEMPORARY.match(head):
+        name = exp.table_(made["name"])
+        context.temporary[context.temporary_key(name)] = Derived(unlisted())
 
 
 def drop(node: exp.Drop, context: Context) -> None:

@@ -8,6 +8,7 @@ from functools import cache
 from sqlglot import exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.dialects.dialect import Dialect
+from sqlglot.tokens import Tokenizer
 
 from meltano_lineage.errors import UsageError
 
@@ -60,6 +61,12 @@ class Rules:
         """An unquoted name as it is stored."""
         self.key: Callable[[str], str] = str.lower if self.ignores_case else str
         """What two stored names share when the database takes them for the same."""
+
+    def tokenizer(self) -> Tokenizer:
+        """One that does not swallow all that follows words such as REPLACE, PRINT or END."""
+        tokenizer = self.dialect.tokenizer()
+        tokenizer._core.commands = set()
+        return tokenizer
 
     def stored(self, name: exp.Expr) -> str:
         """An identifier, or the last part of a column, as the database stores it."""

@@ -32,6 +32,7 @@ _STEERING_ARGUMENTS: dict[type[exp.Expr], dict[str, Kind]] = {
     exp.Order: {"expressions": "WINDOW"},
     exp.Window: {"partition_by": "WINDOW", "order": "WINDOW", "spec": "WINDOW"},
 }
+_CARRIERS = exp.ArrayAgg | exp.IgnoreNulls | exp.Order | exp.Limit | exp.Bracket | exp.Paren
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.JSONPath})
 
 
@@ -67,11 +68,22 @@ def evaluate(node: exp.Expr, scope: Scope, bound: dict[int, Value] | None = None
 def column_field(node: exp.Column, scope: Scope) -> Field:
     """A column under the name that it has in a select list."""
     parts: list[exp.Expr] = [node.this] if not node.args.get("table") else list(node.parts)
-    found, has_members = scope.column(parts)
-    if not has_members:
+    found, path = scope.column(parts)
+    if not path:
         return found
-    member = either([found.value], Edge("TRANSFORMATION", step=node))
+    member = either([_follow(found.value, path, scope)], Edge("TRANSFORMATION", step=node))
     return scope.context.field(scope.context.rules.stored(node), member)
+
+
+def path_value(parts: list[exp.Expr], scope: Scope) -> Value:
+    found, path = scope.column(parts)
+    return _follow(found.value, path, scope)
+
+
+def _follow(value: Value, path: list[exp.Expr], scope: Scope) -> Value:
+    for name in path:
+        value = value.member(scope.context.rules.key_of(name))
+    return value
 
 
 def steering(node: exp.Expr | None, scope: Scope, kind: Kind) -> Steering:
@@ -110,7 +122,34 @@ class _Walk:
             else:
                 result.absorb(value, use.edge)
         result.type = type_of(root, lambda node: self.found.get(id(node), NULL).type)
+        result.members = self._members(root)
         return result
+
+    def _members(self, root: exp.Expr) -> list[Field] | None:
+        """A struct keeps its members apart, also on its way into an array and out again."""
+        node, context = root, self.scope.context
+        while isinstance(node, _CARRIERS) and node.this and not _is_keyed(node):
+            node = node.this
+        if isinstance(node, exp.Struct):
+            whole = Value(members=[self._member(item) for item in node.expressions])
+        elif isinstance(node, exp.Array) and node.find(exp.Struct):
+            whole = either(evaluate(item, self.scope) for item in node.expressions)
+        else:
+            whole = self.found.get(id(node), NULL)
+        if not whole.members:
+            return None
+        context.spend(len(whole.members))
+        kind: Kind = "AGGREGATION" if root.find(exp.ArrayAgg) else "TRANSFORMATION"
+        return either([whole], Edge(kind, step=root)).members
+
+    def _member(self, item: exp.Expr) -> Field:
+        context = self.scope.context
+        is_named = isinstance(item, exp.PropertyEQ)
+        name = context.rules.stored(item.this if is_named else item)
+        name = name if is_named or isinstance(item, exp.Column) else ""
+        return context.field(
+            name, evaluate(item.expression if is_named else item, self.scope, self.found)
+        )
 
     def _resolve(self, node: exp.Expr, use: _Use) -> Value | None:
         """The value of a node that names columns, or None if its parts have to be read."""
@@ -128,7 +167,7 @@ class _Walk:
             scope.note_hidden(relation.rests)
             return _scalar(relation)
         if isinstance(node, exp.Dot):
-            return self._dot(node)
+            return self._dot(node) or self._dotted_member(node, use)
         if isinstance(node, exp.PositionalColumn):
             return positional(node.this, scope.joined, scope)
         return self._numbered(node, scope.joined)
@@ -162,9 +201,17 @@ class _Walk:
             return self.scope.member(source, rules.stored(node.expression)).value
         return None
 
+    def _dotted_member(self, node: exp.Dot, use: _Use) -> Value | None:
+        if use.variables or type(node.expression) is not exp.Identifier:
+            return None
+        return _follow(evaluate(node.this, self.scope), [node.expression], self.scope)
+
     def _parts(self, node: exp.Expr, use: _Use) -> _Parts:
         if isinstance(node, exp.Func):
             use = _through(node, use)
+        if _is_keyed(node) and type(node.this) is exp.Column and not use.variables:
+            key = self.scope.context.rules.key(node.expressions[0].name)
+            self.found[id(node.this)] = evaluate(node.this, self.scope).member(key)
         if special := list(self._special_parts(node, use)):
             yield from special
             return
@@ -237,6 +284,10 @@ def _through(call: exp.Expr, use: _Use) -> _Use:
         return use
     kind, masked, step = use.edge
     return use._replace(edge=Edge("AGGREGATION" if aggregates else kind, masked or hashes, step))
+
+
+def _is_keyed(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Bracket) and any(key.is_string for key in node.expressions)
 
 
 def _counts_rows(count: exp.Count) -> bool:

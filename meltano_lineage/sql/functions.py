@@ -10,7 +10,7 @@ from sqlglot import exp
 from meltano_lineage.sql.expressions import evaluate
 from meltano_lineage.sql.scope import Scope, Source
 from meltano_lineage.sql.types import declared_type
-from meltano_lineage.sql.values import Edge, Field, Relation, Value, either, unlisted
+from meltano_lineage.sql.values import Edge, Field, Relation, Value, either, members_of, unlisted
 
 _COLUMNS = {
     r"flatten": "seq key path index value this",
@@ -89,7 +89,7 @@ def _element(array: exp.Expr, alias: exp.Expr | None, index: object, scope: Scop
     """An array whose alias names the element, not a table."""
     context, rules = scope.context, scope.context.rules
     value = either([evaluate(array, scope)], Edge("TRANSFORMATION", step=array.parent or array))
-    relation = Relation([context.field(rules.stored(alias), value)]) if alias else unlisted(value)
+    relation = Relation([context.field(rules.stored(alias), value)]) if alias else members_of(value)
     if index:
         name = rules.stored(index) if isinstance(index, exp.Expr) else "offset"
         relation.fields.append(context.field(name, replace(value, type="integer")))

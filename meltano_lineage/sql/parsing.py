@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from meltano_lineage.sql.dialects import Rules
+from meltano_lineage.sql.repairs import repaired, separated
 from meltano_lineage.sql.text import blanked
 
 MAX_SCRIPT = 5_000_000
@@ -72,7 +73,7 @@ def parse_script(script: str, rules: Rules) -> Iterator[Parsed]:
     if len(script) > MAX_SCRIPT:
         yield Parsed(1, "", [], problem=f"the script is longer than {MAX_SCRIPT:,} characters")
         return
-    tokenizer, complete = rules.dialect.tokenizer(), True
+    tokenizer, complete = rules.tokenizer(), True
     try:
         tokens = tokenizer.tokenize(script)
     except TokenError:
@@ -81,7 +82,8 @@ def parse_script(script: str, rules: Rules) -> Iterator[Parsed]:
     start = 0
     for end in [*ends, len(tokens)] if complete else ends:
         if end > start:
-            yield _parse(tokens[start:end], script, rules)
+            for statement in separated(tokens[start:end], rules):
+                yield _parse(statement, script, rules)
         start = end + 1
     if not complete:
         line = tokens[min(start, len(tokens) - 1)].line if tokens else 1
@@ -90,16 +92,13 @@ def parse_script(script: str, rules: Rules) -> Iterator[Parsed]:
 
 def _parse(tokens: list[Token], script: str, rules: Rules) -> Parsed:
     first = tokens[0]
-    # After words such as CALL, the tokenizer gives the rest as one string with no position.
-    opaque = first.token_type in rules.dialect.tokenizer_class.COMMANDS
-    sql = f"{first.text} ..." if opaque else blanked(script, tokens)
-    parsed = Parsed(first.line, sql, tokens)
+    parsed = Parsed(first.line, blanked(script, tokens), tokens)
     if _nesting(tokens) > MAX_NESTING:
         parsed.problem = f"it is nested more than {MAX_NESTING} deep"
         return parsed
     problem = f"it is not {rules.name} SQL that can be parsed"
     try:
-        tree = rules.dialect.parser().parse(tokens, script)[0]
+        tree = rules.dialect.parser().parse(repaired(tokens, rules), script)[0]
     except ParseError as error:
         line = error.errors[0].get("line") if error.errors else None
         problem += f" (near line {line})" if line else ""

@@ -8,14 +8,13 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from meltano_lineage.sql.context import MAX_COLUMNS, RefusedError
-from meltano_lineage.sql.expressions import column_field, evaluate
+from meltano_lineage.sql.expressions import column_field, evaluate, path_value
 from meltano_lineage.sql.scope import Scope
 from meltano_lineage.sql.values import (
-    DERIVED,
     Field,
     Relation,
     Rest,
-    either,
+    members_of,
     side_by_side,
     unlisted,
 )
@@ -74,6 +73,10 @@ def _postgres_name(node: exp.Expr, scope: Scope) -> str | None:
         return scope.context.rules.stored(node.args.get("alias") or node)
     if isinstance(node, exp.Case) and (default := node.args.get("default")):
         return _postgres_name(default, scope) or "case"
+    if isinstance(node, exp.Trim) and scope.context.printer.function_name(node) == "trim":
+        return {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(
+            str(node.args.get("position")), "btrim"
+        )
     if type(node) in _POSTGRES_NAMES:
         return _POSTGRES_NAMES[type(node)]
     is_operator = isinstance(node, exp.Binary) and "start" not in node.meta
@@ -94,7 +97,7 @@ def _expand(item: exp.Expr, scope: Scope) -> Relation | None:
         row = item.this.unnest()
         if isinstance(row, exp.Column):
             return _star(item.expression, _starred(list(row.parts), scope), scope)
-        return unlisted(either([evaluate(row, scope)], DERIVED))
+        return _star(item.expression, members_of(evaluate(row, scope)), scope)
     if isinstance(item, exp.Aliases):
         value = evaluate(item.this, scope)
         names = map(scope.context.rules.stored, item.expressions)
@@ -106,8 +109,8 @@ def _starred(qualifier: list[exp.Expr], scope: Scope) -> Relation:
     """What `qualifier.*` covers: a table's columns, or the members of a struct."""
     source = scope.source(tuple(map(scope.context.rules.key_of, qualifier)))
     if source:
-        return unlisted(source.element) if source.element else source.relation
-    return unlisted(either([scope.column(qualifier)[0].value], DERIVED))
+        return members_of(source.element) if source.element else source.relation
+    return members_of(path_value(qualifier, scope))
 
 
 def _star(star: exp.Star, relation: Relation, scope: Scope) -> Relation:

@@ -66,22 +66,22 @@ class Scope:
                     return source
         return None
 
-    def column(self, parts: list[exp.Expr]) -> tuple[Field, bool]:
-        """The column that a dotted name starts with, and whether members of it follow."""
+    def column(self, parts: list[exp.Expr]) -> tuple[Field, list[exp.Expr]]:
+        """The column that a dotted name starts with, and the members of it that follow."""
         rules = self.context.rules
         if len(parts) > 1:
             keys = tuple(map(rules.key_of, parts))
             for length in range(len(parts) - 1, 0, -1):
                 if source := self.source(keys[:length]):
                     name = rules.stored(parts[length])
-                    return self.member(source, name), length + 1 < len(parts)
+                    return self.member(source, name), parts[length + 1 :]
             if not rules.has_structs and keys[0] not in self.joined.by_key:
-                return self.missing(".".join(map(rules.stored, parts))), False
-        return self.named(rules.stored(parts[0])), len(parts) > 1
+                return self.missing(".".join(map(rules.stored, parts))), []
+        return self.named(rules.stored(parts[0])), parts[1:]
 
     def member(self, source: Source, name: str) -> Field:
         if source.element and self.context.rules.key(name) not in source.relation.by_key:
-            return self.context.field(name, source.element)
+            return self.context.field(name, source.element.member(self.context.rules.key(name)))
         return self.within(source.relation, name)
 
     def within(self, relation: Relation, name: str) -> Field:
@@ -106,7 +106,7 @@ class Scope:
                 break
         elements = [source.element for source in self.sources if source.element]
         if not rests and len(elements) == 1:
-            return self.context.field(name, elements[0])
+            return self.context.field(name, elements[0].member(key))
         return self._among(rests, name, key)
 
     def whole_row(self, relation: Relation) -> Value:
@@ -130,6 +130,8 @@ class Scope:
     def _not_a_column(self, name: str, key: str) -> Field | None:
         if key in self.aliases:
             return self.aliases[key]
+        if key in self.context.variables:
+            return Field(name, key, Value())
         if name.lower() in _NOT_COLUMNS and (name.lower() != "level" or not self.joined.rests):
             return Field(name, key, Value())
         for source in self.sources:

@@ -43,13 +43,16 @@ def analyse_script(
             try:
                 statements += _analyse(parsed, context, session, target if parsed is last else None)
             except RefusedError as refusal:
-                statements.append(_left_out(parsed, str(refusal)))
+                statements.append(_left_out(parsed, context, str(refusal)))
             except Exception:  # sqlglot accepts much that no database would, in any shape of tree.
-                statements.append(_left_out(parsed, "it has a form that is not understood"))
+                statements.append(
+                    _left_out(parsed, context, "it has a form that is not understood")
+                )
     return statements
 
 
-def _left_out(parsed: Parsed, why: str) -> Statement:
+def _left_out(parsed: Parsed, context: Context, why: str) -> Statement:
+    definitions.note_lost_temporary(parsed.tokens, context)
     gap = Gap(
         f"The statement at line {parsed.line} was left out: {why}.",
         "Check the dialect, or write it as simpler statements.",

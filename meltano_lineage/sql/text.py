@@ -6,7 +6,7 @@ import re
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from meltano_lineage.sql.dialects import Rules
 
@@ -72,7 +72,7 @@ class Printer:
 
     def __init__(self, rules: Rules, script: str) -> None:
         self._script = script
-        self._tokenizer = rules.dialect.tokenizer()
+        self._tokenizer = rules.tokenizer()
         self._generator = rules.dialect.generator(
             comments=False, normalize_functions="lower", unsupported_level=ErrorLevel.IGNORE
         )

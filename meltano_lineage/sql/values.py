@@ -50,6 +50,12 @@ class Value:
     steering: Steering = field(default_factory=dict)
     type: str = "any"
     description: str | None = None
+    members: list[Field] | None = None
+    """Of a struct that the query built, or of each struct in such an array."""
+
+    def member(self, key: str) -> Value:
+        """Where members are not known, each comes from all that the whole comes from."""
+        return next((one.value for one in self.members or () if one.key == key), self)
 
     def absorb(self, other: Value, how: Edge = COPY) -> None:
         for place, edge in other.sources.items():
@@ -78,7 +84,20 @@ def either(values: Iterable[Value], how: Edge = COPY) -> Value:
         merged.type = common_type(value.type for value in given)
         descriptions = {value.description for value in given}
         merged.description = descriptions.pop() if len(descriptions) == 1 else None
+    if given and all(value.members for value in given):
+        merged.members = [
+            alike[0]._replace(value=either((one.value for one in alike), how))
+            for alike in _alike([value.members or [] for value in given])
+        ]
     return merged
+
+
+def _alike(structs: list[list[Field]]) -> list[list[Field]]:
+    """Members that match: by name if all have the same names, else by position."""
+    keys = [one.key for one in structs[0]]
+    if all(keys) and all({one.key for one in struct} == set(keys) for struct in structs):
+        structs = [sorted(struct, key=lambda one: keys.index(one.key)) for struct in structs]
+    return [list(members) for members in zip(*structs, strict=False)]
 
 
 def common_type(types: Iterable[str]) -> str:
@@ -161,6 +180,11 @@ def side_by_side(parts: Iterable[Relation]) -> Relation:
             rests[source] = Rest(rest.table, rest.value, rest.without & twin.without)
     whole.rests = list(rests.values())
     return whole
+
+
+def members_of(value: Value) -> Relation:
+    derived = either([value], DERIVED)
+    return Relation(derived.members) if derived.members else unlisted(derived)
 
 
 def unlisted(value: Value | None = None) -> Relation:

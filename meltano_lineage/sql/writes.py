@@ -168,11 +168,21 @@ def _insert(node: exp.Insert, scope: Scope) -> _Target:
     if node.args.get("by_name"):
         target.fill_by_name(given, scope)
     else:
-        target.fill(target.listed, given, scope)
+        target.fill(target.listed or _partitions_last(node, target), given, scope)
     conflict = node.args.get("conflict")
-    if conflict and conflict.expressions:
+    if query and conflict and conflict.expressions:
         _upsert(conflict, query, target, scope.inner())
     return target
+
+
+def _partitions_last(node: exp.Insert, target: _Target) -> list[exp.Expr]:
+    """Hive's and Spark's order of columns under PARTITION, less those that it gives a value."""
+    clause = node.args.get("partition") or node.this.args.get("partition")
+    if not clause or target.relation.rests or target.context.rules.is_mysql:
+        return []
+    named = {target.context.rules.key_of(c) for c in clause.find_all(exp.Column)}
+    others = [exp.to_identifier(f.name, True) for f in target.relation.fields if f.key not in named]
+    return [*others, *(part for part in clause.expressions if isinstance(part, exp.Column))]
 
 
 def _upsert(conflict: exp.Expr, query: exp.Expr, target: _Target, scope: Scope) -> None:
