@@ -27,6 +27,8 @@ class Query:
     """For every column, even one that has none."""
     row_origins: list[Origin] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    has_fixed_columns: bool = False
+    """No template adds to its select list."""
 
 
 def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
@@ -62,6 +64,8 @@ def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
         {name: shared([q.origins.get(name, []) for q in queries]) for name in first.origins},
         shared([query.row_origins for query in queries]),
         list(dict.fromkeys(gaps)),
+        has_fixed_columns=not any(map(_is_templated, first.origins))
+        and all(query.origins.keys() == first.origins.keys() for query in queries),
     )
 
 

@@ -119,7 +119,7 @@ class Source:
         query = self._analyse(sql)
         found = {self._place.rules.key(name) for name in query.origins}
         unseen = [column.column_name for key, column in self._plain.items() if key not in found]
-        if unseen and query.sql:  # Superset knows what `*` stands for.
+        if unseen and query.sql and query.has_fixed_columns:  # Superset knows what `*` stands for.
             names = ", ".join(self._quoted(self._place.stored(name)) for name in unseen)
             rest = self._analyse(f"SELECT {names} FROM ({query.sql}) {_ROWS}")
             certain = {table.name for table in query.tables}
