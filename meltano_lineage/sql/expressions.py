@@ -93,6 +93,8 @@ def steering(node: exp.Expr | None, scope: Scope, kind: Kind) -> Steering:
 
 def _scalar(relation: Relation) -> Value:
     value = either(column.value for column in relation.fields)
+    if len(relation.fields) > 1:
+        value.type, value.members = "object", relation.fields
     value.steering.update({(place, "CONDITIONAL"): None for place, _ in relation.rows})
     return value
 
@@ -132,8 +134,8 @@ class _Walk:
             node = node.this
         if isinstance(node, exp.Struct):
             whole = Value(members=[self._member(item) for item in node.expressions])
-        elif isinstance(node, exp.Array) and node.find(exp.Struct):
-            whole = either(evaluate(item, self.scope) for item in node.expressions)
+        elif isinstance(node, exp.Array) and node.find(exp.Struct, exp.Select):
+            whole = either(evaluate(item, self.scope, self.found) for item in node.expressions)
         else:
             whole = self.found.get(id(node), NULL)
         if not whole.members:

@@ -109,6 +109,8 @@ def _own_columns(call: exp.Expr, name: str, label: str, whole: Value, scope: Sco
     if isinstance(call, exp.Unnest) and len(call.expressions) > 1:
         step = Edge("TRANSFORMATION", step=call)
         return [context.field(name, either([evaluate(a, scope)], step)) for a in call.expressions]
+    if calls := call.args.get("rows_from"):
+        return [column for one in calls for column in table_function(one, scope).relation.fields]
     if declared := list(call.find_all(exp.OpenJSONColumnDef, exp.JSONColumnDef, bfs=False)):
         return [
             context.field(rules.stored(c.this), replace(whole, type=declared_type(c.args["kind"])))

@@ -125,7 +125,9 @@ def _star(star: exp.Star, relation: Relation, scope: Scope) -> Relation:
         column = _single(item, scope)
         changed[column.key] = column
     for item in star.args.get("rename") or ():
-        old = changed.get(rules.key_of(item.this)) or column_field(item.this, scope)
+        old = changed.get(rules.key_of(item.this)) or scope.within(
+            relation, rules.stored(item.this)
+        )
         changed[old.key] = context.field(rules.stored(item.args["alias"]), old.value)
     fields = [changed.get(column.key, column) for column in relation.fields]
     fields += [new for key, new in changed.items() if key not in relation.by_key]

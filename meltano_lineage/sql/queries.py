@@ -106,6 +106,8 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
     scope.windows = {rules.key_of(window.this): window for window in clauses.get("windows") or ()}
     scope.reads_own_table = len(node.expressions) == 1 or not _is_correlated(node)
     result = project(node.expressions, scope)
+    if clauses.get("kind") == "VALUE" and (members := result.fields[0].value.members):
+        result = Relation(members)
     scope.reads_own_table = not _is_correlated(node)
     rows = dict(scope.joined.rows)
     for clause in ("where", "prewhere", "connect"):

@@ -113,7 +113,9 @@ class Scope:
         values = [column.value for column in relation.fields]
         values += [rest.value for rest in relation.rests if rest.value]
         self.note_hidden([rest for rest in relation.rests if not rest.value])
-        return either(values, DERIVED)
+        row = either(values, DERIVED)
+        row.members = None if relation.rests else relation.fields
+        return row
 
     def note_hidden(self, rests: list[Rest]) -> None:
         for rest in rests:

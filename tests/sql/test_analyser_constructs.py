@@ -48,6 +48,7 @@ select tag, unnest(tags) from j, unnest(tags) tag => tag=j.tags unnest=j.tags
 select e.* from j, jsonb_each(doc) e => key=j.doc value=j.doc
 select e ->> 'a' as m from j, jsonb_array_elements(doc) e => m=j.doc
 select r.* from j, jsonb_to_recordset(doc) r(p int, q text) => p=j.doc q=j.doc
+select r.* from a, rows from (unnest(array[x]), generate_series(1, y)) r(p, q) => p=a.x q=a.y
 select g from a, generate_series(1, x) g => g=a.x
 select * from generate_series(1, 3) => generate_series=
 select to_jsonb(q) from b q => to_jsonb=b.k+b.z
@@ -154,6 +155,7 @@ select value, p from u, lateral flatten(q) => VALUE=U.Q P=U.P
 select x + 1 as x, x as p from a => X=A.X P=A.X
 select p * 2 as d, d + q as e from u => D=U.P E=U.P+U.Q
 select * exclude k rename x as p from a => P=A.X Y=A.Y
+select b.* rename (k as p) from a join b using (k) => P=B.K Z=B.Z
 select * ilike '%x%' from a => X=A.X
 select $2 as p from a => P=A.X
 select x from identifier('a') => X=A.X
@@ -186,6 +188,10 @@ select (select value.s from unnest(tags) where key = 'a') v from j => v=j.tags
 select (select value from unnest(params) where key = 'a') v from u => v=u.params !
 select array(select as struct x, y) s from a => s=a.x+a.y
 select doc.* from j => !
+select r.* from (select array_agg(q limit 1)[offset(0)] r from b q group by k) => k=b.k z=b.z
+select array_agg(q limit 1)[offset(0)].x from a q => x=a.x
+select as value struct(x as p, y as q) from a => p=a.x q=a.y
+select e.y from unnest(array(select as struct x, y from a)) e => y=a.y
 select x + 1, y + 1 from a => f0_=a.x f1_=a.y
 select date_diff(x, y, day) d, date_trunc(x, week(monday)) w, safe.ln(k) l from a
   => d=a.x+a.y w=a.x l=a.k
