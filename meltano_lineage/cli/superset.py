@@ -1,0 +1,162 @@
+"""Commands that keep Superset and dbt in step."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meltano_lineage.cli import terminal
+from meltano_lineage.cli.scope import Environment, ProjectDir, Scope
+from meltano_lineage.errors import UsageError
+from meltano_lineage.text import counted, printable
+
+if TYPE_CHECKING:
+    from meltano_lineage.datasets import Gap
+    from meltano_lineage.superset.descriptions import Outcome
+
+app = typer.Typer(
+    help="Keep Superset and dbt in step.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Dbt = Annotated[
+    str | None, typer.Option("--dbt", metavar="PLUGIN", help="The dbt plugin, if several.")
+]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--outfile",
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Default: exposures/superset_dashboards.yml in dbt's first model path.",
+    ),
+]
+Apply = Annotated[bool, typer.Option("--apply", help="Write the changes to Superset.")]
+
+
+@app.command()
+def exposures(
+    context: typer.Context,
+    output: Output = None,
+    dbt: Dbt = None,
+    project_dir: ProjectDir = None,
+    environment: Environment = None,
+) -> None:
+    """Write Superset's dashboards as dbt exposures. Your edits to the file are kept."""
+    from meltano_lineage.sql import Analyser
+    from meltano_lineage.superset.client import connect
+    from meltano_lineage.superset.exposures import write_exposures
+    from meltano_lineage.superset.models import Models
+    from meltano_lineage.superset.reading import dashboards
+
+    scope = _scope(context, project_dir, environment)
+    with scope.view() as (history, _, _), connect(history.settings) as client:
+        assert history.settings.superset
+        models = Models(history, dbt)
+        _warn(models.gaps)
+        shown = dashboards(client, history.settings.superset, Analyser(models.warehouse))
+    written = write_exposures(shown, models, output)
+    _warn(written.warnings)
+    counts = f"{written.added} added, {written.updated} updated, {written.removed} removed"
+    print(printable(f"{written.path}: {counted(len(shown), 'dashboard')}; {counts}."))
+
+
+@app.command()
+def push_descriptions(
+    context: typer.Context,
+    apply: Apply = False,
+    dbt: Dbt = None,
+    project_dir: ProjectDir = None,
+    environment: Environment = None,
+) -> None:
+    """Show what dbt's descriptions and meta would change in Superset; --apply writes it."""
+    from meltano_lineage.graph import Graph
+    from meltano_lineage.superset.backups import Backups
+    from meltano_lineage.superset.client import connect
+    from meltano_lineage.superset.descriptions import Push
+    from meltano_lineage.superset.locations import Locator
+    from meltano_lineage.superset.models import Models
+
+    with (
+        _scope(context, project_dir, environment).view() as (history, selection, _),
+        connect(history.settings) as client,
+        history.database.lock("superset"),
+    ):
+        assert history.settings.superset
+        models, saved = Models(history, dbt), Backups(history.database.path, client.url)
+        locator = Locator(client, history.settings.superset, models.warehouse)
+        graph = Graph.from_events(history.current_events(selection))
+        push = Push(client, locator, models, graph, saved)
+        if apply:
+            push.apply()
+    size = _size(push.outcome)
+    if not push.outcome.edits:
+        summary = f"Nothing changed in {counted(push.matched, 'matching dataset')}."
+    elif apply:
+        summary = f"Made {size}. `superset restore` undoes that, from {saved.next}."
+    else:
+        summary = f"Would make {size}. Add --apply to write."
+    _report(push.outcome, "new dataset", summary)
+
+
+@app.command()
+def restore(
+    context: typer.Context, project_dir: ProjectDir = None, environment: Environment = None
+) -> None:
+    """Put back what the last push changed, except where it was edited since."""
+    from meltano_lineage.superset.backups import Backups
+    from meltano_lineage.superset.client import connect
+    from meltano_lineage.superset.descriptions import Outcome
+    from meltano_lineage.superset.restore import restore
+
+    with (
+        _scope(context, project_dir, environment).view() as (history, _, _),
+        connect(history.settings) as client,
+        history.database.lock("superset"),
+    ):
+        last = Backups(history.database.path, client.url).last
+        outcome = restore(client, last) if last else Outcome()
+    if outcome.edits:
+        summary = f"Undid {_size(outcome)}."
+    else:
+        summary = "Nothing was put back." if last else f"No push to {client.url} is saved here."
+    _report(outcome, "removed", summary)
+
+
+def _scope(context: typer.Context, project_dir: Path | None, environment: str | None) -> Scope:
+    scope = Scope(project_dir, environment).within(context)
+    if scope != Scope(scope.project_dir, scope.environment):
+        raise UsageError(
+            "The superset commands are about one environment as it is now.",
+            "Leave out --all-environments, --log-file, --since and --load.",
+        )
+    return scope
+
+
+def _size(outcome: Outcome) -> str:
+    changes = sum(len(edit.changes) + edit.is_new for edit in outcome.edits)
+    return f"{counted(changes, 'change')} to {counted(len(outcome.edits), 'dataset')}"
+
+
+def _report(outcome: Outcome, note_for_new: str, summary: str) -> None:
+    for edit in outcome.edits:
+        print(printable(f"{edit.title} ({note_for_new})" if edit.is_new else edit.title))
+        for change in edit.changes:
+            print(printable(f"  {change.place}"))
+            for sign, value in (("-", change.old), ("+", change.new)):
+                if value is not None or sign == "+":
+                    print(printable(f"    {sign} {json.dumps(value, ensure_ascii=False)}"))
+    print(printable(summary))
+    _warn(outcome.warnings)
+    for failure in outcome.failures:
+        terminal.fail(f"{failure.reason} {failure.fix}")
+    if outcome.failures:
+        raise typer.Exit(1)
+
+
+def _warn(warnings: list[Gap]) -> None:
+    for warning in dict.fromkeys(warnings):
+        terminal.warn(f"{warning.reason} {warning.fix}")

@@ -1,0 +1,166 @@
+"""dbt's models, seeds, snapshots and sources, found by the table that each one is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from msgspec import Struct, field
+
+from meltano_lineage.datasets import Dataset, DatasetName, Gap
+from meltano_lineage.dbt import artifacts
+from meltano_lineage.dbt.locations import locate
+from meltano_lineage.dbt.projects import DbtProject, find_projects
+from meltano_lineage.dbt.tables import Tables
+from meltano_lineage.errors import SetupError, UsageError
+from meltano_lineage.history import History
+from meltano_lineage.naming import name_table
+from meltano_lineage.project.files import read_json
+
+_Entry = TypeVar("_Entry")
+
+
+class _Config(artifacts.Config):
+    meta: dict[str, Any] | None = None
+
+
+class _ColumnConfig(artifacts.ColumnConfig):
+    meta: dict[str, Any] | None = None
+
+
+class _Column(artifacts.DocumentedColumn):
+    config: _ColumnConfig | None = None
+
+
+class _Node(artifacts.Node, kw_only=True):
+    config: _Config = field(default_factory=_Config)
+    columns: dict[str, _Column] = field(default_factory=dict)  # type: ignore[assignment]
+
+
+class _Exposure(Struct):
+    name: str
+    original_file_path: str
+
+
+class _Manifest(Struct):
+    """dbt 1.10 and later keep `meta` under `config`."""
+
+    metadata: artifacts.Metadata
+    nodes: dict[str, _Node]
+    sources: dict[str, _Node] = field(default_factory=dict)
+    exposures: dict[str, _Exposure] = field(default_factory=dict)
+
+
+class Documentation(Struct):
+    description: str | None = None
+    meta: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    node: _Node
+    table: DatasetName
+    """As the graph names it."""
+    is_from_package: bool
+
+    @property
+    def is_source(self) -> bool:
+        return self.node.resource_type == "source"
+
+    @property
+    def reference(self) -> str:
+        node = self.node
+        if self.is_source:
+            return f"source({node.source_name!r}, {node.name!r})"
+        package = f"{node.package_name!r}, " if self.is_from_package else ""
+        version = "" if node.version is None else f", v={node.version!r}"
+        return f"ref({package}{node.name!r}{version})"
+
+    def documentation(self, column: str | None = None) -> Documentation:
+        entry = self.node if column is None else by_name(self.node.columns, column)
+        if entry is None:
+            return Documentation()
+        configured = entry.config.meta if entry.config else None
+        return Documentation(entry.description, entry.meta | (configured or {}))
+
+
+class Models:
+    """As each dbt plugin's latest manifest has them. `plugin` narrows that to one."""
+
+    def __init__(self, history: History, plugin: str | None = None) -> None:
+        self._settings = history.settings
+        self.warehouse = history.intake.warehouse(history.environment)
+        """With dbt's tables, whether or not lineage saw them being built."""
+        self.gaps: list[Gap] = []
+        self.manifests = _read_manifests(history, plugin)
+        self._exact: dict[DatasetName, Model] = {}
+        self._folded: dict[DatasetName, Model] = {}
+        for project, manifest in self.manifests:
+            self._add(project, manifest, history)
+
+    def all(self) -> list[Model]:
+        return list(dict.fromkeys(self._exact.values()))
+
+    def final_name(self, table: DatasetName) -> DatasetName:
+        return name_table(self._settings, None, table)
+
+    def of(self, table: DatasetName | None) -> Model | None:
+        """The model behind a table of Superset's, which is named as before any override."""
+        return table and (self.named(table) or self.named(self.final_name(table)))
+
+    def named(self, table: DatasetName) -> Model | None:
+        return self._exact.get(table) or self._folded.get(_folded(table))
+
+    def _add(self, project: DbtProject, manifest: _Manifest, history: History) -> None:
+        location = locate(project, manifest.metadata.adapter_type)
+        self.gaps += [location.gap] if location.gap else []
+        # `Tables` adds aliases to the warehouse that it is given.
+        tables = Tables(history.intake.warehouse(history.environment), location, project.root)
+        own = manifest.metadata.project_name or project.name
+        built = [n for n in manifest.nodes.values() if n.resource_type in artifacts.BUILT_KINDS]
+        nodes = [node for node in built if not node.is_ephemeral] + [*manifest.sources.values()]
+        # Where several name one table, the one that builds it comes first.
+        nodes.sort(key=lambda n: (n.resource_type == "source", n.package_name != own, n.unique_id))
+        for node in nodes:
+            table = tables.unaliased(tables.declare(node)).name
+            if not self.warehouse.find(table):
+                self.warehouse.add(Dataset(table))
+            final = name_table(self._settings, project.plugin, table)
+            model = self._exact.get(final) or Model(node, final, node.package_name != own)
+            for name in (final, table, tables.name_of(node)):
+                self._exact.setdefault(name, model)
+                if location.ignores_case:
+                    self._folded.setdefault(_folded(name), model)
+
+
+def by_name(columns: Mapping[str, _Entry], name: str) -> _Entry | None:
+    """The column of that name, else the only one that differs by letter case or quotes."""
+    if name in columns:
+        return columns[name]
+    folded = name.casefold()
+    alike = [entry for key, entry in columns.items() if key.strip('"`').casefold() == folded]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _folded(table: DatasetName) -> DatasetName:
+    return DatasetName(table.namespace, table.name.casefold())
+
+
+def _read_manifests(history: History, plugin: str | None) -> list[tuple[DbtProject, _Manifest]]:
+    projects = find_projects(history.project, history.environment)
+    if not projects:
+        raise SetupError("The project has no dbt plugin.", "Add one, such as dbt-postgres.")
+    chosen = [project for project in projects if plugin in (None, project.plugin)]
+    if not chosen:
+        names = ", ".join(project.plugin for project in projects)
+        raise UsageError(f"The project has no dbt plugin `{plugin}`.", f"It has: {names}.")
+    fix = f"Run `meltano invoke {chosen[0].plugin} parse` in the environment that Superset shows."
+    manifests = [
+        (project, read_json(file, _Manifest, fix, artifacts.MAX_ARTIFACT_BYTES))
+        for project in chosen
+        if (file := project.target_path / "manifest.json").is_file()
+    ]
+    if not manifests:
+        raise SetupError(f"There is no manifest.json in {chosen[0].target_path}.", fix)
+    return manifests
