@@ -77,7 +77,7 @@ def test_dbt_finds_what_each_dashboard_depends_on(project, warehouse, superset):
     superset.create_chart(virtual, "ex_sql", twins, groupby=["id"])
     file = project.root / "sql/exposures/superset_dashboards.yml"
 
-    assert "4 added" in project.superset("exposures").stdout
+    assert "4 added" in project.meltano.meltano("invoke", "lineage", "superset", "exposures").stdout
 
     exposures = {each["name"]: each for each in project.parse()["exposures"].values()}
     assert set(exposures[f"ex_all_{everything}"]["depends_on"]["nodes"]) == set(NODES.values())

@@ -21,7 +21,7 @@ class DbtProject:
             "commands": {"build": "build"},
         }
         self._utilities = [dbt, lineage_utility()]
-        self._meltano = MeltanoProject.create(root)
+        self.meltano = MeltanoProject.create(root)
         self.use_superset(**server)
         output = vars(database) | {"type": "postgres", "schema": "marts"}
         self.write({"profiles.yml": json.dumps({"shop": {"outputs": {"default": output}}})} | files)
@@ -29,17 +29,17 @@ class DbtProject:
     def use_superset(self, username=ADMIN, **server):
         config = {"superset": {"username": username, **server}, "superset_password": PASSWORD}
         self._utilities[1]["config"] = config
-        self._meltano.write(self._meltano.read() | {"plugins": {"utilities": self._utilities}})
+        self.meltano.write(self.meltano.read() | {"plugins": {"utilities": self._utilities}})
 
     def write(self, files):
         write(self.root, files)
 
     def build(self):
-        self._meltano.meltano("run", "dbt:build")
+        self.meltano.meltano("run", "dbt:build")
 
     def parse(self):
         """The manifest, from a parse in which every warning is an error."""
-        self._meltano.run(self._program, "--warn-error", "parse")
+        self.meltano.run(self._program, "--warn-error", "parse")
         return json.loads((self.root / "target" / "manifest.json").read_bytes())
 
     def superset(self, *arguments, status=0):
