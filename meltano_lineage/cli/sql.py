@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from datetime import datetime, timezone
+from glob import glob
 from pathlib import Path
 from typing import Annotated
 
@@ -33,23 +35,38 @@ def sql(
 ) -> None:
     """Write the events of SQL files. No project is needed."""
     from meltano_lineage.events.transforms import definition_event
-    from meltano_lineage.files import open_each
+    from meltano_lineage.files import open_each, public_name
     from meltano_lineage.settings import settings_without_project
     from meltano_lineage.sql import Analyser, Session
     from meltano_lineage.sql.files import Script, analyse_scripts, read_schema, read_sql
+    from meltano_lineage.sql.names import stored_table, target_name
     from meltano_lineage.warehouse import Warehouse
 
-    if outfile and any(outfile.resolve() == Path(file).resolve() for file in files):
-        raise UsageError(f"{outfile} is being read.", "Choose another file.")
-    session = Session(dialect.lower(), namespace or dialect.lower())
-    warehouse = Warehouse(read_schema(schema, session.namespace) if schema else ())
-    scripts = [
-        Script(name, read_sql(name, stream), session, target, "Name one with --target.")
+    session = Session(dialect.lower(), public_name(namespace or dialect.lower()))
+    texts = {
+        name if "://" in name else os.path.normpath(name): read_sql(name, stream)
         for file in files
-        for name, stream in open_each(file)
+        for path in _expanded(file)
+        for name, stream in open_each(path)
+    }
+    if outfile and outfile.resolve() in {Path(read).resolve() for read in (*texts, schema or "")}:
+        raise UsageError(f"{outfile} is being read.", "Choose another file.")
+    all_sql = "\n".join(texts.values())
+    tables = read_schema(schema, session.namespace) if schema else []
+    warehouse = Warehouse(stored_table(table, dialect, all_sql) for table in tables)
+    target = target and target_name(target, session, all_sql)
+    scripts = [
+        Script(name, text, session, target, "Name one with --target.")
+        for name, text in texts.items()
     ]
     transforms = analyse_scripts(scripts, Analyser(warehouse))
     for gap in (gap for transform in transforms for gap in transform.gaps):
         terminal.warn(f"{gap.reason} {gap.fix}")
     now, settings = datetime.now(timezone.utc), settings_without_project()
     emit((definition_event(each, each.name, now, settings) for each in transforms), outfile)
+
+
+def _expanded(file: str) -> list[str]:
+    """A local glob's files by the names that a shell would give, since jobs are named by them."""
+    matches = [] if Path(file).exists() else sorted(glob(file, recursive=True))  # noqa: PTH207
+    return matches or [file]

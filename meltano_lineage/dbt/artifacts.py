@@ -41,6 +41,9 @@ class Config(Struct):
 
     materialized: str | None = None
     severity: Any = None
+    # Incremental models
+    on_schema_change: Any = None
+    full_refresh: Any = None
     # Seeds
     delimiter: Any = None
     quote_columns: Any = None
@@ -175,6 +178,7 @@ class NodeResult(Struct):
 class Arguments(Struct):
     which: str | None = None
     target: str | None = None
+    full_refresh: Any = None
 
 
 class RunResults(Struct):

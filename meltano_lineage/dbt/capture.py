@@ -8,7 +8,8 @@ from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from meltano_lineage.datasets import Gap
+from meltano_lineage import naming
+from meltano_lineage.datasets import DatasetName, Gap
 from meltano_lineage.dbt.artifacts import BUILT_KINDS, Manifest
 from meltano_lineage.dbt.assertions import assertions_of
 from meltano_lineage.dbt.evidence import DbtEvidence, DbtRun, DbtSetup, NodeRun
@@ -21,6 +22,7 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.runs import LogPosition, Result
 from meltano_lineage.project import Project
+from meltano_lineage.settings import Settings, SettingsByEnvironment
 from meltano_lineage.sql import Analyser
 
 _RESULTS: dict[str, Result] = {"success": "COMPLETE", "started": "ABORT"}
@@ -60,11 +62,13 @@ def capture(project: Project, commands: list[CommandRun], analyser: Analyser) ->
         except SetupError as error:
             return Gap(error.reason, error.fix)
 
+    settings_of = SettingsByEnvironment(project)
     for command, dbt in located:
         if isinstance(found := target(dbt.target_path), Gap):
             evidence[command.id].run.gaps.append(found)
         else:
-            _fill(evidence[command.id], command, dbt, found, analyser)
+            settings = settings_of(command.environment)
+            _fill(evidence[command.id], command, dbt, found, analyser, settings)
     return list(evidence.values())
 
 
@@ -85,8 +89,16 @@ def _bare(command: CommandRun, root: Path) -> DbtEvidence:
 
 
 def _fill(
-    evidence: DbtEvidence, command: CommandRun, dbt: DbtProject, target: Target, analyser: Analyser
+    evidence: DbtEvidence,
+    command: CommandRun,
+    dbt: DbtProject,
+    target: Target,
+    analyser: Analyser,
+    settings: Settings,
 ) -> None:
+    def renamed(name: DatasetName, is_dbts: bool) -> DatasetName:
+        return naming.name_table(settings, dbt.plugin if is_dbts else None, name)
+
     run, manifest, results = evidence.run, target.manifest, target.results_of(command)
     run.verb = verb_of(command, results)
     outcomes, is_whole = target.outcomes(command)
@@ -98,7 +110,7 @@ def _fill(
     target_name = command.target or (results.args.target if results else None)
     location = locate(dbt, manifest.metadata.adapter_type, target_name)
     run.gaps += [location.gap] if location.gap else []
-    describer = Describer(dbt, manifest, location, analyser)
+    describer = Describer(dbt, manifest, location, analyser, renamed)
     for outcome in _built_in_order(outcomes, manifest):
         node = outcome.node
         evidence.setup.nodes[node.unique_id] = describer.transform(outcome, run.verb)

@@ -11,12 +11,13 @@ from meltano_lineage import namespaces
 from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.dbt.artifacts import Manifest, Node
 from meltano_lineage.dbt.documentation import UNTYPED, Documentation, as_tags
+from meltano_lineage.dbt.increments import as_increment
 from meltano_lineage.dbt.locations import Location
 from meltano_lineage.dbt.outcomes import Outcome
 from meltano_lineage.dbt.projects import DbtProject
 from meltano_lineage.dbt.seeds import seed_header, stored_case
 from meltano_lineage.dbt.snapshots import with_history
-from meltano_lineage.dbt.tables import Tables
+from meltano_lineage.dbt.tables import Renamer, Tables
 from meltano_lineage.dbt.target import relative_path
 from meltano_lineage.errors import UsageError
 from meltano_lineage.sql import Analyser, Session, Statement
@@ -27,11 +28,16 @@ class Describer:
     """Give it the nodes of one command, each after those that it reads."""
 
     def __init__(
-        self, project: DbtProject, manifest: Manifest, location: Location, analyser: Analyser
+        self,
+        project: DbtProject,
+        manifest: Manifest,
+        location: Location,
+        analyser: Analyser,
+        renamed: Renamer,
     ) -> None:
         self._project, self._manifest = project, manifest
         self._location, self._analyser = location, analyser
-        self.tables = Tables(analyser.warehouse, location, project.root)
+        self.tables = Tables(analyser.warehouse, location, project.root, renamed)
         self._documentation = Documentation()
         self.partial: list[str] = []
         """The nodes so far whose outputs have more columns than are known."""
@@ -94,7 +100,7 @@ class Describer:
             )
         # A table with no schema is found by the connection's search path, not beside the model.
         session = Session(location.dialect, location.namespace, node.database)
-        self.tables.declare(node)  # An incremental model reads itself.
+        before = self.tables.declare(node)  # An incremental model reads itself.
         try:
             statements = self._analyser.analyse(outcome.sql, session, node.relation)
         except UsageError:
@@ -109,7 +115,8 @@ class Describer:
         output = found.output if _writes(found, node) else None
         if output and node.resource_type == "snapshot":
             output = with_history(output, node.config, upper=location.folds_up)
-        return replace(found, output=output, defines_output=found.defines_output and bool(output))
+        found = replace(found, output=output, defines_output=found.defines_output and bool(output))
+        return as_increment(found, node, before, full_refresh=outcome.full_refresh)
 
     def _seed(self, node: Node) -> Statement:
         file = self._file(node)

@@ -32,6 +32,7 @@ class Outcome(Struct):
     ended: datetime
     rows: int | None = None
     sql: str | None = None
+    full_refresh: bool = False
 
 
 def verb_of(command: CommandRun, results: RunResults | None) -> str | None:
@@ -79,14 +80,15 @@ class NodeIndex:
                 )
             elif not reported:
                 unknown += 1
+        full_refresh = bool(results and results.args.full_refresh)
         for result in reported:
             node = self._by_id.get(result.unique_id)
             if node and not node.is_ephemeral and result.status in _STATUSES:
-                outcomes[node.unique_id] = _reported(node, result, command)
+                outcomes[node.unique_id] = _reported(node, result, command, full_refresh)
         return outcomes, unknown
 
 
-def _reported(node: Node, result: NodeResult, command: CommandRun) -> Outcome:
+def _reported(node: Node, result: NodeResult, command: CommandRun, full_refresh: bool) -> Outcome:
     times = [utc(t) for step in result.timing for t in (step.started_at, step.completed_at) if t]
     response = result.adapter_response
     # Snowflake answers a CREATE with SUCCESS, and counts that answer as the one row.
@@ -98,4 +100,5 @@ def _reported(node: Node, result: NodeResult, command: CommandRun) -> Outcome:
         max(times, default=command.ended),
         response.rows_affected if counted and response.rows_affected >= 0 else None,
         result.compiled_code,
+        full_refresh,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -14,11 +15,15 @@ from meltano_lineage.dbt.locations import Location
 from meltano_lineage.warehouse import Warehouse
 
 _DUCKDB = "duckdb://"
+Renamer = Callable[[DatasetName, bool], DatasetName]
+"""A name after the user's overrides: `datasets`, and if asked the dbt plugin's own."""
 
 
 class Tables:
-    def __init__(self, warehouse: Warehouse, location: Location, root: Path) -> None:
-        self._warehouse, self._location = warehouse, location
+    def __init__(
+        self, warehouse: Warehouse, location: Location, root: Path, renamed: Renamer
+    ) -> None:
+        self._warehouse, self._location, self._renamed = warehouse, location, renamed
         self._aliases: dict[DatasetName, DatasetName] = {}
         if location.file:
             self._borrow_from_same_file(location.file, root)
@@ -31,6 +36,10 @@ class Tables:
         """The table as SQL finds it. From here on its spelling is known, if not its columns."""
         name = self.name_of(node)
         table = self._warehouse.find(name, ignore_case=self._location.ignores_case)
+        if node.resource_type == "source" and not (table and table.columns):
+            loaded = self._by_final_name.find(self._renamed(name, True))
+            if loaded:
+                self._warehouse.add(table := Dataset(table.name if table else name, loaded.columns))
         if table is None:
             self._warehouse.add(table := Dataset(name))
         return table
@@ -64,6 +73,16 @@ class Tables:
             f"dbt reads {name.name} in {name.namespace}, but it is loaded in {other.namespace}.",
             "If those are one database, spell it alike in the profile and the loader, or set "
             f"`datasets: [{{match: '{name.namespace}/*', namespace: '{other.namespace}'}}]`.",
+        )
+
+    @cached_property
+    def _by_final_name(self) -> Warehouse:
+        """An override that gives a loaded table and a source one name makes them one table."""
+        tables = filter(None, map(self._warehouse.find, self._warehouse.names()))
+        return Warehouse(
+            Dataset(self._renamed(table.name, False), table.columns)
+            for table in tables
+            if table.columns
         )
 
     @cached_property

@@ -83,10 +83,11 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
         return DatasetName(dataset.name.namespace, dataset.name.name.casefold())
 
     sketches = [analyser.sketch(script.text, script.session, script.target) for script in scripts]
+    writes = [(s, index) for index, statements in enumerate(sketches) for s in statements]
+    # Of the files that write a table, the one that creates it has the last word.
     definers = {
         key(statement.output): index
-        for index, statements in enumerate(sketches)
-        for statement in statements
+        for statement, index in sorted(writes, key=lambda write: _creates(write[0]))
         if statement.output and (statement.defines_output or statement.inputs)
     }
     needs = {
@@ -104,6 +105,10 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
         except CycleError as error:
             needed, needy = error.args[1][:2]
             needs[needy].discard(needed)
+
+
+def _creates(statement: Statement) -> bool:
+    return statement.defines_output or statement.is_query or statement.sql[:6].lower() == "create"
 
 
 def _job_name(path: str, output: Dataset | None = None) -> str:

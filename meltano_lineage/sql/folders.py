@@ -11,17 +11,19 @@ from typing import Any
 import fsspec
 
 from meltano_lineage.datasets import Gap
-from meltano_lineage.errors import SetupError
+from meltano_lineage.errors import LineageError, SetupError
 from meltano_lineage.files import public_name, reading
 from meltano_lineage.labels import as_tags
 from meltano_lineage.settings import SqlFolder
 from meltano_lineage.sql.cache import Analyser
+from meltano_lineage.sql.dialects import rules_for
 from meltano_lineage.sql.files import Script, analyse_scripts, read_sql, unreadable
 from meltano_lineage.sql.model import Session
+from meltano_lineage.sql.names import stored_name, target_name
 from meltano_lineage.transforms import Transform
 from meltano_lineage.warehouse import Warehouse
 
-_SCHEMES = {"postgresql": "postgres", "tsql": "mssql"}
+_SCHEMES = {"tsql": "mssql"}
 
 
 def read_folders(folders: Sequence[SqlFolder], root: Path, analyser: Analyser) -> list[Transform]:
@@ -35,17 +37,18 @@ def read_folders(folders: Sequence[SqlFolder], root: Path, analyser: Analyser) -
                 if isinstance(text, SetupError):
                     raise text
                 scripts += list(_scripts(folder, session, name, path, text))
-            except SetupError as error:
+            except LineageError as error:
                 failed.append(unreadable(path, Gap(error.reason, error.fix)))
     return analyse_scripts(scripts, analyser) + failed
 
 
 def _session(folder: SqlFolder, warehouse: Warehouse) -> Session:
     """Unless the setting says otherwise, SQL runs where the project's tables of its dialect are."""
-    dialect = folder.dialect.lower()
+    dialect = rules_for(folder.dialect).name
     scheme = _SCHEMES.get(dialect, dialect)
     known = [name for name in warehouse.names() if name.namespace.partition(":")[0] == scheme]
-    namespaces = {folder.namespace} if folder.namespace else {name.namespace for name in known}
+    named = folder.namespace and public_name(folder.namespace)
+    namespaces = {named} if named else {name.namespace for name in known}
     if len(namespaces) != 1:
         raise SetupError(
             f"It is not known where the SQL in {public_name(folder.path)} runs.",
@@ -56,7 +59,10 @@ def _session(folder: SqlFolder, warehouse: Warehouse) -> Session:
         n.name.split(".")[0] for n in known if n.namespace == namespace and n.name.count(".") == 2
     }
     database = folder.database or (databases.pop() if len(databases) == 1 else None)
-    return Session(dialect, namespace, database, folder.schema)
+    if folder.database and dialect == "snowflake":  # Others take it from the connection, as typed.
+        database = stored_name(folder.database, dialect)
+    schema = folder.schema and stored_name(folder.schema, dialect)
+    return Session(dialect, namespace, database, schema)
 
 
 def _matches(name: str, globs: Sequence[str]) -> bool:
@@ -89,7 +95,7 @@ def _scripts(
     parameter_sets = [folder.parameters]
     for rule in rules:
         added = rule.parameters if isinstance(rule.parameters, list) else [rule.parameters]
-        parameter_sets = [known | more for known in parameter_sets for more in added]
+        parameter_sets = [known | more for known in parameter_sets for more in added or [{}]]
 
     def fix(**settings: Any) -> str:
         entry = json.dumps({"match": name, **settings}, ensure_ascii=False)
@@ -110,16 +116,12 @@ def _scripts(
             ) from None
 
     for parameters in parameter_sets:
-        table = target and rendered(target, parameters)
-        if table and session.database and table.count(".") < 2:
-            table = ".".join(
-                filter(None, (session.database, None if "." in table else session.schema, table))
-            )
+        sql = rendered(text, parameters)
         yield Script(
             path,
-            rendered(text, parameters),
+            sql,
             session,
-            table,
+            target and target_name(rendered(target, parameters), session, sql),
             fix(target="schema.table"),
             as_tags(folder.labels),
         )

@@ -1,4 +1,5 @@
 import hashlib
+import json
 
 import pytest
 
@@ -302,3 +303,50 @@ def test_seed_columns_are_spelled_as_they_are_stored(dbt, adapter, quoted, heade
     dbt.run("seed", {seed: "success"})
 
     assert list(edges(dbt.capture()[0], seed)) == columns
+
+
+GUARDED = "select 1 {% if is_incremental() %} where id > (select 1 from {{ this }}) {% endif %}"
+
+
+@pytest.mark.parametrize(
+    ("more", "config", "tail", "is_added"),
+    [
+        ({}, {}, "", False),
+        ({"raw_code": GUARDED}, {}, "where id > (select max(id) from dw.main.inc)", False),
+        ({"raw_code": GUARDED}, {}, "", True),
+        ({}, {"on_schema_change": "append_new_columns"}, "", True),
+        ({}, {"full_refresh": True}, "", True),
+        ({"columns": {"total": {"name": "total"}}}, {}, "", True),
+    ],
+)
+def test_an_increment_has_only_the_columns_of_its_table(dbt, more, config, tail, is_added):
+    dbt.load("dw.raw.orders", "id", "total")
+    dbt.load("dw.main.inc", "id")
+    config = {"materialized": "incremental", **config}
+    sql = f"select * from dw.raw.orders {tail}"
+    model = dbt.node("inc", sql, dbt.source("orders"), config=config, **more)
+    dbt.run("run")
+
+    [evidence] = dbt.capture()
+
+    assert edges(evidence, model) == (COPIED if is_added else {"id": COPIED["id"]})
+    assert bool(evidence.setup.nodes[model].gaps) != is_added
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("DATASETS", [{"match": f"{SERVER}/*", "namespace": "postgres://dwh:5432"}]),
+        ("DATASETS", [{"match": "postgres://dwh:5432/*", "namespace": SERVER}]),
+        ("CONNECTORS", {"dbt": {"namespace": "postgres://dwh:5432"}}),
+    ],
+)
+def test_an_override_that_joins_a_source_to_a_loaded_table_resolves_stars(dbt, setting, value):
+    dbt.load("dw.raw.orders", "id", "total", namespace="postgres://dwh:5432")
+    model = dbt.node("orders", "select * from dw.raw.orders", dbt.source("orders"))
+    dbt.run("run")
+
+    [evidence] = dbt.capture(**{f"LINEAGE_{setting}": json.dumps(value)})
+
+    assert edges(evidence, model) == COPIED
+    assert evidence.setup.nodes[model].gaps == []

@@ -172,3 +172,66 @@ def test_files_that_read_each_other(shop):
         "logs_dwh_a.public.a": {"x": ["y"]},
         "logs_dwh_a.public.b": {"y": ["x"]},
     }
+
+
+def command(folder, *arguments, dialect="postgres", status=0):
+    done = cli("sql", *arguments, "--dialect", dialect, cwd=folder, status=status)
+    return parse_events(done.stdout)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "target", "read", "stored"),
+    [
+        ("snowflake", "mart.out", "mart.out", "MART.OUT"),
+        ("snowflake", 'mart."Out"', 'mart."Out"', "MART.Out"),
+        ("postgres", "Mart.Out", "mart.out", "mart.out"),
+        ("postgres", "mart.Out", 'mart."Out"', "mart.Out"),
+        ("bigquery", "`my-shop.mart.Out`", "`my-shop`.mart.Out", "my-shop.mart.Out"),
+        ("tsql", "[mart].[out]", "mart.out", "mart.out"),
+    ],
+)
+def test_a_target_is_the_table_that_sql_of_that_name_reads(tmp_path, dialect, target, read, stored):
+    write(tmp_path, a=f"create view v as select * from {read}", b="select id from t")
+    first, second = command(tmp_path, "sql/a.sql", "sql/b.sql", "--target", target, dialect=dialect)
+    assert first["outputs"][0]["name"] == second["inputs"][0]["name"] == stored
+    assert len(edges(second["outputs"][0])) == 1
+
+
+def test_a_schema_file_is_read_as_sql_reads_names(tmp_path):
+    write(tmp_path, a='create view v as select id, "tip" from raw.rides')
+    (tmp_path / "s.yml").write_text("raw.rides: [id, tip]")
+    events = command(tmp_path, "sql/a.sql", "--schema", "s.yml", dialect="snowflake")
+    assert outputs(events) == {"V": {"ID": ["ID"], "tip": ["tip"]}}
+
+
+@pytest.mark.parametrize("create", ["create table t (x int)", "create table t as select * from u"])
+def test_a_table_is_created_before_it_is_filled(tmp_path, create):
+    write(tmp_path, a=create, b="insert into t select y from s", c="create table u (x int)")
+    assert outputs(command(tmp_path, "sql/*.sql")[-1:]) == {"t": {"x": ["y"]}}
+
+
+def test_a_file_is_one_job_however_it_is_named(tmp_path):
+    write(tmp_path, a="create view v as select x from t")
+    events = command(tmp_path, "sql/*.sql", "./sql/a.sql", "--namespace", "postgres://u:CANARY@h:1")
+    assert [event["job"]["name"] for event in events] == ["sql.sql/a.v"]
+    assert events[0]["outputs"][0]["namespace"] == "postgres://h:1"
+
+
+@pytest.mark.parametrize("outfile", ["sql/a.sql", "s.yml"])
+def test_what_is_read_is_never_overwritten(tmp_path, outfile):
+    write(tmp_path, a="select 1")
+    (tmp_path / "s.yml").write_text("t: [x]")
+    before = (tmp_path / outfile).read_text()
+    command(tmp_path, "sql/*.sql", "--schema", "s.yml", "-o", outfile, status=2)
+    assert (tmp_path / outfile).read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("dialect", "target", "stored"),
+    [("snowflake", "out", "DW.MART.OUT"), ("mysql", "other.out", "other.out")],
+)
+def test_a_folder_completes_its_targets_as_its_dialect_does(shop, dialect, target, stored):
+    write(shop.root, a="select id from t")
+    where = {"dialect": dialect, "namespace": "there", "database": "dw", "schema": "mart"}
+    shop.configure(sql=[FOLDER | where | {"files": [{"match": "a.sql", "target": target}]}])
+    assert list(outputs(shop.events())) == [stored]
