@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from meltano_lineage import naming
-from meltano_lineage.datasets import DatasetName, Gap
+from meltano_lineage.datasets import Dataset, DatasetName, Gap
 from meltano_lineage.dbt.artifacts import BUILT_KINDS, Manifest
 from meltano_lineage.dbt.assertions import assertions_of
 from meltano_lineage.dbt.evidence import DbtEvidence, DbtRun, DbtSetup, NodeRun
@@ -105,12 +105,16 @@ def _fill(
     may_have_worked = run.verb in WORKING_VERBS or (not run.verb and run.result != "COMPLETE")
     if may_have_worked and not is_whole:
         run.gaps.append(_lost(command, dbt, target))
-    if not (manifest and outcomes):
+    lost = target.lost(command)
+    if not (manifest and (outcomes or lost)):
         return
     target_name = command.target or (results.args.target if results else None)
     location = locate(dbt, manifest.metadata.adapter_type, target_name)
     run.gaps += [location.gap] if location.gap else []
     describer = Describer(dbt, manifest, location, analyser, renamed)
+    for node in lost:  # Its columns may have changed, unless dbt only added rows.
+        if node.config.materialized != "incremental":
+            describer.tables.written(Dataset(describer.tables.name_of(node)))
     for outcome in _built_in_order(outcomes, manifest):
         node = outcome.node
         evidence.setup.nodes[node.unique_id] = describer.transform(outcome, run.verb)

@@ -58,6 +58,14 @@ class Target:
         is_stale = not found and command is not author and command.result != "COMPLETE"
         return kept, len(kept) == len(found) and not (unknown or is_silent or is_stale)
 
+    def lost(self, command: CommandRun) -> list[Node]:
+        """What the command built from SQL that the folder no longer has."""
+        if not self.manifest:
+            return []
+        found = self._index.outcomes(command, self.results_of(command))[0].values()
+        built = (o.node for o in found if o.node.resource_type in BUILT_KINDS)
+        return [node for node in built if not self._stands(node, command)]
+
     def _author_of(self, metadata: Metadata) -> CommandRun | None:
         written = utc(metadata.generated_at)
         running = [c for c in self._commands if c.started <= written <= c.ended]

@@ -350,3 +350,16 @@ def test_an_override_that_joins_a_source_to_a_loaded_table_resolves_stars(dbt, s
 
     assert edges(evidence, model) == COPIED
     assert evidence.setup.nodes[model].gaps == []
+
+
+def test_a_star_does_not_rely_on_columns_from_before_a_lost_build(dbt, orders):
+    dbt.load("dw.main.orders", "id", "dropped_since")
+    child = dbt.node("child", "select * from dw.main.orders", orders)
+    dbt.run("run")
+    dbt.launch()
+    dbt.run("run", {orders: "success"})
+
+    earlier, later = dbt.capture()
+
+    assert edges(earlier, child) == {}
+    assert edges(later, orders) == COPIED
