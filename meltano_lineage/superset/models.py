@@ -115,8 +115,12 @@ class Models:
     def _add(self, project: DbtProject, manifest: _Manifest, history: History) -> None:
         location = locate(project, manifest.metadata.adapter_type)
         self.gaps += [location.gap] if location.gap else []
-        # `Tables` adds aliases to the warehouse that it is given.
-        tables = Tables(history.intake.warehouse(history.environment), location, project.root)
+
+        def renamed(table: DatasetName, as_dbt: bool) -> DatasetName:
+            return name_table(self._settings, project.plugin if as_dbt else None, table)
+
+        warehouse = history.intake.warehouse(history.environment)  # `Tables` adds aliases to it.
+        tables = Tables(warehouse, location, project.root, renamed)
         own = manifest.metadata.project_name or project.name
         built = [n for n in manifest.nodes.values() if n.resource_type in artifacts.BUILT_KINDS]
         nodes = [node for node in built if not node.is_ephemeral] + [*manifest.sources.values()]
@@ -126,7 +130,7 @@ class Models:
             table = tables.unaliased(tables.declare(node)).name
             if not self.warehouse.find(table):
                 self.warehouse.add(Dataset(table))
-            final = name_table(self._settings, project.plugin, table)
+            final = renamed(table, True)
             model = self._exact.get(final) or Model(node, final, node.package_name != own)
             for name in (final, table, tables.name_of(node)):
                 self._exact.setdefault(name, model)

@@ -71,13 +71,14 @@ def test_dbt_finds_what_each_dashboard_depends_on(project, warehouse, superset):
     twins = [superset.create_dashboard("ex twin") for _ in range(2)]
     superset.put(f"/dashboard/{twins[1]}", owners=[])
     superset.create_dashboard(TEMPLATE)
-    superset.create_dashboard("ex draft", published=False)
+    superset.create_dashboard("ex unpublished", published=False)
     warehouse.execute("CREATE TABLE marts.ex_names_v2 (id int)")
     virtual = superset.create_dataset(database, "ex_sql", "marts", sql="SELECT id FROM ex_names_v2")
     superset.create_chart(virtual, "ex_sql", twins, groupby=["id"])
     file = project.root / "sql/exposures/superset_dashboards.yml"
 
-    assert "4 added" in project.meltano.meltano("invoke", "lineage", "superset", "exposures").stdout
+    command = ("invoke", "lineage", "superset", "exposures")
+    assert "4 added" in project.meltano.meltano(*command, env={"LINEAGE_TRACEBACK": "1"}).stdout
 
     exposures = {each["name"]: each for each in project.parse()["exposures"].values()}
     assert set(exposures[f"ex_all_{everything}"]["depends_on"]["nodes"]) == set(NODES.values())
