@@ -53,6 +53,7 @@ class Rules:
             _MYSQL | _PRESTO | _TSQL
         )
         """An alias may be used later in its own select list, and in WHERE."""
+        self.has_json_arrow = self.is_mysql or name in {"postgres", "duckdb", "sqlite"}
         self.recurses_unasked = self.is_tsql or name in {"snowflake", "oracle", "sqlite"}
         """A CTE may read itself without the word RECURSIVE."""
         folds: dict[str, Callable[[str], str]] = {"LOWERCASE": str.lower, "UPPERCASE": str.upper}

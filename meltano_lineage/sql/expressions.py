@@ -32,7 +32,9 @@ _STEERING_ARGUMENTS: dict[type[exp.Expr], dict[str, Kind]] = {
     exp.Order: {"expressions": "WINDOW"},
     exp.Window: {"partition_by": "WINDOW", "order": "WINDOW", "spec": "WINDOW"},
 }
-_CARRIERS = exp.ArrayAgg | exp.IgnoreNulls | exp.Order | exp.Limit | exp.Bracket | exp.Paren
+_PICKS = exp.ArrayAgg | exp.AnyValue | exp.ArgMax | exp.ArgMin | exp.First | exp.Last
+_MODIFIERS = exp.IgnoreNulls | exp.Order | exp.Limit | exp.HavingMax | exp.Filter | exp.Window
+_CARRIERS = _PICKS | _NAVIGATION | _MODIFIERS | exp.Bracket | exp.Paren
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.JSONPath})
 
 
@@ -129,20 +131,21 @@ class _Walk:
 
     def _members(self, root: exp.Expr) -> list[Field] | None:
         """A struct keeps its members apart, also on its way into an array and out again."""
-        node, context = root, self.scope.context
-        while isinstance(node, _CARRIERS) and node.this and not _is_keyed(node):
-            node = node.this
-        if isinstance(node, exp.Struct):
-            whole = Value(members=[self._member(item) for item in node.expressions])
-        elif isinstance(node, exp.Array) and node.find(exp.Struct, exp.Select):
-            whole = either(evaluate(item, self.scope, self.found) for item in node.expressions)
-        else:
-            whole = self.found.get(id(node), NULL)
-        if not whole.members:
-            return None
-        context.spend(len(whole.members))
-        kind: Kind = "AGGREGATION" if root.find(exp.ArrayAgg) else "TRANSFORMATION"
-        return either([whole], Edge(kind, step=root)).members
+        wholes = []
+        for node in _outcomes(root):
+            if isinstance(node, exp.Struct):
+                whole = Value(members=[self._member(item) for item in node.expressions])
+            elif isinstance(node, exp.Array) and node.find(exp.Struct, exp.Select):
+                whole = either(evaluate(item, self.scope, self.found) for item in node.expressions)
+            else:
+                whole = self.found.get(id(node), NULL)
+            if not whole.members:
+                return None
+            self.scope.context.spend(len(whole.members))
+            wholes.append(whole)
+        aggregates = any(isinstance(node, _PICKS) for node in root.walk())
+        kind: Kind = "AGGREGATION" if aggregates else "TRANSFORMATION"
+        return either(wholes, Edge(kind, step=root)).members
 
     def _member(self, item: exp.Expr) -> Field:
         context = self.scope.context
@@ -211,8 +214,8 @@ class _Walk:
     def _parts(self, node: exp.Expr, use: _Use) -> _Parts:
         if isinstance(node, exp.Func):
             use = _through(node, use)
-        if _is_keyed(node) and type(node.this) is exp.Column and not use.variables:
-            key = self.scope.context.rules.key(node.expressions[0].name)
+        if (picked := _member_name(node)) and type(node.this) is exp.Column and not use.variables:
+            key = self.scope.context.rules.key(picked)
             self.found[id(node.this)] = evaluate(node.this, self.scope).member(key)
         if special := list(self._special_parts(node, use)):
             yield from special
@@ -243,8 +246,7 @@ class _Walk:
                 yield condition, inside.steering("CONDITIONAL")
         elif subject := self._hidden_column(node):
             yield exp.Column(this=subject.copy()), use
-            if isinstance(node, exp.Dot):
-                yield node.expression, use
+            yield node.expression, use
 
     def _hidden_column(self, node: exp.Expr) -> exp.Expr | None:
         """A column that sqlglot leaves as a bare name: DuckDB's `email.lower()`."""
@@ -288,8 +290,31 @@ def _through(call: exp.Expr, use: _Use) -> _Use:
     return use._replace(edge=Edge("AGGREGATION" if aggregates else kind, masked or hashes, step))
 
 
-def _is_keyed(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Bracket) and any(key.is_string for key in node.expressions)
+def _outcomes(root: exp.Expr) -> Iterator[exp.Expr]:
+    """The parts of an expression that it may hand on whole."""
+    stack: list[exp.Expr | None] = [root]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, _CARRIERS) and not _member_name(node):
+            stack += [node.args.get("default"), node.this]
+        elif isinstance(node, exp.Coalesce):
+            stack += [*node.expressions, node.this]
+        elif isinstance(node, exp.Case):
+            stack += [node.args.get("default"), *node.args["ifs"]]
+        elif isinstance(node, exp.If):
+            stack += [node.args.get("false"), node.args["true"]]
+        elif node and not isinstance(node, exp.Null):
+            yield node
+
+
+def _member_name(node: exp.Expr) -> str | None:
+    """The `a` of `s['a']`, `s:a.b` and `s ->> 'a'`."""
+    if isinstance(node, exp.Bracket):
+        return next((key.name for key in node.expressions if key.is_string), None)
+    if isinstance(node, exp.JSONExtract | exp.JSONExtractScalar) and not node.expressions:
+        steps = node.expression.expressions if isinstance(node.expression, exp.JSONPath) else []
+        return next((step.name for step in steps[1:2] if isinstance(step, exp.JSONPathKey)), None)
+    return None
 
 
 def _counts_rows(count: exp.Count) -> bool:

@@ -27,7 +27,7 @@ class Statement(Struct, omit_defaults=True, kw_only=True):
 
     line: int
     sql: str
-    """With its string literals blanked."""
+    """Without comments, and with its string literals blanked."""
     inputs: list[Dataset] = field(default_factory=list)
     """Every table read: with its columns if it is known, else with those that were named."""
     output: Dataset | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ MAX_SCRIPT = 5_000_000
 MAX_NESTING = 200
 """Brackets and CASEs inside each other."""
 _FRAMES = 10_000
+_ONE_AT_A_TIME = threading.RLock()
 
 _BATCH_END = re.compile(r"^[ \t]*GO(?:[ \t]+\d+)?[ \t]*$", re.IGNORECASE | re.MULTILINE)
 _NO_DATA = re.compile(
@@ -49,19 +51,23 @@ class Parsed:
 
 @contextmanager
 def room_to_parse() -> Iterator[None]:
-    """sqlglot takes some 25 frames for each bracket, and its warnings quote literals."""
+    """sqlglot takes some 25 frames for each bracket, and its warnings quote literals.
+
+    Both settings are the whole process's, so threads take turns to change and restore them.
+    """
 
     def silence(_: logging.LogRecord) -> bool:
         return False
 
-    logger, limit = logging.getLogger("sqlglot"), sys.getrecursionlimit()
-    logger.addFilter(silence)
-    sys.setrecursionlimit(max(limit, _FRAMES))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        logger.removeFilter(silence)
+    with _ONE_AT_A_TIME:
+        logger, limit = logging.getLogger("sqlglot"), sys.getrecursionlimit()
+        try:
+            logger.addFilter(silence)
+            sys.setrecursionlimit(max(limit, _FRAMES))
+            yield
+        finally:
+            logger.removeFilter(silence)
+            sys.setrecursionlimit(limit)
 
 
 def tidied(script: str, rules: Rules) -> str:

@@ -14,6 +14,7 @@ from meltano_lineage.sql.values import (
     Field,
     Relation,
     Rest,
+    Value,
     members_of,
     side_by_side,
     unlisted,
@@ -45,10 +46,26 @@ def _single(item: exp.Expr, scope: Scope) -> Field:
     context = scope.context
     if type(item) is exp.Column and type(item.this) is exp.Identifier:
         return column_field(item, scope)
-    value = evaluate(item, scope)
+    value = Value() if _renames_in_doubt(item, scope) else evaluate(item, scope)
     if type(item) is exp.Alias:
         return context.field(context.rules.stored(item.args["alias"]), value)
     return context.field(_default_name(item, scope), value)
+
+
+def _renames_in_doubt(item: exp.Expr, scope: Scope) -> bool:
+    """Computing with an earlier alias is common. Renaming it, as in `a AS b, b AS c`, is not:
+    that `b` is as likely a column that makes way for the alias.
+    """
+    if not scope.joined.rests:
+        return False
+    while isinstance(item, exp.Alias | exp.Cast | exp.Paren):
+        item = item.this
+    if not isinstance(item, exp.Column) or item.table:
+        return False
+    context = scope.context
+    if in_doubt := scope.alias_or_column(context.rules.key_of(item)):
+        context.gap(f"{context.rules.stored(item)} could be a column or an earlier alias.")
+    return in_doubt
 
 
 def _default_name(item: exp.Expr, scope: Scope) -> str:

@@ -104,7 +104,8 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
     if clauses.get("match"):
         raise RefusedError("MATCH_RECOGNIZE is not understood")
     scope.windows = {rules.key_of(window.this): window for window in clauses.get("windows") or ()}
-    scope.reads_own_table = len(node.expressions) == 1 or not _is_correlated(node)
+    scope.has_levels = bool(clauses.get("connect"))
+    scope.reads_own_table = not _is_correlated(node) or _selects_its_own(node)
     result = project(node.expressions, scope)
     if clauses.get("kind") == "VALUE" and (members := result.fields[0].value.members):
         result = Relation(members)
@@ -131,6 +132,16 @@ def _is_correlated(node: exp.Expr) -> bool:
     while isinstance(node.parent, exp.Subquery | exp.SetOperation):
         node = node.parent
     return not isinstance(node.parent, exp.From | exp.Join | exp.CTE | exp.Insert | exp.Merge)
+
+
+def _selects_its_own(node: exp.Select) -> bool:
+    """A subquery is not there to give back one outer column, or to sum up outer columns alone."""
+    if len(node.expressions) > 1:
+        return False
+    item = node.expressions[0]
+    if len({column.parts[0].name.lower() for column in item.find_all(exp.Column)}) == 1:
+        return True
+    return isinstance(item.unalias(), exp.AggFunc) and not node.args.get("where")
 
 
 def _grouping(group: exp.Expr, node: exp.Select, result: Relation, scope: Scope) -> Steering:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from sqlglot.tokenizer_core import Token, TokenType
 
 from meltano_lineage.sql.dialects import Rules
+from meltano_lineage.sql.text import enclosing_calls, takes_lambda
 
 _CHANGES = {"INSERT", "UPDATE", "DELETE", "MERGE"}
 _STARTS = _CHANGES | {"SELECT", "CREATE", "DROP", "ALTER", "TRUNCATE", "DECLARE", "SET", "USE"}
@@ -71,6 +72,8 @@ def repaired(tokens: list[Token], rules: Rules) -> list[Token]:
     def sql(text: str) -> list[Token]:
         return rules.dialect.tokenize(text)
 
+    if rules.has_json_arrow and any(token.token_type is TokenType.ARROW for token in tokens):
+        tokens = list(_without_false_lambdas(tokens, sql("+"), rules))
     first, last = words(tokens[:2]), words(tokens[-3:])
     if first[0] == "CREATE" and (last[1:] == ["WITH", "DATA"] or last == ["WITH", "NO", "DATA"]):
         return tokens[: last.index("WITH") - 3]
@@ -81,6 +84,19 @@ def repaired(tokens: list[Token], rules: Rules) -> list[Token]:
     if first == ["ALTER", "VIEW"] and "SELECT" in words(tokens):
         return sql("CREATE") + tokens[1:]
     return _expand_compound_assignments(tokens, sql("=")) if rules.is_tsql else tokens
+
+
+def _without_false_lambdas(tokens: list[Token], plus: list[Token], rules: Rules) -> Iterator[Token]:
+    """sqlglot reads `f(doc -> 'key')` as a lambda. A plus sign, which it drops, stops that."""
+    text, calls = ["", "", "", *words(tokens)], enclosing_calls(tokens)
+    for at, token in enumerate(tokens):
+        dot, _, before, *ahead = text[at : at + 7]
+        is_head = ahead[1:2] == ["->"] or (ahead[0] == "(" and ahead[2:] == [")", "->"])
+        if is_head and before in {"(", ","}:
+            follows_list = before == "," or dot == "." or calls[at].upper() == "COLUMNS"
+            if not (rules.name == "duckdb" and takes_lambda(calls[at]) and follows_list):
+                yield from plus
+        yield token
 
 
 def _expand_compound_assignments(tokens: list[Token], equals: list[Token]) -> list[Token]:

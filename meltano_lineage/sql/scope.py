@@ -14,7 +14,8 @@ from meltano_lineage.sql.values import DERIVED, Field, Relation, Rest, Value, ei
 
 _NOT_COLUMNS = frozenset(
     "current_catalog current_role current_schema current_user default level localtime "  # noqa: SIM905
-    "localtimestamp rownum session_user sysdate systimestamp system_user".split()
+    "localtimestamp rownum session_user sysdate systimestamp system_user "
+    "_file_name _partitiondate _partitiontime _table_suffix".split()
 )
 _QUALIFY = "Qualify it with its table, or make the tables' columns known."
 
@@ -42,6 +43,8 @@ class Scope:
     aliases: dict[str, Field] = field(default_factory=dict)
     """Names from the select list that may be used at this point."""
     windows: dict[str, exp.Expr] = field(default_factory=dict)
+    has_levels: bool = False
+    """Under CONNECT BY, LEVEL is no column."""
     reads_own_table: bool = False
     """In `(SELECT max(x) FROM t)`, x is taken to be t's even if t's columns are not known."""
 
@@ -77,6 +80,8 @@ class Scope:
                     return self.member(source, name), parts[length + 1 :]
             if not rules.has_structs and keys[0] not in self.joined.by_key:
                 return self.missing(".".join(map(rules.stored, parts))), []
+        elif rules.name == "postgres" and _is_word(parts[0], "user"):
+            return self.context.field("user", Value(type="string")), []
         return self.named(rules.stored(parts[0])), parts[1:]
 
     def member(self, source: Source, name: str) -> Field:
@@ -102,12 +107,23 @@ class Scope:
             if not seen and not rests and (other := scope._not_a_column(name, key)):
                 return other
             rests += hidden
-            if rests and scope.reads_own_table:
+            if rests and (scope.reads_own_table or seen):
                 break
         elements = [source.element for source in self.sources if source.element]
-        if not rests and len(elements) == 1:
+        is_own = self.reads_own_table and not self.joined.rests
+        if (is_own or not rests) and len(elements) == 1:
             return self.context.field(name, elements[0].member(key))
         return self._among(rests, name, key)
+
+    def alias_or_column(self, key: str) -> bool:
+        """Whether an alias may be outranked by a column of a table whose columns are not known."""
+        tables = [rest.table for rest in _open_to(self.joined, key) if rest.table]
+        return (
+            key in self.aliases
+            and key not in self.joined.by_key
+            and bool(tables)
+            and not any(key in table.fields for table in tables)
+        )
 
     def whole_row(self, relation: Relation) -> Value:
         values = [column.value for column in relation.fields]
@@ -134,7 +150,8 @@ class Scope:
             return self.aliases[key]
         if key in self.context.variables:
             return Field(name, key, Value())
-        if name.lower() in _NOT_COLUMNS and (name.lower() != "level" or not self.joined.rests):
+        may_be_column = name.lower() == "level" and self.joined.rests and not self.has_levels
+        if name.lower() in _NOT_COLUMNS and not may_be_column:
             return Field(name, key, Value())
         for source in self.sources:
             # An unknown table `status` may well have a column `status`; an alias hardly does.
@@ -163,6 +180,10 @@ class Scope:
     def _ambiguous(self, name: str) -> Field:
         self.context.gap(f"Column {name} could belong to more than one table.", _QUALIFY)
         return self.context.field(name, Value())
+
+
+def _is_word(name: exp.Expr, word: str) -> bool:
+    return name.name.lower() == word and not name.args.get("quoted")
 
 
 def _open_to(relation: Relation, key: str) -> list[Rest]:

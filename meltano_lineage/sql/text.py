@@ -1,4 +1,4 @@
-"""SQL as text that may be shown: its string literals blanked, but for JSON keys and paths."""
+"""SQL as text that may be shown: no comments, and string literals blanked but for JSON keys."""
 
 from __future__ import annotations
 
@@ -13,6 +13,9 @@ from meltano_lineage.sql.dialects import Rules
 MAX_EXPRESSION = 200
 
 _STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+_OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET}
+_CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET}
+_LAMBDA_FUNCTIONS = ("transform", "filter", "apply", "reduce", "map", "columns")
 _KEY_OPERATORS = {"->", "->>", "#>", "#>>"}
 _KEY_FUNCTIONS = re.compile(
     r"jsonb?_(extract\w*|value\w*|query\w*)|get|get_path|get_json_object|openjson", re.IGNORECASE
@@ -20,23 +23,38 @@ _KEY_FUNCTIONS = re.compile(
 
 
 def blanked(sql: str, tokens: list[Token]) -> str:
-    """The stretch of `sql` that these tokens cover."""
-    pieces, start = [], tokens[0].start
+    """The stretch of `sql` that these tokens cover. Commented-out code holds secrets too."""
+    pieces, start, calls = [], tokens[0].start, enclosing_calls(tokens)
     for index, token in enumerate(tokens):
-        if token.token_type in _STRINGS and not _is_key(tokens, index):
-            pieces += [sql[start : token.start], "'***'"]
-            start = token.end + 1
-    return "".join([*pieces, sql[start : tokens[-1].end + 1]])
+        if token.token_type is TokenType.HINT:
+            continue
+        text = sql[max(start, token.start) : token.end + 1]
+        if token.token_type in _STRINGS:
+            text = text if _is_key(tokens, index, calls[index]) else "'***'"
+        elif " " in token.text and token.token_type is not TokenType.IDENTIFIER:
+            # GROUP BY is one token, even with a comment between its words.
+            text = text if text.upper().split() == token.text.upper().split() else token.text
+        pieces += [_spacing(sql[start : token.start]), text]
+        start = token.end + 1
+    return "".join(pieces)
 
 
-def _is_key(tokens: list[Token], index: int) -> bool:
+def _spacing(between: str) -> str:
+    """What stands between two tokens, less its comments. Lines keep their numbers."""
+    if not between.strip():
+        return between
+    *lines, last = between.split("\n")
+    return "\n" * len(lines) + last.removesuffix(last.lstrip()) if lines else " "
+
+
+def _is_key(tokens: list[Token], index: int, call: str) -> bool:
     if index < 2:
         return False
     before, earlier = tokens[index - 1], tokens[index - 2]
     if before.token_type in _STRINGS:
         return False
     if before.text in _KEY_OPERATORS:
-        return not _ends_lambda_head(tokens, index - 2)
+        return not takes_lambda(call)
     if before.token_type is TokenType.L_BRACKET:
         subscripted = earlier.token_type in {
             TokenType.VAR,
@@ -44,27 +62,24 @@ def _is_key(tokens: list[Token], index: int) -> bool:
             TokenType.R_BRACKET,
         }
         return subscripted and tokens[min(index + 1, len(tokens) - 1)].text == "]"
-    return before.token_type is TokenType.COMMA and bool(
-        _KEY_FUNCTIONS.fullmatch(_enclosing_call(tokens, index))
-    )
+    return before.token_type is TokenType.COMMA and bool(_KEY_FUNCTIONS.fullmatch(call))
 
 
-def _ends_lambda_head(tokens: list[Token], index: int) -> bool:
+def takes_lambda(call: str) -> bool:
     """In `list_transform(names, x -> 'salt' || x)` the arrow reads no JSON."""
-    call = _enclosing_call(tokens, index + 1).lower()
-    return call.endswith(("transform", "filter", "apply", "reduce", "map"))
+    return call.lower().endswith(_LAMBDA_FUNCTIONS)
 
 
-def _enclosing_call(tokens: list[Token], index: int) -> str:
-    """The word before the nearest open bracket, if that is close by."""
-    depth = 0
-    for at in range(index - 1, max(index - 40, 0), -1):
-        kind = tokens[at].token_type
-        depth += kind in {TokenType.R_PAREN, TokenType.R_BRACKET}
-        depth -= kind in {TokenType.L_PAREN, TokenType.L_BRACKET}
-        if depth < 0:
-            return tokens[at - 1].text
-    return ""
+def enclosing_calls(tokens: list[Token]) -> list[str]:
+    """For each token, the word before the nearest bracket that is open there."""
+    calls, open_ = [], [""]
+    for at, token in enumerate(tokens):
+        calls.append(open_[-1])
+        if token.token_type in _OPENERS:
+            open_.append(tokens[at - 1].text)
+        elif token.token_type in _CLOSERS and len(open_) > 1:
+            open_.pop()
+    return calls
 
 
 class Printer:

@@ -1,5 +1,9 @@
 """What the analyser says about each edge, name and statement, and how it takes bad SQL."""
 
+import logging
+import sys
+import threading
+
 import msgspec
 import pytest
 from hypothesis import given, settings
@@ -7,6 +11,8 @@ from hypothesis import strategies as st
 
 from meltano_lineage.datasets import Column
 from meltano_lineage.errors import UsageError
+from meltano_lineage.sql.model import Session
+from meltano_lineage.sql.script import analyse_script
 from tests.support.analyser import analyse
 
 TABLES = {"a": [Column("k", "integer", "The key."), Column("x", "number"), Column("s", "string")]}
@@ -57,9 +63,14 @@ def test_row_origins():
         ("postgres", "select s || 'CANARY' || $$CANARY$$ || E'CANARY', array['CANARY'] from a"),
         ("postgres", "select 'CANARY' from from; call f('CANARY'); select 'CANARY"),
         ("postgres", "do $$ begin perform 'CANARY'; end $$; copy a from 'CANARY'"),
+        ("postgres", "select -- md5('CANARY')\n s || 'x' /* /* CANARY */ CANARY */ from a"),
+        ("mysql", "select /*+ CANARY */ 'x' # CANARY\n from /*! CANARY */ a"),
+        ("snowflake", "select 'x' // CANARY\n from a group /* CANARY */ by 1"),
+        ("bigquery", "select 'x' # CANARY\n from from {# CANARY #} a"),
         ("mysql", 'select concat(s, "CANARY") from a'),
         ("bigquery", "select concat(s, r'CANARY', b'CANARY', '''CANARY''') c from a"),
         ("duckdb", "select list_transform(s, e -> 'CANARY' || e), ['CANARY'] from a"),
+        ("duckdb", f"select list_transform([{'s, ' * 30} s], e -> 'CANARY' || e) from a"),
         ("tsql", "select s + N'CANARY' from a exec p 'CANARY'"),
     ],
 )
@@ -72,6 +83,36 @@ def test_no_literal_leaves(dialect, sql, caplog):
 def test_json_keys_stay():
     sql = "SELECT  s ->> 'a', json_extract_path(s, 'b'), s['c'] FROM a WHERE s = "
     assert analyse(sql + "'d'")[0].sql == sql + "'***'"
+
+
+def test_comments_go_and_lines_stay():
+    [statement] = analyse("select k, -- one\n  /* two\n */\n  x/**/y\nfrom a")
+    assert statement.sql == "select k,\n\n\n  x y\nfrom a"
+
+
+def test_process_settings_are_restored_after_an_interrupt_while_another_thread_analyses():
+    def settings_now():
+        return sys.getrecursionlimit(), list(logging.getLogger("sqlglot").filters)
+
+    before, session = settings_now(), Session("postgres", "db")
+    entered, interrupted = threading.Event(), threading.Event()
+
+    def outlast(*_):
+        entered.set()
+        interrupted.wait()
+
+    other = threading.Thread(target=analyse_script, args=("select k from a", session, outlast, "o"))
+
+    def interrupt(*_):
+        other.start()
+        entered.wait(0.1)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        analyse_script("select k from a", session, interrupt, "o")
+    interrupted.set()
+    other.join()
+    assert settings_now() == before
 
 
 def test_a_bad_statement_costs_only_itself():

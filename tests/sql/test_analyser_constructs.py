@@ -47,6 +47,9 @@ select u.* from j, a, unnest(tags, array[x]) u(p, q) => p=j.tags q=a.x
 select tag, unnest(tags) from j, unnest(tags) tag => tag=j.tags unnest=j.tags
 select e.* from j, jsonb_each(doc) e => key=j.doc value=j.doc
 select e ->> 'a' as m from j, jsonb_array_elements(doc) e => m=j.doc
+select e from j, jsonb_array_elements(doc -> 'a' -> 'b') e => e=j.doc
+select jsonb_typeof(doc -> 'a') p, coalesce(doc -> k, '1') q from j => p=j.doc q=j.doc+j.k
+select jsonb_agg(doc -> 'a' order by k) p, jsonb_agg((doc) -> 0) q from j => p=j.doc+~j.k q=j.doc
 select r.* from j, jsonb_to_recordset(doc) r(p int, q text) => p=j.doc q=j.doc
 select r.* from a, rows from (unnest(array[x]), generate_series(1, y)) r(p, q) => p=a.x q=a.y
 select g from a, generate_series(1, x) g => g=a.x
@@ -109,6 +112,12 @@ select k from u join u2 using (k) => k=u.k
 select status from status => status=status.status
 select level from u => level=u.level
 select p from u where q > (select max(q) from u2) => p=u.p
+select (select sum(p * q) from u where u.k = u2.k) s from u2 => s=~u.k+~u2.k !
+select (select sum(p * q) from u) s from u2 => s=u.p+u.q
+select (select p from u where u.k = u2.k) s from u2 => s=u.p+~u.k+~u2.k
+select (select p * q from u where u.k = a.k) s from a => s=u.p+u.q+~a.k+~u.k
+select p from u where q > (select max(q) from u2 where q < 9) => p=u.p
+select user p, "user" q from u => p= q=u.user
 select r.p from a, f(x) r => p=a.x
 insert into u (p, q) select x, y from a => p=a.x q=a.y
 insert into u select x from a => !
@@ -128,6 +137,10 @@ from b => k=b.k z=b.z
 select X as Big, big + Y as s, #1 as f from A => Big=a.x s=a.x+a.y f=a.k
 select doc.p.q, j.doc.r, {'m': k} as s from j => q=j.doc r=j.doc s=j.k
 select list_transform(tags, k -> k || doc) l, [k for k in tags] m from j => l=j.doc+j.tags m=j.tags
+select json_array_length(doc -> '$.a') n, list_transform(doc -> 'b', e -> 1) l from j
+  => n=j.doc l=j.doc
+select s.p from (select arg_max({'p': x, 'q': y}, k) s from a) => p=a.x
+select list_transform(p, e -> json_keys(e -> 'a')) l from u => l=u.p
 select doc.lower() as l from j => l=j.doc
 select * from a semi join b using (k) => k=a.k x=a.x y=a.y
 select z from a asof join b on a.k >= b.k => z=b.z
@@ -154,6 +167,11 @@ select s.value from j, lateral split_to_table(doc, ',') s => VALUE=J.DOC
 select value, p from u, lateral flatten(q) => VALUE=U.Q P=U.P
 select x + 1 as x, x as p from a => X=A.X P=A.X
 select p * 2 as d, d + q as e from u => D=U.P E=U.P+U.Q
+select p as q, q as r, q::int as s from u => Q=U.P R= S= !
+select trim(q) as q, q as r from u => Q=U.Q R=U.Q
+select x as q, q as r from a => Q=A.X R=A.X
+select level l from u start with p = 1 connect by prior p = q => L=
+select o:p::int p from (select object_construct('p', x, 'q', y) o from a) => P=A.X
 select * exclude k rename x as p from a => P=A.X Y=A.Y
 select b.* rename (k as p) from a join b using (k) => P=B.K Z=B.Z
 select * ilike '%x%' from a => X=A.X
@@ -190,6 +208,12 @@ select array(select as struct x, y) s from a => s=a.x+a.y
 select doc.* from j => !
 select r.* from (select array_agg(q limit 1)[offset(0)] r from b q group by k) => k=b.k z=b.z
 select array_agg(q limit 1)[offset(0)].x from a q => x=a.x
+select r.x from (select any_value(q having max y) r from a q) => x=a.x
+select r.x from (select lag(q) over (order by k) r from a q) => x=a.x
+select r.p from (select if(k > 0, struct(x as p, y as q), null) r from a) => p=a.x
+select r.x from (select coalesce(q, struct(1 as k, z as x, 2 as y)) r from a q, b) => x=a.x+b.z
+select (select max(price) from unnest(items) i) m from u => m=u.items
+select _table_suffix s from u => s=
 select as value struct(x as p, y as q) from a => p=a.x q=a.y
 select e.y from unnest(array(select as struct x, y from a)) e => y=a.y
 select x + 1, y + 1 from a => f0_=a.x f1_=a.y
