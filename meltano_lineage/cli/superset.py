@@ -15,7 +15,7 @@ from meltano_lineage.text import counted, printable
 
 if TYPE_CHECKING:
     from meltano_lineage.datasets import Gap
-    from meltano_lineage.superset.descriptions import Outcome
+    from meltano_lineage.sync.descriptions import Outcome
 
 app = typer.Typer(
     help="Keep Superset and dbt in step.", no_args_is_help=True, rich_markup_mode=None
@@ -48,9 +48,9 @@ def exposures(
     """Write Superset's dashboards as dbt exposures. Your edits to the file are kept."""
     from meltano_lineage.sql import Analyser
     from meltano_lineage.superset.client import connect
-    from meltano_lineage.superset.exposures import write_exposures
-    from meltano_lineage.superset.models import Models
     from meltano_lineage.superset.reading import dashboards
+    from meltano_lineage.sync.exposures import write_exposures
+    from meltano_lineage.sync.models import Models
 
     scope = _scope(context, project_dir, environment)
     with scope.view() as (history, _, _), connect(history.settings) as client:
@@ -74,11 +74,11 @@ def push_descriptions(
 ) -> None:
     """Show what dbt's descriptions and meta would change in Superset; --apply writes it."""
     from meltano_lineage.graph import Graph
-    from meltano_lineage.superset.backups import Backups
     from meltano_lineage.superset.client import connect
-    from meltano_lineage.superset.descriptions import Push
     from meltano_lineage.superset.locations import Locator
-    from meltano_lineage.superset.models import Models
+    from meltano_lineage.sync.backups import Backups
+    from meltano_lineage.sync.descriptions import Push
+    from meltano_lineage.sync.models import Models
 
     with (
         _scope(context, project_dir, environment).view() as (history, selection, _),
@@ -107,10 +107,10 @@ def restore(
     context: typer.Context, project_dir: ProjectDir = None, environment: Environment = None
 ) -> None:
     """Put back what the last push changed, except where it was edited since."""
-    from meltano_lineage.superset.backups import Backups
     from meltano_lineage.superset.client import connect
-    from meltano_lineage.superset.descriptions import Outcome
-    from meltano_lineage.superset.restore import restore
+    from meltano_lineage.sync.backups import Backups
+    from meltano_lineage.sync.descriptions import Outcome
+    from meltano_lineage.sync.restore import restore
 
     with (
         _scope(context, project_dir, environment).view() as (history, _, _),

@@ -1,1 +1,1 @@
-"""Superset: its charts as lineage, and dbt kept in step with it."""
+"""Superset's API, and its dashboards and charts as lineage."""

@@ -12,9 +12,9 @@ from meltano_lineage.datasets import DatasetName, Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.superset.exposures import without_jinja, write_exposures
-from meltano_lineage.superset.models import Models
 from meltano_lineage.superset.reading import Dashboard
+from meltano_lineage.sync.exposures import without_jinja, write_exposures
+from meltano_lineage.sync.models import Models
 from tests.support.dbt_project import DbtProject
 from tests.support.meltano import read_yaml
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from meltano_lineage.datasets import Gap
-from meltano_lineage.superset import backups, fields
-from meltano_lineage.superset.backups import Edit
 from meltano_lineage.superset.client import Client, Json, SupersetError
-from meltano_lineage.superset.descriptions import Outcome
+from meltano_lineage.sync import backups, fields
+from meltano_lineage.sync.backups import Edit
+from meltano_lineage.sync.descriptions import Outcome
 
 
 def restore(client: Client, backup: Path) -> Outcome:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from meltano_lineage.files import replacing
 from meltano_lineage.project.files import read_json
-from meltano_lineage.superset.fields import Change
+from meltano_lineage.sync.fields import Change
 
 _MAX_BYTES = 2**28
 

@@ -10,7 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from meltano_lineage.datasets import DatasetName
 from meltano_lineage.graph import Graph, Node
-from meltano_lineage.superset.models import Models, by_name
+from meltano_lineage.sync.models import Models, by_name
 
 # With HTML on, the parser would take `<null>` and `array<int>` for tags.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])

@@ -9,8 +9,8 @@ import msgspec
 
 from meltano_lineage.datasets import Gap
 from meltano_lineage.superset.client import Json
-from meltano_lineage.superset.fields import lookup
-from meltano_lineage.superset.models import by_name
+from meltano_lineage.sync.fields import lookup
+from meltano_lineage.sync.models import by_name
 
 _BI = "bi_integration."
 

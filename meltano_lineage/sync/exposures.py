@@ -23,8 +23,8 @@ from meltano_lineage.dbt.projects import PROJECT_FILE, DbtProject
 from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.files import replacing
 from meltano_lineage.project.files import convert, read_text, read_yaml
-from meltano_lineage.superset.models import Models
 from meltano_lineage.superset.reading import Dashboard
+from meltano_lineage.sync.models import Models
 
 DEFAULT_FILE = "exposures/superset_dashboards.yml"
 _NOBODY = "Unknown"

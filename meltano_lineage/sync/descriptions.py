@@ -10,14 +10,14 @@ from functools import cached_property
 from meltano_lineage.datasets import DatasetName, Gap
 from meltano_lineage.errors import LineageError, SetupError
 from meltano_lineage.graph import Graph
-from meltano_lineage.superset import backups, fields
-from meltano_lineage.superset.backups import Backups, Edit
 from meltano_lineage.superset.client import Client, Json, SupersetError
-from meltano_lineage.superset.fields import Change
 from meltano_lineage.superset.locations import Locator
-from meltano_lineage.superset.meta import COLUMN_KEYS, MODEL_KEYS, Meta
-from meltano_lineage.superset.models import Documentation, Model, Models
-from meltano_lineage.superset.texts import inherited, plain_text
+from meltano_lineage.sync import backups, fields
+from meltano_lineage.sync.backups import Backups, Edit
+from meltano_lineage.sync.fields import Change
+from meltano_lineage.sync.meta import COLUMN_KEYS, MODEL_KEYS, Meta
+from meltano_lineage.sync.models import Documentation, Model, Models
+from meltano_lineage.sync.texts import inherited, plain_text
 
 
 @dataclass

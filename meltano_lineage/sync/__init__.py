@@ -1,0 +1,1 @@
+"""Superset and dbt, kept in step: exposures one way, descriptions the other."""
