@@ -107,7 +107,7 @@ class Models:
 
     def of(self, table: DatasetName | None) -> Model | None:
         """The model behind a table of Superset's, which is named as before any override."""
-        return table and (self.named(table) or self.named(self.final_name(table)))
+        return (self.named(table) or self.named(self.final_name(table))) if table else None
 
     def named(self, table: DatasetName) -> Model | None:
         return self._exact.get(table) or self._folded.get(_folded(table))
