@@ -74,13 +74,14 @@ class History:
         if isinstance(stored, Evidence):
             yield from pipeline_events(stored, self.routes(stored), settings.job_namespace)
         elif isinstance(stored, DbtEvidence):
-            yield from dbt_events(stored, settings) if settings.dbt_events else ()
+            yield from dbt_events(stored, settings)
         else:
             yield definition_event(stored.setup.transform, stored.job, stored.run.started, settings)
 
     def events(self, selection: Selection | None = None) -> Iterator[Event]:
         """The events of the selected runs, by default of all, oldest run first."""
-        return self._events_of_each(self.runs.all(selection or self.select()))
+        for stored in self.runs.each(self.runs.all(selection or self.select())):
+            yield from self._outgoing(stored)
 
     def current_events(
         self, selection: Selection | None = None, recent: int = 0
@@ -107,11 +108,17 @@ class History:
         stored = self.runs.get(run_id)
         if stored is None:
             return [], False
-        events = self.events_of(stored)
+        events = self._outgoing(stored)
         if not isinstance(stored, Evidence) or stored.run.result != "RUNNING":
             return list(events), True
         # Datasets may still change, and Marquez would keep the wrong ones beside the right.
         return [next(events)] if stored.run.extractor and stored.run.loader else [], False
+
+    def _outgoing(self, stored: Stored) -> Iterator[Event]:
+        """Teams that leave dbt's events to dbt-ol still have its models in the local graph."""
+        settings = self._settings_of(stored.run.environment)
+        if settings.dbt_events or not isinstance(stored, DbtEvidence):
+            yield from self.events_of(stored)
 
     def _events_of_each(self, starts: dict[str, float]) -> Iterator[Event]:
         for stored in self.runs.each(starts):

@@ -13,6 +13,7 @@ import msgspec
 
 from meltano_lineage.datasets import Dataset, Gap
 from meltano_lineage.dbt.evidence import DbtEvidence
+from meltano_lineage.definitions import Definition
 from meltano_lineage.errors import LineageError
 from meltano_lineage.evidence import Evidence
 from meltano_lineage.files import public_name
@@ -107,29 +108,27 @@ class Intake:
     def is_log(self, path: Path) -> bool:
         return any(path.resolve() == Path(source).resolve() for source in self._sources()[0])
 
-    def warehouse(self, environment: str | None, *, with_sql: bool = True) -> Warehouse:
+    def warehouse(
+        self, environment: str | None, *, with_sql: bool = True, until: datetime | None = None
+    ) -> Warehouse:
         """The tables that loaders, dbt and SQL write, under their names before any override."""
         warehouse = Warehouse()
-        selection = Selection(environment=environment, ids=self.visitors)
-        for stored in self._runs.each(self._runs.current(selection, definitions=with_sql)):
+        selection = Selection(environment=environment, until=until, ids=self.visitors)
+        starts = self._runs.current(selection, definitions=with_sql)
+        for last in self._runs.last(selection, 1, complete=True) if until else ():
+            # A load since then has replaced the one that dbt read.
+            starts |= {
+                run: at for run, at in last.items() if isinstance(self._runs.get(run), Evidence)
+            }
+        for stored in self._runs.each(starts):
             if isinstance(stored, Evidence):
-                outputs = (
-                    out for flow in self._tracer.routes(stored).flows for out in flow.outputs
-                )
-                tables = [Dataset(out.located, out.dataset.columns) for out in outputs]
-            elif isinstance(stored, DbtEvidence):
-                tables = [
-                    Dataset(table.name) if node in stored.setup.partial else table
-                    for node in stored.parts
-                    for table in stored.setup.nodes[node].outputs
-                ]
+                for flow in self._tracer.routes(stored).flows:
+                    for output in flow.outputs:
+                        warehouse.add(Dataset(output.located, output.dataset.columns))
+                        warehouse.add_alias(output.dataset.name, output.dataset)
             else:
-                outputs_of_sql = (
-                    stored.setup.transform.outputs if stored.run.origin == "sql" else []
-                )
-                tables = [table for table in outputs_of_sql if not warehouse.find(table.name)]
-            for table in tables:
-                warehouse.add(table)
+                for table in _tables_written(stored, warehouse):
+                    warehouse.add(table)
         return warehouse
 
     def _project_now(self) -> Project:
@@ -177,7 +176,9 @@ class Intake:
         # Artifacts belong to the last block, and may serve the blocks just before it.
         for environment in dict.fromkeys(command.environment for command in state.commands):
             commands = [command for command in state.commands if command.environment == environment]
-            analyser = self._analyser("dbt", environment)
+            built = (c for c in commands if any(n.kind != "test" for n in c.nodes.values()))
+            until = max((command.started for command in built), default=commands[-1].started)
+            analyser = self._analyser("dbt", environment, until)
             found += capture(project(), commands, analyser)
             self._remember("dbt", environment, analyser)
         state.commands = []
@@ -198,11 +199,14 @@ class Intake:
             self._remember("sql", self._environment, analyser)
         replace_definitions(self._runs, "sql", self._environment, transforms)
 
-    def _analyser(self, purpose: str, environment: str | None) -> Analyser:
+    def _analyser(
+        self, purpose: str, environment: str | None, until: datetime | None = None
+    ) -> Analyser:
         remembered = self._database.document(
             f"{purpose} analyses {environment}", dict[str, msgspec.Raw]
         )
-        return Analyser(self.warehouse(environment, with_sql=purpose == "superset"), remembered)
+        warehouse = self.warehouse(environment, with_sql=purpose == "superset", until=until)
+        return Analyser(warehouse, remembered)
 
     def _remember(self, purpose: str, environment: str | None, analyser: Analyser) -> None:
         if analyses := analyser.worth_keeping():
@@ -239,6 +243,17 @@ class Intake:
         if days := self._settings.retention_days:
             limit = datetime.now(timezone.utc) - timedelta(days=days)
             self._runs.forget(min(limit, reader.oldest_logged() or limit))
+
+
+def _tables_written(stored: DbtEvidence | Definition, warehouse: Warehouse) -> list[Dataset]:
+    if isinstance(stored, Definition):
+        outputs = stored.setup.transform.outputs if stored.run.origin == "sql" else []
+        return [table for table in outputs if not warehouse.find(table.name)]
+    return [
+        Dataset(table.name) if node in stored.setup.partial else table
+        for node in stored.parts
+        for table in stored.setup.nodes[node].outputs
+    ]
 
 
 def _plugins(ran: _Ran) -> tuple[str | None, ...]:

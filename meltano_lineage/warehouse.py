@@ -10,6 +10,7 @@ from meltano_lineage.datasets import Dataset, DatasetName
 class Warehouse:
     def __init__(self, tables: Iterable[Dataset] = ()) -> None:
         self._tables: dict[tuple[str, str], dict[str, Dataset]] = {}
+        self._aliases: set[DatasetName] = set()
         for table in tables:
             self.add(table)
 
@@ -18,6 +19,13 @@ class Warehouse:
         namespace, name = table.name.namespace, table.name.name
         spellings = self._tables.setdefault((namespace, name.casefold()), {})
         spellings[name] = Dataset(table.name, table.columns)
+        self._aliases.discard(table.name)
+
+    def add_alias(self, name: DatasetName, table: Dataset) -> None:
+        """Let SQL find a table under the name that the user's override gives it."""
+        if name in self._aliases or not self.find(name):
+            self.add(Dataset(name, table.columns))
+            self._aliases.add(name)
 
     def find(self, name: DatasetName, *, ignore_case: bool = False) -> Dataset | None:
         spellings = self._tables.get((name.namespace, name.name.casefold()), {})
@@ -27,4 +35,5 @@ class Warehouse:
         return spellings.get(name.name)
 
     def names(self) -> list[DatasetName]:
-        return [table.name for spellings in self._tables.values() for table in spellings.values()]
+        tables = (table for spellings in self._tables.values() for table in spellings.values())
+        return [table.name for table in tables if table.name not in self._aliases]

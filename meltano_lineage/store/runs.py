@@ -61,6 +61,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     environment: str | None = None
     """Runs that had no environment belong to every one."""
     since: datetime | None = None
+    until: datetime | None = None
     ids: Collection[str] | None = None
 
     def where(self) -> tuple[str, dict[str, Any]]:
@@ -72,10 +73,13 @@ class Selection(Struct, frozen=True, kw_only=True):
             conditions.append("(environment = :environment OR environment IS NULL)")
         if self.since:
             conditions.append("started >= :since")
+        if self.until:
+            conditions.append("started < :until")
         return " AND ".join(conditions), {
             "ids": msgspec.json.encode(list(self.ids or ())).decode(),
             "environment": self.environment,
             "since": self.since and self.since.timestamp(),
+            "until": self.until and self.until.timestamp(),
         }
 
 

@@ -1,0 +1,63 @@
+"""dbt beside the loads of the same project, from the command line."""
+
+import shutil
+from datetime import datetime, timezone
+
+import pytest
+
+from tests.support.events import assert_valid, edges
+from tests.support.recordings import RECORDINGS, Recording
+
+PLUGIN = {"name": "dbt", "namespace": "dbt", "executable": "dbt_invoker"}
+
+
+@pytest.fixture
+def shop(dbt):
+    """Four loads, of which the log holds the first, and a model that is built after that one."""
+    shutil.copytree(
+        RECORDINGS / "runs/v4-sdk-incremental",
+        dbt.root,
+        dirs_exist_ok=True,
+        copy_function=shutil.copyfile,
+    )
+    shop = Recording(dbt.root)
+    dbt.profile({"type": "postgres", "host": "localhost", "port": 5432})
+    dbt.now = datetime(2027, 1, 2, 9, 23, 2, tzinfo=timezone.utc)
+    dbt.launch()
+    source = dbt.source("customers", database="logs_dwh_a")
+    dbt.node("people", "select * from logs_dwh_a.raw.customers", source)
+    return shop
+
+
+def configure(shop, **settings):
+    moved = {"target-postgres": {"namespace": "postgres://localhost:5432"}}
+    shop.configure(log_files=["logs/meltano.jsonl", "log.jsonl"], connectors=moved, **settings)
+    shop.edit(lambda config: config["plugins"]["utilities"].append(PLUGIN))
+
+
+def people(events):
+    return [o for e in events for o in e["outputs"] if o["name"] == "dw.main.people"]
+
+
+def test_a_star_has_the_columns_of_the_load_before_it_under_an_override(shop, dbt, outside):
+    configure(shop)
+    whole = shop.log.read_text()
+    shop.log.write_text(whole[: whole.index("\n", whole.index("Run completed")) + 1])
+    shop.events()
+    dbt.run("run")
+    maps = {"public-customers": {"later": "name"}}
+    shop.edit(lambda config: config["plugins"]["extractors"][0]["config"].update(stream_maps=maps))
+    shop.log.write_text(whole)
+    events = shop.events()
+    assert edges(people(events)[-1])["email"] == ["email"]
+    assert "later" not in edges(people(events)[-1])
+    assert "logs_shop_a.public.customers.email" in shop.cli("up", "people.email").stdout
+    assert "1 of 1 table built" in shop.cli("--format", "table").stdout
+    assert_valid(events, outside)
+
+
+def test_dbt_events_can_be_left_to_dbt_ol_and_still_answer_questions(shop, dbt):
+    configure(shop, dbt_events=False)
+    dbt.run("run")
+    assert people(shop.events()) == []
+    assert "raw.customers.email" in shop.cli("up", "people.email").stdout
