@@ -36,7 +36,7 @@ def test_plugins_and_results(case):
     for event, streams, truth in runs_with_truth(case):
         pipeline = event["run"]["facets"]["meltano_pipeline"]
         assert pipeline["extractor"] == truth["extractor"]
-        if "loader" in pipeline or not version.startswith("2."):
+        if pipeline["loader"] or not version.startswith("2."):
             assert pipeline["loader"] == truth["loader"]
         expected = {truth["status"]}
         # Meltano 2.20 logs nothing on any signal, and no version logs a SIGKILL.
@@ -66,7 +66,7 @@ def test_rows_read(case):
 def test_loaded_datasets_columns_and_rows(case):
     for event, streams, truth in runs_with_truth(case):
         outputs = [(s, output) for s in streams.values() for output in s["outputs"]]
-        if "loader" not in event["run"]["facets"]["meltano_pipeline"]:
+        if not event["run"]["facets"]["meltano_pipeline"]["loader"]:
             assert not outputs
             continue
         if truth["status"] != "COMPLETE":

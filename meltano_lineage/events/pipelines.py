@@ -90,12 +90,10 @@ def describe_failure(failure: Failure) -> str:
 
 def _pipeline_facet(evidence: Evidence, routes: Routes, family: Family) -> Facet:
     run = evidence.run
-    return facet(
+    always = {"environment": run.environment, "extractor": run.extractor, "loader": run.loader}
+    return always | facet(
         "MeltanoPipelineRunFacet",
         job=family.plain_name,
-        environment=run.environment,
-        extractor=run.extractor,
-        loader=run.loader,
         mappers=run.mappers,
         mappings=routes.mappings,
         command=run.command,

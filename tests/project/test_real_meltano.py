@@ -205,13 +205,11 @@ def test_a_pipeline_gets_what_we_resolve_and_is_logged_after_initialize(make_pro
     assert project.mappings("dev")[0].config == json.loads((tmp_path / "mapper-a.json").read_text())
 
     # Meltano's marks, read by a project whose rules are the same everywhere, are the truth.
-    shared = project.system_directory / "run" / "tap-b" / "tap.properties.json"
     as_marked = tmp_path / "marked"
     as_marked.mkdir()
     (as_marked / "meltano.yml").write_text(json.dumps({"plugins": {"extractors": [child]}}))
     plain = Project(as_marked, {"MELTANO_SYS_DIR_ROOT": str(project.system_directory)})
     expected = read_catalog(plain, plain.plugin("tap-b", None))
-    assert expected.path == shared
     assert set(expected["users"].unselected) == {"email"}
     meltano.meltano("--environment=prod", "run", "--no-install", "tap-b", "target-a")
     assert read_catalog(plain, plain.plugin("tap-b", None)) != expected

@@ -62,7 +62,7 @@ def test_the_definition_declares_the_programs_settings():
     schema = msgspec.json.schema(Settings)["$defs"]["Settings"]["properties"]
 
     def kind(field):
-        name = next(each["type"] for each in field.get("anyOf", [field]) if each["type"] != "null")
+        [name] = {each.get("type", "object") for each in field.get("anyOf", [field])} - {"null"}
         return "integer" if name == "number" else name  # older Meltanos have no kind for decimals
 
     assert {setting["name"]: setting["kind"] for setting in DEFINITION["settings"]} == {
