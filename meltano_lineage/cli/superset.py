@@ -46,6 +46,7 @@ def exposures(
     environment: Environment = None,
 ) -> None:
     """Write Superset's dashboards as dbt exposures. Your edits to the file are kept."""
+    from meltano_lineage.graph import Graph
     from meltano_lineage.sql import Analyser
     from meltano_lineage.superset.client import connect
     from meltano_lineage.superset.reading import dashboards
@@ -53,12 +54,13 @@ def exposures(
     from meltano_lineage.sync.models import Models
 
     scope = _scope(context, project_dir, environment)
-    with scope.view() as (history, _, _), connect(history.settings) as client:
+    with scope.view() as (history, selection, _), connect(history.settings) as client:
         assert history.settings.superset
         models = Models(history, dbt)
         _warn(models.gaps)
         shown = dashboards(client, history.settings.superset, Analyser(models.warehouse))
-    written = write_exposures(shown, models, output)
+        graph = Graph.from_events(history.current_events(selection))
+    written = write_exposures(shown, models, graph, output)
     _warn(written.warnings)
     counts = f"{written.added} added, {written.updated} updated, {written.removed} removed"
     print(printable(f"{written.path}: {counted(len(shown), 'dashboard')}; {counts}."))
@@ -86,7 +88,8 @@ def push_descriptions(
         history.database.lock("superset"),
     ):
         assert history.settings.superset
-        models, saved = Models(history, dbt), Backups(history.database.path, client.url)
+        models = Models(history, dbt, with_others=True)
+        saved = Backups(history.database.path, client.url)
         locator = Locator(client, history.settings.superset, models.warehouse)
         graph = Graph.from_events(history.current_events(selection))
         push = Push(client, locator, models, graph, saved)

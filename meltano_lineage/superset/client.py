@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
@@ -15,9 +16,11 @@ from meltano_lineage.errors import LineageError, SetupError
 from meltano_lineage.files import public_name
 from meltano_lineage.settings import Settings
 
-_TIMEOUT = (3, 30)
+_CONNECT_SECONDS, _ANSWER_SECONDS = 3, 30.0
 _PAGE_SIZE = 100  # Superset cuts a larger one to this, and does not say so.
 _PASSES = 3
+_PAGE = re.compile(r"/(api/v1|login|superset/(welcome|dashboard/[^/]+))/?$")
+"""What a browser's address bar adds to the server's URL."""
 
 Json = dict[str, Any]
 _T = TypeVar("_T")
@@ -55,6 +58,8 @@ def read(answer: object, kind: type[_T]) -> _T:
 def connect(settings: Settings) -> Iterator[Client]:
     if settings.superset is None:
         raise SetupError("Superset is not configured.", "Give the `superset` setting a `url`.")
+    if not settings.superset.url.strip().lower().startswith(("http://", "https://")):
+        raise SetupError("Superset's `url` has no scheme.", "Start it with http:// or https://.")
     with closing(requests.Session()) as session:
         yield Client(session, settings.superset.url, settings)
 
@@ -62,9 +67,10 @@ def connect(settings: Settings) -> Iterator[Client]:
 class Client:
     def __init__(self, session: requests.Session, url: str, settings: Settings) -> None:
         self._session, self._settings = session, settings
-        self._base = url.strip().rstrip("/").removesuffix("/api/v1")
-        self.url = public_name(self._base)
+        self.url = _PAGE.sub("", public_name(url.strip())).rstrip("/")
         """Without credentials."""
+        self._patience = settings.timeout
+        """Short until the first answer, so that a server that hangs costs little."""
         self._access, self._refresh = settings.superset_token, settings.superset_token
         self._csrf: str | None = None
 
@@ -111,7 +117,7 @@ class Client:
             try:
                 return self._request(method, path, self._access, **options)
             except SupersetError as error:
-                if not _is_about_token(error):
+                if error.status != 401:
                     raise
         self._access = self._new_access_token()
         return self._request(method, path, self._access, **options)
@@ -124,8 +130,12 @@ class Client:
                 answer = self._request("POST", "/security/refresh", self._refresh)
                 return read(answer, _Tokens).access_token
             except SupersetError as error:
-                if not (can_log_in and _is_about_token(error)):
+                if error.status != 401:
                     raise
+                if not can_log_in:
+                    reason = f"Superset at {self.url} refuses the token, which may have expired."
+                    fix = "Set a new `superset_token`, or `username` and `superset_password`."
+                    raise SupersetError(reason, fix, error.status) from None
         if not (server and can_log_in):
             raise SetupError(
                 "There are no credentials for Superset.",
@@ -143,14 +153,18 @@ class Client:
                 request.headers["Authorization"] = f"Bearer {token.strip()}"
             return request
 
-        url = f"{self._base}/api/v1{path}"
+        url, timeout = f"{self.url}/api/v1{path}", (_CONNECT_SECONDS, self._patience)
         try:
             response = self._session.request(
-                method, url, auth=bearer, timeout=_TIMEOUT, allow_redirects=False, **options
+                method, url, auth=bearer, timeout=timeout, allow_redirects=False, **options
             )
+        except requests.ReadTimeout:
+            reason = f"Superset at {self.url} gave no answer in {self._patience:g} s."
+            raise SupersetError(reason, "Check that it is well, or raise `timeout`.") from None
         except (requests.RequestException, ValueError) as error:
             reason = f"Superset at {self.url} cannot be reached ({type(error).__name__})."
             raise SupersetError(reason, "Check that it is up, and its `url`.") from None
+        self._patience = max(self._patience, _ANSWER_SECONDS)
         try:
             answer = response.json()
         except ValueError:
@@ -160,17 +174,13 @@ class Client:
         status = response.status_code
         if status == 422 and isinstance(answer, dict) and "msg" in answer:
             status = 401  # a malformed token, or a refresh token in place of an access token
-        fixes = {401: "Check the user, password or token.", 403: "Give the user that right."}
+        fixes = {401: "Check the user and password.", 403: "Give the user that right."}
         what = f"{response.status_code} to {method} {path}{_said(answer)}"
         raise SupersetError(
             f"Superset at {self.url} answered {what}.",
             fixes.get(status, "Check its `url` and its log."),
             status,
         )
-
-
-def _is_about_token(error: SupersetError) -> bool:
-    return error.status == 401
 
 
 def _said(answer: object) -> str:

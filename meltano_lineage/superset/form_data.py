@@ -102,7 +102,7 @@ def request_of(viz_type: str, form: Json) -> Request:
     mode = form.get("query_mode") or ("raw" if form.get("all_columns") else "aggregate")
     if mode == "raw" and controls is _CONTROLS["table"]:
         controls = _RAW
-    request = filters_of(form)
+    request = _filters_of(form)
     request.is_understood = viz_type in _CONTROLS
     for key in controls.columns.split():
         # Charts from before there was an x-axis control have their time column there.
@@ -114,12 +114,18 @@ def request_of(viz_type: str, form: Json) -> Request:
         terms = _ordering if key == "order_by_cols" else _metrics
         request.sorted_by += (term for each in items(form.get(key)) for term in terms(each))
     if viz_type == "mixed_timeseries":
-        request.filters += filters_of({"adhoc_filters": form.get("adhoc_filters_b")}).filters
+        request.filters += _filters_of({"adhoc_filters": form.get("adhoc_filters_b")}).filters
     return request
 
 
-def filters_of(form: Json) -> Request:
-    """Of a chart, or of a dashboard's filter that limits its own choices."""
+def choices_of(native: Json) -> Request:
+    """How a dashboard's filter limits and sorts its own choices."""
+    request = _filters_of(native)
+    request.sorted_by += _metrics(native.get("sortMetric"))
+    return request
+
+
+def _filters_of(form: Json) -> Request:
     request = Request(time_columns=list(_columns(form.get("granularity_sqla"))))
     if form.get("time_range") not in _ANY_TIME:
         request.filters += request.time_columns

@@ -127,6 +127,8 @@ class Locator:
         kind = (kind or (rule.namespace if rule else "")).partition(":")[0].partition("+")[0]
         backend = _BACKENDS.get(_OTHER_NAMES.get(kind, kind), _UNKNOWN)
         namespace = namespaces.safe(rule.namespace) if rule else url and backend.namespace(url)
+        if namespace and backend.dialect not in {"duckdb", "sqlite"}:
+            namespace = self._as_the_project_spells(namespace)
 
         database, schema, *_ = *(backend.defaults(url) if url else []), "", ""
         database = dataset.get("catalog") or (rule and rule.database) or database
@@ -158,6 +160,11 @@ class Locator:
             f"Superset reads {table.name} at {table.namespace}; the project has it at {others[0]}.",
             f"{_rule_for(label, others[0])} Do so only if they are one database.",
         )
+
+    def _as_the_project_spells(self, namespace: str) -> str:
+        """Letter case means nothing in a host's or a Snowflake account's name."""
+        alike = [known for known in self._known_namespaces if known.lower() == namespace.lower()]
+        return alike[0] if len(alike) == 1 else namespace
 
     @cached_property
     def _namespaces(self) -> dict[str, list[str]]:

@@ -16,7 +16,7 @@ from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.superset import answers
 from meltano_lineage.superset.answers import ListedChart, ListedDashboard
 from meltano_lineage.superset.client import Client, Json, SupersetError, read
-from meltano_lineage.superset.form_data import Request, Term, filters_of, items, objects, request_of
+from meltano_lineage.superset.form_data import Request, Term, choices_of, items, objects, request_of
 from meltano_lineage.superset.locations import Locator, matches
 from meltano_lineage.superset.sources import Source
 from meltano_lineage.transforms import Transform
@@ -230,6 +230,7 @@ class _Reader:
     def _read_filter(self, job: _Job, native: Json, charts: list[_Chart]) -> None:
         """It takes its choices from one dataset, and filters each chart that has such a column."""
         filtered = [(c, source) for c in _in_scope(native, charts) for source in c.job.sources]
+        request = choices_of(native)
         if native.get("filterType") == "filter_time":
             for chart, source in filtered:
                 job.steer(source, chart.request.time_columns)
@@ -238,7 +239,8 @@ class _Reader:
                 if not isinstance(name, str):
                     continue
                 if own := self._source_for(job, target.get("datasetId")):
-                    job.steer(own, [Term("column", name), *filters_of(native).filters])
+                    job.steer(own, [Term("column", name), *request.filters])
+                    job.steer(own, request.sorted_by, "SORT")
                 for _, source in filtered:
                     job.steer(source, [Term("column", name)] if source.has_column(name) else [])
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from meltano_lineage.files import replacing
 from meltano_lineage.project.files import read_json
+from meltano_lineage.superset.client import Json
 from meltano_lineage.sync.fields import Change
 
 _MAX_BYTES = 2**28
@@ -41,18 +42,18 @@ class Backups:
         number = int(self.last.stem.removeprefix("push-")) if self.last else 0
         self.next = self._folder / f"push-{number + 1:06}.json"
 
-    def was_pushed(self, identity: str, column: str, description: str) -> bool:
+    def was_pushed(self, identity: str, column: Json, field: str) -> bool:
         """Whether a column's text is one of ours, and not one that somebody typed."""
-        return (identity, column, description) in self._descriptions
+        return (identity, column["column_name"], field, column.get(field)) in self._texts
 
     @cached_property
-    def _descriptions(self) -> set[tuple[str, str | None, str]]:
+    def _texts(self) -> set[tuple[str, str | None, str, str]]:
         return {
-            (edit.identity, change.column, change.new)
+            (edit.identity, change.column, change.field, change.new)
             for file in self._files
             for edit in load(file)
             for change in edit.changes
-            if change.field == "description" and not edit.is_restored
+            if isinstance(change.new, str) and not edit.is_restored
         }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from meltano_lineage.datasets import DatasetName, Gap
 from meltano_lineage.errors import LineageError, SetupError
@@ -53,7 +53,7 @@ class Push:
         self._databases_in_use: set[int] = set()
         present = self._plan_existing()
         for model in models.all():
-            if model not in present and _meta_of(model).registers:
+            if model not in present and models.is_chosen(model) and _meta_of(model).registers:
                 with self.outcome.attempt(model.node.relation):
                     self._plan_new(model)
 
@@ -79,7 +79,7 @@ class Push:
                 continue
             present.add(model := self._models.of(table))
             table = model.table if model else self._models.final_name(table)
-            if model or table in known:
+            if self._models.is_chosen(model) and (model or table in known):
                 self.matched += 1
                 self._databases_in_use.add(listed["database"]["id"])
                 with self.outcome.attempt(fields.title(listed)):
@@ -141,10 +141,12 @@ class Push:
             documentation = model.documentation(name) if model else Documentation()
             meta = Meta(documentation.meta, COLUMN_KEYS, f"{table.name}.{name}")
             wanted = _described(documentation)
-            if not wanted and (not text.strip() or self._saved.was_pushed(identity, name, text)):
+            is_ours = partial(self._saved.was_pushed, identity, column)
+            if not wanted and (not text.strip() or is_ours("description")):
                 upstream = inherited(self._graph, self._models, table, name)
                 wanted = {"description": upstream} if upstream else {}
-            changes += _changes(column, wanted | meta.column_fields(column), name)
+            wanted |= meta.column_fields(column, has_our_label=is_ours("verbose_name"))
+            changes += _changes(column, wanted, name)
             self.outcome.warnings += meta.warnings
         return Edit(
             title=fields.title(dataset),

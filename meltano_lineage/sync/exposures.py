@@ -23,6 +23,7 @@ from meltano_lineage.datasets import Gap
 from meltano_lineage.dbt.projects import PROJECT_FILE, DbtProject
 from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.files import replacing
+from meltano_lineage.graph import Graph
 from meltano_lineage.project.files import convert, read_text, read_yaml
 from meltano_lineage.superset.reading import Dashboard
 from meltano_lineage.sync.models import Models
@@ -61,10 +62,12 @@ class _Paths(msgspec.Struct, rename="kebab"):
     model_paths: list[str] = msgspec.field(default_factory=list)
 
 
-def write_exposures(dashboards: list[Dashboard], models: Models, path: Path | None) -> Written:
+def write_exposures(
+    dashboards: list[Dashboard], models: Models, graph: Graph, path: Path | None
+) -> Written:
     project = _only_project(models)
     written = Written(path or _default_path(project))
-    references = _references(dashboards, models)
+    references = _references(dashboards, models, graph, written)
     document = _load(written.path)
     before = _dump(document)
     exposures = _child(document, "exposures", CommentedSeq)
@@ -101,25 +104,28 @@ def without_jinja(text: str) -> str:
     return text.replace("{", "{{ '{' }}") if re.search(r"\{[{%#]", text) else text
 
 
-def _references(dashboards: list[Dashboard], models: Models) -> dict[int, list[str]]:
+def _references(
+    dashboards: list[Dashboard], models: Models, graph: Graph, written: Written
+) -> dict[int, list[str]]:
     """An answer that would empty the file is far more likely to be a fault of the set-up."""
-    references = {
-        dashboard.id: sorted({m.reference for t in dashboard.tables if (m := models.of(t))})
-        for dashboard in dashboards
-    }
-    if not any(references.values()):
+    used = {dashboard.id: models.behind(dashboard.tables, graph) for dashboard in dashboards}
+    if not any(used.values()):
         gaps = (f" {gap.reason} {gap.fix}" for dashboard in dashboards for gap in dashboard.gaps)
         raise SetupError(
             "No dashboard reads a table of dbt's manifest, so no exposure was changed.",
             f"Run dbt in the environment that Superset shows.{next(gaps, '')}",
         )
-    return references
+    private = {model for each in used.values() for model in each if model.is_private}
+    for name in sorted(model.node.name for model in private):
+        reason = f"A dashboard reads the private model `{name}`, which no exposure may name."
+        written.warnings.append(Gap(reason, "Make its `access` protected or public."))
+    return {key: sorted(model.reference for model in each - private) for key, each in used.items()}
 
 
 def _still_valid(exposure: CommentedMap, models: Models) -> set[str]:
     """A dashboard that was not read whole may still use what it used before."""
     checksums = _checksums(exposure)
-    references = (model.reference for model in models.all())
+    references = (model.reference for model in models.all() if not model.is_private)
     return {each for each in references if _checksum("depends_on", each) in checksums}
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from meltano_lineage.datasets import Gap
 from meltano_lineage.superset.client import Json
-from meltano_lineage.sync.fields import lookup
+from meltano_lineage.sync.fields import lookup, value_of
 from meltano_lineage.sync.models import by_name
 
 _BI = "bi_integration."
@@ -67,11 +67,9 @@ class Meta:
 
     def dataset_fields(self, dataset: Json) -> Json:
         values = dict(self._values)
-        details = [values.pop("certification.details", None)]
-        if maturity := values.get("model_maturity"):
-            details.append(f"maturity: {maturity}")
-        if "certification.certified_by" in values and any(details):
-            values["certification.details"] = "; ".join(filter(None, details))
+        values.pop("certification.details", None)
+        if details := self._details(dataset):
+            values["certification.details"] = details
         if owners := values.get("owners"):
             values["owners"] = sorted({*owners, *(owner["id"] for owner in dataset["owners"])})
         if column := values.pop(key := f"{_BI}main_timestamp_column", None):
@@ -82,11 +80,30 @@ class Meta:
                 self._reject(key, "a column of the dataset")
         return self._fields(values)
 
-    def column_fields(self, column: Json) -> Json:
+    def _details(self, dataset: Json) -> str | None:
+        """Superset shows a dataset with any details as certified, so somebody must have done so."""
+        given = [key for key in ("certification.details", "model_maturity") if key in self._values]
+        if not given:
+            return None
+        certifier = self._values.get("certification.certified_by")
+        if not (certifier or value_of(dataset, "extra.certification.certified_by")):
+            for key in given:
+                self._reject(key, "a `certification.certified_by` to go with")
+            return None
+        details = self._values.get("certification.details")
+        if maturity := self._values.get("model_maturity"):
+            present = str(value_of(dataset, "extra.certification.details") or "")
+            details = details or re.sub(r"(^|; )maturity: [^;\n]*$", "", present)
+            details = "; ".join(filter(None, (details, f"maturity: {maturity}")))
+        return details
+
+    def column_fields(self, column: Json, *, has_our_label: bool) -> Json:
         values = dict(self._values)
         if unit := values.get("unit"):
-            typed = (column.get("verbose_name") or "").removesuffix(f" [{unit}]")
-            label = values.get("verbose_name") or re.sub(r" \[[^][]*\]$", "", typed)
+            # Brackets that somebody typed are part of the label, not an earlier unit.
+            former = r"[^][]*" if has_our_label else re.escape(unit)
+            present = re.sub(rf" \[{former}\]$", "", column.get("verbose_name") or "")
+            label = values.get("verbose_name") or present
             label = label or column["column_name"].replace("_", " ").title()
             values["verbose_name"] = f"{label} [{unit}]"
         return self._fields(values)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
@@ -14,6 +14,7 @@ from meltano_lineage.dbt.locations import locate
 from meltano_lineage.dbt.projects import DbtProject, find_projects
 from meltano_lineage.dbt.tables import Tables
 from meltano_lineage.errors import SetupError, UsageError
+from meltano_lineage.graph import Graph, Node
 from meltano_lineage.history import History
 from meltano_lineage.naming import name_table
 from meltano_lineage.project.files import read_json
@@ -34,6 +35,7 @@ class _Column(artifacts.DocumentedColumn):
 
 
 class _Node(artifacts.Node, kw_only=True):
+    access: str | None = None
     config: _Config = field(default_factory=_Config)
     columns: dict[str, _Column] = field(default_factory=dict)  # type: ignore[assignment]
 
@@ -63,10 +65,15 @@ class Model:
     table: DatasetName
     """As the graph names it."""
     is_from_package: bool
+    plugin: str
 
     @property
     def is_source(self) -> bool:
         return self.node.resource_type == "source"
+
+    @property
+    def is_private(self) -> bool:
+        return self.node.access == "private"
 
     @property
     def reference(self) -> str:
@@ -85,19 +92,41 @@ class Model:
         return Documentation(entry.description, entry.meta | (configured or {}))
 
 
-class Models:
-    """As each dbt plugin's latest manifest has them. `plugin` narrows that to one."""
+class _Found(NamedTuple):
+    model: Model
+    names: list[DatasetName]
+    ignores_case: bool
 
-    def __init__(self, history: History, plugin: str | None = None) -> None:
-        self._settings = history.settings
+
+class Models:
+    """As each dbt plugin's latest manifest has them. `plugin` chooses one.
+
+    The others' are left out, unless `with_others`: their tables are then known, but not chosen.
+    """
+
+    def __init__(
+        self, history: History, plugin: str | None = None, *, with_others: bool = False
+    ) -> None:
+        self._settings, self._plugin = history.settings, plugin
         self.warehouse = history.intake.warehouse(history.environment)
         """With dbt's tables, whether or not lineage saw them being built."""
         self.gaps: list[Gap] = []
-        self.manifests = _read_manifests(history, plugin)
+        self.manifests = _read_manifests(history, plugin, with_others)
         self._exact: dict[DatasetName, Model] = {}
         self._folded: dict[DatasetName, Model] = {}
-        for project, manifest in self.manifests:
-            self._add(project, manifest, history)
+        found = [each for pair in self.manifests for each in self._find(*pair, history)]
+        # Where several name one table, the one that builds it comes first, in whichever project.
+        found.sort(key=lambda each: (each.model.is_source, each.model.is_from_package))
+        for candidate, names, ignores_case in found:
+            model = self._exact.get(candidate.table) or candidate
+            for name in names:
+                self._exact.setdefault(name, model)
+                if ignores_case:
+                    self._folded.setdefault(_folded(name), model)
+
+    def is_chosen(self, model: Model | None) -> bool:
+        """None stands for a table that dbt does not know."""
+        return self._plugin in (None, model and model.plugin)
 
     def all(self) -> list[Model]:
         return list(dict.fromkeys(self._exact.values()))
@@ -112,7 +141,21 @@ class Models:
     def named(self, table: DatasetName) -> Model | None:
         return self._exact.get(table) or self._folded.get(_folded(table))
 
-    def _add(self, project: DbtProject, manifest: _Manifest, history: History) -> None:
+    def behind(self, tables: list[DatasetName], graph: Graph) -> set[Model]:
+        """Each table's own model or else, as for a SQL script's table, the nearest upstream."""
+        found = {model for table in tables if (model := self.of(table))}
+        queue = [self.final_name(table) for table in tables if not self.of(table)]
+        seen = set(queue)
+        for table in queue:
+            if model := self.named(table):
+                found.add(model)
+            else:
+                sources = {edge.source.dataset for edge in graph.edges_into(Node.of(table))}
+                queue += sources - seen
+                seen |= sources
+        return found
+
+    def _find(self, project: DbtProject, manifest: _Manifest, history: History) -> Iterator[_Found]:
         location = locate(project, manifest.metadata.adapter_type)
         self.gaps += [location.gap] if location.gap else []
 
@@ -124,18 +167,13 @@ class Models:
         own = manifest.metadata.project_name or project.name
         built = [n for n in manifest.nodes.values() if n.resource_type in artifacts.BUILT_KINDS]
         nodes = [node for node in built if not node.is_ephemeral] + [*manifest.sources.values()]
-        # Where several name one table, the one that builds it comes first.
-        nodes.sort(key=lambda n: (n.resource_type == "source", n.package_name != own, n.unique_id))
-        for node in nodes:
+        for node in sorted(nodes, key=lambda node: node.unique_id):
             table = tables.unaliased(tables.declare(node)).name
             if not self.warehouse.find(table):
                 self.warehouse.add(Dataset(table))
             final = renamed(table, True)
-            model = self._exact.get(final) or Model(node, final, node.package_name != own)
-            for name in (final, table, tables.name_of(node)):
-                self._exact.setdefault(name, model)
-                if location.ignores_case:
-                    self._folded.setdefault(_folded(name), model)
+            model = Model(node, final, node.package_name != own, project.plugin)
+            yield _Found(model, [final, table, tables.name_of(node)], location.ignores_case)
 
 
 def by_name(columns: Mapping[str, _Entry], name: str) -> _Entry | None:
@@ -151,7 +189,9 @@ def _folded(table: DatasetName) -> DatasetName:
     return DatasetName(table.namespace, table.name.casefold())
 
 
-def _read_manifests(history: History, plugin: str | None) -> list[tuple[DbtProject, _Manifest]]:
+def _read_manifests(
+    history: History, plugin: str | None, with_others: bool
+) -> list[tuple[DbtProject, _Manifest]]:
     projects = find_projects(history.project, history.environment)
     if not projects:
         raise SetupError("The project has no dbt plugin.", "Add one, such as dbt-postgres.")
@@ -160,11 +200,12 @@ def _read_manifests(history: History, plugin: str | None) -> list[tuple[DbtProje
         names = ", ".join(project.plugin for project in projects)
         raise UsageError(f"The project has no dbt plugin `{plugin}`.", f"It has: {names}.")
     fix = f"Run `meltano invoke {chosen[0].plugin} parse` in the environment that Superset shows."
+    others = [project for project in projects if with_others and project not in chosen]
     manifests = [
         (project, read_json(file, _Manifest, fix, artifacts.MAX_ARTIFACT_BYTES))
-        for project in chosen
+        for project in chosen + others
         if (file := project.target_path / "manifest.json").is_file()
     ]
-    if not manifests:
+    if not any(project in chosen for project, _ in manifests):
         raise SetupError(f"There is no manifest.json in {chosen[0].target_path}.", fix)
     return manifests

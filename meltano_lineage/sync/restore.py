@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,7 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from meltano_lineage.datasets import Gap
+from meltano_lineage.superset.answers import embedded
 from meltano_lineage.superset.client import Client, Json, SupersetError
+from meltano_lineage.superset.form_data import objects
 from meltano_lineage.sync import backups, fields
 from meltano_lineage.sync.backups import Edit
 from meltano_lineage.sync.descriptions import Outcome
@@ -76,6 +77,8 @@ def _datasets_of_filters(client: Client) -> set[str]:
     used = set()
     for listed in client.everything("/dashboard/"):
         text = client.get(f"/dashboard/{listed['id']}")["result"].get("json_metadata")
-        for native in json.loads(text or "{}").get("native_filter_configuration") or ():
-            used |= {str(target.get("datasetId")) for target in native.get("targets") or ()}
+        metadata = embedded(text) or {}
+        for key in ("native_filter_configuration", "chart_customization_config"):
+            for control in objects(metadata.get(key)):
+                used |= {str(target.get("datasetId")) for target in objects(control.get("targets"))}
     return used

@@ -39,9 +39,17 @@ def _text(node: SyntaxTreeNode) -> str:
             return f"{node.info}{'.' if node.info else '-'} " + "\n".join(parts)
         case "tr":
             return " | ".join(parts)
+        case "em" | "strong" if _is_inside_word(node):  # such as `price*quantity*rate`
+            return node.markup + "".join(parts) + node.markup
         case "inline" | "em" | "strong" | "s" | "link" | "image":
             return "".join(parts)
     return "\n".join(parts)
+
+
+def _is_inside_word(node: SyntaxTreeNode) -> bool:
+    before, after = node.previous_sibling, node.next_sibling
+    texts = [each.content if each and each.type == "text" else "" for each in (before, after)]
+    return texts[0][-1:].isalnum() and texts[1][:1].isalnum()
 
 
 def inherited(graph: Graph, models: Models, table: DatasetName, column: str) -> str | None:

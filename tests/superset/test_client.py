@@ -1,13 +1,22 @@
 """Logging in to a real Superset, and paging through lists that change."""
 
+import base64
+import hmac
+import json
+import re
+import socket
 from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
 from meltano_lineage.errors import LineageError
-from meltano_lineage.settings import Settings
+from meltano_lineage.settings import Settings, SupersetServer
 from meltano_lineage.superset.client import Client, connect
+from tests.support.environment import LOOPBACK
+from tests.support.superset import CONFIG
+
+[SECRET_KEY] = re.findall('SECRET_KEY = "(.*)"', CONFIG)
 
 
 def with_token(superset, token):
@@ -33,11 +42,65 @@ def test_the_password_takes_over_from_a_token_that_is_refused(superset):
 @pytest.mark.superset
 def test_wrong_credentials_are_named_and_not_quoted(superset):
     wrong_password = replace(superset.settings(), superset_password="CANARY")
-    for settings in (wrong_password, with_token(superset, "CANARY")):
+    for settings, named in (
+        (wrong_password, "password"),
+        (with_token(superset, "CANARY"), "token"),
+    ):
         with connect(settings) as client, pytest.raises(LineageError) as refused:
             client.everything("/chart/")
-        assert refused.value.fix == "Check the user, password or token."
+        assert named in refused.value.fix
         assert "CANARY" not in str(refused.value)
+
+
+def expired(token):
+    """As the test server would have issued it long ago."""
+
+    def encoded(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+    header, claims, _ = token.split(".")
+    claims = json.loads(base64.urlsafe_b64decode(claims + "==")) | {"exp": 1}
+    text = f"{header}.{encoded(json.dumps(claims).encode())}"
+    return f"{text}.{encoded(hmac.digest(SECRET_KEY.encode(), text.encode(), 'sha256'))}"
+
+
+@pytest.mark.superset
+def test_a_token_that_expires_between_writes_is_refreshed(superset):
+    with connect(with_token(superset, superset.tokens()["refresh_token"])) as client:
+        number = client.write("POST", "/dashboard/", {"dashboard_title": "expiring"})["id"]
+        client._access = expired(client._access)
+        client.write("DELETE", f"/dashboard/{number}")
+        client._access = expired(client._access)
+        assert client.if_allowed(f"/dashboard/{number}") is None
+
+        client._access, client._refresh = expired(client._access), expired(client._refresh)
+        with pytest.raises(LineageError, match="may have expired"):
+            client.everything("/chart/")
+
+
+def settings_for(url, **more):
+    return Settings(superset=SupersetServer(url=url), superset_token="token", **more)
+
+
+def test_a_server_that_never_answers_is_given_up_after_the_timeout():
+    with socket.create_server((LOOPBACK, 0)) as silent:
+        settings = settings_for(f"http://{LOOPBACK}:{silent.getsockname()[1]}", timeout=0.1)
+        with connect(settings) as client, pytest.raises(LineageError, match=r"no answer in 0\.1 s"):
+            client.everything("/chart/")
+
+
+@pytest.mark.parametrize(
+    "end", ["/", "/api/v1/", "/login/?next=x", "/superset/welcome/", "/superset/dashboard/4/"]
+)
+def test_a_url_may_be_copied_from_the_browser(end):
+    with connect(settings_for(f"https://me:CANARY@superset.invalid/bi{end}")) as client:
+        assert client.url == "https://superset.invalid/bi"
+
+
+def test_a_url_without_a_scheme_is_refused_and_not_quoted():
+    with pytest.raises(LineageError, match="no scheme") as refused:
+        connect(settings_for("me:CANARY@superset.invalid")).__enter__()
+    assert "CANARY" not in str(refused.value)
 
 
 class Shifting(Client):

@@ -16,7 +16,7 @@ from meltano_lineage.superset.client import SupersetError, connect
 from meltano_lineage.sync import fields
 from meltano_lineage.sync.descriptions import Push
 from meltano_lineage.sync.fields import Change
-from meltano_lineage.sync.meta import MODEL_KEYS, Meta
+from meltano_lineage.sync.meta import COLUMN_KEYS, MODEL_KEYS, Meta
 from meltano_lineage.sync.models import Models
 from meltano_lineage.sync.texts import inherited, plain_text
 from tests.support import graphs
@@ -206,7 +206,7 @@ def test_a_restore_leaves_later_edits_alone(shop):
     assert json.loads(shop.datasets()["push_orders"]["extra"]) == json.loads(EXTRA) | {"later": 1}
 
 
-@pytest.mark.parametrize("use", ["chart", "filter", "edit"])
+@pytest.mark.parametrize("use", ["chart", "filter", "control", "edit"])
 def test_a_registered_dataset_stays_once_it_is_used(shop, superset, request, use):
     shop.run("push-descriptions", "--apply")
     new = shop.ids()["push_new"]
@@ -214,6 +214,9 @@ def test_a_registered_dataset_stays_once_it_is_used(shop, superset, request, use
         path = f"/chart/{superset.create_chart(new, 'push chart')}"
     elif use == "filter":
         path = f"/dashboard/{superset.create_dashboard('push board', filters=[(new, 'id')])}"
+    elif use == "control":
+        metadata = json.dumps({"chart_customization_config": [{"targets": [{"datasetId": new}]}]})
+        path = f"/dashboard/{superset.create_dashboard('push board', json_metadata=metadata)}"
     else:
         superset.extend_dataset(new, metrics={"highest": "max(id)"})
     if use != "edit":
@@ -233,6 +236,32 @@ def test_an_inherited_text_follows_its_source_and_only_the_last_push_is_undone(s
     for _ in range(2):
         shop.run("restore")
         assert shop.texts()["at"] == "When."
+
+
+def test_with_two_projects_the_builder_describes_a_table_and_dbt_chooses_one(shop):
+    root = shop.project.root
+    manifest = json.loads(shop.manifest.read_text())
+    orders = manifest["nodes"]["model.shop.orders"]
+    as_source = orders | {"resource_type": "source", "description": "Borrowed.", "columns": {}}
+    other = manifest["nodes"].pop("model.shop.push_other")
+    shop.manifest.write_text(json.dumps(manifest))
+    second = manifest | {"nodes": {other["unique_id"]: other}, "sources": {"source": as_source}}
+    files = {name: (root / name).read_text() for name in ("dbt_project.yml", "profiles.yml")}
+    files["target/manifest.json"] = json.dumps(second)
+    shop.project.write({f"second/{name}": text for name, text in files.items()})
+    config = shop.project.meltano.read()
+    utilities = config["plugins"]["utilities"]
+    folders = dict.fromkeys(("DBT_PROJECT_DIR", "DBT_PROFILES_DIR"), str(root / "second"))
+    utilities.insert(0, utilities[0] | {"name": "dbt-2", "env": folders})
+    shop.project.meltano.write(config)
+
+    both = shop.run("push-descriptions").stdout
+    chosen = shop.run("push-descriptions", "--dbt", "dbt-2").stdout
+
+    assert "All orders" in both
+    assert "Borrowed." not in both
+    assert re.findall(r"^marts\.\w+", chosen, re.MULTILINE) == ["marts.push_other"]
+    assert "The order's number." in chosen
 
 
 def test_what_is_edited_during_a_push_is_kept(shop, monkeypatch):
@@ -314,8 +343,33 @@ def test_meta_of_the_wrong_form_is_named_and_left_out():
     assert values == {"is_managed_externally": True, "cache_timeout": 0}
     assert [gap.reason.split("`")[1] for gap in meta.warnings] == [
         "owners",
+        "model_maturity",
         "bi_integration.main_timestamp_column",
     ]
+
+
+@pytest.mark.parametrize("details", ["Audited; in May", "Audited; in May; maturity: low"])
+def test_the_maturity_keeps_details_that_were_typed(details):
+    extra = json.dumps({"certification": {"certified_by": "Finance", "details": details}})
+
+    values = Meta({"model_maturity": "high"}, MODEL_KEYS, "orders").dataset_fields({"extra": extra})
+
+    assert values == {"extra.certification.details": "Audited; in May; maturity: high"}
+
+
+@pytest.mark.parametrize(
+    ("label", "is_ours", "expected"),
+    [
+        ("Sum [net]", False, "Sum [net] [EUR]"),
+        ("Sum [net] [EUR]", False, "Sum [net] [EUR]"),
+        ("Sum [net] [USD]", True, "Sum [net] [EUR]"),
+        (None, False, "Total [EUR]"),
+    ],
+)
+def test_a_unit_replaces_only_an_earlier_unit(label, is_ours, expected):
+    meta = Meta({"unit": "EUR"}, COLUMN_KEYS, "total")
+    column = {"column_name": "total", "verbose_name": label}
+    assert meta.column_fields(column, has_our_label=is_ours) == {"verbose_name": expected}
 
 
 @pytest.mark.parametrize(
@@ -328,6 +382,7 @@ def test_meta_of_the_wrong_form_is_named_and_left_out():
         ("| a | b |\n|---|---|\n| 1 | 2 |", "a | b\n1 | 2"),
         ("```sql\nselect 1\n```\n![chart](a.png)", "select 1\nchart"),
         (" \n---\n", ""),
+        ("price*quantity*rate, 2**3**4, *net*", "price*quantity*rate, 2**3**4, net"),
     ],
 )
 def test_markdown_becomes_plain_text(markdown, text):

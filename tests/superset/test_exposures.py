@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from meltano_lineage.datasets import DatasetName, Gap
 from meltano_lineage.errors import SetupError
+from meltano_lineage.graph import Graph
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
 from meltano_lineage.superset.reading import Dashboard
@@ -25,11 +26,13 @@ FILES = {
     "sql/schema.yml": """
 sources: [{name: crm, schema: marts, tables: [{name: leads, identifier: ex_leads}]}]
 models: [{name: ex_names, latest_version: 2, versions: [{v: 1}, {v: 2}]}]
+groups: [{name: finance, owner: {name: Finance}}]
 exposures: [{name: ex_all, type: ml, owner: {name: Data}}]
 """,
     "sql/spend.sql": "{{ config(alias='ex_spend') }} select 1 as id",
     "sql/ex_names_v1.sql": "select 1 as id",
     "sql/ex_names_v2.sql": "select 1 as id",
+    "sql/ex_pay.sql": "{{ config(access='private', group='finance') }} select 1 as id",
     "seeds/ex_people.csv": "id\n1\n",
     "snapshots/history.sql": "{% snapshot ex_history %} {{ config(unique_key='id', "
     "strategy='check', check_cols='all') }} select 1 as id {% endsnapshot %}",
@@ -117,7 +120,9 @@ def file(tmp_path):
 def write(project, file):
     with History(Project.find(project.root)) as history:
         models = Models(history)
-    return lambda *dashboards: write_exposures(list(dashboards), models, file)
+    return lambda *dashboards: write_exposures(
+        list(dashboards), models, Graph.from_events([]), file
+    )
 
 
 def edit(file, *pairs):
@@ -126,6 +131,34 @@ def edit(file, *pairs):
         assert old in text
         text = text.replace(old, new, 1)
     file.write_text(text)
+
+
+def test_a_private_model_is_left_out_since_dbt_would_refuse_the_project(write, board, file):
+    [warning] = write(board(1, "ex_spend", "ex_pay")).warnings
+
+    assert "private model `ex_pay`" in warning.reason
+    assert read_yaml(file)["exposures"][0]["depends_on"] == ["ref('spend')"]
+
+
+def test_a_table_of_a_sql_folder_is_followed_back_to_dbt(warehouse, superset, tmp_path):
+    script = (
+        "create table public.ex_step as select id from marts.ex_spend;"
+        "create table public.ex_report as select id from public.ex_step;"
+    )
+    files = FILES | {"scripts/report.sql": script}
+    project = DbtProject(tmp_path, warehouse, files, url=superset.url, dashboards=["scripted"])
+    project.parse()
+    config, namespace = project.meltano.read(), f"postgres://{warehouse.host}:{warehouse.port}"
+    folder = {"path": "scripts", "dialect": "postgres", "namespace": namespace}
+    config["plugins"]["utilities"][1]["config"]["sql"] = [folder | {"database": warehouse.database}]
+    project.meltano.write(config)
+    warehouse.execute("CREATE TABLE ex_report (id int)")
+    dataset = superset.create_dataset(superset.create_database(warehouse, "Scripted"), "ex_report")
+    superset.create_chart(dataset, "ex", [superset.create_dashboard("scripted")], groupby=["id"])
+
+    project.superset("exposures", "-o", file := tmp_path / "exposures.yml")
+
+    assert read_yaml(file)["exposures"][0]["depends_on"] == ["ref('spend')"]
 
 
 def test_edits_and_comments_survive_a_change_of_the_dashboard(write, board, file):

@@ -107,6 +107,14 @@ def test_names_are_spelled_as_the_warehouse_has_them():
     assert used(chart) == ("A", "")
 
 
+def test_a_snowflake_account_is_found_in_any_letter_case():
+    table = Dataset(DatasetName("snowflake://org-acct", "DWH.S.T"), [Column("A", "int")])
+    chart, _ = Answers("snowflake://me@ORG-ACCT/dwh", form={"groupby": ["a"]}, schema="s").read(
+        table
+    )
+    assert (chart.inputs, chart.gaps) == ([table], [])
+
+
 def test_another_host_name_is_a_gap_until_the_setting_corrects_it():
     table, answers = Dataset(DatasetName("postgres://localhost:5432", "dwh.public.t")), Answers()
     [gap] = answers.read(table)[0].gaps
@@ -186,6 +194,13 @@ def test_a_time_filter_uses_the_time_columns_of_the_charts_in_its_scope(excluded
     native = {"filterType": "filter_time", "scope": {"rootPath": ["ROOT_ID"], "excluded": excluded}}
     _, board = Answers(form={"adhoc_filters": [during("a", "No filter")]}, filters=[native]).read()
     assert used(board) == ("", expected)
+
+
+def test_a_filter_uses_what_limits_and_sorts_its_choices():
+    target = {"datasetId": 1, "column": {"name": "a"}}
+    native = {"targets": [target], "adhoc_filters": [sql("b > 0")], "sortMetric": "m"}
+    _, board = Answers(filters=[native]).read()
+    assert used(board) == ("", "abd")
 
 
 WORDS = "groupby metrics adhoc_filters order_by_cols sqlExpression expressionType SQL column a m"
