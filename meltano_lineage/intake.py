@@ -89,8 +89,12 @@ class Intake:
     def read_superset(self, *, again: bool = True) -> list[Gap]:
         """Replace the last reading of Superset, or keep it and say why."""
         server, key = self._settings.superset, f"superset reading {self._environment}"
-        if server is None or self._log_files or (not again and self._database.document(key, bool)):
+        if server is None or self._log_files:
             return []
+        was_read = self._database.document(key, bool)
+        if not again and was_read is not None:
+            fix = "Run `meltano invoke lineage` to try again."
+            return [] if was_read else [Gap("Superset could not be read yet.", fix)]
         from meltano_lineage.superset.client import connect
         from meltano_lineage.superset.reading import read_superset
 
@@ -99,7 +103,9 @@ class Intake:
             with connect(self._settings) as client:
                 transforms = read_superset(client, server, analyser)
         except LineageError as error:
-            return [Gap(error.reason, f"{error.fix} Its last reading stands.")]
+            self._database.save_document(key, bool(was_read))
+            stands = " Its last reading stands." if was_read else ""
+            return [Gap(error.reason, error.fix + stands)]
         self._remember("superset", self._environment, analyser)
         replace_definitions(self._runs, "superset", self._environment, transforms)
         self._database.save_document(key, True)

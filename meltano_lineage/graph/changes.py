@@ -16,6 +16,8 @@ ChangeKind = Literal[
     "added", "removed", "retyped", "renamed", "unmasked", "masked", "rewired", "untraced"
 ]
 _STRUCTURAL = ("removed", "retyped", "renamed")
+_SHOWN = ("CHART", "DASHBOARD")
+"""People edit and retitle these, and no query reads them."""
 _Sources = dict[str, dict[Node, bool]]
 """For each column, its value sources and whether each one is masked."""
 
@@ -47,7 +49,7 @@ def diff(old: Graph, new: Graph) -> list[Change]:
             graph = old if change.kind in _STRUCTURAL else new
             values_only = change.kind in ("unmasked", "masked", "retyped")
             change.downstream = down(graph, change.node, values_only=values_only).nodes[1:]
-        if change.kind in _STRUCTURAL:
+        if change.kind in _STRUCTURAL and old.info(change.node.dataset).type not in _SHOWN:
             # A change to a source breaks nothing unless something is made from it.
             change.breaking = old.is_written(change.node.dataset) or bool(change.downstream)
     return changes

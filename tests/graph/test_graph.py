@@ -214,3 +214,12 @@ def test_a_streaming_job_counts_while_it_runs():
     running = event("flink", ["a"], ["b"], result="RUNNING")
     running["job"]["facets"] = {"jobType": {"processingType": "STREAMING"}}
     assert reached(ask(down, [running], "a")) == ["b"]
+
+
+def test_retitling_a_chart_breaks_nothing():
+    def chart(name):
+        output = dataset(name, ["x"], x=["r.e"])
+        output["facets"]["datasetType"] = {"datasetType": "CHART"}
+        return [TWO_WAYS, event("chart", ["r"], [output])]
+
+    assert kinds(chart("old"), chart("new")) == [("added", "new", False), ("removed", "old", False)]

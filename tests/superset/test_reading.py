@@ -169,6 +169,18 @@ def test_many_charts_are_read_whole_with_no_request_for_each(superset, shop):
     assert asked == {"security": 1, "dashboard": 2, "chart": 2, "dataset": 1, "database": 1}
 
 
+def test_graph_questions_try_a_server_that_was_never_read_only_once(tmp_path):
+    project = Recording.copy("v4-dbt", tmp_path)
+    project.configure(superset={"url": f"http://{LOOPBACK}:{free_port()}"}, superset_token="token")
+
+    first, second = (project.cli("list").stderr for _ in range(2))
+
+    assert "cannot be reached" in first
+    assert "last reading" not in first
+    assert "cannot be reached" not in second
+    assert "could not be read yet" in second
+
+
 def test_down_reaches_the_one_chart_and_dashboard_even_in_an_outage(superset, shop, tmp_path):
     refunds = superset.create_dataset(shop.number, "refunds", "raw")
     boards = [superset.create_dashboard(f"Refunds {name}") for name in ("desk", "audit")]
