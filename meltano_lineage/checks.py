@@ -14,8 +14,10 @@ from meltano_lineage.store import Selection, set_aside
 class Findings:
     problems: list[Gap]
     gaps: dict[str, list[Gap]]
-    """By job, for each job's latest run."""
+    """By job, for its latest run and for its latest complete one, which the graph shows."""
     jobs: int
+    overdue: dict[str, int]
+    """How many runs the last publish left owed, by destination. The next may pay them."""
 
     def __bool__(self) -> bool:
         return bool(self.problems or self.gaps)
@@ -38,5 +40,35 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
         )
         for refusal in set_aside(history.database, selection)
     ]
-    gaps = {run.job: history.gaps_of(run) for run in history.runs.latest(selection)}
-    return Findings(problems, {job: found for job, found in gaps.items() if found}, len(gaps))
+    gaps = _gaps(history, selection)
+    return Findings(
+        problems,
+        {job: list(found) for job, found in gaps.items() if found},
+        len(gaps),
+        _overdue(history, selection),
+    )
+
+
+def _gaps(history: History, selection: Selection) -> dict[str, dict[Gap, None]]:
+    runs = history.runs
+    last = runs.last(selection, 1) + runs.last(selection, 1, complete=True)
+    gaps: dict[str, dict[Gap, None]] = {}
+    for stored in runs.each({run: start for starts in last for run, start in starts.items()}):
+        gaps.setdefault(stored.job, {}).update(dict.fromkeys(history.gaps_of(stored)))
+    return gaps
+
+
+def _overdue(history: History, selection: Selection) -> dict[str, int]:
+    """As a step, an outage is one log line that the console may not show."""
+    where, values = selection.where()
+    query = f"""
+        WITH last (name, tried) AS (
+            SELECT name, tried FROM destinations
+            WHERE :environment IS NULL OR environment IN ('', :environment)
+            ORDER BY tried DESC LIMIT 1
+        )
+        SELECT name, count(*) FROM last, runs
+        WHERE {where} AND started < tried AND result != 'RUNNING'
+        AND id NOT IN (SELECT run FROM settled WHERE destination = name) GROUP BY name
+    """
+    return dict(history.database.rows(query, values))

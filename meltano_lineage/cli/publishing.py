@@ -105,6 +105,7 @@ class _Follower:
 
 def _destinations(view: View, url: str | None) -> AbstractContextManager[list[Destination]]:
     history = view.history
+    history.database.require_kept()
     variables = history.project.variables(history.environment)
     return open_destinations(history.settings, variables, history.project.root, url)
 
@@ -112,7 +113,9 @@ def _destinations(view: View, url: str | None) -> AbstractContextManager[list[De
 def _report(receipt: Receipt, *, fatal: bool) -> bool:
     """Tell how it went, in one line if nothing was refused. Say whether anything is undelivered."""
     complain = terminal.fail if fatal else terminal.warn
-    done = f"Published {counted(receipt.events, 'event')} to {receipt.destination}"
+    done = f"Published {counted(receipt.events, 'event')}"
+    if not receipt.error or receipt.destination not in receipt.error.reason:
+        done += f" to {receipt.destination}"
     for refusal in receipt.set_aside[:_LISTED_REFUSALS]:
         terminal.warn(f"Set aside {refusal.event}: {refusal.reason}")
     if receipt.set_aside:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -87,11 +88,10 @@ def walk(
         raise UsageError(
             f"`{context.info_name}` has nowhere to start.", "Give a NODE or a --label."
         )
-    graph = _graph(
-        Scope(project_dir, environment, all_environments, log_files, since, load).within(context)
-    )
+    scope = Scope(project_dir, environment, all_environments, log_files, since, load)
+    graph, starts = _graph_with(scope.within(context), nodes, labels)
     follow = up if context.info_name == "up" else down
-    found = follow(graph, *_chosen(graph, nodes, labels), depth=depth, values_only=values_only)
+    found = follow(graph, *starts, depth=depth, values_only=values_only)
     _print_walk(graph, found, output_format, verbose=verbose)
 
 
@@ -147,6 +147,9 @@ def diff(
     else:
         with scope.view() as view:
             report_reading(view)
+            compared = view.history.runs.last(view.selection, 2, complete=True)
+            if all(len(runs) < 2 for runs in compared):
+                terminal.say("No job has completed twice yet, so there is nothing to compare.")
             old = Graph.from_events(view.history.previous_events(view.selection))
             new = Graph.from_events(view.history.current_events(view.selection))
     changes = diff(old, new)
@@ -199,7 +202,38 @@ def _graph(scope: Scope, recent: int = 0) -> Graph:
     with scope.view() as view:
         read_superset(view, again=False)
         report_reading(view)
-        return Graph.from_events(view.history.current_events(view.selection, recent))
+        runs, selection = view.history.runs, view.selection
+        if not runs.current(selection) and runs.last(selection, 1):
+            terminal.say("No run has completed yet, and only those that do enter the graph.")
+        return Graph.from_events(view.history.current_events(selection, recent))
+
+
+def _graph_with(
+    scope: Scope, names: list[str] | None, labels: list[str] | None
+) -> tuple[Graph, list[Node]]:
+    """The graph and the named nodes. What `diff` calls removed is found in the graph before."""
+    from meltano_lineage.graph import Graph
+
+    graph = _graph(scope)
+    try:
+        return graph, _chosen(graph, names, labels)
+    except UsageError:
+        if scope.load or scope.log_files:
+            raise
+        with scope.view() as view, suppress(UsageError):
+            earlier = Graph.from_events(view.history.previous_events(view.selection))
+            starts = _chosen(earlier, names, labels)
+            if gone := [node for node in starts if not _holds(graph, node)]:
+                terminal.say(f"{gone[0]} went with the latest run. This is the graph before it.")
+                return earlier, starts
+        raise
+
+
+def _holds(graph: Graph, node: Node) -> bool:
+    return node.dataset in graph.datasets and node.field in (
+        None,
+        *graph.column_names(node.dataset),
+    )
 
 
 def _chosen(graph: Graph, names: list[str] | None, labels: list[str] | None) -> list[Node]:

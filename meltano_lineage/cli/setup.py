@@ -51,9 +51,14 @@ def check(
         _print_section(job, gaps)
     if findings.gaps:
         print("A fix in `connectors` or `datasets` applies at once; others, from the next run on.")
+    for destination, runs in findings.overdue.items():
+        print(f"The last publish left {counted(runs, 'run')} owed to {printable(destination)}.")
     if findings:
         raise typer.Exit(1)
-    print(f"The set-up is right, and there are no gaps in {counted(findings.jobs, 'job')}.")
+    if findings.jobs:
+        print(f"The set-up is right, and there are no gaps in {counted(findings.jobs, 'job')}.")
+    else:
+        print("The set-up is right. There is no run to check yet: `meltano run` adds one.")
 
 
 def _print_section(title: str, gaps: Iterable[Gap]) -> None:

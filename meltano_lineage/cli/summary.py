@@ -91,6 +91,8 @@ def _dbt(run: DbtRun) -> Text:
 def _pipeline(run: PipelineRun, flows: list[Flow], root: str) -> Iterator[RenderableType]:
     if run.failure:
         yield Text(f"  {printable(describe_failure(run.failure))}", "red")
+    if run.result == "RUNNING":
+        yield Text("  A killed run logs no end: it turns ABORT when its heartbeat is stale.", "dim")
     if flows:
         sources = {flow.source.name.namespace: None for flow in flows}
         targets = {out.dataset.name.namespace: None for flow in flows for out in flow.outputs}
