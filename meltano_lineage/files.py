@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import shutil
+import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from meltano_lineage.errors import LineageError, SetupError
 
@@ -19,25 +21,49 @@ def open_each(source: str) -> Iterator[tuple[str, BinaryIO]]:
     if source == "-":
         yield "Standard input", sys.stdin.buffer
         return
-    if source.endswith((".json", ".jsonl", ".sql")) and Path(source).is_file():
-        with reading(source), Path(source).open("rb") as stream:  # spares the import of fsspec
-            yield source, stream
-        return
+    name = public_name(source)
+    with reading(name):
+        if "://" in source:
+            import fsspec
+
+            files = fsspec.open_files(source, compression="infer")
+            names = [name] if len(files) == 1 else [public_name(file.full_name) for file in files]
+        else:
+            names = [source] if Path(source).exists() else expand_glob(source)
+            files = map(_open_local, names)
+        if not names:
+            raise FileNotFoundError
+        for each, file in zip(names, files, strict=True):
+            with file as stream:
+                yield each, stream
+
+
+def _open_local(name: str) -> Any:
+    if name.endswith((".json", ".jsonl", ".sql")):  # spares the import of fsspec
+        return Path(name).open("rb")
     import fsspec
 
-    name = public_name(source) if "://" in source else source
-    with reading(name):
-        is_one = "://" not in source and Path(source).exists()
-        files = fsspec.open_files(source, compression="infer", expand=not is_one)
-        if not files:
-            raise FileNotFoundError
-        for file in files:
-            with file as stream:
-                yield name if len(files) == 1 else public_name(file.full_name), stream
+    return fsspec.core.OpenFile(fsspec.filesystem("file"), name, compression="infer")
+
+
+def expand_glob(pattern: str) -> list[str]:
+    """The files that match. A folder that exists is meant literally, as in `shop [old]/*.log`."""
+    path = Path(pattern).expanduser()
+    base = next((folder for folder in path.parents if folder.is_dir()), Path())
+    found = glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
+    return sorted(str(base / name) for name in found if (base / name).is_file())
+
+
+def connect_read_only(database: Path, timeout: float = 5.0) -> sqlite3.Connection:
+    # Opening a WAL database makes side files unless it is immutable, as it is with no WAL.
+    mode = "mode=ro" if Path(f"{database}-wal").exists() else "immutable=1"
+    return sqlite3.connect(f"{database.absolute().as_uri()}?{mode}", uri=True, timeout=timeout)
 
 
 def public_name(url: str) -> str:
-    """A URL without its credentials and query."""
+    """A URL without its credentials and query. In a local path, `?` and `#` are letters."""
+    if "://" not in url:
+        return url
     return re.sub(r"(?<=://).*@", "", url).partition("?")[0].partition("#")[0]
 
 

@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct, field
 
 from meltano_lineage.datasets import Gap
-from meltano_lineage.project import Mapping, Plugin
+from meltano_lineage.errors import SetupError
+from meltano_lineage.project import Mapping, Plugin, Project
 from meltano_lineage.streammaps import StreamMapError, StreamMaps, analyse, analyse_transformations
 
 MapperKind = Literal["meltano-map-transformer", "transform-field"]
@@ -47,6 +48,21 @@ class InlineMaps(Struct, frozen=True, omit_defaults=True):
     declared: bool = False
     """The plugin declares the `stream-maps` capability."""
     gaps: list[Gap] = field(default_factory=list)
+
+
+def capture_mappings(
+    project: Project, environment: str | None
+) -> tuple[dict[str, MappingConfig], list[Gap]]:
+    """A mapper whose settings are broken counts as one that may do anything."""
+    found, gaps = {}, []
+    for mapper in project.names("mappers"):
+        try:
+            found |= {m.name: capture_mapping(m) for m in project.mappings(environment, mapper)}
+        except SetupError as error:
+            unknown = MappingConfig(mapper, None, may_rename=True)
+            found |= dict.fromkeys(project.mapping_names(mapper), unknown)
+            gaps.append(Gap(error.reason, error.fix))
+    return found, gaps
 
 
 def capture_mapping(mapping: Mapping) -> MappingConfig:

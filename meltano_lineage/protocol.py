@@ -5,6 +5,8 @@ A tap or target that knows which dataset a stream is says so with `log_dataset`.
 
 from __future__ import annotations
 
+import json
+import re
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -19,6 +21,7 @@ from meltano_lineage.datasets import JsonSchema
 MARKER = "LINEAGE: "
 VERSION: Literal[1] = 1
 MAX_LINE_BYTES = 60_000
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 SourceKind = Literal["copied", "transformed", "masked", "condition"]
 
@@ -147,7 +150,7 @@ def log(line: LineageLine, stream: TextIO | None = None) -> None:
     """Write a line to stderr as plain text, which every Meltano logs as it is."""
     stream = stream or sys.stderr
     for payload in _payloads(line):
-        stream.write(f"{MARKER}{payload.decode()}\n")
+        stream.write(f"{MARKER}{payload}\n")
     stream.flush()
 
 
@@ -168,9 +171,11 @@ def json_schema() -> dict[str, Any]:
     }
 
 
-def _payloads(line: LineageLine) -> Iterator[bytes]:
+def _payloads(line: LineageLine) -> Iterator[str]:
     """Halve a long line by column name, so that each part is true on its own."""
-    payload = msgspec.json.encode(line)
+    # ASCII, since the plugin's stderr may have any encoding and Meltano reads it as UTF-8.
+    payload = msgspec.json.encode(line).decode()
+    payload = _NOT_ASCII.sub(lambda letters: json.dumps(letters[0])[1:-1], payload)
     names = _column_names(line) if len(payload) > MAX_LINE_BYTES else []
     if len(names) < 2:
         yield payload

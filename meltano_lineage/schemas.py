@@ -9,6 +9,8 @@ from meltano_lineage.datasets import Column, JsonSchema
 from meltano_lineage.errors import SetupError
 
 MAX_DEPTH = 64
+MAX_COLUMNS = 100_000
+MAX_STREAMS = 100_000
 _BRANCHES = ("anyOf", "oneOf", "allOf")
 _STRING_FORMATS = frozenset({"date", "date-time", "time", "uuid"})
 
@@ -30,6 +32,11 @@ def outline(schema: object, depth: int = 0) -> JsonSchema:
     if isinstance(types := schema.get("type"), list):
         kept["type"] = [name for name in types if isinstance(name, str)]
     if isinstance(children := schema.get("properties"), dict):
+        if len(children) > MAX_COLUMNS:
+            raise SetupError(
+                f"A stream's schema has more than {MAX_COLUMNS:,} columns.",
+                "Give the stream a smaller one with the extractor's `schema` extra.",
+            )
         kept["properties"] = {name: outline(child, depth + 1) for name, child in children.items()}
     if "items" in schema:
         kept["items"] = outline(schema["items"], depth + 1)

@@ -157,9 +157,14 @@ def _resolve(utility: Plugin | None, variables: Mapping[str, str]) -> Settings:
 
 def _find_utility(project: Project, environment: str | None) -> Plugin | None:
     """This utility's plugin: the one that Meltano invoked, else the first that runs us."""
-    ours = {
-        plugin.name: plugin
-        for plugin in project.plugins("utilities", environment)
-        if plugin.name == "lineage" or (plugin.executable or "").endswith(EXECUTABLE)
-    }
+    ours = {}
+    for name in project.names("utilities"):
+        try:
+            plugin = project.plugin(name, environment, plugin_type="utilities")
+        except SetupError:
+            if "lineage" in name:
+                raise
+            continue  # Another utility's broken definition is no reason to stop.
+        if plugin and (name == "lineage" or plugin.executable.endswith(EXECUTABLE)):
+            ours[name] = plugin
     return ours.get(os.environ.get("MELTANO_UTILITY_NAME", "")) or next(iter(ours.values()), None)

@@ -66,7 +66,7 @@ def read_config(files: Iterable[str]) -> dict[str, Any]:
 def settings(config: Mapping[str, Any], shape: type[_Settings]) -> _Settings:
     try:
         return msgspec.convert(dict(config), shape)
-    except msgspec.ValidationError as error:  # It names types and keys, never a value.
+    except (msgspec.ValidationError, UnicodeError) as error:  # Neither quotes a value.
         raise SetupError(
             f"The config is not valid: {error}.", "`--about` lists the settings."
         ) from None

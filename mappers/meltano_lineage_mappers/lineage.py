@@ -16,7 +16,7 @@ from meltano_lineage.streammaps import Entry, Route, StreamMapError
 from meltano_lineage_mappers import command
 from meltano_lineage_mappers.expressions import Expressions
 from meltano_lineage_mappers.flattening import Flattener
-from meltano_lineage_mappers.plans import Output, Plan, Schema, warn
+from meltano_lineage_mappers.plans import Output, Plan, Schema, refuse_other_case, warn
 from meltano_lineage_mappers.schemas import mapped_schema
 from meltano_lineage_mappers.values import Record
 
@@ -153,12 +153,14 @@ class StreamMapPlanner:
                     f"The key `{key}` in the stream map `{entry.key}` is no column of its output.",
                     f"Correct `{_KEYS}`, or add the column.",
                 )
+        kept = [name for name in known if name not in entry.columns and not entry.drops_others]
         lacks = f"stream `{source.stream}` does not declare"
         for name, original in output.writes.items():
             if isinstance(original, str) and original not in known:
                 warn(f"`{name}` in the stream map `{entry.key}` copies a column that {lacks}.")
         for name in () if _is_glob(entry) else _dropped(entry):
             if name not in known:
+                refuse_other_case(name, kept, f"The stream map `{entry.key}`")
                 warn(f"The stream map `{entry.key}` drops `{name}`, which {lacks}.")
 
     def _refuse_hidden(self, entry: Entry, columns: Container[str]) -> bool:

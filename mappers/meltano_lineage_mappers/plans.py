@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from meltano_lineage.datasets import JsonSchema
-from meltano_lineage.errors import LineageError
+from meltano_lineage.errors import LineageError, SetupError
 from meltano_lineage.protocol import StreamMapping
 from meltano_lineage.schemas import outline, properties
 from meltano_lineage_mappers.values import Record
@@ -72,6 +72,16 @@ class Planner(Protocol):
 
     def unmatched(self, streams: list[str]) -> list[str]:
         """The keys of the config that name none of these streams."""
+
+
+def refuse_other_case(dropped: str, kept: Iterable[str], owner: str) -> None:
+    """A drop that misses its column by letter case alone would load what it was to withhold."""
+    for name in kept:
+        if name.casefold() == dropped.casefold():
+            raise SetupError(
+                f"{owner} drops `{dropped}`, but the column is spelt `{name}`.",
+                "Use that spelling.",
+            )
 
 
 def warn(message: str) -> None:

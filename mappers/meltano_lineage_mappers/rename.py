@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
@@ -14,7 +14,14 @@ from meltano_lineage.schemas import properties
 from meltano_lineage.streammaps import Entry, is_null, matches, removed
 from meltano_lineage_mappers import command
 from meltano_lineage_mappers.cases import CASES
-from meltano_lineage_mappers.plans import MessageError, Output, Plan, Schema, warn
+from meltano_lineage_mappers.plans import (
+    MessageError,
+    Output,
+    Plan,
+    Schema,
+    refuse_other_case,
+    warn,
+)
 from meltano_lineage_mappers.schemas import renamed, with_columns
 from meltano_lineage_mappers.values import Record
 
@@ -93,12 +100,15 @@ class RenamePlanner:
         keys = {**self._columns, **self._streams, **self._column_cases, **self._stream_cases}
         return [k for k in keys if k != "*" and not any(matches(Entry(k), s) for s in streams)]
 
-    def _check_names(self, stream: str, declared: Container[str]) -> None:
+    def _check_names(self, stream: str, declared: Collection[str]) -> None:
         """Of several spellings for one new name, a stream is expected to have only one."""
         renames = self._columns.get(stream, {})
         found = {new for old, new in renames.items() if old in declared or new in declared}
         for old, new in renames.items():
             if old not in declared and (is_null(new) or new not in found):
+                if is_null(new):
+                    kept = set(declared).difference(self._renames(stream))
+                    refuse_other_case(old, kept, "`columns`")
                 warn(f"`columns` names `{old}`, which stream `{stream}` does not declare.")
 
     def _renames(self, stream: str) -> dict[str, str | None]:

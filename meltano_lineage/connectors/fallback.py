@@ -42,7 +42,8 @@ def no_rule(connector: Connector) -> Gap:
     plugin = connector.name
     if not connector.defined:
         return Gap(
-            f"{plugin} is no longer in the project, so its datasets have fallback names.",
+            f"{plugin} is no longer in the project or cannot be read, "
+            "so its datasets have fallback names.",
             f"To join them to others, {naming_fix(plugin)}",
         )
     return Gap(

@@ -17,6 +17,7 @@ from meltano_lineage.files import open_each, reading
 
 MAX_EVENT_BYTES = 256 * 2**20
 
+MAX_BLANK_LINES = 1_000_000
 _FIX = "An event file has one OpenLineage event a line."
 _VALUE = re.compile(r"\S")
 
@@ -48,16 +49,18 @@ def read_event_texts(source: str) -> Iterator[tuple[str, bytes]]:
 
 
 def _from_stream(name: str, stream: BinaryIO) -> Iterator[tuple[str, bytes]]:
-    first = True
+    first, last_filled = True, 0
     for number, raw in enumerate(iter(partial(stream.readline, MAX_EVENT_BYTES), b""), 1):
         if len(raw) == MAX_EVENT_BYTES:
             raise _too_large(f"{name}, line {number}")
         if not (line := raw.removeprefix(codecs.BOM_UTF8).strip()):
+            if number - last_filled > MAX_BLANK_LINES:
+                raise SetupError(f"{name} has over {MAX_BLANK_LINES:,} blank lines in a row.", _FIX)
             continue
         if first and not (line.startswith(b"{") and line.endswith(b"}")):
             yield from _from_document(name, line + b"\n" + stream.read(MAX_EVENT_BYTES))
             break
-        first = False
+        first, last_filled = False, number
         yield f"{name}, line {number}", line
 
 

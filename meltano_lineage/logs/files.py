@@ -21,6 +21,7 @@ from meltano_lineage.logs.lines import Line, salvage, utc
 from meltano_lineage.logs.sources import Log, LogFile
 
 MAX_LINE_BYTES = 64 * 2**20
+MAX_LINES_PER_BYTE = 4
 _CHUNK_BYTES = 2**18
 _HEAD_BYTES = 2**16
 _ATTEMPTS = 10
@@ -93,6 +94,11 @@ def read_on(segment: Segment, cursor: Cursor) -> Iterator[tuple[list[bytes], int
             elif pending:
                 pending += lines[0]
                 lines[0] = cast("bytes", pending)  # Not copied: it can be very long.
+            if cursor.lines > MAX_LINES_PER_BYTE * max(reached, _CHUNK_BYTES // 4):
+                raise SetupError(
+                    f"{segment.file.name} inflates to far more lines than any log of its size.",
+                    "Move it away from the logs.",
+                )
             cursor.offset += length + len(chunk) - len(rest)
             cursor.lines += len(lines)
             pending, length = bytearray(), 0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
+
 import msgspec
 from msgspec.structs import replace
 
@@ -11,7 +13,10 @@ from meltano_lineage.logs.blocks import Role
 from meltano_lineage.logs.runs import LoggedHop, PipelineRun
 from meltano_lineage.namespaces import parse_url
 from meltano_lineage.protocol import MapperStarted, RowCount, StreamDataset, StreamMapping
-from meltano_lineage.schemas import outline
+from meltano_lineage.schemas import MAX_COLUMNS, MAX_STREAMS, outline
+
+MAX_HOPS = 100
+MAX_OUTPUTS = 1000
 
 
 class _StructuredLog(msgspec.Struct):
@@ -42,6 +47,11 @@ def hear_lineage(run: PipelineRun, role: Role, plugin: str, text: str) -> bool:
     return True
 
 
+def _check_room(known: Sized, limit: int) -> None:
+    if len(known) >= limit:
+        raise ValueError
+
+
 def _name_dataset(datasets: dict[str, StreamDataset], line: StreamDataset) -> None:
     namespace = parse_url(line.namespace) if "://" in line.namespace else line.namespace
     if not (namespace and line.name.strip()):
@@ -49,8 +59,10 @@ def _name_dataset(datasets: dict[str, StreamDataset], line: StreamDataset) -> No
     line = replace(line, namespace=str(namespace))
     known = datasets.get(line.stream)
     if known and known.columns and (known.namespace, known.name) == (line.namespace, line.name):
+        _check_room(known.columns, MAX_COLUMNS)
         known.columns.update(line.columns or {})
     else:
+        _check_room(datasets, MAX_STREAMS)
         datasets[line.stream] = line
 
 
@@ -58,6 +70,7 @@ def _hop(run: PipelineRun, mapper: str, position: int) -> LoggedHop:
     for hop in run.hops:
         if (hop.position, hop.mapper) == (position, mapper):
             return hop
+    _check_room(run.hops, MAX_HOPS)
     run.hops.append(hop := LoggedHop(position, mapper))
     run.hops.sort(key=lambda hop: hop.position)
     return hop
@@ -68,11 +81,15 @@ def _add_mapping(hop: LoggedHop, line: StreamMapping) -> None:
     hop.mapping = hop.mapping or line.mapping
     inputs = {name: outline(schema) for name, schema in line.input.items()}
     columns = {name: replace(c, schema=outline(c.schema)) for name, c in line.columns.items()}
+    _check_room(hop.streams, MAX_STREAMS)
     mappings = hop.streams.setdefault(line.stream, [])
     known = next((mapping for mapping in mappings if mapping.output == line.output), None)
     if known is None:
+        _check_room(mappings, MAX_OUTPUTS)
         mappings.append(replace(line, position=0, mapping=None, input=inputs, columns=columns))
         return
+    _check_room(known.input, MAX_COLUMNS)
+    _check_room(known.columns, MAX_COLUMNS)
     known.input.update(inputs)
     for name, column in columns.items():
         sources = known.columns.get(name, column).sources + column.sources

@@ -15,6 +15,7 @@ from meltano_lineage.logs.metrics import Metric
 
 UNDECODABLE = (msgspec.DecodeError, ValueError, RecursionError)
 _MILLISECONDS_FROM = 1e11
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=timezone.utc) for year in (1969, 9000))
 _Shape = TypeVar("_Shape", bound=Struct)
 
 
@@ -84,12 +85,11 @@ def salvage(raw: bytes, shape: type[_Shape]) -> _Shape | None:
 
 def utc(time: datetime) -> datetime:
     """Meltano writes UTC, so that is what a time without an offset means."""
+    if not _EARLIEST.year < time.year < _LATEST.year:  # Damaged, and no room for arithmetic.
+        return _EARLIEST if time.year <= _EARLIEST.year else _LATEST
     if time.tzinfo is timezone.utc:
         return time
-    with suppress(OverflowError):
-        if time.tzinfo:
-            return time.astimezone(timezone.utc)
-    return time.replace(tzinfo=timezone.utc)
+    return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
 
 
 @cache

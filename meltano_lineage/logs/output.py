@@ -20,7 +20,7 @@ from meltano_lineage.logs.lines import UNDECODABLE, Line
 from meltano_lineage.logs.loads import Load, add_load, parse_load
 from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
 from meltano_lineage.logs.runs import LoggedLoad, StreamActivity
-from meltano_lineage.schemas import outline
+from meltano_lineage.schemas import MAX_STREAMS, outline
 
 _BEGINNING = re.compile(
     r"Beginning (?:\w+ )?sync of "
@@ -49,11 +49,12 @@ class _SingerMessage(msgspec.Struct):
 class Listener:
     """Follows one plugin of one block. All that it learns is kept in the block."""
 
-    __slots__ = ("block", "streams")
+    __slots__ = ("block", "streams", "surplus")
     role: ClassVar[Role]
 
     def __init__(self, block: Block) -> None:
         self.block = block
+        self.surplus = 0  # Lines about streams past the limit.
         self.streams: dict[str, StreamActivity] = {}
         if self.role != "mapper":
             self.streams = block.run.extracted if self.role == "extractor" else block.run.loaded
@@ -89,6 +90,7 @@ class Listener:
         if counted is not None:
             self._after_metric(counted)
         block.heard = lines[-1].timestamp or block.heard
+        damaged, self.surplus = damaged + self.surplus, 0
         return damaged
 
     def _hear_prose(self, line: Line) -> bool:
@@ -138,6 +140,9 @@ class Listener:
 
     def _activity(self, stream: str) -> StreamActivity:
         if stream not in self.streams:
+            if len(self.streams) >= MAX_STREAMS:
+                self.surplus += 1
+                return StreamActivity()
             self.streams[stream] = StreamActivity()
         return self.streams[stream]
 
@@ -152,7 +157,7 @@ class ExtractorListener(Listener):
             block.stream = stream = found[1] or found[2]
             block.mid_stream = True
             if stream not in self.streams:
-                self.streams[stream] = StreamActivity()
+                self._activity(stream)
 
     def _after_metric(self, metric: Metric) -> None:
         self.block.mid_stream = False

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.files import public_name, reading
+from meltano_lineage.files import expand_glob, public_name, reading
 
 # `.1`, Python's `.2027-01-02_10-30` and logrotate's `-20270102`; each may be gzipped.
 _ROTATED = re.compile(r"(?:\.(\d{1,6})|[.-]\d{4}-\d\d-\d\d[\d_-]*|-\d{8}[\d-]*)?(?:\.gz)?$")
@@ -58,8 +58,8 @@ def _local(source: str) -> list[Log]:
     if path.is_dir():
         raise SetupError(f"{source} is a folder.", "Name the log file, or a glob of log files.")
     names = [str(path)]
-    if not path.exists() and glob.has_magic(source):
-        names = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+    if glob.has_magic(source) and not _siblings(_stem(os.path.normpath(path))):
+        names = expand_glob(str(path))
     stems = dict.fromkeys(_stem(os.path.normpath(name)) for name in names)
     return [Log(stem, partial(_siblings, stem)) for stem in stems]
 

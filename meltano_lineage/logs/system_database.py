@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from meltano_lineage.files import connect_read_only
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.logs.runs import PipelineRun
 
@@ -82,9 +83,8 @@ class SystemDatabase:
         """The table has no index on time, so it is read a day at a time."""
         if day != self._day:
             self._day, self._rows = day, []
-            uri = f"{path.absolute().as_uri()}?mode=ro"
             try:
-                with closing(sqlite3.connect(uri, uri=True, timeout=_LOCK_WAIT_SECONDS)) as db:
+                with closing(connect_read_only(path, _LOCK_WAIT_SECONDS)) as db:
                     found = db.execute(_QUERY, {"day": day.isoformat()}).fetchall()
             except sqlite3.Error:
                 self._path, found = None, []

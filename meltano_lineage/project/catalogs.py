@@ -15,11 +15,11 @@ from meltano_lineage.project.files import read_json
 from meltano_lineage.project.plugin import Plugin
 from meltano_lineage.project.project import Project
 from meltano_lineage.project.selection import Marks, Selection, is_selected
-from meltano_lineage.schemas import outline, properties
+from meltano_lineage.schemas import MAX_STREAMS, outline, properties
 
 CATALOG_FILE = "tap.properties.json"
 MAX_CATALOG_BYTES = 2**30
-MAX_REFERENCES = 100_000
+MAX_REFERENCED = 500_000
 
 
 class CatalogStream(Struct, frozen=True, omit_defaults=True):
@@ -110,11 +110,18 @@ def _streams(
         for entry in read_json(path, _File, fix, MAX_CATALOG_BYTES).streams
         if (stream_id := entry.tap_stream_id or entry.stream)
     }
+    if len(entries) > MAX_STREAMS:
+        raise SetupError(
+            f"{path} has more than {MAX_STREAMS:,} streams.", "Narrow the extractor's discovery."
+        )
+    references = _References()
     marks = {stream_id: _marks(entry) for stream_id, entry in entries.items()}
     if selection:
         selection.apply(marks)
     try:
-        return {name: _stream(name, entry, marks[name]) for name, entry in entries.items()}
+        return {
+            name: _stream(name, entry, marks[name], references) for name, entry in entries.items()
+        }
     except RecursionError:
         raise SetupError(f"{path} is nested too deeply.", "Deselect the nested property.") from None
 
@@ -127,10 +134,10 @@ def _marks(entry: _Stream) -> Marks:
     return marks
 
 
-def _stream(stream_id: str, entry: _Stream, marks: Marks) -> CatalogStream:
+def _stream(stream_id: str, entry: _Stream, marks: Marks, references: _References) -> CatalogStream:
     own = marks[""]
     selected = is_selected(own, otherwise=False)
-    whole = outline(_References(entry.schema or {}).resolved())
+    whole = outline(references.resolved(entry.schema or {}))
     schema = _select(whole, marks, "") if selected else {**whole, "properties": {}}
     kept = properties(schema)
     keys = own.get("table-key-properties") or entry.key_properties
@@ -165,14 +172,21 @@ def _select(schema: JsonSchema, marks: Marks, prefix: str) -> JsonSchema:
 class _References:
     """Writes out a schema's local `$ref`s. One that leads back to itself keeps only its type."""
 
-    def __init__(self, root: JsonSchema) -> None:
-        self._root = root
-        self._followed = 0
+    def __init__(self) -> None:
+        self._root: JsonSchema = {}
+        self._written = 0  # For the whole catalog: a short stream can expand to any size.
 
-    def resolved(self) -> Any:
-        return self._resolve(self._root, ("#",))
+    def resolved(self, root: JsonSchema) -> Any:
+        self._root = root
+        return self._resolve(root, ("#",))
 
     def _resolve(self, schema: Any, trail: tuple[str, ...]) -> Any:
+        self._written += len(trail) > 1
+        if self._written > MAX_REFERENCED:
+            raise SetupError(
+                f"The catalog's references expand to more than {MAX_REFERENCED:,} properties.",
+                "Give its streams simpler schemas with the extractor's `schema` extra.",
+            )
         if not isinstance(schema, dict):
             return schema
         if isinstance(reference := schema.get("$ref"), str):
@@ -192,12 +206,6 @@ class _References:
         return schema | inner if inner else schema
 
     def _follow(self, reference: str) -> JsonSchema:
-        self._followed += 1
-        if self._followed > MAX_REFERENCES:
-            raise SetupError(
-                f"A stream's schema expands to more than {MAX_REFERENCES:,} references.",
-                "Give the stream a simpler one with the extractor's `schema` extra.",
-            )
         document, *pointer = reference.split("/")
         target: Any = self._root if document == "#" else None
         for part in pointer:

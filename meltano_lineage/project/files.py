@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-MAX_YAML_BYTES = 16 * 2**20
+MAX_YAML_BYTES = 4 * 2**20
 MAX_YAML_VALUES = 1_000_000
+MAX_YAML_LETTERS = 64 * 2**20
 MAX_YAML_DEPTH = 100
 
 
@@ -69,18 +70,21 @@ def _check_size(root: Node, path: Path) -> None:
     """Count the values with every alias written out, before anything is built from them."""
     from ruamel.yaml import MappingNode, SequenceNode
 
-    level, total = [root], 0
+    level, total, letters = [root], 0, 0
     for _ in range(MAX_YAML_DEPTH):
         below: list[Node] = []
         for node in level:
             if isinstance(node, MappingNode):
                 below.extend(value for _, value in node.value)
-                below.extend(key for key, _ in node.value if key.id != "scalar")
+                below.extend(key for key, _ in node.value)
             elif isinstance(node, SequenceNode):
                 below.extend(node.value)
-            if total + len(below) > MAX_YAML_VALUES:
+            else:
+                letters += len(node.value)
+            if total + len(below) > MAX_YAML_VALUES or letters > MAX_YAML_LETTERS:
                 raise SetupError(
-                    f"{path} expands to more than {MAX_YAML_VALUES:,} values.",
+                    f"{path} expands to more than {MAX_YAML_VALUES:,} values "
+                    f"or {MAX_YAML_LETTERS // 2**20} MiB.",
                     "Use fewer aliases inside anchors.",
                 )
         if not below:
@@ -98,10 +102,19 @@ def _too_deep(path: Path) -> SetupError:
 
 def _plain(value: object) -> Any:
     if isinstance(value, dict):
-        return {str(key): _plain(child) for key, child in value.items()}
+        return {_plain(str(key)): _plain(child) for key, child in value.items()}
     if isinstance(value, list):
         return [_plain(child) for child in value]
+    if isinstance(value, str):
+        return storable(value)
     return value.isoformat() if isinstance(value, date) else value
+
+
+def storable(text: str) -> str:
+    """Join the surrogate pairs that YAML's escapes leave apart, and replace lone halves."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def convert(document: object, shape: type[T], path: Path) -> T:

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.project.files import read_dotenv
+from meltano_lineage.project.files import read_dotenv, storable
 from meltano_lineage.project.manifest import (
     PROJECT_FILE,
     Block,
@@ -60,6 +60,8 @@ class Project:
 
     def __init__(self, root: Path, environ: abc.Mapping[str, str] = os.environ) -> None:
         self.root = root.resolve()
+        if storable(str(self.root)) != str(self.root):
+            raise SetupError(f"The path {self.root} is not UTF-8.", "Rename the folder.")
         self._environ = environ
         self._manifest, self._document = read_manifest(self.root)
         self._environments = {e.name: e for e in reversed(self._manifest.environments or ())}
@@ -140,21 +142,34 @@ class Project:
         return None if value is None else variables.expand(str(value)) or None
 
     def plugin(
-        self, name: str, environment: str | None, *, extractor: Plugin | None = None
+        self,
+        name: str,
+        environment: str | None,
+        *,
+        extractor: Plugin | None = None,
+        plugin_type: str | None = None,
     ) -> Plugin | None:
         """A plugin in an environment. A loader's settings depend on its `extractor`."""
-        plugin_type = self.plugin_types.get(name)
+        plugin_type = plugin_type or self.plugin_types.get(name)
         return self._plugin(plugin_type, name, environment, extractor) if plugin_type else None
 
     def plugins(self, type: str, environment: str | None) -> list[Plugin]:  # noqa: A002
         found = (self._plugin(type, entry.name, environment) for entry in self._entries(type))
         return [plugin for plugin in found if plugin]
 
-    def mappings(self, environment: str | None) -> list[Mapping]:
+    def names(self, plugin_type: str) -> list[str]:
+        return [entry.name for entry in self._entries(plugin_type)]
+
+    def mapping_names(self, mapper: str) -> list[str]:
+        entry = find_entry(self._manifest.plugins, "mappers", mapper)
+        return [mapping.name for mapping in (entry and entry.mappings) or ()]
+
+    def mappings(self, environment: str | None, mapper_name: str | None = None) -> list[Mapping]:
+        """The mappings of every mapper, or of one."""
         # Meltano expands a mapping's config without the environment's `env:` block.
         variables = self._dotenv | self._base_variables(environment)
         mappings = []
-        for entry in self._entries("mappers"):
+        for entry in (e for e in self._entries("mappers") if mapper_name in (None, e.name)):
             for mapping in entry.mappings or ():
                 # The mapping's config takes the place of the mapper's own.
                 mapper = self._build("mappers", replace(entry, config=mapping.config), environment)
@@ -247,7 +262,7 @@ class Project:
 
     def _shell_and_dotenv(self, environ: abc.Mapping[str, str]) -> tuple[dict[str, str], Variables]:
         """The caller's variables, without what Meltano added if it started us as a utility."""
-        shell = dict(environ)
+        shell = {name: storable(value) for name, value in environ.items()}
         if utility := environ.get("MELTANO_UTILITY_NAME"):
             active = self._environment(environ.get("MELTANO_ENVIRONMENT"))
             entry = find_entry(self._manifest.plugins, "utilities", utility) or PluginEntry(utility)
@@ -256,7 +271,7 @@ class Project:
                 for ancestor in self._ancestry("utilities", entry)
                 for block in (ancestor.env, active.overrides("utilities", ancestor.name).env)
             ]
-            shell = without_blocks(environ, active.env, *blocks)
+            shell = without_blocks(shell, active.env, *blocks)
             if Path(environ.get("MELTANO_PROJECT_ROOT", self.root)).resolve() != self.root:
                 shell = {k: v for k, v in shell.items() if not k.startswith("MELTANO_")}
         dotenv = read_dotenv(self.root / ".env", shell)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from meltano_lineage.errors import SetupError
+from meltano_lineage.files import connect_read_only
 
 
 class _DataUnpickler(pickle.Unpickler):
@@ -23,10 +24,8 @@ def read_stored_settings(database: Path | None) -> dict[str, dict[str, Any]]:
     """Values by `<type>.<plugin>.default` and setting name."""
     if database is None or not database.is_file():
         return {}
-    # Opening a WAL database makes side files unless it is immutable, as it is with no WAL.
-    mode = "mode=ro" if Path(f"{database}-wal").exists() else "immutable=1"
     try:
-        with closing(sqlite3.connect(f"{database.as_uri()}?{mode}", uri=True)) as connection:
+        with closing(connect_read_only(database)) as connection:
             if not connection.execute("PRAGMA table_info(plugin_settings)").fetchall():
                 return {}
             query = "SELECT namespace, name, value FROM plugin_settings WHERE enabled"

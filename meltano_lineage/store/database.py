@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from meltano_lineage.errors import BusyError, SetupError
+from meltano_lineage.files import connect_read_only
 
 T = TypeVar("T")
 
@@ -65,12 +67,20 @@ CREATE TABLE IF NOT EXISTS answers (
 
 
 class Database:
+    """Where the store cannot be written, this is a private copy of it that ends with the call."""
+
     def __init__(self, directory: Path) -> None:
         self.path = directory / "lineage.db"
-        with self._explained():
+        with suppress(OSError):
             directory.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
+        with self._explained():
+            files = [directory, *directory.glob("*.db"), *directory.glob("*.lock")]
+            self._is_kept = all(os.access(file, os.W_OK) for file in files)
+            name = self.path if self._is_kept else ""
+            self._connection = sqlite3.connect(name, timeout=60, isolation_level=None)
         try:
+            if not self._is_kept:
+                self._copy_stored()
             self._prepare()
         except BaseException:
             self.close()
@@ -78,6 +88,20 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def require_kept(self) -> None:
+        """Without a record of deliveries, each call would send every event again."""
+        if not self._is_kept:
+            raise SetupError(
+                f"Cannot publish: deliveries are recorded in {self.path}, which is not writable.",
+                "Make its folder writable, or point MELTANO_SYS_DIR_ROOT at one that is.",
+            )
+
+    def _copy_stored(self) -> None:
+        with self._explained():
+            if self.path.is_file():
+                with closing(connect_read_only(self.path)) as stored:
+                    stored.backup(self._connection)
 
     def _prepare(self) -> None:
         [(version,)] = self.rows("PRAGMA user_version")
@@ -124,6 +148,9 @@ class Database:
     @contextmanager
     def lock(self, name: str, patience: float = _LOCK_PATIENCE_SECONDS) -> Iterator[None]:
         """Keep other processes out. SQLite's file lock is portable and dies with its holder."""
+        if not self._is_kept:
+            yield
+            return
         with self._explained():
             holder = sqlite3.connect(self.path.with_name(f"{name}.lock"), timeout=patience)
         with closing(holder):

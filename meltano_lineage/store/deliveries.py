@@ -19,6 +19,7 @@ class Ledger:
     """One destination's account. A run's events are listed until the run is settled whole."""
 
     def __init__(self, database: Database, destination: str, environment: str | None) -> None:
+        database.require_kept()
         self._database = database
         self._destination = destination
         # This write also fails on a full disk before anything is sent that cannot be recorded.
