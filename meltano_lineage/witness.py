@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from itertools import takewhile
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from meltano_lineage.datasets import Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.evidence import UNKNOWN_PLUGIN, Evidence, Setup
 from meltano_lineage.logs.runs import LogPosition, PipelineRun
-from meltano_lineage.mappings import InlineMaps, capture_inline_maps, capture_mapping
+from meltano_lineage.mappings import InlineMaps, capture_inline_maps, capture_mappings
 from meltano_lineage.project import Plugin, Project, Schedule
 from meltano_lineage.project.catalogs import CatalogStream, read_catalog
 from meltano_lineage.streammaps import StreamMaps
@@ -106,28 +107,39 @@ class Witness:
         return setup
 
 
+class _End(NamedTuple):
+    """The extractor's or the loader's side of a run."""
+
+    plugin: Plugin | None
+    connector: Connector
+    maps: InlineMaps | None
+
+
 def _capture(project: Project, run: PipelineRun) -> Setup:
-    extractor = loader = None
     gaps = []
-    if run.environment and run.environment not in project.environments:
+    if is_removed := run.environment and run.environment not in project.environments:
         reason = f"The environment {run.environment} is no longer in the project."
         gaps.append(Gap(reason, "Nothing: its runs keep fallback names."))
-    else:
-        extractor = project.plugin(run.extractor or "", run.environment)
-        loader = project.plugin(run.loader or "", run.environment, extractor=extractor)
 
-    def connector(plugin: Plugin | None, name: str) -> Connector:
-        return connectors.capture(plugin, project.root) if plugin else connectors.unknown(name)
+    def end(name: str, upstream: Plugin | None = None) -> _End:
+        """A plugin whose settings are broken gets fallback names, and holds no other run back."""
+        try:
+            if not is_removed and (
+                plugin := project.plugin(name, run.environment, extractor=upstream)
+            ):
+                connector = connectors.capture(plugin, project.root)
+                return _End(plugin, connector, capture_inline_maps(plugin))
+        except SetupError as error:
+            gaps.append(Gap(error.reason, error.fix))
+            return _End(None, connectors.unknown(name), InlineMaps([None]))
+        return _End(None, connectors.unknown(name), None)
 
-    setup = Setup(
-        extractor=connector(extractor, run.extractor or UNKNOWN_PLUGIN),
-        loader=connector(loader, run.loader) if run.loader else None,
-        extractor_maps=capture_inline_maps(extractor) if extractor else None,
-        loader_maps=capture_inline_maps(loader) if loader else None,
-        gaps=gaps,
-    )
+    extractor, source, extractor_maps = end(run.extractor or UNKNOWN_PLUGIN)
+    _, target, loader_maps = end(run.loader, extractor) if run.loader else (None, None, None)
+    setup = Setup(source, target, {}, extractor_maps, loader_maps, gaps=gaps)
     if run.command == "run":
-        setup.mappings = {m.name: capture_mapping(m) for m in project.mappings(run.environment)}
+        setup.mappings, broken = capture_mappings(project, run.environment)
+        setup.gaps += broken
         setup.jobs = _chains(run, (task for job in project.jobs.values() for task in job), setup)
     try:
         setup.catalog = _catalog(project, extractor, run) if extractor else {}
