@@ -6,6 +6,7 @@ Commands import the library inside their bodies, so that `--help` stays quick.
 from __future__ import annotations
 
 import gc
+import io
 import os
 import sys
 
@@ -29,11 +30,16 @@ app.add_typer(superset.app, name="superset")
 
 def main() -> None:
     gc.set_threshold(500_000, 20, 100)  # Schemas and events are many objects and no cycles.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names hold letters that its encoding may lack.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="meltano-lineage")
     except LineageError as error:
         terminal.fail(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except MemoryError:
+        terminal.fail("Out of memory. Allow it more, or give it smaller files.")
+        sys.exit(1)
     except Exception as error:
         if os.environ.get("LINEAGE_TRACEBACK"):
             raise
