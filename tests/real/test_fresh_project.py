@@ -1,13 +1,16 @@
-"""The README's steps, in a new Meltano project outside the checkout."""
+"""The README's steps, from a wheel, in a new Meltano project outside the checkout."""
 
 import json
+import sys
+import zipfile
 
 import pytest
 
-from tests.support.environment import CHECKOUT
+from tests.support.environment import CHECKOUT, run
 from tests.support.meltano import (
     UTILITY_DEFINITION,
     MeltanoProject,
+    column_sources,
     completed_streams,
     connector,
     read_yaml,
@@ -15,7 +18,14 @@ from tests.support.meltano import (
 
 pytestmark = pytest.mark.meltano
 
-PIPELINE = ("tap-jsonl", "target-duckdb")
+PIPELINE = ("tap-jsonl", "hash-status", "shorten", "target-duckdb")
+MAPPINGS = {
+    "mapper-lineage": {
+        "name": "hash-status",
+        "config": {"stream_maps": {"orders": {"status_hash": "md5(status)"}}},
+    },
+    "mapper-rename": {"name": "shorten", "config": {"columns": {"orders": {"status_hash": "h"}}}},
+}
 
 
 def demo_connector(plugin_type, variant, **config):
@@ -27,8 +37,17 @@ def demo_connector(plugin_type, variant, **config):
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    """A project with a pipeline, after add, initialize and one run."""
+def wheel(tmp_path_factory):
+    """uv builds the wheel from the sdist, so this proves both."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "uv", "build", "--out-dir", folder, CHECKOUT)
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, wheel):
+    """A project with a pipeline through both mappers, after add, initialize and one run."""
     project = MeltanoProject(tmp_path_factory.mktemp("my project"))
     project.meltano("init", ".")
     orders = str(CHECKOUT / "examples" / "data" / "orders.jsonl")
@@ -38,11 +57,29 @@ def project(tmp_path_factory):
     }
     project.write(project.read() | {"plugins": plugins})
 
-    (project.root / ".env").write_text(f"MELTANO_LINEAGE_SOURCE={CHECKOUT}\n")
+    (project.root / ".env").write_text(f"MELTANO_LINEAGE_SOURCE={wheel}\n")
     project.meltano("add", "--plugin-type", "utility", "lineage", "--from-ref", UTILITY_DEFINITION)
+    for name in MAPPINGS:
+        definition = UTILITY_DEFINITION.with_name(f"{name}.yml")
+        project.meltano("add", "--plugin-type", "mapper", name, "--from-ref", definition)
+    config = project.read()
+    for mapper in config["plugins"]["mappers"]:
+        mapper["mappings"] = [MAPPINGS[mapper["name"]]]
+    project.write(config)
     project.meltano("invoke", "lineage:initialize")
     project.meltano("run", *PIPELINE)
     return project
+
+
+def test_the_wheel_holds_both_packages_whole_and_nothing_else(wheel):
+    sources = {
+        path.relative_to(package.parent).as_posix()
+        for package in (CHECKOUT / "meltano_lineage", CHECKOUT / "mappers/meltano_lineage_mappers")
+        for path in package.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
 
 
 def test_a_pipe_gets_the_events(project):
@@ -50,6 +87,7 @@ def test_a_pipe_gets_the_events(project):
 
     assert loaded["name"] == "shop.raw.orders"
     assert loaded["outputFacets"]["outputStatistics"]["rowCount"] == 12
+    assert [column for _, column in column_sources(loaded)["h"]] == ["status"]
 
 
 def test_a_terminal_gets_the_summary(project):
@@ -64,6 +102,12 @@ def test_export_writes_the_events(project):
 
     exported = (project.root / "openlineage.json").read_text().splitlines()
     assert list(map(json.loads, exported)) == project.events()
+
+
+def test_the_report_is_written(project):
+    project.meltano("invoke", "lineage:report")
+
+    assert "shop.raw.orders" in (project.root / "lineage.html").read_text(encoding="utf-8")
 
 
 def test_check_passes(project):
