@@ -3,7 +3,7 @@ namespace: mapper_lineage
 variant: meltano-lineage
 label: Lineage mapper
 description: Stream maps that log their column lineage, in place of meltano-map-transformer
-# Set this variable in the project's .env, to the path of a clone or to a git+ URL.
+# Set this variable in .env, or under `env:` in meltano.yml, to a clone, a wheel or a git+ URL.
 pip_url: '"${MELTANO_LINEAGE_SOURCE}"'
 executable: mapper-lineage
 capabilities: [about, stream-maps, schema-flattening]

@@ -3,7 +3,7 @@ namespace: mapper_rename
 variant: meltano-lineage
 label: Rename mapper
 description: Renames and drops columns and streams, and logs their column lineage
-# Set this variable in the project's .env, to the path of a clone or to a git+ URL.
+# Set this variable in .env, or under `env:` in meltano.yml, to a clone, a wheel or a git+ URL.
 pip_url: '"${MELTANO_LINEAGE_SOURCE}"'
 executable: mapper-rename
 capabilities: [about]

@@ -3,7 +3,7 @@ namespace: lineage
 variant: meltano-lineage
 label: Lineage
 description: Column-level lineage for Meltano, as OpenLineage events
-# Set this variable in the project's .env, to the path of a clone or to a git+ URL.
+# Set this variable in .env, or under `env:` in meltano.yml, to a clone, a wheel or a git+ URL.
 pip_url: '"${MELTANO_LINEAGE_SOURCE}"'
 executable: meltano-lineage
 commands:
