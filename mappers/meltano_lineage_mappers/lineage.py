@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,8 @@ from meltano_lineage_mappers.schemas import mapped_schema
 from meltano_lineage_mappers.values import Record
 
 _KEYS = "__key_properties__"
+_PLAIN_NAME = re.compile(r"[\w .-]+")
+_CALL = re.compile(r"\w\(")
 
 
 class _FakerSettings(msgspec.Struct):
@@ -48,7 +51,8 @@ class StreamMapPlanner:
                     "Stream maps go under `stream_maps`. `--about` lists the settings.",
                 )
             warn(f"`{name}` is not a setting of mapper-lineage.")
-        self._maps = streammaps.analyse(config)
+        maps = streammaps.analyse(config)
+        self._maps = msgspec.structs.replace(maps, entries=list(map(_named_plainly, maps.entries)))
         self._definitions = self._settings.stream_maps or {}
         entries = [entry for entry in self._maps.entries if not entry.removes]
         self._expressions = {e.key: Expressions(e, self._definitions[e.key]) for e in entries}
@@ -63,14 +67,23 @@ class StreamMapPlanner:
         for entry in self._maps.entries:
             if entry.key == source.stream:
                 self._refuse_hidden(entry, properties(source.schema))
-        routes = streammaps.routes(self._maps, source.stream)
+        routes = self._routes(source.stream)
         # The SDK starts Faker's sequence again whenever a mapped stream sends its SCHEMA.
         restarts_faker = self._uses_fake and routes[0].entry is not None
         return Plan([self._route(route, source) for route in routes], reusable=not restarts_faker)
 
     def output_names(self, stream: str) -> list[str]:
+        return [route.output for route in self._routes(stream) if route.output is not None]
+
+    def _routes(self, stream: str) -> list[Route]:
         routes = streammaps.routes(self._maps, stream)
-        return [route.output for route in routes if route.output is not None]
+        for output, entry in routes:
+            if entry and output and output == entry.alias and _CALL.search(output):
+                raise StreamMapError(
+                    f"`__alias__` in the stream map `{entry.key}` uses a name that it cannot see.",
+                    "Give a plain name, or an expression of __stream_name__.",
+                )
+        return routes
 
     def unmatched(self, streams: list[str]) -> list[str]:
         entries = self._maps.entries
@@ -190,6 +203,13 @@ class StreamMapPlanner:
                 "Faker does not accept the seed or locale in `faker_config`.",
                 "Use a whole number or text, and a locale such as en_US.",
             ) from None
+
+
+def _named_plainly(entry: Entry) -> Entry:
+    """The SDK evaluates every alias, so that `2024-10` becomes 2014."""
+    if entry.alias and _PLAIN_NAME.fullmatch(entry.alias) and "__stream_name__" not in entry.alias:
+        return msgspec.structs.replace(entry, alias=repr(entry.alias))
+    return entry
 
 
 def _is_glob(entry: Entry) -> bool:
