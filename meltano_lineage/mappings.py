@@ -54,7 +54,8 @@ def capture_mappings(
     project: Project, environment: str | None
 ) -> tuple[dict[str, MappingConfig], list[Gap]]:
     """A mapper whose settings are broken counts as one that may do anything."""
-    found, gaps = {}, []
+    found: dict[str, MappingConfig] = {}
+    gaps = []
     for mapper in project.names("mappers"):
         try:
             found |= {m.name: capture_mapping(m) for m in project.mappings(environment, mapper)}
