@@ -132,12 +132,14 @@ def test_flattening_keeps_a_column_without_a_type(declared):
     assert result.records() == [{"a": 5}]
 
 
-def test_a_null_object_is_flattened_to_declared_columns():
+def test_a_null_object_keeps_its_name_under_flattening():
+    """As in the SDK: the records must equal the peer's, and the stray key carries no value."""
     nested = {"type": ["object", "null"], "properties": {"k": {"type": "integer"}}}
     result = mapped(
         {}, schema({"id": "integer", "o": nested}), record({"id": 1, "o": None}), **FLAT
     )
-    assert set(result.records()[0]) <= set(result.messages("SCHEMA")[0]["schema"]["properties"])
+    assert result.records() == [{"id": 1, "o": None}]
+    assert list(result.messages("SCHEMA")[0]["schema"]["properties"]) == ["id", "o__k"]
 
 
 @pytest.mark.parametrize("alias", ["2024-10", "list", "my table", "2024_s"])

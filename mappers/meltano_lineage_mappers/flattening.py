@@ -48,7 +48,6 @@ class Flattener:
         flat = {name: column.schema for name, column in self.columns.items()}
         self.schema = with_columns(schema, flat, lambda name: name if name in flat else None)
         self._unchanged = {name for name, column in self.columns.items() if column.path == (name,)}
-        self._opened = self.names - self.columns.keys()
         self._top: _Level = ((), {})
         self._remembered = 0
 
@@ -67,8 +66,7 @@ class Flattener:
             if name is None:
                 continue
             if type(value) not in _CONTAINERS:
-                if value is not None or name not in self._opened:  # The schema has no such column.
-                    flat[name] = value
+                flat[name] = value
             elif inner and type(value) is dict:
                 self._open(value, inner, flat)
             else:

@@ -17,7 +17,6 @@ import pytest
 from jsonschema import Draft7Validator
 
 from tests.support.environment import CHECKOUT, run
-from tests.support.mapping import less_undeclared_nulls
 from tests.support.meltano import BIN
 
 SCENARIOS, RECORDS = 60, 12
@@ -222,10 +221,9 @@ def outcomes(request, tmp_path_factory):
     maps = {key: entry for prefix in peer for key, entry in scenarios[prefix][0].items()}
     lines = [line for result in peer.values() for line in result["accepted"]]
     ours = run_ours(folder, config_of(settings, maps), lines)
-    alike = less_undeclared_nulls if generator.flattening else list
     assert len(lines) > SCENARIOS * RECORDS / 2, "the peer refused most of the input"
     return [
-        Outcome(scenarios[prefix][0], alike([*map(parse, result["written"])]), alike(ours[prefix]))
+        Outcome(scenarios[prefix][0], list(map(parse, result["written"])), ours[prefix])
         for prefix, result in peer.items()
     ]
 

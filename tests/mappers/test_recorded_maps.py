@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from meltano_lineage.protocol import StreamMapping
-from tests.support.mapping import less_undeclared_nulls, of_type, run
+from tests.support.mapping import of_type, run
 
 FOLDER = Path(__file__).parents[1] / "recordings" / "stream-maps"
 CASES = {path.stem: json.loads(path.read_text("utf-8")) for path in sorted(FOLDER.glob("*.json"))}
@@ -21,16 +21,12 @@ def replay(case, times=1):
 
 @pytest.mark.parametrize("name", CASES)
 def test_records_are_the_recorded_ones(name):
-    lines = CASES[name]["expected"]
-    recorded = of_type("RECORD", lines)
-    if name == "47_flatten_ragged":
-        less_undeclared_nulls(of_type("SCHEMA", lines) + recorded)
     expected = [
         (
             message["stream"],
             [pair for pair in message["record"].items() if pair[0] != REALLY_DROPPED],
         )
-        for message in recorded
+        for message in of_type("RECORD", CASES[name]["expected"])
     ]
     found = replay(CASES[name]).messages("RECORD")
     assert [(message["stream"], list(message["record"].items())) for message in found] == expected

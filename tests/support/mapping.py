@@ -32,18 +32,6 @@ def of_type(kind, lines):
     return [message for message in messages if message["type"] == kind]
 
 
-def less_undeclared_nulls(messages):
-    """The peer writes a null for an object that it has flattened out of the schema."""
-    columns = {}
-    for message in messages:
-        if message["type"] == "SCHEMA":
-            columns[message["stream"]] = message["schema"].get("properties", {})
-        elif message["type"] == "RECORD":
-            known, values = columns[message["stream"]], message["record"]
-            message["record"] = {k: v for k, v in values.items() if v is not None or k in known}
-    return messages
-
-
 def schema(columns, stream="users", keys=(), **fields):
     typed = {n: {"type": t} if isinstance(t, str) else t for n, t in columns.items()}
     described = {"type": "object", "properties": typed}
