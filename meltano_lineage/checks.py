@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from meltano_lineage.datasets import Gap
 from meltano_lineage.history import History
 from meltano_lineage.intake import Reading
-from meltano_lineage.store import Selection, set_aside
+from meltano_lineage.store import Selection, overdue, set_aside
 
 
 @dataclass
@@ -45,7 +45,7 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
         problems,
         {job: list(found) for job, found in gaps.items() if found},
         len(gaps),
-        _overdue(history, selection),
+        overdue(history.database, selection),
     )
 
 
@@ -56,19 +56,3 @@ def _gaps(history: History, selection: Selection) -> dict[str, dict[Gap, None]]:
     for stored in runs.each({run: start for starts in last for run, start in starts.items()}):
         gaps.setdefault(stored.job, {}).update(dict.fromkeys(history.gaps_of(stored)))
     return gaps
-
-
-def _overdue(history: History, selection: Selection) -> dict[str, int]:
-    """As a step, an outage is one log line that the console may not show."""
-    where, values = selection.where()
-    query = f"""
-        WITH last (name, tried) AS (
-            SELECT name, tried FROM destinations
-            WHERE :environment IS NULL OR environment IN ('', :environment)
-            ORDER BY tried DESC LIMIT 1
-        )
-        SELECT name, count(*) FROM last, runs
-        WHERE {where} AND started < tried AND result != 'RUNNING'
-        AND id NOT IN (SELECT run FROM settled WHERE destination = name) GROUP BY name
-    """
-    return dict(history.database.rows(query, values))

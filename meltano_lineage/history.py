@@ -63,10 +63,11 @@ class History:
         if isinstance(stored, Evidence):
             return self.routes(stored).all_gaps()
         if isinstance(stored, DbtEvidence):
-            nodes = stored.setup.nodes.values()
-            return list(
-                dict.fromkeys([*stored.run.gaps, *(gap for node in nodes for gap in node.gaps)])
-            )
+            return stored.run.gaps + [
+                Gap(f"{node.location or node.name}: {gap.reason}", gap.fix)
+                for node in stored.setup.nodes.values()
+                for gap in node.gaps
+            ]
         return stored.setup.transform.gaps
 
     def events_of(self, stored: Stored) -> Iterator[Event]:

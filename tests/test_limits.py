@@ -13,7 +13,7 @@ from tests.support.recordings import Recording
 
 MIB = 2**20
 CATALOG = ".meltano/run/tap-postgres/tap.properties.json"
-DEEP = "[" * 100_000 + "]" * 100_000
+DEEP = "[" * 1_000_000 + "]" * 1_000_000
 
 
 def capped():

@@ -2,7 +2,7 @@
 
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.definitions import replace_definitions
-from meltano_lineage.store.deliveries import Ledger, SetAside, set_aside
+from meltano_lineage.store.deliveries import Ledger, SetAside, overdue, set_aside
 from meltano_lineage.store.runs import RunStore, Selection, Stored
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Selection",
     "SetAside",
     "Stored",
+    "overdue",
     "replace_definitions",
     "set_aside",
 ]

@@ -78,3 +78,19 @@ def set_aside(database: Database, selection: Selection) -> list[SetAside]:
         AND run IN (SELECT id FROM (SELECT id, max(started) FROM runs WHERE {where} GROUP BY job))
     """
     return [SetAside(*row) for row in database.rows(query, values)]
+
+
+def overdue(database: Database, selection: Selection) -> dict[str, int]:
+    """How many finished runs the latest publish left owed, under its destination's name."""
+    where, values = selection.where()
+    query = f"""
+        WITH last (name, tried) AS (
+            SELECT name, tried FROM destinations
+            WHERE :environment IS NULL OR environment IN ('', :environment)
+            ORDER BY tried DESC LIMIT 1
+        )
+        SELECT name, count(*) FROM last, runs
+        WHERE {where} AND started < tried AND result != 'RUNNING'
+        AND id NOT IN (SELECT run FROM settled WHERE destination = name) GROUP BY name
+    """
+    return dict(database.rows(query, values))

@@ -61,3 +61,10 @@ def test_dbt_events_can_be_left_to_dbt_ol_and_still_answer_questions(shop, dbt):
     dbt.run("run")
     assert people(shop.events()) == []
     assert "raw.customers.email" in shop.cli("up", "people.email").stdout
+
+
+def test_check_names_the_model_that_has_a_gap(shop, dbt):
+    configure(shop)
+    dbt.node("broken", "select nope from logs_dwh_a.raw.customers", *dbt.sources)
+    dbt.run("run")
+    assert "models/broken.sql: " in shop.cli("check", status=1).stdout
