@@ -83,7 +83,6 @@ class Node(Struct, kw_only=True):
     source_name: str | None = None
     package_name: str = ""
     version: str | int | float | None = None
-    latest_version: str | int | float | None = None
     database: str | None = None
     schema: str | None = None
     alias: str | None = None
@@ -92,7 +91,6 @@ class Node(Struct, kw_only=True):
     """Quoted, as SQL names it."""
     path: str = ""
     original_file_path: str = ""
-    patch_path: str | None = None
     created_at: float | None = None
     """When dbt last parsed it. Partial parsing keeps this while nothing that it uses changes."""
     checksum: Checksum | str | None = None
@@ -134,12 +132,6 @@ class Manifest(Struct, dict=True):
     @cached_property
     def by_id(self) -> dict[str, Node]:
         return self.nodes | self.sources | self.unit_tests
-
-    @cached_property
-    def relations(self) -> list[Node]:
-        """The sources, models, seeds and snapshots that are in the database."""
-        built = (node for node in self.nodes.values() if node.resource_type in BUILT_KINDS)
-        return [*self.sources.values(), *(node for node in built if not node.is_ephemeral)]
 
     def parents(self, node: Node) -> list[Node]:
         """The relations that a node declares, through any ephemeral models."""

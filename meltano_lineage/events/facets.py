@@ -12,7 +12,7 @@ from meltano_lineage.events.core import Facet, Facets, facet, present
 MAX_FIELD_NAME = 255
 
 
-def is_storable(column: str) -> bool:
+def _is_storable(column: str) -> bool:
     """Marquez refuses a whole event over one blank or overlong field name."""
     return len(column) <= MAX_FIELD_NAME and bool(column.strip())
 
@@ -28,7 +28,7 @@ def dataset_entry(dataset: Dataset, **extra: Facet) -> dict[str, Any]:
             if column.description
             else {"name": column.name, "type": column.type}
             for column in dataset.columns
-            if is_storable(column.name)
+            if _is_storable(column.name)
         ]
         facets["schema"] = facet("SchemaDatasetFacet", fields=fields)
     if dataset.origins or dataset.row_origins:
@@ -50,7 +50,7 @@ def dataset_entry(dataset: Dataset, **extra: Facet) -> dict[str, Any]:
 def _column_lineage(dataset: Dataset) -> Facet:
     fields = {}
     for column, origins in dataset.origins.items():
-        if is_storable(column) and (inputs := _input_fields(origins)):
+        if _is_storable(column) and (inputs := _input_fields(origins)):
             steps = [(origin.kind, origin.masked, origin.expression) for origin in origins]
             fields[column] = {"inputFields": inputs, **_older_fields(*steps)}
     rows = _input_fields(dataset.row_origins)
@@ -80,7 +80,7 @@ def _input_fields(origins: Iterable[Origin]) -> list[dict[str, Any]]:
     return [
         {"namespace": namespace, "name": name, "field": column, "transformations": transformations}
         for (namespace, name, column), transformations in steps.items()
-        if is_storable(column)
+        if _is_storable(column)
     ]
 
 

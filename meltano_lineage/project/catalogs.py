@@ -31,8 +31,8 @@ class CatalogStream(Struct, frozen=True, omit_defaults=True):
     selected: bool = True
     keys: list[str] = field(default_factory=list)
     schema: JsonSchema = field(default_factory=dict)
-    #: The top-level columns that selection removed. Some taps load them anyway.
     unselected: dict[str, JsonSchema] = field(default_factory=dict)
+    """The top-level columns that selection removed. Some taps load them anyway."""
 
 
 Catalog = dict[str, CatalogStream]

@@ -24,8 +24,8 @@ _RUN_LOGGERS = (
 class LogSetup:
     files: list[Path]
     problems: list[Gap]
-    #: Whether a utility's stderr, which Meltano 4 turns into log lines, reaches the terminal.
     console: bool = True
+    """Whether a utility's stderr, which Meltano 4 turns into log lines, reaches the terminal."""
 
 
 def config_path(project: Project) -> Path:

@@ -79,12 +79,12 @@ class Plugin:
         self.capabilities: list[str] = entry.capabilities or base.capabilities or []
         own_namespace = entry.namespace or (base.namespace if len(self.ancestry) == 1 else None)
         self.namespace: str = own_namespace or entry.name.replace("-", "_")
-        #: False where the lock file is missing, so that only the Hub knows the settings.
         self.has_definition: bool = (
             parent.has_definition
             if parent
             else bool(lock or (entry.namespace and len(self.ancestry) == 1))
         )
+        """False where the lock file is missing, so that only the Hub knows the settings."""
 
     def __repr__(self) -> str:
         return f"Plugin({self.type!r}, {self.name!r}, environment={self.environment!r})"

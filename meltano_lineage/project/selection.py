@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from meltano_lineage.project.plugin import Plugin
 from meltano_lineage.project.settings import flatten, split_key
 
-#: A stream's metadata by dotted breadcrumb; the stream's own is under "".
 Marks = dict[str, dict[str, Any]]
+"""A stream's metadata by dotted breadcrumb; the stream's own is under the empty one."""
 _SELECTION_KEYS = ("selected", "selected-by-default", "inclusion")
 
 

@@ -1,6 +1,6 @@
 """Delivery of events: in order, once, and only counted when the other side has accepted them."""
 
-from meltano_lineage.publish.configuration import DEFAULT_URL, open_destinations
+from meltano_lineage.publish.configuration import open_destinations
 from meltano_lineage.publish.destination import (
     DeliveryError,
     Destination,
@@ -10,7 +10,6 @@ from meltano_lineage.publish.destination import (
 from meltano_lineage.publish.publisher import Receipt, publish
 
 __all__ = [
-    "DEFAULT_URL",
     "DeliveryError",
     "Destination",
     "OutageError",

@@ -38,7 +38,7 @@ def _pivot(pivot: exp.Expr, scope: Scope) -> Relation:
     rows = dict(source.rows)
     for column in kept.fields:
         rows.update(column.value.steers("GROUP_BY"))
-    names = _pivot_names(pivot, axes, measures, scope)
+    names = _pivot_names(axes, measures, scope)
     if names is None:
         rest = Rest(value=values[0] if len(values) == 1 else None)
         return Relation(kept.fields, [*kept.rests, rest], rows, len(kept.leading))
@@ -46,9 +46,7 @@ def _pivot(pivot: exp.Expr, scope: Scope) -> Relation:
     return Relation(kept.fields + made, kept.rests, rows, kept.placed)
 
 
-def _pivot_names(
-    pivot: exp.Expr, axes: list[exp.Expr], measures: list[exp.Expr], scope: Scope
-) -> list[str] | None:
+def _pivot_names(axes: list[exp.Expr], measures: list[exp.Expr], scope: Scope) -> list[str] | None:
     """A name for each value and measure, or None where the data decides on them."""
     rules, printer = scope.context.rules, scope.context.printer
     labels: list[list[str]] = []
