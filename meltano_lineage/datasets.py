@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from meltano_lineage.errors import LineageError
+
 JsonSchema = dict[str, Any]
 
 # OpenLineage's subtypes. The first three give a column its value; the others only steer it.
@@ -72,3 +74,11 @@ class Gap(Struct, frozen=True, order=True):
 
     reason: str
     fix: str
+
+    @classmethod
+    def of(cls, error: LineageError) -> Gap:
+        """An error that costs only a part of the lineage."""
+        return cls(error.reason, error.fix)
+
+    def __str__(self) -> str:
+        return f"{self.reason} {self.fix}"

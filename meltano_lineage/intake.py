@@ -200,7 +200,7 @@ class Intake:
             try:
                 transforms = read_folders(folders, self._project.root, analyser)
             except LineageError as error:
-                reading.warnings.append(Gap(error.reason, error.fix))
+                reading.warnings.append(Gap.of(error))
                 return
             self._remember("sql", self._environment, analyser)
         replace_definitions(self._runs, "sql", self._environment, transforms)

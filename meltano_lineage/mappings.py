@@ -62,7 +62,7 @@ def capture_mappings(
         except SetupError as error:
             unknown = MappingConfig(mapper, None, may_rename=True)
             found |= dict.fromkeys(project.mapping_names(mapper), unknown)
-            gaps.append(Gap(error.reason, error.fix))
+            gaps.append(Gap.of(error))
     return found, gaps
 
 

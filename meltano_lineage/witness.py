@@ -130,7 +130,7 @@ def _capture(project: Project, run: PipelineRun) -> Setup:
                 connector = connectors.capture(plugin, project.root)
                 return _End(plugin, connector, capture_inline_maps(plugin))
         except SetupError as error:
-            gaps.append(Gap(error.reason, error.fix))
+            gaps.append(Gap.of(error))
             return _End(None, connectors.unknown(name), InlineMaps([None]))
         return _End(None, connectors.unknown(name), None)
 
@@ -144,7 +144,7 @@ def _capture(project: Project, run: PipelineRun) -> Setup:
     try:
         setup.catalog = _catalog(project, extractor, run) if extractor else {}
     except SetupError as error:
-        setup.gaps.append(Gap(error.reason, error.fix))
+        setup.gaps.append(Gap.of(error))
     return setup
 
 

@@ -111,7 +111,7 @@ class Scope:
 
 def read_superset(view: View, *, again: bool = True) -> None:
     for warning in view.history.intake.read_superset(again=again):
-        terminal.warn(f"{warning.reason} {warning.fix}")
+        terminal.warn(str(warning))
 
 
 def report_reading(view: View, *, routine: bool = False) -> None:
@@ -124,10 +124,10 @@ def report_reading(view: View, *, routine: bool = False) -> None:
     if reading.problems and not counts and not routine:
         *others, last = reading.problems
         for problem in others:
-            terminal.warn(f"{problem.reason} {problem.fix}")
+            terminal.warn(str(problem))
         raise SetupError(last.reason, last.fix)
     for problem in reading.problems + reading.warnings:
-        terminal.warn(f"{problem.reason} {problem.fix}")
+        terminal.warn(str(problem))
     if reading.skipped_lines:
         terminal.warn(f"Skipped {counted(reading.skipped_lines, 'damaged or non-JSON log line')}.")
     if routine:

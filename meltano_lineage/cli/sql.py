@@ -61,7 +61,7 @@ def sql(
     ]
     transforms = analyse_scripts(scripts, Analyser(warehouse))
     for gap in (gap for transform in transforms for gap in transform.gaps):
-        terminal.warn(f"{gap.reason} {gap.fix}")
+        terminal.warn(str(gap))
     now, settings = datetime.now(timezone.utc), settings_without_project()
     emit((definition_event(each, each.name, now, settings) for each in transforms), outfile)
 

@@ -155,11 +155,11 @@ def _report(outcome: Outcome, note_for_new: str, summary: str) -> None:
     print(printable(summary))
     _warn(outcome.warnings)
     for failure in outcome.failures:
-        terminal.fail(f"{failure.reason} {failure.fix}")
+        terminal.fail(str(failure))
     if outcome.failures:
         raise typer.Exit(1)
 
 
 def _warn(warnings: list[Gap]) -> None:
     for warning in dict.fromkeys(warnings):
-        terminal.warn(f"{warning.reason} {warning.fix}")
+        terminal.warn(str(warning))

@@ -53,14 +53,14 @@ def capture(project: Project, commands: list[CommandRun], analyser: Analyser) ->
             writers[dbt.target_path].append(command)
             located.append((command, dbt))
         except SetupError as error:
-            evidence[command.id].run.gaps.append(Gap(error.reason, error.fix))
+            evidence[command.id].run.gaps.append(Gap.of(error))
 
     @cache
     def target(path: Path) -> Target | Gap:
         try:
             return Target(path, writers[path])
         except SetupError as error:
-            return Gap(error.reason, error.fix)
+            return Gap.of(error)
 
     settings_of = SettingsByEnvironment(project)
     for command, dbt in located:

@@ -95,7 +95,7 @@ def initialize(project: Project) -> list[str]:
             f"Cannot write {error.filename}: {error.strerror}.",
             "Check the project's files and their permissions.",
         ) from None
-    return changes + [f"Left to do: {g.reason} {g.fix}" for g in find_logs(project).problems]
+    return changes + [f"Left to do: {gap}" for gap in find_logs(project).problems]
 
 
 def _updated_config(project: Project, path: Path) -> tuple[str | None, list[str]]:

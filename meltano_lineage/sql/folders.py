@@ -38,7 +38,7 @@ def read_folders(folders: Sequence[SqlFolder], root: Path, analyser: Analyser) -
                     raise text
                 scripts += list(_scripts(folder, session, name, path, text))
             except LineageError as error:
-                failed.append(unreadable(path, Gap(error.reason, error.fix)))
+                failed.append(unreadable(path, Gap.of(error)))
     return analyse_scripts(scripts, analyser) + failed
 
 

@@ -110,7 +110,7 @@ def _references(
     """An answer that would empty the file is far more likely to be a fault of the set-up."""
     used = {dashboard.id: models.behind(dashboard.tables, graph) for dashboard in dashboards}
     if not any(used.values()):
-        gaps = (f" {gap.reason} {gap.fix}" for dashboard in dashboards for gap in dashboard.gaps)
+        gaps = (f" {gap}" for dashboard in dashboards for gap in dashboard.gaps)
         raise SetupError(
             "No dashboard reads a table of dbt's manifest, so no exposure was changed.",
             f"Run dbt in the environment that Superset shows.{next(gaps, '')}",
