@@ -85,6 +85,11 @@ def reading(name: str) -> Iterator[None]:
         ) from None
 
 
+def with_line_ends_of(path: Path, text: str) -> str:
+    """A file's new text, with CRLF if that is how the file was saved."""
+    return text.replace("\n", "\r\n") if path.is_file() and b"\r\n" in path.read_bytes() else text
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` once it is whole."""

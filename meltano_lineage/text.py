@@ -1,4 +1,4 @@
-"""Names and counts, written for people."""
+"""Small rules about text: names and counts for people, and what marks a template."""
 
 from __future__ import annotations
 
@@ -14,3 +14,7 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def has_jinja(text: str) -> bool:
+    return any(opener in text for opener in ("{{", "{%", "{#"))

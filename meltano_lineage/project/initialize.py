@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.files import replacing
+from meltano_lineage.files import replacing, with_line_ends_of
 from meltano_lineage.project.files import read_text
 from meltano_lineage.project.logging_config import (
     config_path,
@@ -123,8 +123,7 @@ def _updated_config(project: Project, path: Path) -> tuple[str | None, list[str]
     if not edits:
         return None, []
     yaml.dump(document, updated := io.StringIO())
-    newline = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
-    return updated.getvalue().replace("\n", newline), [f"{path.name}: {edit}" for edit in edits]
+    return with_line_ends_of(path, updated.getvalue()), [f"{path.name}: {edit}" for edit in edits]
 
 
 def _new_config(project: Project) -> str:

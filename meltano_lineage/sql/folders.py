@@ -20,6 +20,7 @@ from meltano_lineage.sql.dialects import rules_for
 from meltano_lineage.sql.files import Script, analyse_scripts, read_sql, unreadable
 from meltano_lineage.sql.model import Session
 from meltano_lineage.sql.names import stored_name, target_name
+from meltano_lineage.text import has_jinja
 from meltano_lineage.transforms import Transform
 from meltano_lineage.warehouse import Warehouse
 
@@ -102,7 +103,7 @@ def _scripts(
         return f"In the `sql` setting, add to the `files` of {public_name(folder.path)}: {entry}"
 
     def rendered(template: str, parameters: dict[str, Any]) -> str:
-        if not any(opener in template for opener in ("{{", "{%", "{#")):
+        if not has_jinja(template):
             return template
         from meltano_lineage.sql.templates import RenderError, render
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from meltano_lineage.sql.files import IGNORED
+from meltano_lineage.text import has_jinja
 
 _MOST_BRANCHES = 20
 _PARSER = Environment(extensions=["jinja2.ext.do"])
@@ -14,7 +15,7 @@ _PARSER = Environment(extensions=["jinja2.ext.do"])
 
 def readings(template: str) -> list[str]:
     """The SQL with every first branch taken, every second, and so on. Values become IGNORED."""
-    if not any(mark in template for mark in ("{{", "{%", "{#")):
+    if not has_jinja(template):
         return [template]
     try:
         tree = _PARSER.parse(template)

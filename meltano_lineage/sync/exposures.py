@@ -22,11 +22,12 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 from meltano_lineage.datasets import Gap
 from meltano_lineage.dbt.projects import PROJECT_FILE, DbtProject
 from meltano_lineage.errors import SetupError, UsageError
-from meltano_lineage.files import replacing
+from meltano_lineage.files import replacing, with_line_ends_of
 from meltano_lineage.graph import Graph
 from meltano_lineage.project.files import convert, read_text, read_yaml
 from meltano_lineage.superset.reading import Dashboard
 from meltano_lineage.sync.models import Models
+from meltano_lineage.text import has_jinja
 
 DEFAULT_FILE = "exposures/superset_dashboards.yml"
 _NOBODY = "Unknown"
@@ -92,8 +93,7 @@ def write_exposures(
             written.warnings.append(Gap(reason, "If it should, declare that table as a source."))
     _remove_gone(exposures, {_identity(dashboard) for dashboard in dashboards}, written)
     if (after := _dump(document)) != before:
-        if written.path.is_file() and b"\r\n" in written.path.read_bytes():
-            after = after.replace("\n", "\r\n")
+        after = with_line_ends_of(written.path, after)
         with replacing(written.path) as stream:
             stream.write(after.encode())
     return written
@@ -101,7 +101,7 @@ def write_exposures(
 
 def without_jinja(text: str) -> str:
     """What dbt renders as this very text."""
-    return text.replace("{", "{{ '{' }}") if re.search(r"\{[{%#]", text) else text
+    return text.replace("{", "{{ '{' }}") if has_jinja(text) else text
 
 
 def _references(
