@@ -12,17 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import (
-    AllEnvironments,
-    Environment,
-    Load,
-    LogFiles,
-    ProjectDir,
-    Scope,
-    Since,
-    read_superset,
-    report_reading,
-)
+from meltano_lineage.cli.scope import RUNS, Scope, read_superset, report_reading, scoped
 from meltano_lineage.errors import UsageError
 from meltano_lineage.text import counted
 
@@ -61,6 +51,7 @@ Format = Annotated[
 ]
 
 
+@scoped("load", *RUNS, "since")
 def walk(
     context: typer.Context,
     nodes: Nodes = None,
@@ -75,12 +66,8 @@ def walk(
         bool, typer.Option("--verbose", "-v", help="Say where each hop is known from.")
     ] = False,
     output_format: Format = GraphFormat.TREE,
-    load: Load = None,
-    project_dir: ProjectDir = None,
-    environment: Environment = None,
-    all_environments: AllEnvironments = False,
-    log_files: LogFiles = None,
-    since: Since = None,
+    *,
+    scope: Scope,
 ) -> None:
     from meltano_lineage.graph import down, up
 
@@ -88,32 +75,25 @@ def walk(
         raise UsageError(
             f"`{context.info_name}` has nowhere to start.", "Give a NODE or a --label."
         )
-    scope = Scope(project_dir, environment, all_environments, log_files, since, load)
-    graph, starts = _graph_with(scope.within(context), nodes, labels)
+    graph, starts = _graph_with(scope, nodes, labels)
     follow = up if context.info_name == "up" else down
     found = follow(graph, *starts, depth=depth, values_only=values_only)
     _print_walk(graph, found, output_format, verbose=verbose)
 
 
+@scoped("load", *RUNS, "since")
 def list_nodes(
-    context: typer.Context,
     nodes: Nodes = None,
     labels: Labels = None,
     columns: Annotated[bool, typer.Option("--columns", help="Each dataset's columns too.")] = False,
     output_format: Format = GraphFormat.TREE,
-    load: Load = None,
-    project_dir: ProjectDir = None,
-    environment: Environment = None,
-    all_environments: AllEnvironments = False,
-    log_files: LogFiles = None,
-    since: Since = None,
+    *,
+    scope: Scope,
 ) -> None:
     """List the datasets, or the named ones with their columns."""
     from meltano_lineage.graph import Node, listing
 
-    graph = _graph(
-        Scope(project_dir, environment, all_environments, log_files, since, load).within(context)
-    )
+    graph = _graph(scope)
     listed = []
     for node in _chosen(graph, nodes, labels) or map(Node.of, graph.datasets):
         listed.append(node)
@@ -122,24 +102,20 @@ def list_nodes(
     _print_walk(graph, listing(graph, listed), output_format)
 
 
+@scoped("load", *RUNS)
 def diff(
-    context: typer.Context,
     files: Annotated[
         list[str] | None, typer.Argument(metavar="[OLD NEW]", help="Two event files.")
     ] = None,
     output_format: Annotated[
         DiffFormat, typer.Option("--format", case_sensitive=False, help="How to print.")
     ] = DiffFormat.TEXT,
-    load: Load = None,
-    project_dir: ProjectDir = None,
-    environment: Environment = None,
-    all_environments: AllEnvironments = False,
-    log_files: LogFiles = None,
+    *,
+    scope: Scope,
 ) -> None:
     """Compare two event files, or each pipeline's last two runs. Exit 1 on a breaking change."""
     from meltano_lineage.graph import Graph, change_formats, diff
 
-    scope = Scope(project_dir, environment, all_environments, log_files, None, load).within(context)
     if len(files or ()) != 2 and (files or scope.load):
         raise UsageError("`diff` compares two files.", "Give OLD and NEW; --load adds to both.")
     if files:
@@ -163,25 +139,18 @@ def diff(
         raise typer.Exit(1)
 
 
+@scoped("load", *RUNS, "since")
 def report(
-    context: typer.Context,
     outfile: Annotated[
         Path, typer.Option("--outfile", "--output", "-o", metavar="FILE", help="The page to write.")
     ] = Path("lineage.html"),
-    load: Load = None,
-    project_dir: ProjectDir = None,
-    environment: Environment = None,
-    all_environments: AllEnvironments = False,
-    log_files: LogFiles = None,
-    since: Since = None,
+    *,
+    scope: Scope,
 ) -> None:
     """Write the graph and the run history as one self-contained web page."""
     from meltano_lineage.files import replacing
     from meltano_lineage.report import render
 
-    scope = Scope(project_dir, environment, all_environments, log_files, since, load).within(
-        context
-    )
     graph = _graph(scope, recent=_REPORTED_RUNS)
     page = render(graph)
     with replacing(outfile) as stream:

@@ -14,18 +14,7 @@ import typer
 from meltano_lineage import __version__
 from meltano_lineage.caller import meltano_run
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import (
-    AllEnvironments,
-    Environment,
-    Load,
-    LogFiles,
-    ProjectDir,
-    Scope,
-    Since,
-    View,
-    read_superset,
-    report_reading,
-)
+from meltano_lineage.cli.scope import RUNS, Scope, View, read_superset, report_reading, scoped
 from meltano_lineage.errors import BusyError, UsageError
 from meltano_lineage.text import counted
 
@@ -43,14 +32,10 @@ class Format(str, Enum):
     EVENTS = "events"
 
 
+@scoped(*RUNS, "since", "load")
 def lineage(
     context: typer.Context,
-    project_dir: ProjectDir = None,
-    environment: Environment = None,
-    all_environments: AllEnvironments = False,
-    log_files: LogFiles = None,
-    since: Since = None,
-    load: Load = None,
+    scope: Scope,
     output_format: Annotated[
         Format | None,
         typer.Option(
@@ -81,7 +66,7 @@ def lineage(
     if version:
         print(f"meltano-lineage {__version__}")
         raise typer.Exit
-    context.obj = scope = Scope(project_dir, environment, all_environments, log_files, since, load)
+    context.obj = scope
     if command := context.invoked_subcommand:
         if output_format or outfile or publish:
             raise UsageError(
@@ -89,13 +74,13 @@ def lineage(
                 "Put a command's own options after its name.",
             )
         return
-    if load:
+    if scope.load:
         raise UsageError("--load is for the graph.", "Add list, up, down, diff or report.")
     if not publish and (url or replay or follow or tolerate_outage):
         raise UsageError(
             "--url, --replay, --follow and --tolerate-outage are for publishing.", "Add --publish."
         )
-    if follow and "-" in (log_files or ()):
+    if follow and "-" in (scope.log_files or ()):
         raise UsageError("--follow cannot follow standard input.", "Name the log's file.")
     with _tolerating_rivals(tolerate_outage), scope.view() as view:
         if not publish:

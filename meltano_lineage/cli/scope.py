@@ -5,11 +5,13 @@ They may stand before or after the command's name.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -54,6 +56,11 @@ Load = Annotated[
     ),
 ]
 
+RUNS = ("project_dir", "environment", "all_environments", "log_files")
+"""The options of every command that reads runs."""
+
+_Command = Callable[..., None]
+
 
 class View(NamedTuple):
     """A history that is up to date, and the runs that were asked for."""
@@ -65,17 +72,17 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Scope:
-    project_dir: Path | None = None
-    environment: str | None = None
-    all_environments: bool = False
-    log_files: list[str] | None = None
-    since: str | None = None
-    load: list[str] | None = None
+    project_dir: ProjectDir = None
+    environment: Environment = None
+    all_environments: AllEnvironments = False
+    log_files: LogFiles = None
+    since: Since = None
+    load: Load = None
 
-    def within(self, context: typer.Context) -> Scope:
+    def within(self, outer: Scope) -> Scope:
         """Add the options that stood before the command's name."""
-        pairs = zip(astuple(self), astuple(context.obj or Scope()), strict=True)
-        return Scope(*(own or outer for own, outer in pairs))
+        pairs = zip(astuple(self), astuple(outer), strict=True)
+        return Scope(*(after or before for after, before in pairs))
 
     def project(self) -> Project:
         from meltano_lineage.project import Project
@@ -107,6 +114,39 @@ class Scope:
                 f"It has: {', '.join(project.environments) or 'none'}.",
             )
         return self.environment or project.active_environment
+
+
+_OPTIONS = inspect.signature(Scope, eval_str=True).parameters
+
+
+def scoped(*options: str) -> Callable[[_Command], _Command]:
+    """Give a command these fields of `Scope` as options. It receives them as its `scope`.
+
+    Typer reads options from a signature and has no way to share a group of them.
+    """
+
+    def decorate(command: _Command) -> _Command:
+        own = inspect.signature(command, eval_str=True).parameters
+
+        @wraps(command)
+        def call(context: typer.Context, **values: Any) -> None:
+            scope = Scope(**{name: values.pop(name) for name in options})
+            if "context" in own:
+                values["context"] = context
+            command(scope=scope.within(context.obj or Scope()), **values)
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]
+        for name, parameter in own.items():
+            if name == "scope":
+                parameters += [_OPTIONS[option].replace(kind=keyword) for option in options]
+            elif name != "context":
+                parameters.append(parameter.replace(kind=keyword))
+        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        call.__annotations__ = {each.name: each.annotation for each in parameters}
+        return call
+
+    return decorate
 
 
 def read_superset(view: View, *, again: bool = True) -> None:

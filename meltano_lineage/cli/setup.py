@@ -7,42 +7,29 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from meltano_lineage.cli.scope import (
-    AllEnvironments,
-    Environment,
-    LogFiles,
-    ProjectDir,
-    Scope,
-    Since,
-)
+from meltano_lineage.cli.scope import RUNS, Scope, scoped
 from meltano_lineage.text import counted, printable
 
 if TYPE_CHECKING:
     from meltano_lineage.datasets import Gap
 
 
-def initialize(context: typer.Context, project_dir: ProjectDir = None) -> None:
+@scoped("project_dir")
+def initialize(scope: Scope) -> None:
     """Add a JSON log file to the project's logging. Safe to repeat."""
     from meltano_lineage.project.initialize import initialize
 
-    changes = initialize(Scope(project_dir).within(context).project())
+    changes = initialize(scope.project())
     for change in changes or ["The project is already set up."]:
         print(printable(change))
     print("Next, run a pipeline from the project's folder, then `meltano invoke lineage`.")
 
 
-def check(
-    context: typer.Context,
-    project_dir: ProjectDir = None,
-    environment: Environment = None,
-    all_environments: AllEnvironments = False,
-    log_files: LogFiles = None,
-    since: Since = None,
-) -> None:
+@scoped(*RUNS, "since")
+def check(scope: Scope) -> None:
     """List set-up problems and gaps in the lineage, each with its fix."""
     from meltano_lineage import checks
 
-    scope = Scope(project_dir, environment, all_environments, log_files, since).within(context)
     with scope.view() as view:
         findings = checks.check(view.history, view.reading, view.selection)
     if findings.problems:

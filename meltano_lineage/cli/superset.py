@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import Environment, ProjectDir, Scope
+from meltano_lineage.cli.scope import Scope, View, scoped
 from meltano_lineage.errors import UsageError
 from meltano_lineage.text import counted, printable
 
@@ -38,12 +39,12 @@ Apply = Annotated[bool, typer.Option("--apply", help="Write the changes to Super
 
 
 @app.command()
+@scoped("project_dir", "environment")
 def exposures(
-    context: typer.Context,
     output: Output = None,
     dbt: Dbt = None,
-    project_dir: ProjectDir = None,
-    environment: Environment = None,
+    *,
+    scope: Scope,
 ) -> None:
     """Write Superset's dashboards as dbt exposures. Your edits to the file are kept."""
     from meltano_lineage.graph import Graph
@@ -53,8 +54,7 @@ def exposures(
     from meltano_lineage.sync.exposures import write_exposures
     from meltano_lineage.sync.models import Models
 
-    scope = _scope(context, project_dir, environment)
-    with scope.view() as (history, selection, _), connect(history.settings) as client:
+    with _view(scope) as (history, selection, _), connect(history.settings) as client:
         assert history.settings.superset
         models = Models(history, dbt)
         _warn(models.gaps)
@@ -67,12 +67,12 @@ def exposures(
 
 
 @app.command()
+@scoped("project_dir", "environment")
 def push_descriptions(
-    context: typer.Context,
     apply: Apply = False,
     dbt: Dbt = None,
-    project_dir: ProjectDir = None,
-    environment: Environment = None,
+    *,
+    scope: Scope,
 ) -> None:
     """Show what dbt's descriptions and meta would change in Superset; --apply writes it."""
     from meltano_lineage.graph import Graph
@@ -83,7 +83,7 @@ def push_descriptions(
     from meltano_lineage.sync.models import Models
 
     with (
-        _scope(context, project_dir, environment).view() as (history, selection, _),
+        _view(scope) as (history, selection, _),
         connect(history.settings) as client,
         history.database.lock("superset"),
     ):
@@ -106,9 +106,8 @@ def push_descriptions(
 
 
 @app.command()
-def restore(
-    context: typer.Context, project_dir: ProjectDir = None, environment: Environment = None
-) -> None:
+@scoped("project_dir", "environment")
+def restore(scope: Scope) -> None:
     """Put back what the last push changed, except where it was edited since."""
     from meltano_lineage.superset.client import connect
     from meltano_lineage.sync.backups import Backups
@@ -116,7 +115,7 @@ def restore(
     from meltano_lineage.sync.restore import restore
 
     with (
-        _scope(context, project_dir, environment).view() as (history, _, _),
+        _view(scope) as (history, _, _),
         connect(history.settings) as client,
         history.database.lock("superset"),
     ):
@@ -129,14 +128,13 @@ def restore(
     _report(outcome, "removed", summary)
 
 
-def _scope(context: typer.Context, project_dir: Path | None, environment: str | None) -> Scope:
-    scope = Scope(project_dir, environment).within(context)
+def _view(scope: Scope) -> AbstractContextManager[View]:
     if scope != Scope(scope.project_dir, scope.environment):
         raise UsageError(
             "The superset commands are about one environment as it is now.",
             "Leave out --all-environments, --log-file, --since and --load.",
         )
-    return scope
+    return scope.view()
 
 
 def _size(outcome: Outcome) -> str:
