@@ -11,7 +11,7 @@ from meltano_lineage.dbt.evidence import DbtEvidence
 from meltano_lineage.events import Event
 from meltano_lineage.events.pipelines import pipeline_events
 from meltano_lineage.events.transforms import dbt_events, definition_event
-from meltano_lineage.evidence import Evidence
+from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.flows import Routes, Tracer
 from meltano_lineage.intake import Intake, Progress, Reading
 from meltano_lineage.project import Project

@@ -9,7 +9,7 @@ from meltano_lineage import namespaces
 from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import DatasetName
 from meltano_lineage.errors import SetupError
-from meltano_lineage.mappings import MAPPER_KINDS, MapperKind
+from meltano_lineage.evidence.mappings import MAPPER_KINDS, MapperKind
 from meltano_lineage.settings import ConnectorOverride, Settings
 
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")

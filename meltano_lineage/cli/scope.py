@@ -91,8 +91,8 @@ class Scope:
 
     @contextmanager
     def view(self) -> Iterator[View]:
+        from meltano_lineage.cli.times import parse_when
         from meltano_lineage.history import History
-        from meltano_lineage.times import parse_when
 
         since = parse_when(self.since) if self.since else None
         project = self.project()

@@ -16,9 +16,9 @@ from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import View
 from meltano_lineage.datasets import DatasetName
 from meltano_lineage.dbt.evidence import DbtEvidence, DbtRun
-from meltano_lineage.definitions import Definition
 from meltano_lineage.events.pipelines import describe_failure
-from meltano_lineage.evidence import Evidence
+from meltano_lineage.evidence.definitions import Definition
+from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.flows import Flow, rows_loaded, rows_read
 from meltano_lineage.logs.runs import PipelineRun
 from meltano_lineage.text import counted, printable

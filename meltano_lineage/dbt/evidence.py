@@ -7,9 +7,9 @@ from datetime import datetime
 from msgspec import Struct, field
 
 from meltano_lineage.datasets import DatasetName, Gap
-from meltano_lineage.evidence import Shared
+from meltano_lineage.evidence.parents import Parent
+from meltano_lineage.evidence.pipelines import Shared
 from meltano_lineage.logs.runs import LogPosition, Result
-from meltano_lineage.parents import Parent
 from meltano_lineage.transforms import Transform
 
 

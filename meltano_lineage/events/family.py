@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from meltano_lineage.events.core import Facet, Facets, facet
-from meltano_lineage.parents import Parent, RunReference
+from meltano_lineage.evidence.parents import Parent, RunReference
 
 
 class Family:

@@ -21,7 +21,7 @@ from meltano_lineage.events.core import (
     timestamp,
 )
 from meltano_lineage.events.family import Family
-from meltano_lineage.evidence import Evidence
+from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.flows import Endpoint, Flow, Routes, rows_loaded, rows_read
 from meltano_lineage.logs.runs import Failure
 

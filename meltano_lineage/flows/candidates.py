@@ -9,9 +9,9 @@ from itertools import chain, islice, permutations, product
 from meltano_lineage import connectors, naming
 from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import Gap
-from meltano_lineage.evidence import Evidence
+from meltano_lineage.evidence.mappings import InlineMaps, MapperKind
+from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.flows.hops import Hop, PredictedHop, TracedHop
-from meltano_lineage.mappings import InlineMaps, MapperKind
 from meltano_lineage.settings import Settings
 
 MAX_CANDIDATES = 1000

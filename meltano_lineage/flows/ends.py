@@ -8,7 +8,7 @@ from functools import cache
 from meltano_lineage import connectors, naming, schemas
 from meltano_lineage.connectors import Destination, LoadedColumn, LoadedTable, Loads
 from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Origin
-from meltano_lineage.evidence import Evidence
+from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.flows.hops import Carried, Properties, onward
 from meltano_lineage.flows.model import EXTRACTOR, Endpoint, Flow, Output
 from meltano_lineage.flows.rows import record_count

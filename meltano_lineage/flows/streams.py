@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from meltano_lineage.evidence import Evidence
+from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.flows.candidates import Candidates
 from meltano_lineage.flows.hops import Properties
 from meltano_lineage.flows.rows import record_count

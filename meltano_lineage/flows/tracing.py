@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from meltano_lineage.datasets import Gap
-from meltano_lineage.evidence import Evidence
+from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.flows.candidates import EXACT_FIX, Candidates, Chain
 from meltano_lineage.flows.ends import Extraction, Loading
 from meltano_lineage.flows.hops import Carried, Hop

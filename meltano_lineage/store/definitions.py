@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 from datetime import datetime, timezone
 
-from meltano_lineage.definitions import Definition, DefinitionSetup, Version
+from meltano_lineage.evidence.definitions import Definition, DefinitionSetup, Version
 from meltano_lineage.store.runs import RunStore
 from meltano_lineage.transforms import Transform
 

@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from meltano_lineage.dbt.evidence import DbtEvidence, DbtRun, DbtSetup
-from meltano_lineage.definitions import Definition, DefinitionSetup, Version
-from meltano_lineage.evidence import Evidence, Setup, Shared
+from meltano_lineage.evidence.definitions import Definition, DefinitionSetup, Version
+from meltano_lineage.evidence.parents import Parent
+from meltano_lineage.evidence.pipelines import Evidence, Setup, Shared
 from meltano_lineage.logs.runs import PipelineRun
-from meltano_lineage.parents import Parent
 from meltano_lineage.store.database import Database
 
 _decode_parent = msgspec.json.Decoder(Parent).decode

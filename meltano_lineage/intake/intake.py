@@ -13,20 +13,20 @@ import msgspec
 
 from meltano_lineage.datasets import Dataset, Gap
 from meltano_lineage.dbt.evidence import DbtEvidence
-from meltano_lineage.definitions import Definition
 from meltano_lineage.errors import LineageError
-from meltano_lineage.evidence import Evidence
+from meltano_lineage.evidence.definitions import Definition
+from meltano_lineage.evidence.parents import Finished, just_finished, parent_from
+from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.files import public_name
 from meltano_lineage.flows import Tracer
+from meltano_lineage.intake.witness import Witness
 from meltano_lineage.logs.reader import LogReader, ReaderState, Tally
-from meltano_lineage.parents import Finished, just_finished, parent_from
 from meltano_lineage.project import Project
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sql import Analyser
 from meltano_lineage.store import RunStore, Selection, replace_definitions
 from meltano_lineage.warehouse import Warehouse
-from meltano_lineage.witness import Witness
 
 Progress = Callable[[int, int], None]
 _Ran = Evidence | DbtEvidence

@@ -10,9 +10,9 @@ from msgspec import Struct, field
 
 from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import Gap
+from meltano_lineage.evidence.mappings import InlineMaps, MappingConfig
+from meltano_lineage.evidence.parents import Parent
 from meltano_lineage.logs.runs import PipelineRun
-from meltano_lineage.mappings import InlineMaps, MappingConfig
-from meltano_lineage.parents import Parent
 from meltano_lineage.project.catalogs import CatalogStream
 from meltano_lineage.protocol import StreamMapping
 

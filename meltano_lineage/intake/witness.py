@@ -15,9 +15,9 @@ from meltano_lineage.caller import meltano_run
 from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import Gap
 from meltano_lineage.errors import SetupError
-from meltano_lineage.evidence import UNKNOWN_PLUGIN, Evidence, Setup
+from meltano_lineage.evidence.mappings import InlineMaps, capture_inline_maps, capture_mappings
+from meltano_lineage.evidence.pipelines import UNKNOWN_PLUGIN, Evidence, Setup
 from meltano_lineage.logs.runs import LogPosition, PipelineRun
-from meltano_lineage.mappings import InlineMaps, capture_inline_maps, capture_mappings
 from meltano_lineage.project import Plugin, Project, Schedule
 from meltano_lineage.project.catalogs import CatalogStream, read_catalog
 from meltano_lineage.streammaps import StreamMaps

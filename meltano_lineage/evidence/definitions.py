@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meltano_lineage.evidence import Shared
+from meltano_lineage.evidence.pipelines import Shared
 from meltano_lineage.transforms import Transform
 
 
