@@ -1,4 +1,4 @@
-"""Takes what is new in the logs, dbt's artifacts, SQL folders and Superset into the store."""
+"""One look at the project: what is read, in which order, and when it is saved."""
 
 from __future__ import annotations
 
@@ -11,21 +11,20 @@ from pathlib import Path
 
 import msgspec
 
-from meltano_lineage.datasets import Dataset, Gap
+from meltano_lineage.datasets import Gap
 from meltano_lineage.dbt.evidence import DbtEvidence
-from meltano_lineage.errors import LineageError
-from meltano_lineage.evidence.definitions import Definition
-from meltano_lineage.evidence.parents import Finished, just_finished, parent_from
 from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.files import public_name
 from meltano_lineage.flows import Tracer
+from meltano_lineage.intake.adoption import give_parent
+from meltano_lineage.intake.analysers import Analysers
+from meltano_lineage.intake.definitions import DefinitionReader
 from meltano_lineage.intake.witness import Witness
 from meltano_lineage.logs.reader import LogReader, ReaderState, Tally
 from meltano_lineage.project import Project
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.settings import SettingsByEnvironment
-from meltano_lineage.sql import Analyser
-from meltano_lineage.store import RunStore, Selection, replace_definitions
+from meltano_lineage.store import RunStore, replace_definitions
 from meltano_lineage.warehouse import Warehouse
 
 Progress = Callable[[int, int], None]
@@ -33,6 +32,7 @@ _Ran = Evidence | DbtEvidence
 
 _READER_STATE = "log reader"
 _MOST_BLOCKS = 500
+"""How many of the newest runs can be blocks of the command that came right before us."""
 
 
 @dataclass
@@ -55,13 +55,15 @@ class Intake:
         environment: str | None,
         log_files: Sequence[str],
     ) -> None:
-        self._runs, self._database, self._tracer = runs, runs.database, tracer
-        self._project, self._settings_of = settings_of.project, settings_of
+        self._runs, self._database = runs, runs.database
+        self._project = settings_of.project
         self._environment, self._settings = environment, settings_of(environment)
         self._log_files = log_files
         self._visiting_state = b"{}"
         self.visitors: set[str] | None = set() if log_files else None
         """The runs in logs that were named for this call alone."""
+        self._analysers = Analysers(runs, tracer, self.visitors)
+        self._definitions = DefinitionReader(runs, self._analysers, self._settings, environment)
         self._refreshed = False
 
     def refresh(self, progress: Progress | None) -> Reading:
@@ -77,9 +79,9 @@ class Intake:
             finished += self._read_dbt(reader.state, project)
             reading = Reading(problems or _log_problems(reader.tally), [], reader.tally.skipped)
             if not self._refreshed:
-                self._give_parent(finished)
+                give_parent(self._runs, finished, self._project, self._environment)
             if not self._log_files and (finished or not self._refreshed):
-                self._read_sql(reading)
+                reading.warnings += self._definitions.read_sql(self._project.root)
                 if self._settings.superset is None:
                     replace_definitions(self._runs, "superset", self._environment, [])
                 self._forget_old_runs(reader)
@@ -88,54 +90,14 @@ class Intake:
 
     def read_superset(self, *, again: bool = True) -> list[Gap]:
         """Replace the last reading of Superset, or keep it and say why."""
-        server, key = self._settings.superset, f"superset reading {self._environment}"
-        if server is None or self._log_files:
-            return []
-        was_read = self._database.document(key, bool)
-        if not again and was_read is not None:
-            fix = "Run `meltano invoke lineage` to try again."
-            return [] if was_read else [Gap("Superset could not be read yet.", fix)]
-        from meltano_lineage.superset.client import connect
-        from meltano_lineage.superset.reading import read_superset
+        return [] if self._log_files else self._definitions.read_superset(again=again)
 
-        analyser = self._analyser("superset", self._environment)
-        try:
-            with connect(self._settings) as client:
-                transforms = read_superset(client, server, analyser)
-        except LineageError as error:
-            self._database.save_document(key, bool(was_read))
-            stands = " Its last reading stands." if was_read else ""
-            return [Gap(error.reason, error.fix + stands)]
-        self._remember("superset", self._environment, analyser)
-        replace_definitions(self._runs, "superset", self._environment, transforms)
-        self._database.save_document(key, True)
-        return []
+    def warehouse(self) -> Warehouse:
+        """The environment's known tables. It is a new one, which the caller may add to."""
+        return self._analysers.warehouse(self._environment)
 
     def is_log(self, path: Path) -> bool:
         return any(path.resolve() == Path(source).resolve() for source in self._sources()[0])
-
-    def warehouse(
-        self, environment: str | None, *, with_sql: bool = True, until: datetime | None = None
-    ) -> Warehouse:
-        """The tables that loaders, dbt and SQL write, under their names before any override."""
-        warehouse = Warehouse()
-        selection = Selection(environment=environment, until=until, ids=self.visitors)
-        starts = self._runs.current(selection, definitions=with_sql)
-        for last in self._runs.last(selection, 1, complete=True) if until else ():
-            # A load since then has replaced the one that dbt read.
-            starts |= {
-                run: at for run, at in last.items() if isinstance(self._runs.get(run), Evidence)
-            }
-        for stored in self._runs.each(starts):
-            if isinstance(stored, Evidence):
-                for flow in self._tracer.routes(stored).flows:
-                    for output in flow.outputs:
-                        warehouse.add(Dataset(output.located, output.dataset.columns))
-                        warehouse.add_alias(output.dataset.name, output.dataset)
-            else:
-                for table in _tables_written(stored, warehouse):
-                    warehouse.add(table)
-        return warehouse
 
     def _project_now(self) -> Project:
         """A follower outlives the config that it started with."""
@@ -184,39 +146,12 @@ class Intake:
             commands = [command for command in state.commands if command.environment == environment]
             built = (c for c in commands if any(n.kind != "test" for n in c.nodes.values()))
             until = max((command.started for command in built), default=commands[-1].started)
-            analyser = self._analyser("dbt", environment, until)
+            analyser = self._analysers.open("dbt", environment, until)
             found += capture(project(), commands, analyser)
-            self._remember("dbt", environment, analyser)
+            self._analysers.remember("dbt", environment, analyser)
         state.commands = []
         self._save(found, state)
         return found
-
-    def _read_sql(self, reading: Reading) -> None:
-        transforms = []
-        if folders := self._settings.sql:
-            from meltano_lineage.sql.folders import read_folders
-
-            analyser = self._analyser("sql", self._environment)
-            try:
-                transforms = read_folders(folders, self._project.root, analyser)
-            except LineageError as error:
-                reading.warnings.append(Gap.of(error))
-                return
-            self._remember("sql", self._environment, analyser)
-        replace_definitions(self._runs, "sql", self._environment, transforms)
-
-    def _analyser(
-        self, purpose: str, environment: str | None, until: datetime | None = None
-    ) -> Analyser:
-        remembered = self._database.document(
-            f"{purpose} analyses {environment}", dict[str, msgspec.Raw]
-        )
-        warehouse = self.warehouse(environment, with_sql=purpose == "superset", until=until)
-        return Analyser(warehouse, remembered)
-
-    def _remember(self, purpose: str, environment: str | None, analyser: Analyser) -> None:
-        if analyses := analyser.worth_keeping():
-            self._database.save_document(f"{purpose} analyses {environment}", analyses)
 
     def _save(self, batch: Sequence[_Ran], state: ReaderState) -> None:
         with self._database.transaction():
@@ -227,43 +162,10 @@ class Intake:
             self._visiting_state = msgspec.json.encode(state)
             self.visitors.update(evidence.run.id for evidence in batch)
 
-    def _give_parent(self, finished: list[_Ran]) -> None:
-        variables = self._project.variables(self._environment)
-        if parent := parent_from(variables):
-            ours = [
-                Finished(
-                    run.id,
-                    each.job,
-                    run.started,
-                    run.ended or run.started,
-                    run.meltano_run_id,
-                    _plugins(each),
-                )
-                for each in finished
-                if (run := each.run).environment in (self._environment, None)
-            ]
-            for adopted in just_finished(ours, self._project.jobs, variables.get("MELTANO_RUN_ID")):
-                self._runs.set_parent(adopted.id, parent)
-
     def _forget_old_runs(self, reader: LogReader) -> None:
         if days := self._settings.retention_days:
             limit = datetime.now(timezone.utc) - timedelta(days=days)
             self._runs.forget(min(limit, reader.oldest_logged() or limit))
-
-
-def _tables_written(stored: DbtEvidence | Definition, warehouse: Warehouse) -> list[Dataset]:
-    if isinstance(stored, Definition):
-        outputs = stored.setup.transform.outputs if stored.run.origin == "sql" else []
-        return [table for table in outputs if not warehouse.find(table.name)]
-    return [
-        Dataset(table.name) if node in stored.setup.partial else table
-        for node in stored.parts
-        for table in stored.setup.nodes[node].outputs
-    ]
-
-
-def _plugins(ran: _Ran) -> tuple[str | None, ...]:
-    return (ran.run.extractor, ran.run.loader) if isinstance(ran, Evidence) else (ran.run.plugin,)
 
 
 def _log_problems(tally: Tally) -> list[Gap]:

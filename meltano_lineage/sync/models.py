@@ -108,7 +108,7 @@ class Models:
         self, history: History, plugin: str | None = None, *, with_others: bool = False
     ) -> None:
         self._settings, self._plugin = history.settings, plugin
-        self.warehouse = history.intake.warehouse(history.environment)
+        self.warehouse = history.intake.warehouse()
         """With dbt's tables, whether or not lineage saw them being built."""
         self.gaps: list[Gap] = []
         self.manifests = _read_manifests(history, plugin, with_others)
@@ -162,7 +162,7 @@ class Models:
         def renamed(table: DatasetName, as_dbt: bool) -> DatasetName:
             return name_table(self._settings, project.plugin if as_dbt else None, table)
 
-        warehouse = history.intake.warehouse(history.environment)  # `Tables` adds aliases to it.
+        warehouse = history.intake.warehouse()  # `Tables` adds aliases to it.
         tables = Tables(warehouse, location, project.root, renamed)
         own = manifest.metadata.project_name or project.name
         built = [n for n in manifest.nodes.values() if n.resource_type in artifacts.BUILT_KINDS]
