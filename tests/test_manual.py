@@ -66,6 +66,15 @@ def test_links_lead_somewhere(page):
     assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
 
 
+def test_the_architecture_lists_every_part():
+    page = (CHECKOUT / "docs" / "architecture.md").read_text()
+    table = page.partition("| Job |")[2].partition("\n\n")[0]
+    package = CHECKOUT / "meltano_lineage"
+    parts = {file.stem for file in package.glob("[a-z]*.py")}
+    parts |= {f"{file.parent.name}/" for file in package.glob("*/__init__.py")}
+    assert set(re.findall(r"`([\w/]+)`", table)) >= parts
+
+
 def test_dependencies_run_one_way():
     package = CHECKOUT / "meltano_lineage"
     imports = {}
