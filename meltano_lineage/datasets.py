@@ -24,6 +24,9 @@ Kind = Literal[
 ]
 DIRECT_KINDS = frozenset({"IDENTITY", "TRANSFORMATION", "AGGREGATION"})
 
+UNTYPED = "any"
+"""The type of a column whose type is not known."""
+
 
 class DatasetName(Struct, frozen=True, order=True):
     """A dataset's identity in OpenLineage."""

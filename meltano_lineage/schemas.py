@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-from meltano_lineage.datasets import Column, JsonSchema
+from meltano_lineage.datasets import UNTYPED, Column, JsonSchema
 from meltano_lineage.errors import SetupError
 
 MAX_DEPTH = 64
@@ -63,14 +63,14 @@ def type_name(schema: JsonSchema) -> str:
     if schema.keys().isdisjoint(_BRANCHES):
         return own
     branches = (type_name(branch) for key in _BRANCHES for branch in schema.get(key, ()))
-    return "|".join(sorted({*"|".join((own, *branches)).split("|")} - {"any"})) or "any"
+    return "|".join(sorted({*"|".join((own, *branches)).split("|")} - {UNTYPED})) or UNTYPED
 
 
 @lru_cache(maxsize=1024)
 def _plain_type_name(string_format: str | None, *types: str) -> str:
     string = string_format if string_format in _STRING_FORMATS else "string"
     names = {string if name == "string" else name for name in types} - {"null"}
-    return "|".join(sorted(names)) or "any"
+    return "|".join(sorted(names)) or UNTYPED
 
 
 def columns(schema: JsonSchema) -> list[Column]:

@@ -19,8 +19,9 @@ from meltano_lineage.dbt.outcomes import WORKING_VERBS, Outcome, verb_of
 from meltano_lineage.dbt.projects import DbtProject, project_of
 from meltano_lineage.dbt.target import Target
 from meltano_lineage.errors import SetupError
+from meltano_lineage.evidence.pipelines import from_root
 from meltano_lineage.logs.commands import CommandRun
-from meltano_lineage.logs.runs import LogPosition, Result
+from meltano_lineage.logs.runs import Result
 from meltano_lineage.project import Project
 from meltano_lineage.settings import Settings, SettingsByEnvironment
 from meltano_lineage.sql import Analyser
@@ -73,13 +74,12 @@ def capture(project: Project, commands: list[CommandRun], analyser: Analyser) ->
 
 
 def _bare(command: CommandRun, root: Path) -> DbtEvidence:
-    file = command.position.file.removeprefix(f"{root}{os.sep}")
     run = DbtRun(
         id=command.id,
         started=command.started,
         ended=command.ended,
         result=command.result,
-        position=LogPosition(file, command.position.line),
+        position=from_root(command.position, root),
         environment=command.environment,
         meltano_run_id=command.meltano_run_id,
         plugin=command.plugin,

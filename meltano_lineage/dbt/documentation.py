@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from meltano_lineage.datasets import Column, Dataset, Tag
+from meltano_lineage.datasets import UNTYPED, Column, Dataset, Tag
 from meltano_lineage.dbt.artifacts import DocumentedColumn, Node
 
-UNTYPED = "any"
 _Described = tuple[list[Column] | None, list[Tag]]
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from meltano_lineage import namespaces
-from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.dbt.artifacts import Manifest, Node
-from meltano_lineage.dbt.documentation import UNTYPED, Documentation, as_tags
+from meltano_lineage.dbt.documentation import Documentation, as_tags
 from meltano_lineage.dbt.increments import as_increment
 from meltano_lineage.dbt.locations import Location
 from meltano_lineage.dbt.outcomes import Outcome

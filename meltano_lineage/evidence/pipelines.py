@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from functools import cached_property
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
@@ -12,7 +14,7 @@ from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import Gap
 from meltano_lineage.evidence.mappings import InlineMaps, MappingConfig
 from meltano_lineage.evidence.parents import Parent
-from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.logs.runs import LogPosition, PipelineRun
 from meltano_lineage.project.catalogs import CatalogStream
 from meltano_lineage.protocol import StreamMapping
 
@@ -65,3 +67,8 @@ class Evidence(Struct):
     def parts(self) -> list[str]:
         """The streams that this run brought up to date."""
         return list(self.run.extracted) if self.run.result == "COMPLETE" else []
+
+
+def from_root(position: LogPosition, root: Path) -> LogPosition:
+    """A log inside the project is named by its path there, which is the same on every machine."""
+    return LogPosition(position.file.removeprefix(f"{root}{os.sep}"), position.line)

@@ -7,7 +7,7 @@ from functools import cache
 
 from meltano_lineage import connectors, naming, schemas
 from meltano_lineage.connectors import Destination, LoadedColumn, LoadedTable, Loads
-from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.evidence.pipelines import Evidence
 from meltano_lineage.flows.hops import Carried, Properties, onward
 from meltano_lineage.flows.model import EXTRACTOR, Endpoint, Flow, Output
@@ -133,7 +133,7 @@ def _as_told(told: StreamDataset, found: Destination, stream: Carried) -> Loaded
         columns = [
             LoadedColumn(name, known[own].type, known[own].description, ((own,),))
             if own in known
-            else LoadedColumn(name, "any", None, ())
+            else LoadedColumn(name, UNTYPED, None, ())
             for own, name in told.columns.items()
         ]
     return LoadedTable(DatasetName(told.namespace, told.name), columns)

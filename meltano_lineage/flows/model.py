@@ -1,4 +1,4 @@
-"""Flows hold no counts or times, so that runs of the same shape share them."""
+"""What tracing gives. Flows hold no counts or times, so runs of the same shape share them."""
 
 from __future__ import annotations
 

@@ -27,8 +27,8 @@ _REMEMBERED_SHAPES = 64
 class Tracer:
     """Traces each distinct shape of run once."""
 
-    def __init__(self, settings: Callable[[str | None], Settings]) -> None:
-        self._settings = settings
+    def __init__(self, settings_of: Callable[[str | None], Settings]) -> None:
+        self._settings_of = settings_of
         self._routes: dict[Hashable, Routes] = {}
 
     def routes(self, evidence: Evidence) -> Routes:
@@ -36,9 +36,8 @@ class Tracer:
         if shape not in self._routes:
             if len(self._routes) == _REMEMBERED_SHAPES:
                 del self._routes[next(iter(self._routes))]
-            self._routes[shape] = _Trace(
-                evidence, self._settings(evidence.run.environment)
-            ).routes()
+            settings = self._settings_of(evidence.run.environment)
+            self._routes[shape] = _Trace(evidence, settings).routes()
         return self._routes[shape]
 
 

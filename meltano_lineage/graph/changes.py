@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meltano_lineage.datasets import DatasetName
+from meltano_lineage.datasets import UNTYPED, DatasetName
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import VALUE_KINDS, Node
 from meltano_lineage.graph.walks import down, exposure
@@ -69,7 +69,7 @@ def _column_changes(old: Graph, new: Graph, dataset: DatasetName) -> Iterator[Ch
                 yield Change("renamed", node, name, new_name)
             if new_name not in after:
                 yield Change("removed", node, old_type)
-            elif "any" not in (old_type, after[new_name]) and old_type != after[new_name]:
+            elif UNTYPED not in (old_type, after[new_name]) and old_type != after[new_name]:
                 yield Change("retyped", node, old_type, after[new_name])
         new_names = set(renamed.values())
         yield from (

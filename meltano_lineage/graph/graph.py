@@ -8,7 +8,7 @@ from functools import cache
 
 import msgspec
 
-from meltano_lineage.datasets import Column, DatasetName
+from meltano_lineage.datasets import UNTYPED, Column, DatasetName
 from meltano_lineage.errors import SetupError
 from meltano_lineage.events import Event, encode
 from meltano_lineage.events.files import read_event_texts
@@ -147,7 +147,9 @@ class Graph:
             # Other producers' schemas may list only the columns that somebody documented.
             declared = {column.name for column in columns or ()}
             if more := [
-                Column(name, "any") for name in self._into(dataset) if name and name not in declared
+                Column(name, UNTYPED)
+                for name in self._into(dataset)
+                if name and name not in declared
             ]:
                 columns = (columns or []) + more
         facets = self._facets(dataset)
@@ -186,9 +188,9 @@ def _columns(declarations: list[RawFacets]) -> list[Column] | None:
     schemas = [fields for facets in declarations if (fields := _fields(facets)) is not None]
     columns: dict[str, Column] = {}
     for field in (field for fields in schemas for field in fields):
-        column = Column(field.name, field.type or "any", field.description)
+        column = Column(field.name, field.type or UNTYPED, field.description)
         if (known := columns.get(field.name)) and known.type != column.type:
-            types = "|".join(sorted({*known.type.split("|"), *column.type.split("|")} - {"any"}))
+            types = "|".join(sorted({*known.type.split("|"), *column.type.split("|")} - {UNTYPED}))
             column = Column(field.name, types, field.description or known.description)
         columns[field.name] = column
     return list(columns.values()) if schemas else None

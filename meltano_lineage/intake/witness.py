@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
@@ -16,23 +15,25 @@ from meltano_lineage.connectors import Connector
 from meltano_lineage.datasets import Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.evidence.mappings import InlineMaps, capture_inline_maps, capture_mappings
-from meltano_lineage.evidence.pipelines import UNKNOWN_PLUGIN, Evidence, Setup
-from meltano_lineage.logs.runs import LogPosition, PipelineRun
+from meltano_lineage.evidence.pipelines import UNKNOWN_PLUGIN, Evidence, Setup, from_root
+from meltano_lineage.logs.runs import PipelineRun
 from meltano_lineage.project import Plugin, Project, Schedule
 from meltano_lineage.project.catalogs import CatalogStream, read_catalog
 from meltano_lineage.streammaps import StreamMaps
 
 
 class Witness:
+    """Captures the config and catalog that a run had, once for all runs that share them."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._setups: dict[tuple[object, ...], Setup] = {}
 
     def evidence(self, run: PipelineRun) -> Evidence:
-        run = self._name_silent_plugins(run)
-        run.position = self._from_root(run.position)
+        run, root = self._name_silent_plugins(run), self._project.root
+        run.position = from_root(run.position, root)
         if run.failure:
-            run.failure = replace(run.failure, position=self._from_root(run.failure.position))
+            run.failure = replace(run.failure, position=from_root(run.failure.position, root))
         traced = [hop.streams for hop in run.hops]
         run.hops = [replace(hop, streams={}) for hop in run.hops]
         if run.command == "el":  # It has a catalog of its own.
@@ -77,10 +78,6 @@ class Witness:
     def _sole(self, plugin_type: str) -> str | None:
         names = [name for name, kind in self._project.plugin_types.items() if kind == plugin_type]
         return names[0] if len(names) == 1 else None
-
-    def _from_root(self, position: LogPosition) -> LogPosition:
-        root = f"{self._project.root}{os.sep}"
-        return LogPosition(position.file.removeprefix(root), position.line)
 
     def _possible_projects(self, run: PipelineRun) -> list[Project]:
         """The project under each schedule that may have started the run. The log names none."""

@@ -19,7 +19,7 @@ class Destination(Protocol):
 
 
 class DeliveryError(LineageError):
-    pass
+    """An event was not accepted. The subclasses say whether to try again."""
 
 
 class OutageError(DeliveryError):

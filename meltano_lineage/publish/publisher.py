@@ -52,6 +52,8 @@ def publish(
 
 
 class _Parcel(NamedTuple):
+    """An event, and the stored run that it belongs to."""
+
     run_id: str
     event: Event
 

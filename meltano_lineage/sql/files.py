@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Origin, Tag
+from meltano_lineage.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin, Tag
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.files import convert, read_yaml
 from meltano_lineage.sql.cache import Analyser
@@ -50,7 +50,7 @@ def read_schema(path: Path, namespace: str) -> list[Dataset]:
     return [
         Dataset(
             DatasetName(namespace, name),
-            [Column(c, columns[c] if isinstance(columns, dict) else "any") for c in columns],
+            [Column(c, columns[c] if isinstance(columns, dict) else UNTYPED) for c in columns],
         )
         for name, columns in tables.items()
     ]

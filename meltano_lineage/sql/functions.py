@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from meltano_lineage.datasets import UNTYPED
 from meltano_lineage.sql.expressions import evaluate
 from meltano_lineage.sql.scope import Scope, Source
 from meltano_lineage.sql.types import declared_type
@@ -97,7 +98,7 @@ def _element(array: exp.Expr, alias: exp.Expr | None, index: object, scope: Scop
 
 
 def _made_from(call: exp.Expr, scope: Scope) -> Value:
-    return replace(evaluate(call, scope), type="any")
+    return replace(evaluate(call, scope), type=UNTYPED)
 
 
 def _is_built_in(name: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
+from meltano_lineage.datasets import UNTYPED
 from meltano_lineage.sql.values import common_type
 
 _DECLARED = {
@@ -51,8 +52,8 @@ _DEEPEST = 12
 
 def declared_type(node: exp.Expr | None) -> str:
     if not isinstance(node, exp.DataType):
-        return "any"
-    name = _DECLARED.get(getattr(node.this, "name", ""), "any")
+        return UNTYPED
+    name = _DECLARED.get(getattr(node.this, "name", ""), UNTYPED)
     whole = name == "number" and [size.name for size in node.expressions][1:] == ["0"]
     return "integer" if whole else name
 
@@ -71,10 +72,10 @@ def type_of(node: exp.Expr, of_column: Callable[[exp.Expr], str], depth: int = 0
         return of_column(node)
     types = {type_of(one, of_column, depth + 1) for one in operands if type(one) is not exp.Null}
     if isinstance(node, exp.DPipe):
-        return "string" if "string" in types and "array" not in types else "any"
+        return "string" if "string" in types and "array" not in types else UNTYPED
     common = common_type(types)
     if isinstance(node, _NUMERIC) and common != "integer":
-        return common if common == "number" else "any"
+        return common if common == "number" else UNTYPED
     return "number" if isinstance(node, exp.Div) else common
 
 

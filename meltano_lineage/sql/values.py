@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from meltano_lineage.datasets import Kind
+from meltano_lineage.datasets import UNTYPED, Kind
 
 Place = tuple[str, str]
 """A table's stored name, and one of its columns."""
@@ -48,7 +48,7 @@ class Value:
 
     sources: dict[Place, Edge] = field(default_factory=dict)
     steering: Steering = field(default_factory=dict)
-    type: str = "any"
+    type: str = UNTYPED
     description: str | None = None
     members: list[Field] | None = None
     """Of a struct that the query built, or of each struct in such an array."""
@@ -104,7 +104,7 @@ def common_type(types: Iterable[str]) -> str:
     distinct = set(types)
     if distinct == {"integer", "number"}:
         return "number"
-    return distinct.pop() if len(distinct) == 1 else "any"
+    return distinct.pop() if len(distinct) == 1 else UNTYPED
 
 
 class Field(NamedTuple):
@@ -121,7 +121,7 @@ class Table:
     known: bool = False
     fields: dict[str, Field] = field(default_factory=dict)
 
-    def add(self, name: str, key: str, type_: str = "any", about: str | None = None) -> Field:
+    def add(self, name: str, key: str, type_: str = UNTYPED, about: str | None = None) -> Field:
         if key not in self.fields:
             self.fields[key] = Field(name, key, Value({(self.name, name): COPY}, {}, type_, about))
         return self.fields[key]

@@ -10,7 +10,7 @@ from functools import cache
 from msgspec import Struct
 
 from meltano_lineage import namespaces
-from meltano_lineage.datasets import Column, Dataset, DatasetName, Gap, Kind, Origin, Tag
+from meltano_lineage.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Kind, Origin, Tag
 from meltano_lineage.settings import SupersetServer
 from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.superset import answers
@@ -98,7 +98,7 @@ class _Job:
                 if origin.dataset not in inputs:
                     table = known.get(origin.dataset) or Dataset(origin.dataset)
                     inputs[origin.dataset] = {c.name: c for c in table.columns or ()}
-                inputs[origin.dataset].setdefault(origin.column, Column(origin.column, "any"))
+                inputs[origin.dataset].setdefault(origin.column, Column(origin.column, UNTYPED))
         return [Dataset(name, list(columns.values()) or None) for name, columns in inputs.items()]
 
 

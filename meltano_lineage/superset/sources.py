@@ -10,7 +10,15 @@ from functools import cache
 from msgspec.structs import replace
 from sqlglot import exp
 
-from meltano_lineage.datasets import DIRECT_KINDS, Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.datasets import (
+    DIRECT_KINDS,
+    UNTYPED,
+    Column,
+    Dataset,
+    DatasetName,
+    Gap,
+    Origin,
+)
 from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.superset import answers
 from meltano_lineage.superset.client import Json, read
@@ -29,7 +37,7 @@ class Value:
     name: str
     origins: list[Origin] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
-    type: str = "any"
+    type: str = UNTYPED
 
 
 class Source:
@@ -76,7 +84,7 @@ class Source:
             value = self._expression(self._metrics[term.text], self._as_charts_see)
             return Value(term.text, value.origins, value.gaps)
         if term.text in self._columns:
-            origins, type_ = self._column(term.text), self._columns[term.text].type or "any"
+            origins, type_ = self._column(term.text), self._columns[term.text].type or UNTYPED
             if not term.aggregate:
                 return Value(term.label or term.text, origins, type=type_)
             call = f"{term.aggregate}({term.text})"
@@ -109,7 +117,7 @@ class Source:
         known = self._analyser.warehouse.find(name)
         columns = {self._place.rules.key(c.name): c for c in (known and known.columns) or ()}
         listed = {
-            key: Column(self._place.stored(column.column_name), column.type or "any")
+            key: Column(self._place.stored(column.column_name), column.type or UNTYPED)
             for key, column in self._plain.items()
         }
         origins = {c.name: [Origin(name, c.name)] for c in (listed | columns).values()}
@@ -143,7 +151,7 @@ class Source:
         own = Dataset(name, row_origins=self.query.row_origins, description=self.detail.description)
         own.type, own.columns = "VIEW", []
         for title, column in self._columns.items():
-            own.columns.append(Column(title, column.type or "any", column.description or None))
+            own.columns.append(Column(title, column.type or UNTYPED, column.description or None))
             origins = self._beneath.get(self._key(title))
             if column.expression:
                 value = self._expression(column.expression, self._beneath.get)
