@@ -61,6 +61,7 @@ class Assembler:
         # Consecutive lines of one plugin are handed to its listener together.
         listener: _Hearer | None = None
         speech: list[Line] = []
+        start = first_number
         run_id = job_name = name = cmd_type = None
         for number, raw in enumerate(lines, first_number):
             try:
@@ -77,20 +78,20 @@ class Assembler:
                 ):
                     speech.append(line)
                     continue
-                tally.skipped += listener.hear(speech)
+                tally.skipped += listener.hear(speech, file, start)
                 listener = None
             if line.stdio is None or line.cmd_type == "elt":
                 self._meltano_line(line, raw, file, number)
                 continue
             speaker = line.run_id, line.job_name, line.name, line.cmd_type
             run_id, job_name, name, cmd_type = speaker
-            speech = [line]
+            speech, start = [line], number
             listener = listeners.get(speaker) or self._listener_for(line, raw, file, number)
             if listener is not None and speaker not in listeners:
-                tally.skipped += listener.hear(speech)
+                tally.skipped += listener.hear(speech, file, start)
                 listener = None
         if listener is not None:
-            tally.skipped += listener.hear(speech)
+            tally.skipped += listener.hear(speech, file, start)
 
     def _salvage(self, raw: bytes) -> Line:
         if line := salvage(raw, Line):

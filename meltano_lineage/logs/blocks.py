@@ -47,6 +47,7 @@ class Block(Struct, omit_defaults=True):
     sync_failed: bool = False
     in_traceback: list[Role] = field(default_factory=list)
     exceptions: dict[Role, str] = field(default_factory=dict)
+    raised_at: dict[Role, LogPosition] = field(default_factory=dict)
     loads: dict[str, Load] = field(default_factory=dict)
     mapped: dict[str, JsonSchema] = field(default_factory=dict)
 
@@ -107,7 +108,7 @@ class Block(Struct, omit_defaults=True):
         plugins = {"extractor": run.extractor, "loader": run.loader, "mapper": mapper}
         return Failure(
             outcome.cause,
-            outcome.position,
+            self.raised_at.get(role, outcome.position) if role else outcome.position,
             outcome.plugin or (plugins[role] if role else None),
             outcome.exit_code,
             self.exceptions.get(role) if role else None,

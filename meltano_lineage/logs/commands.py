@@ -105,7 +105,7 @@ class CommandListener:
     def __init__(self, command: CommandRun) -> None:
         self.command = command
 
-    def hear(self, lines: list[Line]) -> int:
+    def hear(self, lines: list[Line], _file: str = "", _start: int = 0) -> int:
         command = self.command
         for line in lines:
             if line.timestamp:

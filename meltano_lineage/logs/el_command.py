@@ -51,7 +51,10 @@ def _refused(ledger: Ledger, entry: Entry) -> None:
     """`meltano run` logs this line too, but then ends the block, which is where it is counted."""
     found = REFUSAL.match(entry.line.event)
     if found and not RUN_STATE_ID.fullmatch(found[1]):
+        rivals = [block.run for block in ledger.state.blocks if block.run.state_id == found[1]]
         block = ledger.start(entry, found[1], "el")
+        if rivals:  # The line names no plugin, but says that this is the running pipeline.
+            block.run.extractor, block.run.loader = rivals[-1].extractor, rivals[-1].loader
         ledger.close(block, Outcome("FAIL", entry.time, entry.position, REFUSED))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -56,6 +56,13 @@ class Launch(Struct, omit_defaults=True):
     time: datetime
     environment: str | None
     forced: bool = False
+    disputed: list[str | None] = field(default_factory=list)
+    """The environments that it may have, where its line cannot be told from those of others."""
+
+    @classmethod
+    def in_one_of(cls, time: datetime, environments: Iterable[str | None]) -> Launch:
+        names = list(dict.fromkeys(environments))
+        return cls(time, names[0]) if len(names) == 1 else cls(time, None, disputed=names)
 
 
 class Invocation(Struct, omit_defaults=True):
@@ -65,6 +72,7 @@ class Invocation(Struct, omit_defaults=True):
     next_block: Origin | None = None
     block_begun: bool = False
     forced: bool = False
+    disputed: list[str | None] = field(default_factory=list)
 
 
 class UnclaimedEnd(Struct):
@@ -119,15 +127,19 @@ class Ledger:
         if launch is None or time - launch.time > _LAUNCH_VALID:
             state.launches.clear()
             return Launch(time, None)
-        if any(other.environment != launch.environment for other in state.launches):
-            for other in (launch, *state.launches):
-                other.environment = None
+        if state.launches:
+            together = (launch, *state.launches)
+            possible = (name for each in together for name in each.disputed or [each.environment])
+            agreed = Launch.in_one_of(time, possible)
+            for each in together:
+                each.environment, each.disputed = agreed.environment, agreed.disputed
         return launch
 
     def invoke(self, run_id: str, time: datetime) -> Invocation:
         invocations = self.state.invocations
         if run_id not in invocations:
-            invocations[run_id] = Invocation(self.claim_launch(time).environment)
+            launch = self.claim_launch(time)
+            invocations[run_id] = Invocation(launch.environment, disputed=launch.disputed)
             if len(invocations) > MAX_OPEN:
                 del invocations[next(iter(invocations))]
         return invocations[run_id]
@@ -151,6 +163,7 @@ class Ledger:
             meltano_run_id=run_id,
             state_id=state_id,
             environment=process.environment,
+            disputed_environments=process.disputed,
         )
         apply_state_id(run, self.plugin_types)
         unsigned_end = command == "run" and invocation is None
@@ -190,7 +203,11 @@ class Ledger:
             for block in self.state.blocks:
                 if block is successor:
                     break
-                if block.run.state_id == state_id:
+                if block.run.state_id != state_id:
+                    continue
+                # Older versions do not log `--force`, which then shows only in the heartbeat.
+                row = self.database.row_of(block.run)
+                if not (row and row.is_beating_at(successor.run.started)):
                     self.retire(block, SUPERSEDED)
 
     def consult_database(self, now: datetime) -> None:

@@ -19,7 +19,7 @@ from meltano_lineage.logs.lineage_lines import hear_lineage
 from meltano_lineage.logs.lines import UNDECODABLE, Line
 from meltano_lineage.logs.loads import Load, add_load, parse_load
 from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
-from meltano_lineage.logs.runs import LoggedLoad, StreamActivity
+from meltano_lineage.logs.runs import LoggedLoad, LogPosition, StreamActivity
 from meltano_lineage.schemas import MAX_STREAMS, outline
 
 _BEGINNING = re.compile(
@@ -49,18 +49,19 @@ class _SingerMessage(msgspec.Struct):
 class Listener:
     """Follows one plugin of one block. All that it learns is kept in the block."""
 
-    __slots__ = ("block", "streams", "surplus")
+    __slots__ = ("block", "raised", "streams", "surplus")
     role: ClassVar[Role]
 
     def __init__(self, block: Block) -> None:
         self.block = block
+        self.raised: Line | None = None  # The last exception among the lines being heard.
         self.surplus = 0  # Lines about streams past the limit.
         self.streams: dict[str, StreamActivity] = {}
         if self.role != "mapper":
             self.streams = block.run.extracted if self.role == "extractor" else block.run.loaded
 
-    def hear(self, lines: list[Line]) -> int:
-        """Take consecutive lines of the plugin. Return how many hold a damaged message."""
+    def hear(self, lines: list[Line], file: str, start: int) -> int:
+        """Take the plugin's lines from number `start` on. Return how many are damaged."""
         block, streams, damaged = self.block, self.streams, 0
         counted = None  # The last metric since the last line of text.
         for line in lines:
@@ -89,6 +90,9 @@ class Listener:
                 totals[name] = totals.get(name, 0) + metric.value
         if counted is not None:
             self._after_metric(counted)
+        if self.raised is not None:
+            number = next(n for n, line in enumerate(lines, start) if line is self.raised)
+            block.raised_at[self.role], self.raised = LogPosition(file, number), None
         block.heard = lines[-1].timestamp or block.heard
         damaged, self.surplus = damaged + self.surplus, 0
         return damaged
@@ -127,7 +131,7 @@ class Listener:
         block, role, text = self.block, self.role, line.event
         if line.plugin_exception:
             if _CLASS_NAME.fullmatch(line.plugin_exception.type):
-                block.exceptions[role] = line.plugin_exception.type
+                block.exceptions[role], self.raised = line.plugin_exception.type, line
         elif text.endswith("Traceback (most recent call last):"):
             if role not in block.in_traceback:
                 block.in_traceback.append(role)
@@ -136,7 +140,7 @@ class Listener:
         elif text and not text[0].isspace():
             block.in_traceback.remove(role)
             if found := _RAISED.match(text[:400]):
-                block.exceptions[role] = found[1] or found[2]
+                block.exceptions[role], self.raised = found[1] or found[2], line
 
     def _activity(self, stream: str) -> StreamActivity:
         if stream not in self.streams:

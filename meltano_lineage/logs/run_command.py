@@ -31,6 +31,12 @@ def _no_environment(ledger: Ledger, entry: Entry) -> None:
         ledger.launch(entry.time, None)
 
 
+def _dry_run(ledger: Ledger, entry: Entry) -> None:
+    """Its launch will start no block, and must cast no doubt on those of other processes."""
+    if not entry.line.run_id:
+        ledger.claim_launch(entry.time)
+
+
 def _block_started(ledger: Ledger, entry: Entry) -> None:
     if found := _JOB.match(entry.line.event):
         if invocation := ledger.state.invocations.get(entry.line.run_id or ""):
@@ -80,10 +86,9 @@ def _extract_load_ended(ledger: Ledger, entry: Entry, detail: Detail) -> None:
         blocks = [block for block in ledger.state.blocks if block.unsigned_end]
     if detail.success:
         outcome = Outcome("COMPLETE", entry.time, entry.position)
-        environments = {block.run.environment for block in blocks}
         if not run_id and blocks:
-            environment = environments.pop() if len(environments) == 1 else None
-            ledger.state.sequel = Launch(entry.time, environment)
+            possible = (name for block in blocks for name in block.run.possible_environments)
+            ledger.state.sequel = Launch.in_one_of(entry.time, possible)
     elif found := REFUSAL.search(error[:600]):
         block = _unstarted(ledger, entry, blocks, found[1])
         ledger.close(block, Outcome("FAIL", entry.time, entry.position, REFUSED))
@@ -93,7 +98,9 @@ def _extract_load_ended(ledger: Ledger, entry: Entry, detail: Detail) -> None:
         return
     else:
         outcome = _failure(entry, detail)
-    if blocks:
+    if wordless := _wordless(ledger, entry, blocks, "SUCCESS" if detail.success else "FAIL"):
+        ledger.close(wordless, outcome)
+    elif blocks:
         end_one_of(ledger, blocks, outcome)
 
 
@@ -101,6 +108,19 @@ def _unstarted(ledger: Ledger, entry: Entry, blocks: list[Block], state_id: str 
     """The block of a run that failed before any plugin logged. Only Meltano 4 has opened it."""
     silent = [b for b in blocks if not b.spoke and state_id in (None, b.run.state_id)]
     return silent[-1] if silent else ledger.start(entry, state_id)
+
+
+def _wordless(ledger: Ledger, entry: Entry, blocks: list[Block], state: str) -> Block | None:
+    """The block of a run that ends with no plugin having logged, if the database has it."""
+    run_id, launches = entry.line.run_id, ledger.state.launches
+    if blocks and (run_id or not launches):
+        return None
+    rows = ledger.database.rows_ended(entry.time, state, run_id)
+    if len(rows) != 1 or any(block.run.started >= rows[0].started for block in blocks):
+        return None
+    if not run_id and not any(launch.time <= rows[0].started for launch in launches):
+        return None
+    return ledger.start(entry, rows[0].state_id)
 
 
 def _could_not_start(
@@ -116,8 +136,10 @@ def _could_not_start(
         run.extractor = plugin
     elif kind == "loaders":
         run.loader = plugin
-    if not run.state_id and (row := ledger.database.row_of(run)):
-        run.state_id = row.state_id
+    if not run.state_id:
+        rows = ledger.database.rows_ended(entry.time, "FAIL", entry.line.run_id)
+        state_ids = {row.state_id for row in rows if plugin in row.state_id}
+        run.state_id = state_ids.pop() if len(state_ids) == 1 else None
     apply_state_id(run, ledger.plugin_types)
     ledger.close(block, outcome)
 
@@ -145,8 +167,14 @@ def _run_ended(ledger: Ledger, entry: Entry) -> None:
     if len(commands := command_blocks.commands_of(ledger, run_id)) == 1:
         command_blocks.close(ledger, commands[0], "ABORT")
     blocks = ledger.blocks_of(run_id)
+    invocation = ledger.state.invocations.get(run_id)
+    if not blocks and invocation and (origin := invocation.next_block):
+        # Meltano 3.8 and 3.9 log no start, so a block that is cut off in discovery is not open.
+        rows = ledger.database.rows_ended(entry.time, "FAIL", run_id)
+        if len(rows) == 1 and origin.time <= rows[0].alive_until:
+            blocks = [ledger.start(entry, rows[0].state_id)]
     # A run id can be given to several processes. If so, this line may be the end of another.
-    if ledger.state.invocations.get(run_id) and not blocks:
+    if invocation and not blocks:
         del ledger.state.invocations[run_id]
     if len(blocks) != 1 or detail_of(entry.raw).status == "success":
         return
@@ -161,6 +189,7 @@ def _run_ended(ledger: Ledger, entry: Entry) -> None:
 HANDLERS: dict[str, Callable[[Ledger, Entry], None]] = {
     "Environment '": _environment_named,
     "No active environment": _no_environment,
+    "Dry run, but would have run block 1/": _dry_run,
     "Running job with name": _block_started,
     "Force option is enabled": _forced,
     "Created configuration": _mapping_configured,

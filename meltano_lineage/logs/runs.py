@@ -75,6 +75,8 @@ class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     state_id: str | None = None
     state_id_suffix: str | None = None
     environment: str | None = None
+    disputed_environments: list[str | None] = field(default_factory=list)
+    """Those of the processes that started together with this one, if they differ."""
     extractor: str | None = None
     loader: str | None = None
     mappers: list[str] = field(default_factory=list)
@@ -95,3 +97,7 @@ class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     loaded: dict[str, StreamActivity] = field(default_factory=dict)
     """By the stream name that the loader saw."""
     loads: list[LoggedLoad] = field(default_factory=list)
+
+    @property
+    def possible_environments(self) -> list[str | None]:
+        return [self.environment] if self.environment else self.disputed_environments or [None]

@@ -18,6 +18,8 @@ _HEARTBEAT_VALID = timedelta(minutes=5)
 _HEARTBEATLESS_VALID = timedelta(hours=24)
 # A block's row is written about when its first line is, or later if plugins must be installed.
 _SIGNED_START_LAG = timedelta(minutes=10)
+_CLOSING_TIME = timedelta(seconds=1)
+_PULSE = timedelta(seconds=1.5)  # Meltano beats once a second.
 _LOCK_WAIT_SECONDS = 1
 _QUERY = """
     SELECT job_name, state, run_id, started_at, ended_at, last_heartbeat_at FROM runs
@@ -38,6 +40,12 @@ class RunRow(msgspec.Struct, array_like=True):
         self.started = utc(self.started)
         self.ended = self.ended and utc(self.ended)
         self.heartbeat = self.heartbeat and utc(self.heartbeat)
+
+    def is_of(self, run_id: str) -> bool:
+        return self.run_id.replace("-", "") == run_id.replace("-", "")
+
+    def is_beating_at(self, time: datetime) -> bool:
+        return bool(self.heartbeat and time - self.heartbeat < _PULSE and time < self.alive_until)
 
     @property
     def alive_until(self) -> datetime:
@@ -65,19 +73,27 @@ class SystemDatabase:
             if run.state_id in (None, row.state_id) and run.started <= row.alive_until
         ]
         if run.meltano_run_id:
-            run_id = run.meltano_run_id.replace("-", "")
-            rows = [
-                row
-                for row in rows
-                if row.run_id.replace("-", "") == run_id
-                and row.started <= run.started + _SIGNED_START_LAG
-            ]
+            latest = run.started + _SIGNED_START_LAG
+            rows = [row for row in rows if row.is_of(run.meltano_run_id) and row.started <= latest]
             return min(rows, key=lambda row: abs(row.started - run.started), default=None)
         pair = f":{run.extractor}-to-{run.loader or ''}"
         rows = [row for row in rows if row.started <= run.started and pair in row.state_id]
         if len({row.state_id for row in rows}) != 1:
             return None
         return max(rows, key=lambda row: row.started)
+
+    def rows_ended(self, time: datetime, state: str, run_id: str | None) -> list[RunRow]:
+        """The rows that an end line can stand for. Meltano closes the row, then logs the line."""
+        if self._path is None:
+            return []
+        return [
+            row
+            for row in self._rows_around(self._path, time.date())
+            if row.state == state
+            and row.ended
+            and timedelta(0) <= time - row.ended < _CLOSING_TIME
+            and (run_id is None or row.is_of(run_id))
+        ]
 
     def _rows_around(self, path: Path, day: date) -> list[RunRow]:
         """The table has no index on time, so it is read a day at a time."""

@@ -14,6 +14,7 @@ from meltano_lineage.logs.runs import LoggedLoad
 from tests.support.logs import all_runs
 
 LAUNCH = {"event": "Environment 'dev' is active"}
+PROD_LAUNCH = {"event": "Environment 'prod' is active"}
 
 
 def signed(number, job="dev:tap-a-to-target-a"):
@@ -64,7 +65,7 @@ def runs_of(tmp_path):
 
 
 def at(second):
-    return f"2024-05-06 07:08:{second:02}.000000"
+    return f"2024-05-06 07:08:{second:09.6f}"
 
 
 def test_a_failed_sync_is_not_complete(runs_of):
@@ -115,6 +116,40 @@ def test_a_killed_run_ends_by_the_database(runs_of, state):
     assert run.result == "ABORT"
 
 
+def test_a_run_with_a_heartbeat_outlives_a_forced_one(runs_of):
+    job = "dev:tap-a-to-target-a"
+    runs = runs_of(
+        *(tap("hi", **signed(1)), LAUNCH, tap("hi", **signed(2)), end()),
+        *(tap(metric(1, stream="a"), **signed(1)), end()),
+        rows=[(job, "SUCCESS", 1, 0, 5), (job, "SUCCESS", 2, 2, 3)],
+    )
+    assert [(run.result, counts(run)) for run in runs] == [("COMPLETE", {"a": 1}), ("COMPLETE", {})]
+
+
+def test_a_failed_discovery_has_the_loader_of_the_row_that_ended_with_it(runs_of):
+    failure = end(False, err="Cannot start plugin tap-a: Catalog discovery failed")
+    rows = [("dev:tap-a-to-x", "RUNNING", 1, 0, 0), ("dev:tap-a-to-y", "FAIL", 2, 0, 0.99)]
+    (run,) = runs_of(LAUNCH, failure, rows=rows)
+    assert (run.extractor, run.loader) == ("tap-a", "y")
+
+
+def test_the_end_of_a_wordless_run_is_not_that_of_a_killed_one(runs_of):
+    rows = [("dev:tap-a-to-target-a", "FAIL", 1, 0, 0), ("dev:tap-b-to-y", "SUCCESS", 2, 1, 2)]
+    runs = runs_of(tap("hi", **signed(1)), LAUNCH, end(), rows=rows)
+    assert [(run.extractor, run.result) for run in runs] == [
+        ("tap-a", "ABORT"),
+        ("tap-b", "COMPLETE"),
+    ]
+
+
+@pytest.mark.parametrize(("ends", "result"), [([], "ABORT"), ([end(False, **signed(1))], "FAIL")])
+def test_a_run_that_ends_before_a_plugin_logs_is_one_run(runs_of, ends, result):
+    own = {"event": "Running catalog discovery", **signed(1)}
+    last = {"event": "Run completed", "status": "failure", **signed(1)}
+    (run,) = runs_of(own, *ends, last, rows=[("dev:tap-a-to-y", "FAIL", 1, 0, 1)])
+    assert (run.result, run.extractor, run.loader) == (result, "tap-a", "y")
+
+
 def test_plugin_types_split_a_state_id(runs_of):
     start = {"event": "Running job with name 'dev:a-to-b-to-c' and run ID 'x'", **signed(1)}
     (run,) = runs_of(start, plugin_types={"b-to-c": "loaders"})
@@ -144,6 +179,23 @@ def test_counts_are_whole_numbers_however_spelled(runs_of):
 def test_a_refused_el_is_a_failed_run(runs_of, preamble):
     (run,) = runs_of(LAUNCH, {"event": f"{preamble}Another 'sync' pipeline is already running"})
     assert (run.result, run.command, run.state_id) == ("FAIL", "el", "sync")
+
+
+def test_a_refused_el_has_the_plugins_of_the_running_one(runs_of):
+    running = tap("hi", cmd_type="extractor", state_id="sync", run_id=signed(1)["run_id"])
+    runs = runs_of(running, {"event": "Another 'sync' pipeline is already running"})
+    assert [(r.result, r.extractor) for r in runs] == [("RUNNING", "tap-a"), ("FAIL", "tap-a")]
+
+
+def test_a_dry_run_casts_no_doubt_on_the_next_run(runs_of):
+    dry = {"event": "Dry run, but would have run block 1/2."}
+    (run,) = runs_of(LAUNCH, dry, PROD_LAUNCH, tap("hi"), target("hi"), end())
+    assert (run.environment, run.loader) == ("prod", "target-a")
+
+
+def test_a_disputed_environment_holds_for_every_block(runs_of):
+    runs = runs_of(LAUNCH, PROD_LAUNCH, tap("hi"), end(), tap("hi", "tap-b"), end())
+    assert [(r.environment, r.possible_environments) for r in runs] == [(None, ["prod", "dev"])] * 2
 
 
 def test_loads(runs_of):

@@ -85,8 +85,9 @@ def test_failures_name_plugin_exit_code_and_exception():
             ("Catalog discovery failed.", "tap-postgres", None),
         ]
         assert [f.exception for f in failures[:2]] == ["RuntimeError", "OperationalError"]
-        line = log_of(case).read_text().splitlines()[failures[0].position.line - 1]
-        assert "Block run completed" in line
+        lines = log_of(case).read_text().splitlines()
+        for failure in failures:
+            assert (failure.exception or "Block run completed") in lines[failure.position.line - 1]
 
 
 @pytest.mark.parametrize("case", ["v2-debug", "v4-debug"])
