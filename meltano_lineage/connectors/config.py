@@ -29,6 +29,8 @@ class Connector(Struct, frozen=True, omit_defaults=True):
     """Those of `unresolved` that depend on which schedule started the run."""
     defined: bool = True
     """False if the project no longer had the plugin."""
+    environment_known: bool = True
+    """If False, `scheduled` also has the settings that depend on the run's environment."""
 
 
 class UnresolvedError(Exception):
@@ -99,7 +101,13 @@ class Config:
 
     def _unresolved(self, name: str) -> UnresolvedError:
         plugin = self.connector.name
-        if name in self.connector.scheduled:
+        if name in self.connector.scheduled and not self.connector.environment_known:
+            gap = Gap(
+                f"The `{name}` setting of {plugin} differs between environments, "
+                "and the log does not tell which one the run had.",
+                "Use `meltano run`, which logs the environment with each plugin's lines.",
+            )
+        elif name in self.connector.scheduled:
             gap = Gap(
                 f"A schedule's `env` changes the `{name}` setting of {plugin}, "
                 "and the log does not name the schedule.",

@@ -45,7 +45,7 @@ class Witness:
             else None
         )
         key = (
-            run.environment,
+            tuple(run.possible_environments),
             run.extractor,
             run.loader,
             bool(caller),
@@ -94,13 +94,17 @@ class Witness:
 
     def _setup(self, run: PipelineRun, projects: list[Project]) -> Setup:
         """What all the candidates agree on."""
-        setup, *others = (_capture(project, run) for project in projects)
+        readings = [replace(run, environment=name) for name in run.possible_environments]
+        setup, *others = (_capture(project, each) for project in projects for each in readings)
         for other in others:
             setup.extractor = _shared(setup.extractor, other.extractor)
             if setup.loader and other.loader:
                 setup.loader = _shared(setup.loader, other.loader)
             setup.extractor_maps = _either(setup.extractor_maps, other.extractor_maps)
             setup.loader_maps = _either(setup.loader_maps, other.loader_maps)
+        if len(readings) > 1:
+            setup.extractor = replace(setup.extractor, environment_known=False)
+            setup.loader = setup.loader and replace(setup.loader, environment_known=False)
         return setup
 
 
