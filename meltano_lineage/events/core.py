@@ -92,4 +92,6 @@ def child_run_id(parent: str, name: str) -> str:
 def encode(event: Event) -> bytes:
     """Compact JSON. A NUL, which Marquez's database refuses, becomes U+FFFD."""
     body = _encode(event)
-    return _ESCAPED_NUL.sub(rb"\1\\ufffd", body) if b"\\u0000" in body else body
+    if b"\\" in body and b"\\u0000" in body:  # One byte is found ten times as fast.
+        return _ESCAPED_NUL.sub(rb"\1\\ufffd", body)
+    return body
