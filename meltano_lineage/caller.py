@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import os
+import sys
+import time
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timezone
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 
 class MeltanoRun(NamedTuple):
@@ -44,7 +49,17 @@ def meltano_run() -> MeltanoRun | None:
             if "invoke" in words:
                 break
             if "run" in words:
-                return MeltanoRun(words, datetime.fromtimestamp(parent.create_time(), timezone.utc))
+                return MeltanoRun(words, started_at(parent))
     except psutil.Error:
         pass
     return None
+
+
+def started_at(process: Process) -> datetime:
+    """On Linux, psutil counts from a boot time in whole seconds, so it is up to a second early."""
+    import psutil
+
+    started = process.create_time()
+    if sys.platform == "linux":
+        started += time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
+    return datetime.fromtimestamp(started, timezone.utc)
