@@ -102,6 +102,7 @@ def test_since(shop):
 
 
 def test_history_outlives_its_log_catalog_and_config(shop):
+    shop.configure(retention_days=0)
     events = shop.events()
     shop.log.write_text("")
     shutil.rmtree(shop.root / ".meltano/run")
