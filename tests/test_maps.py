@@ -15,7 +15,7 @@ from meltano_lineage.protocol import MapperStarted, RowCount, StreamDataset
 from meltano_lineage.streammaps import analyse, predict
 from tests.support.environment import CHECKOUT
 from tests.support.events import assert_valid, columns, edges, pipelines, rows_loaded, rows_read
-from tests.support.recordings import Recording
+from tests.support.recordings import RECORDINGS, Recording
 
 TEXT = {"type": "string"}
 CUSTOMERS = dict.fromkeys(["id", "name", "email"], TEXT)
@@ -319,3 +319,22 @@ def test_two_mappings_that_meltano_gave_one_name(shop, jobs):
     assert edges(shop.outputs()["customers"])["email_hash"] == ["email"]
     named = shop.events()[0]["run"]["facets"]["meltano_pipeline"]["mappings"]
     assert named == (["first", "second"] if jobs else [])
+
+
+def test_the_recorded_load_through_a_loaders_stream_map(tmp_path):
+    loads = json.loads((RECORDINGS / "loads.json").read_text())
+    [load] = [load for load in loads if "stream_maps" in load["config"]]
+    stream, result = load["stream"], load["result"]
+    shop = Shop.copy("v4-sdk-structured", tmp_path)
+    shop.set("loaders", stream_maps=load["config"]["stream_maps"])
+    catalog = {"streams": [{"tap_stream_id": stream, "schema": load["schema"]}]}
+    (shop.root / ".meltano/run/tap-postgres/tap.properties.json").write_text(json.dumps(catalog))
+    shop.log.write_text(
+        "".join(  # A loader counts rows under the alias.
+            line.replace(stream, result["table"]) if json.loads(line).get("consumer") else line
+            for line in shop.log.read_text().splitlines(keepends=True)
+        )
+    )
+    [output] = shop.stream(stream)["outputs"]
+    assert output["name"].endswith(f".{result['schema']}.{result['table']}")
+    assert (columns(output), edges(output)) == (result["columns"], result["column_sources"])
