@@ -7,14 +7,17 @@ import hypothesis
 import pytest
 
 from tests.support.environment import OUTSIDE_DATA, is_ambient
+from tests.support.golden import Golden
 from tests.support.marquez import running_marquez
 from tests.support.postgres import running_postgres
 from tests.support.superset import running_superset
 
-pytest.register_assert_rewrite("tests.support.events")
-
 hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("repeatable")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="Rewrite tests/golden.")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -30,6 +33,11 @@ def _no_ambient_settings(monkeypatch):
     """Keep the developer's own Meltano project and lineage server out of every test."""
     for name in list(filter(is_ambient, os.environ)):
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def golden(request):
+    return Golden(update=request.config.getoption("--update-golden"))
 
 
 @pytest.fixture(scope="session")

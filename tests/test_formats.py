@@ -14,6 +14,7 @@ from meltano_lineage.project import Project
 from meltano_lineage.store import Ledger
 from meltano_lineage.store.database import FORMAT_VERSION
 from tests.support.environment import CHECKOUT
+from tests.support.stored_fields import described_fields
 
 SAMPLES = CHECKOUT / "tests" / "formats"
 every_version = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -25,8 +26,14 @@ def contents(graph):
     return runs, edges, [graph.info(dataset) for dataset in graph.datasets]
 
 
+def test_no_stored_field_changes_within_a_format_version():
+    """A change needs a higher FORMAT_VERSION, a migration, and that version's own samples."""
+    frozen = (SAMPLES / str(FORMAT_VERSION) / "fields.txt").read_text().splitlines()
+    assert sorted(described_fields()) == frozen
+
+
 @every_version
-def test_a_store_gives_the_lineage_that_it_gave_and_owes_nothing_new(version, tmp_path):
+def test_a_store_gives_the_lineage_that_it_gave_and_owes_nothing_new(version, tmp_path, golden):
     sample = SAMPLES / str(version)
     (tmp_path / "meltano.yml").write_text("environments: [{name: dev}]")
     (store := tmp_path / ".meltano" / "lineage").mkdir(parents=True)
@@ -36,6 +43,7 @@ def test_a_store_gives_the_lineage_that_it_gave_and_owes_nothing_new(version, tm
         [(destination,)] = database.rows("SELECT name FROM destinations")
         assert Ledger(database, destination, "dev").owed(history.select("dev")) == {}
         assert database.document("log reader", ReaderState).cursors
+        golden.check_events(f"store-{version}", history.events(), tmp_path)
     assert contents(graph) == contents(Graph.load(sample / "events.jsonl.gz"))
 
 

@@ -85,6 +85,11 @@ def test_loaded_datasets_columns_and_rows(case):
             }
 
 
+def test_events_equal_the_golden_ones(case, golden):
+    recording, events, *_ = case
+    golden.check_events(f"recordings/{recording.root.name}", events, recording.root)
+
+
 def test_events_are_valid(case, outside):
     assert_valid(case[1], outside)
 

@@ -1,0 +1,79 @@
+"""Every field that the store holds, by its path in the JSON. Class names are not part of it."""
+
+import msgspec
+from msgspec import inspect
+
+from meltano_lineage.dbt.evidence import DbtRun, DbtSetup
+from meltano_lineage.evidence.definitions import DefinitionSetup, Version
+from meltano_lineage.evidence.parents import Parent
+from meltano_lineage.evidence.pipelines import Setup
+from meltano_lineage.logs.reader import ReaderState
+from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.sql.cache import _Analysis
+
+ROOTS = {
+    "runs.body(pipeline)": PipelineRun,
+    "runs.body(dbt)": DbtRun,
+    "runs.body(definition)": Version,
+    "runs.parent": Parent,
+    "setups.body(pipeline)": Setup,
+    "setups.body(dbt)": DbtSetup,
+    "setups.body(definition)": DefinitionSetup,
+    "documents(log reader)": ReaderState,
+    "documents(analyses)": dict[str, _Analysis],
+}
+
+
+def described_fields():
+    """One line for each field: its path, its type and its default."""
+    for name, root in ROOTS.items():
+        yield from _describe(name, inspect.type_info(root))
+
+
+def _describe(path, kind, default="required"):
+    yield f"{path}: {_type(kind)}, {default}"
+    yield from _inside(path, kind)
+
+
+def _inside(path, kind):
+    match kind:
+        case inspect.StructType() | inspect.NamedTupleType():
+            for field in kind.fields:
+                yield from _describe(f"{path}.{field.encode_name}", field.type, _default(field))
+        case inspect.UnionType():
+            for member in kind.types:
+                yield from _inside(path, member)
+        case inspect.CollectionType():
+            yield from _inside(f"{path}[]", kind.item_type)
+        case inspect.TupleType():
+            for index, item in enumerate(kind.item_types):
+                yield from _inside(f"{path}[{index}]", item)
+        case inspect.DictType():
+            yield from _inside(f"{path}{{}}", kind.value_type)
+
+
+def _default(field):
+    if field.required:
+        return "required"
+    value = field.default if field.default is not msgspec.NODEFAULT else field.default_factory()
+    return f"default {msgspec.json.encode(value).decode()}"
+
+
+def _type(kind):
+    match kind:
+        case inspect.StructType():
+            shape = "array" if kind.array_like else "object"
+            return f"{shape}({kind.tag_field}={kind.tag})" if kind.tag else shape
+        case inspect.NamedTupleType():
+            return f"array({', '.join(field.name for field in kind.fields)})"
+        case inspect.UnionType():
+            return " | ".join(sorted(map(_type, kind.types)))
+        case inspect.CollectionType():
+            return f"list[{_type(kind.item_type)}]"
+        case inspect.TupleType():
+            return f"tuple[{', '.join(map(_type, kind.item_types))}]"
+        case inspect.DictType():
+            return f"dict[{_type(kind.key_type)}, {_type(kind.value_type)}]"
+        case inspect.LiteralType():
+            return " | ".join(sorted(map(repr, kind.values)))
+    return type(kind).__name__.removesuffix("Type").lower()
