@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from meltano_lineage.datasets import Gap
+from meltano_lineage.core.datasets import Gap
 from meltano_lineage.history import History
-from meltano_lineage.intake import Reading
-from meltano_lineage.store import Selection, overdue, set_aside
+from meltano_lineage.sources.source import Reading
+from meltano_lineage.store import Selection
 
 
 @dataclass
@@ -17,14 +17,15 @@ class Findings:
     """By job, for its latest run and for its latest complete one, which the graph shows."""
     jobs: int
     overdue: dict[str, int]
-    """How many runs the last publish left owed, by destination. The next may pay them."""
+    """How many runs the last publish left pending, by destination."""
 
     def __bool__(self) -> bool:
         return bool(self.problems or self.gaps)
 
 
 def check(history: History, reading: Reading, selection: Selection) -> Findings:
-    problems = reading.problems + reading.warnings + history.intake.read_superset()
+    set_aside, overdue = history.undelivered(selection)
+    problems = reading.problems + reading.warnings
     problems += [
         Gap(
             f"The `connectors` setting names {name}, which is not a plugin of this project.",
@@ -38,21 +39,9 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
             f"{refusal.event} was set aside: {refusal.reason}",
             "Remove the cause, then publish with --replay --since the run's date.",
         )
-        for refusal in set_aside(history.database, selection)
+        for refusal in set_aside
     ]
-    gaps = _gaps(history, selection)
+    gaps = history.gaps(selection)
     return Findings(
-        problems,
-        {job: list(found) for job, found in gaps.items() if found},
-        len(gaps),
-        overdue(history.database, selection),
+        problems, {job: found for job, found in gaps.items() if found}, len(gaps), overdue
     )
-
-
-def _gaps(history: History, selection: Selection) -> dict[str, dict[Gap, None]]:
-    runs = history.runs
-    last = runs.last(selection, 1) + runs.last(selection, 1, complete=True)
-    gaps: dict[str, dict[Gap, None]] = {}
-    for stored in runs.each({run: start for starts in last for run, start in starts.items()}):
-        gaps.setdefault(stored.job, {}).update(dict.fromkeys(history.gaps_of(stored)))
-    return gaps

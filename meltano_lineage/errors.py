@@ -1,4 +1,4 @@
-"""What can go wrong, split by what the caller does next."""
+"""What can go wrong, split by what to do next."""
 
 from __future__ import annotations
 

@@ -1,22 +1,22 @@
-"""A project's runs: kept in its store, and told as events."""
+"""A project's runs: read from its sources, kept in its store, and given as events."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from contextlib import AbstractContextManager
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from meltano_lineage.datasets import Gap
-from meltano_lineage.dbt.evidence import DbtEvidence
+from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
-from meltano_lineage.events.pipelines import pipeline_events
-from meltano_lineage.events.transforms import dbt_events, definition_event
-from meltano_lineage.evidence.pipelines import Evidence
-from meltano_lineage.flows import Routes, Tracer
-from meltano_lineage.intake import Intake, Progress, Reading
 from meltano_lineage.project import Project
-from meltano_lineage.settings import SettingsByEnvironment
-from meltano_lineage.store import Database, RunStore, Selection, Stored
+from meltano_lineage.sources.context import SourceContext
+from meltano_lineage.sources.parent_runs import set_parents
+from meltano_lineage.sources.registry import SOURCES
+from meltano_lineage.sources.source import Audience, Progress, Reading, Refresh, Servers, Summary
+from meltano_lineage.store import Deliveries, Selection, SetAside, overdue, set_aside
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -34,93 +34,127 @@ class History:
     ) -> None:
         self.project = project
         self.environment = environment or project.active_environment
-        self._settings_of = SettingsByEnvironment(project)
-        self.settings = self._settings_of(self.environment)
-        self.database = Database(project.system_directory / "lineage")
-        self.runs = RunStore(self.database)
-        self._tracer = Tracer(self._settings_of)
-        self.intake = Intake(
-            self.runs, self._settings_of, self._tracer, self.environment, log_files
-        )
+        self._context = context = SourceContext(project, self.environment, log_files, SOURCES)
+        self._sources, self._log, self._runs = context.sources, context.log, context.runs
+        self._database = context.runs.database
+        self._is_refreshed = False
+        self.settings = context.settings
+        self.store_path = self._database.path
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.database.close()
+        self._database.close()
 
-    def refresh(self, progress: Progress | None = None) -> Reading:
-        """Take in what is new. It is safe to interrupt, and to run twice at once."""
-        return self.intake.refresh(progress)
+    def refresh(self, progress: Progress | None = None, *, servers: Servers = "latest") -> Reading:
+        """Read what is new in every source. It is safe to interrupt, and to run twice at once."""
+        refresh = Refresh(self.project, not self._is_refreshed, servers, progress)
+        with self.lock("read"):
+            self._refresh_sources(refresh, remote=False)
+            if refresh.is_first:
+                set_parents(self._runs, refresh.finished, self.project, self.environment)
+            if refresh.is_first or refresh.finished:
+                self._forget_old_runs()
+        self._refresh_sources(refresh, remote=True)
+        self.project, self._is_refreshed = refresh.project, True
+        refresh.reading.changed |= bool(refresh.finished)
+        return refresh.reading
+
+    def refresh_servers(self) -> Reading:
+        """Do the part that `refresh(servers="skip")` left out."""
+        refresh = Refresh(self.project, False, "latest")
+        self._refresh_sources(refresh, remote=True)
+        return refresh.reading
 
     def select(self, environment: str | None = None, since: datetime | None = None) -> Selection:
-        return Selection(environment=environment, since=since, ids=self.intake.visitors)
-
-    def routes(self, evidence: Evidence) -> Routes:
-        return self._tracer.routes(evidence)
-
-    def gaps_of(self, stored: Stored) -> list[Gap]:
-        if isinstance(stored, Evidence):
-            return self.routes(stored).all_gaps()
-        if isinstance(stored, DbtEvidence):
-            return stored.run.gaps + [
-                Gap(f"{node.location or node.name}: {gap.reason}", gap.fix)
-                for node in stored.setup.nodes.values()
-                for gap in node.gaps
-            ]
-        return stored.setup.transform.gaps
-
-    def events_of(self, stored: Stored) -> Iterator[Event]:
-        settings = self._settings_of(stored.run.environment)
-        if isinstance(stored, Evidence):
-            yield from pipeline_events(stored, self.routes(stored), settings.job_namespace)
-        elif isinstance(stored, DbtEvidence):
-            yield from dbt_events(stored, settings)
-        else:
-            yield definition_event(stored.setup.transform, stored.job, stored.run.started, settings)
+        return Selection(environment=environment, since=since, ids=self._log.one_off_runs)
 
     def events(self, selection: Selection | None = None) -> Iterator[Event]:
         """The events of the selected runs, by default of all, oldest run first."""
-        for stored in self.runs.each(self.runs.all(selection or self.select())):
-            yield from self._outgoing(stored)
+        return self._events(self._runs.all(selection or self.select()), "export")
 
     def current_events(
         self, selection: Selection | None = None, recent: int = 0
     ) -> Iterator[Event]:
         """All that the graph needs, however long the history, and each job's `recent` last runs."""
         selection = selection or self.select()
-        starts = self.runs.current(selection)
-        for runs in self.runs.last(selection, recent) if recent else ():
+        starts = self._runs.current(selection)
+        for runs in self._runs.last(selection, recent) if recent else ():
             starts |= runs
-        return self._events_of_each(starts)
+        return self._events(starts, "graph")
 
     def previous_events(self, selection: Selection | None = None) -> Iterator[Event]:
         """As `current_events` was before the latest complete run of each job that has had two."""
         selection = selection or self.select()
-        starts = self.runs.current(selection)
-        for runs in self.runs.last(selection, 2, complete=True):
+        starts = self._runs.current(selection)
+        for runs in self._runs.last(selection, 2, complete=True):
             if len(runs) == 2:
                 starts |= runs
                 del starts[next(iter(runs))]
-        return self._events_of_each(starts)
+        return self._events(starts, "graph")
+
+    def summaries(self, selection: Selection) -> Iterator[tuple[Summary, list[Gap]]]:
+        """Each job's latest run, whatever its result, with its gaps. Oldest first."""
+        for stored in self._runs.latest(selection):
+            source = self._sources[stored.source]
+            yield source.summary(stored), source.gaps(stored)
+
+    def gaps(self, selection: Selection) -> dict[str, list[Gap]]:
+        """By job, for its latest run and for its latest complete one, which the graph shows."""
+        last = self._runs.last(selection, 1) + self._runs.last(selection, 1, complete=True)
+        gaps: dict[str, list[Gap]] = {}
+        for stored in self._runs.each(dict(run for runs in last for run in runs.items())):
+            gaps.setdefault(stored.job, []).extend(self._sources[stored.source].gaps(stored))
+        return {job: list(dict.fromkeys(found)) for job, found in gaps.items()}
+
+    def count_by_environment(self, selection: Selection) -> dict[str | None, int]:
+        return self._runs.count_by_environment(selection)
+
+    def has_completed(self, selection: Selection, times: int) -> bool:
+        """Whether any job has that many complete runs."""
+        return any(len(runs) == times for runs in self._runs.last(selection, times, complete=True))
+
+    def warehouse(self) -> Warehouse:
+        """The environment's known tables. Each call gives a new one, which may be added to."""
+        return self._context.warehouse(self.environment)
+
+    def is_log(self, path: Path) -> bool:
+        logs, _ = self._log.locate(self.project)
+        return any(path.resolve() == Path(log).resolve() for log in logs)
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        """Keep other processes from doing the same work on this store."""
+        return self._database.lock(name)
+
+    def require_writable_store(self) -> None:
+        self._database.require_kept()
+
+    def deliveries(self, destination: str, environment: str | None) -> Deliveries:
+        return Deliveries(self._database, destination, environment)
 
     def deliverable(self, run_id: str) -> tuple[list[Event], bool]:
         """A run's events that can no longer change, and whether they are all of them."""
-        stored = self.runs.get(run_id)
+        stored = self._runs.get(run_id)
         if stored is None:
             return [], False
-        events = self._outgoing(stored)
-        if not isinstance(stored, Evidence) or stored.run.result != "RUNNING":
-            return list(events), True
-        # Datasets may still change, and Marquez would keep the wrong ones beside the right.
-        return [next(events)] if stored.run.extractor and stored.run.loader else [], False
+        events = self._sources[stored.source].events(stored, "delivery")
+        return list(events), stored.run.result != "RUNNING"
 
-    def _outgoing(self, stored: Stored) -> Iterator[Event]:
-        """Teams that leave dbt's events to dbt-ol still have its models in the local graph."""
-        settings = self._settings_of(stored.run.environment)
-        if settings.dbt_events or not isinstance(stored, DbtEvidence):
-            yield from self.events_of(stored)
+    def undelivered(self, selection: Selection) -> tuple[list[SetAside], dict[str, int]]:
+        """The events that were set aside, and how many runs are pending for each destination."""
+        return set_aside(self._database, selection), overdue(self._database, selection)
 
-    def _events_of_each(self, starts: dict[str, float]) -> Iterator[Event]:
-        for stored in self.runs.each(starts):
-            yield from self.events_of(stored)
+    def _refresh_sources(self, refresh: Refresh, *, remote: bool) -> None:
+        for source in self._sources.values():
+            if source.is_remote == remote:
+                source.refresh(refresh)
+
+    def _events(self, starts: dict[str, float], audience: Audience) -> Iterator[Event]:
+        for stored in self._runs.each(starts):
+            yield from self._sources[stored.source].events(stored, audience)
+
+    def _forget_old_runs(self) -> None:
+        if (days := self.settings.retention_days) and self._log.one_off_runs is None:
+            limit = datetime.now(timezone.utc) - timedelta(days=days)
+            self._runs.forget(min(limit, self._log.oldest or limit))

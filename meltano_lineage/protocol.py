@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from meltano_lineage.datasets import JsonSchema
+from meltano_lineage.core.datasets import JsonSchema
 
 MARKER = "LINEAGE: "
 VERSION: Literal[1] = 1
@@ -26,7 +26,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 SourceKind = Literal["copied", "transformed", "masked", "condition"]
 
 
-class Source(Struct, frozen=True):
+class InputColumn(Struct, frozen=True):
     """An input column. A `condition` chooses the value without being part of it."""
 
     column: str
@@ -37,7 +37,7 @@ class ColumnMap(Struct, frozen=True, omit_defaults=True):
     """An output column that is new or changed. A constant has no sources."""
 
     schema: JsonSchema
-    sources: list[Source]
+    sources: list[InputColumn]
     expression: str | None = None
 
 
@@ -123,7 +123,7 @@ def stream_mapping(
     changed = {
         name: column
         for name, column in outputs.items()
-        if column.sources != [Source(name, "copied")] or column.schema != inputs.get(name)
+        if column.sources != [InputColumn(name, "copied")] or column.schema != inputs.get(name)
     }
     return StreamMapping(
         version=VERSION,

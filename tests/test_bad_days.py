@@ -69,9 +69,9 @@ def test_a_failed_run_does_not_hide_the_gaps_of_the_graph(shop, runs):
 def test_check_tells_of_an_outage_that_the_step_tolerated(shop, runs):
     url = f"http://{LOOPBACK}:{free_port()}/api/v1/lineage"
     shop.log.write_text("".join(runs))
-    assert "owed" not in shop.cli("check").stdout
+    assert "pending" not in shop.cli("check").stdout
 
     warning = shop.cli("--publish", "--tolerate-outage", "--url", url).stderr
 
     assert warning.count(url) == 1
-    assert f"The last publish left 2 runs owed to {url}." in shop.cli("check").stdout
+    assert f"The last publish left 2 runs pending for {url}." in shop.cli("check").stdout

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import psutil
 
-from meltano_lineage.caller import started_at
+from meltano_lineage.core.process import started_at
 
 TICK = timedelta(milliseconds=20)
 

@@ -9,7 +9,7 @@ from openlineage.client.facet_v2 import output_statistics_output_dataset as writ
 from openlineage.client.serde import Serde
 
 from meltano_lineage.events import encode
-from meltano_lineage.events.core import PRODUCER, child_run_id
+from meltano_lineage.events.envelope import PRODUCER, child_run_id
 from tests.support.events import pipelines
 from tests.support.recordings import Recording
 

@@ -11,7 +11,7 @@ from meltano_lineage.graph import Graph, find, up
 from meltano_lineage.history import History
 from meltano_lineage.logs.reader import ReaderState
 from meltano_lineage.project import Project
-from meltano_lineage.store import Ledger
+from meltano_lineage.store import Database
 from meltano_lineage.store.database import FORMAT_VERSION
 from tests.support.environment import CHECKOUT
 from tests.support.stored_fields import described_fields
@@ -33,16 +33,17 @@ def test_no_stored_field_changes_within_a_format_version():
 
 
 @every_version
-def test_a_store_gives_the_lineage_that_it_gave_and_owes_nothing_new(version, tmp_path, golden):
+def test_a_store_gives_the_lineage_that_it_gave_and_has_nothing_pending(version, tmp_path, golden):
     sample = SAMPLES / str(version)
     (tmp_path / "meltano.yml").write_text("environments: [{name: dev}]")
     (store := tmp_path / ".meltano" / "lineage").mkdir(parents=True)
     (store / "lineage.db").write_bytes(gzip.decompress((sample / "lineage.db.gz").read_bytes()))
     with History(Project(tmp_path)) as history:
-        graph, database = Graph.from_events(history.events()), history.database
+        graph, database = Graph.from_events(history.events()), Database(store)
         [(destination,)] = database.rows("SELECT name FROM destinations")
-        assert Ledger(database, destination, "dev").owed(history.select("dev")) == {}
+        assert history.deliveries(destination, "dev").pending(history.select("dev")) == {}
         assert database.document("log reader", ReaderState).cursors
+        database.close()
         golden.check_events(f"store-{version}", history.events(), tmp_path)
     assert contents(graph) == contents(Graph.load(sample / "events.jsonl.gz"))
 

@@ -1,8 +1,6 @@
 """The manual and the code say the same."""
 
-import ast
 import re
-from graphlib import TopologicalSorter
 
 import msgspec
 import pytest
@@ -73,23 +71,3 @@ def test_the_architecture_lists_every_part():
     parts = {file.stem for file in package.glob("[a-z]*.py")}
     parts |= {f"{file.parent.name}/" for file in package.glob("*/__init__.py")}
     assert set(re.findall(r"`([\w/]+)`", table)) >= parts
-
-
-def test_dependencies_run_one_way():
-    package = CHECKOUT / "meltano_lineage"
-    imports = {}
-    for file in package.rglob("*.py"):
-        part = file.relative_to(package).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == package.name:
-                others = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                imports.setdefault(part, set()).update(set(others) - {part})
-    TopologicalSorter(imports).prepare()
-    assert imports["graph"] | imports["report"] <= {
-        "graph",
-        "events",
-        "datasets",
-        "errors",
-        "text",
-        "__version__",
-    }

@@ -9,8 +9,8 @@ from decimal import Decimal
 from itertools import product
 from typing import Any
 
-from meltano_lineage.datasets import JsonSchema
-from meltano_lineage.schemas import json_types, properties
+from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.singer.schemas import json_types, properties
 
 Kinds = frozenset[str]
 """JSON types but null, `date`, `date-time`, `timedelta`, or `unknown`."""

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from meltano_lineage import streammaps
-from meltano_lineage.flattening import FlatProperty
 from meltano_lineage.protocol import StreamMapping
-from meltano_lineage.schemas import outline, properties
-from meltano_lineage.streammaps import Entry, Route, StreamMapError
+from meltano_lineage.singer import streammaps
+from meltano_lineage.singer.flattening import FlatProperty
+from meltano_lineage.singer.schemas import outline, properties
+from meltano_lineage.singer.streammaps import Entry, Route, StreamMapError
 from meltano_lineage_mappers import command
 from meltano_lineage_mappers.expressions import Expressions
 from meltano_lineage_mappers.flattening import Flattener

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.protocol import ColumnMap, Source, stream_mapping
-from meltano_lineage.schemas import properties
-from meltano_lineage.streammaps import Entry, is_null, matches, removed
+from meltano_lineage.protocol import ColumnMap, InputColumn, stream_mapping
+from meltano_lineage.singer.schemas import properties
+from meltano_lineage.singer.streammaps import Entry, is_null, matches, removed
 from meltano_lineage_mappers import command
 from meltano_lineage_mappers.cases import CASES
 from meltano_lineage_mappers.plans import (
@@ -58,7 +58,7 @@ class RenamePlanner:
         new_name = self._column_namer(stream)
         carry = partial(_rename, stream, new_name) if new_name else dict.copy
         columns = {
-            new: ColumnMap(inputs[old], [Source(old, "copied")])
+            new: ColumnMap(inputs[old], [InputColumn(old, "copied")])
             for new, old in carry({name: name for name in inputs}).items()
         }
         schema, keys = source.schema, source.key_properties or []

@@ -9,9 +9,9 @@ import ast
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from meltano_lineage.datasets import JsonSchema
-from meltano_lineage.schemas import json_types, outline, properties
-from meltano_lineage.streammaps import Entry, Expression
+from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.singer.schemas import json_types, outline, properties
+from meltano_lineage.singer.streammaps import Entry, Expression
 from meltano_lineage_mappers.inference import Inference, Kinds, declared_kinds
 from meltano_lineage_mappers.plans import Schema
 

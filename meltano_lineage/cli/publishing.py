@@ -9,20 +9,13 @@ from contextlib import AbstractContextManager, suppress
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import View, read_superset
+from meltano_lineage.cli.scope import View
+from meltano_lineage.core.text import counted
 from meltano_lineage.errors import LineageError
-from meltano_lineage.publish import (
-    Destination,
-    Receipt,
-    RefusedError,
-    open_destinations,
-    publish,
-)
-from meltano_lineage.text import counted
+from meltano_lineage.publish import Destination, Receipt, RefusedError, open_destinations, publish
 
 _POLL_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 30.0
-_SUPERSET_SECONDS = 900.0
 _MANY_RUNS = 20
 _LISTED_REFUSALS = 10
 _SWITCHED_OFF = "OpenLineage is switched off, so nothing was published."
@@ -34,8 +27,7 @@ def publish_once(view: View, url: str | None, *, replay: bool, tolerant: bool) -
         if not destinations:
             terminal.say(_SWITCHED_OFF)
         receipts = [_publish(view, destination, replay=replay) for destination in destinations]
-        if view.history.settings.superset and destinations:
-            read_superset(view)  # only now, so that it holds nothing back
+        if destinations and _refresh_servers(view):  # only now, so that they hold nothing back
             for index, earlier in enumerate(receipts):
                 if earlier.error is None:
                     receipts[index] = receipt = _publish(view, destinations[index], replay=False)
@@ -46,6 +38,14 @@ def publish_once(view: View, url: str | None, *, replay: bool, tolerant: bool) -
         failed |= _report(receipt, fatal=fatal) and fatal
     if failed:
         raise typer.Exit(1)
+
+
+def _refresh_servers(view: View) -> bool:
+    """Say whether that gave anything new."""
+    reading = view.history.refresh_servers()
+    for warning in reading.warnings:
+        terminal.warn(str(warning))
+    return reading.changed
 
 
 def _publish(view: View, destination: Destination, *, replay: bool) -> Receipt:
@@ -64,15 +64,13 @@ def follow(view: View, url: str | None, *, replay: bool) -> None:
             f"Following the log, and publishing to {', '.join(d.name for d in destinations)}."
         )
         followers = [_Follower(view, destination, replay) for destination in destinations]
-        trouble, superset_due = "", 0.0
+        trouble = ""
         while True:
             try:
-                view.history.refresh()
+                view.history.refresh(servers="skip")
                 for follower in followers:
                     follower.catch_up()
-                if time.monotonic() >= superset_due:
-                    superset_due = time.monotonic() + _SUPERSET_SECONDS
-                    read_superset(view)
+                _refresh_servers(view)
                 trouble = ""
             except LineageError as error:  # such as a meltano.yml that is being edited
                 if trouble != (trouble := str(error)):
@@ -105,7 +103,7 @@ class _Follower:
 
 def _destinations(view: View, url: str | None) -> AbstractContextManager[list[Destination]]:
     history = view.history
-    history.database.require_kept()
+    history.require_writable_store()
     variables = history.project.variables(history.environment)
     return open_destinations(history.settings, variables, history.project.root, url)
 
@@ -121,8 +119,8 @@ def _report(receipt: Receipt, *, fatal: bool) -> bool:
     if receipt.set_aside:
         done += f" and set {len(receipt.set_aside):,} aside, which --replay sends again"
     if receipt.error:
-        owed = f"{counted(receipt.runs_owed, 'run')} still owed"
-        complain(f"{receipt.error.reason} {done}; {owed}. {receipt.error.fix}")
+        pending = f"{counted(receipt.runs_pending, 'run')} still pending"
+        complain(f"{receipt.error.reason} {done}; {pending}. {receipt.error.fix}")
     elif receipt.set_aside:
         complain(f"{done}.")
     else:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import RUNS, Scope, read_superset, report_reading, scoped
+from meltano_lineage.cli.scope import RUNS, Scope, report_reading, scoped
+from meltano_lineage.core.text import counted
 from meltano_lineage.errors import UsageError
-from meltano_lineage.text import counted
 
 if TYPE_CHECKING:
     from meltano_lineage.graph import Graph, Node, Walk
@@ -121,10 +121,9 @@ def diff(
     if files:
         old, new = (Graph.load(*scope.load or (), file) for file in files)
     else:
-        with scope.view() as view:
+        with scope.view("skip") as view:
             report_reading(view)
-            compared = view.history.runs.last(view.selection, 2, complete=True)
-            if all(len(runs) < 2 for runs in compared):
+            if not view.history.has_completed(view.selection, 2):
                 terminal.say("No job has completed twice yet, so there is nothing to compare.")
             old = Graph.from_events(view.history.previous_events(view.selection))
             new = Graph.from_events(view.history.current_events(view.selection))
@@ -148,7 +147,7 @@ def report(
     scope: Scope,
 ) -> None:
     """Write the graph and the run history as one self-contained web page."""
-    from meltano_lineage.files import replacing
+    from meltano_lineage.core.files import replacing
     from meltano_lineage.report import render
 
     graph = _graph(scope, recent=_REPORTED_RUNS)
@@ -168,13 +167,15 @@ def _graph(scope: Scope, recent: int = 0) -> Graph:
                 "Leave them out with --load.",
             )
         return Graph.load(*scope.load)
-    with scope.view() as view:
-        read_superset(view, again=False)
+    with scope.view("any") as view:
         report_reading(view)
-        runs, selection = view.history.runs, view.selection
-        if not runs.current(selection) and runs.last(selection, 1):
+        history, selection, _ = view
+        graph = Graph.from_events(history.current_events(selection, recent))
+        if not (
+            graph.datasets or history.has_completed(selection, 1)
+        ) and history.count_by_environment(selection):
             terminal.say("No run has completed yet, and only those that do enter the graph.")
-        return Graph.from_events(view.history.current_events(selection, recent))
+        return graph
 
 
 def _graph_with(
@@ -189,7 +190,7 @@ def _graph_with(
     except UsageError:
         if scope.load or scope.log_files:
             raise
-        with scope.view() as view, suppress(UsageError):
+        with scope.view("skip") as view, suppress(UsageError):
             earlier = Graph.from_events(view.history.previous_events(view.selection))
             starts = _chosen(earlier, names, labels)
             if gone := [node for node in starts if not _holds(graph, node)]:

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meltano_lineage import __version__
-from meltano_lineage.caller import meltano_run
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import RUNS, Scope, View, read_superset, report_reading, scoped
+from meltano_lineage.cli.scope import RUNS, Scope, View, report_reading, scoped
+from meltano_lineage.core.process import meltano_run
+from meltano_lineage.core.text import counted
 from meltano_lineage.errors import BusyError, UsageError
-from meltano_lineage.text import counted
 
 if TYPE_CHECKING:
     from meltano_lineage.events import Event
@@ -82,9 +82,10 @@ def lineage(
         )
     if follow and "-" in (scope.log_files or ()):
         raise UsageError("--follow cannot follow standard input.", "Name the log's file.")
-    with _tolerating_rivals(tolerate_outage), scope.view() as view:
-        if not publish:
-            read_superset(view)
+    with (
+        _tolerating_busy_store(tolerate_outage),
+        scope.view("skip" if publish else "latest") as view,
+    ):
         report_reading(view, routine=follow or tolerate_outage or bool(meltano_run()))
         if outfile:
             _export(view, outfile)
@@ -100,7 +101,7 @@ def lineage(
 
 
 @contextmanager
-def _tolerating_rivals(tolerant: bool) -> Iterator[None]:
+def _tolerating_busy_store(tolerant: bool) -> Iterator[None]:
     try:
         yield
     except BusyError as error:
@@ -111,8 +112,8 @@ def _tolerating_rivals(tolerant: bool) -> Iterator[None]:
 
 def emit(events: Iterable[Event], outfile: Path | None) -> None:
     """Write events to a file, or to stdout."""
+    from meltano_lineage.core.files import replacing
     from meltano_lineage.events import write_events
-    from meltano_lineage.files import replacing
 
     if outfile is None or str(outfile) == "-":
         write_events(events, sys.stdout.buffer)
@@ -124,7 +125,7 @@ def emit(events: Iterable[Event], outfile: Path | None) -> None:
 
 
 def _export(view: View, outfile: Path) -> None:
-    if view.history.intake.is_log(outfile):
+    if view.history.is_log(outfile):
         raise UsageError(f"{outfile} is the log that is being read.", "Choose another file.")
     emit(view.history.events(view.selection), outfile)
 

@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from meltano_lineage.cli import terminal
+from meltano_lineage.core.text import counted
 from meltano_lineage.errors import SetupError, UsageError
-from meltano_lineage.text import counted
 
 if TYPE_CHECKING:
     from meltano_lineage.history import History
-    from meltano_lineage.intake import Reading
     from meltano_lineage.project import Project
+    from meltano_lineage.sources.source import Reading, Servers
     from meltano_lineage.store import Selection
 
 ProjectDir = Annotated[
@@ -90,7 +90,7 @@ class Scope:
         return Project.find(self.project_dir)
 
     @contextmanager
-    def view(self) -> Iterator[View]:
+    def view(self, servers: Servers) -> Iterator[View]:
         from meltano_lineage.cli.times import parse_when
         from meltano_lineage.history import History
 
@@ -99,7 +99,7 @@ class Scope:
         environment = self._environment(project)
         with History(project, environment=environment, log_files=self.log_files or ()) as history:
             with terminal.progress("Reading the log") as progress:
-                reading = history.refresh(progress)
+                reading = history.refresh(progress, servers=servers)
             selection = history.select(None if self.all_environments else environment, since)
             yield View(history, selection, reading)
 
@@ -149,18 +149,13 @@ def scoped(*options: str) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def read_superset(view: View, *, again: bool = True) -> None:
-    for warning in view.history.intake.read_superset(again=again):
-        terminal.warn(str(warning))
-
-
 def report_reading(view: View, *, routine: bool = False) -> None:
     """Say what was left out. A problem with the log is fatal if it leaves nothing to show.
 
     A `routine` call is unattended: it tells only of problems, and they do not stop it.
     """
     history, selection, reading = view
-    counts = history.runs.count_by_environment(history.select(None, selection.since))
+    counts = history.count_by_environment(history.select(None, selection.since))
     if reading.problems and not counts and not routine:
         *others, last = reading.problems
         for problem in others:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import typer
 
 from meltano_lineage.cli.scope import RUNS, Scope, scoped
-from meltano_lineage.text import counted, printable
+from meltano_lineage.core.text import counted, printable
 
 if TYPE_CHECKING:
-    from meltano_lineage.datasets import Gap
+    from meltano_lineage.core.datasets import Gap
 
 
 @scoped("project_dir")
@@ -30,7 +30,7 @@ def check(scope: Scope) -> None:
     """List set-up problems and gaps in the lineage, each with its fix."""
     from meltano_lineage import checks
 
-    with scope.view() as view:
+    with scope.view("latest") as view:
         findings = checks.check(view.history, view.reading, view.selection)
     if findings.problems:
         _print_section("Set-up", findings.problems)
@@ -39,7 +39,7 @@ def check(scope: Scope) -> None:
     if findings.gaps:
         print("A fix in `connectors` or `datasets` applies at once; others, from the next run on.")
     for destination, runs in findings.overdue.items():
-        print(f"The last publish left {counted(runs, 'run')} owed to {printable(destination)}.")
+        print(f"The last publish left {counted(runs, 'run')} pending for {printable(destination)}.")
     if findings:
         raise typer.Exit(1)
     if findings.jobs:

@@ -34,13 +34,18 @@ def sql(
     outfile: Outfile = None,
 ) -> None:
     """Write the events of SQL files. No project is needed."""
-    from meltano_lineage.events.transforms import definition_event
-    from meltano_lineage.files import open_each, public_name
-    from meltano_lineage.settings import settings_without_project
+    from meltano_lineage.core.files import open_each, public_name
+    from meltano_lineage.core.warehouse import Warehouse
+    from meltano_lineage.settings.utility import settings_without_project
+    from meltano_lineage.sources.sql_files.scripts import (
+        Script,
+        analyse_scripts,
+        read_schema,
+        read_sql,
+    )
+    from meltano_lineage.sources.transform_events import definition_event
     from meltano_lineage.sql import Analyser, Session
-    from meltano_lineage.sql.files import Script, analyse_scripts, read_schema, read_sql
     from meltano_lineage.sql.names import stored_table, target_name
-    from meltano_lineage.warehouse import Warehouse
 
     session = Session(dialect.lower(), public_name(namespace or dialect.lower()))
     texts = {

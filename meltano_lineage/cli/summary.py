@@ -1,4 +1,4 @@
-"""Each pipeline's latest run, for a terminal."""
+"""Each job's latest run, for a terminal."""
 
 from __future__ import annotations
 
@@ -14,94 +14,62 @@ from rich.text import Text
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import View
-from meltano_lineage.datasets import DatasetName
-from meltano_lineage.dbt.evidence import DbtEvidence, DbtRun
-from meltano_lineage.events.pipelines import describe_failure
-from meltano_lineage.evidence.definitions import Definition
-from meltano_lineage.evidence.pipelines import Evidence
-from meltano_lineage.flows import Flow, rows_loaded, rows_read
-from meltano_lineage.logs.runs import PipelineRun
-from meltano_lineage.text import counted, printable
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.text import counted, printable
+from meltano_lineage.sources.source import RunSummary, StreamRow
 
-_DEFINED = {
-    "QUERY": "SQL statement",
-    "DATASET": "Superset dataset",
-    "CHART": "chart",
-    "DASHBOARD": "dashboard",
-}
 _RESULT_STYLES = {"COMPLETE": "green", "FAIL": "red", "ABORT": "yellow", "RUNNING": "cyan"}
 
 
 def one_line(view: View) -> str:
-    latest = list(view.history.runs.latest(view.selection))
-    routes = [view.history.routes(each) for each in latest if isinstance(each, Evidence)]
-    streams = sum(len(each.flows) for each in routes)
-    gaps = sum(len(view.history.gaps_of(each)) for each in latest)
+    latest = list(view.history.summaries(view.selection))
+    pipelines = [s.run.streams for s, _ in latest if s.run and s.run.streams is not None]
+    streams = sum(len({row.stream for row in rows}) for rows in pipelines)
     return (
-        f"Lineage is up to date: {counted(len(routes), 'pipeline')}, "
-        f"{counted(streams, 'stream')}, {counted(gaps, 'gap')}."
+        f"Lineage is up to date: {counted(len(pipelines), 'pipeline')}, "
+        f"{counted(streams, 'stream')}, {counted(sum(len(gaps) for _, gaps in latest), 'gap')}."
     )
 
 
 def print_summary(view: View) -> None:
-    console, history, gaps = terminal.console(), view.history, 0
-    defined: Counter[str] = Counter()
-    for stored in history.runs.latest(view.selection):
-        gaps += len(history.gaps_of(stored))
-        if isinstance(stored, Definition):
-            transform = stored.setup.transform
-            defined[_DEFINED[transform.kind]] += bool(transform.outputs)
-            continue
-        console.print(_heading(stored))
-        if isinstance(stored, Evidence):
-            flows = history.routes(stored).flows
-            console.print(Group(*_pipeline(stored.run, flows, f"{history.project.root}/")))
-        else:
-            console.print(_dbt(stored.run))
-        console.print()
-    if defined.total():
-        console.print(
-            f"Also in the graph: {', '.join(counted(n, k) for k, n in defined.items() if n)}."
-        )
+    console, gaps = terminal.console(), 0
+    nouns: Counter[str] = Counter()
+    for summary, found in view.history.summaries(view.selection):
+        gaps += len(found)
+        if summary.noun:
+            nouns[summary.noun] += 1
+        if summary.run:
+            console.print(Group(*_run(summary.run, f"{view.history.project.root}/")))
+            console.print()
+    if nouns:
+        console.print(f"Also in the graph: {', '.join(counted(n, k) for k, n in nouns.items())}.")
     if gaps:
         advice = "see `meltano invoke lineage check`"
         console.print(f"{counted(gaps, 'gap')} in this lineage: {advice}.", style="yellow")
 
 
-def _heading(stored: Evidence | DbtEvidence) -> Text:
-    run = stored.run
+def _run(run: RunSummary, root: str) -> Iterator[RenderableType]:
     took = f", {_duration(run.ended - run.started)}" if run.ended else ""
-    return Text.assemble(
-        (printable(stored.job), "bold"),
+    yield Text.assemble(
+        (printable(run.job), "bold"),
         (f"  {run.result}  ", f"bold {_RESULT_STYLES[run.result]}"),
         (f"{run.started.astimezone():%Y-%m-%d %H:%M:%S %Z}{took}", "dim"),
     )
-
-
-def _dbt(run: DbtRun) -> Text:
-    built = sum(node.result == "COMPLETE" for node in run.nodes)
-    passed = sum(assertion.success for assertion in run.assertions)
-    parts = [
-        f"{built:,} of {counted(len(run.nodes), 'table')} built" if run.nodes else "",
-        f"{passed:,} of {counted(len(run.assertions), 'test')} passed" if run.assertions else "",
-    ]
-    return Text(f"  {', '.join(filter(None, parts)) or 'No results'}")
-
-
-def _pipeline(run: PipelineRun, flows: list[Flow], root: str) -> Iterator[RenderableType]:
     if run.failure:
-        yield Text(f"  {printable(describe_failure(run.failure))}", "red")
+        yield Text(f"  {printable(run.failure)}", "red")
+    if run.detail:
+        yield Text(f"  {run.detail}")
     if run.result == "RUNNING":
         yield Text("  A killed run logs no end: it turns ABORT when its heartbeat is stale.", "dim")
-    if flows:
-        sources = {flow.source.name.namespace: None for flow in flows}
-        targets = {out.dataset.name.namespace: None for flow in flows for out in flow.outputs}
+    if run.streams:
+        sources = {row.source.namespace: None for row in run.streams}
+        targets = {row.target.namespace: None for row in run.streams if row.target}
         route = f"  {', '.join(sources)} → {', '.join(targets) or '?'}"
         yield Text(printable(route.replace(root, "")), "dim")
-        yield Padding(_streams(run, flows, root), (0, 1), expand=False)
+        yield Padding(_streams(run.streams, root), (0, 1), expand=False)
 
 
-def _streams(run: PipelineRun, flows: list[Flow], root: str) -> Table:
+def _streams(rows: list[StreamRow], root: str) -> Table:
     def name(dataset: DatasetName) -> Text:
         return Text(printable(dataset.name.removeprefix(root)))
 
@@ -110,21 +78,13 @@ def _streams(run: PipelineRun, flows: list[Flow], root: str) -> Table:
         table.add_column(heading, overflow="fold")
     for heading in ("Read", "Loaded", "Columns"):
         table.add_column(heading, justify="right")
-    for flow in flows:
-        stream, source = Text(printable(flow.stream)), name(flow.source.name)
-        read = _number(rows_read(run, flow))
-        if not flow.outputs:
+    for row in rows:
+        stream, source, read = Text(printable(row.stream)), name(row.source), _number(row.read)
+        if row.target:
+            loaded, columns = _number(row.loaded), _number(row.columns)
+            table.add_row(stream, source, name(row.target), read, loaded, columns)
+        else:
             table.add_row(stream, source, "-", read, "-", "-")
-        for output in flow.outputs:
-            columns = output.dataset.columns
-            table.add_row(
-                stream,
-                source,
-                name(output.dataset.name),
-                read,
-                _number(rows_loaded(run, flow, output)),
-                _number(None if columns is None else len(columns)),
-            )
     return table
 
 

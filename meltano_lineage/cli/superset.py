@@ -11,12 +11,12 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import Scope, View, scoped
+from meltano_lineage.core.text import counted, printable
 from meltano_lineage.errors import UsageError
-from meltano_lineage.text import counted, printable
 
 if TYPE_CHECKING:
-    from meltano_lineage.datasets import Gap
-    from meltano_lineage.sync.descriptions import Outcome
+    from meltano_lineage.core.datasets import Gap
+    from meltano_lineage.superset_sync.descriptions import Outcome
 
 app = typer.Typer(
     help="Keep Superset and dbt in step.", no_args_is_help=True, rich_markup_mode=None
@@ -48,11 +48,11 @@ def exposures(
 ) -> None:
     """Write Superset's dashboards as dbt exposures. Your edits to the file are kept."""
     from meltano_lineage.graph import Graph
+    from meltano_lineage.sources.superset.client import connect
+    from meltano_lineage.sources.superset.reading import dashboards
     from meltano_lineage.sql import Analyser
-    from meltano_lineage.superset.client import connect
-    from meltano_lineage.superset.reading import dashboards
-    from meltano_lineage.sync.exposures import write_exposures
-    from meltano_lineage.sync.models import Models
+    from meltano_lineage.superset_sync.exposures import write_exposures
+    from meltano_lineage.superset_sync.models import Models
 
     with _view(scope) as (history, selection, _), connect(history.settings) as client:
         assert history.settings.superset
@@ -76,20 +76,20 @@ def push_descriptions(
 ) -> None:
     """Show what dbt's descriptions and meta would change in Superset; --apply writes it."""
     from meltano_lineage.graph import Graph
-    from meltano_lineage.superset.client import connect
-    from meltano_lineage.superset.locations import Locator
-    from meltano_lineage.sync.backups import Backups
-    from meltano_lineage.sync.descriptions import Push
-    from meltano_lineage.sync.models import Models
+    from meltano_lineage.sources.superset.client import connect
+    from meltano_lineage.sources.superset.locations import Locator
+    from meltano_lineage.superset_sync.backups import Backups
+    from meltano_lineage.superset_sync.descriptions import Push
+    from meltano_lineage.superset_sync.models import Models
 
     with (
         _view(scope) as (history, selection, _),
         connect(history.settings) as client,
-        history.database.lock("superset"),
+        history.lock("superset"),
     ):
         assert history.settings.superset
         models = Models(history, dbt, with_others=True)
-        saved = Backups(history.database.path, client.url)
+        saved = Backups(history.store_path, client.url)
         locator = Locator(client, history.settings.superset, models.warehouse)
         graph = Graph.from_events(history.current_events(selection))
         push = Push(client, locator, models, graph, saved)
@@ -109,17 +109,17 @@ def push_descriptions(
 @scoped("project_dir", "environment")
 def restore(scope: Scope) -> None:
     """Put back what the last push changed, except where it was edited since."""
-    from meltano_lineage.superset.client import connect
-    from meltano_lineage.sync.backups import Backups
-    from meltano_lineage.sync.descriptions import Outcome
-    from meltano_lineage.sync.restore import restore
+    from meltano_lineage.sources.superset.client import connect
+    from meltano_lineage.superset_sync.backups import Backups
+    from meltano_lineage.superset_sync.descriptions import Outcome
+    from meltano_lineage.superset_sync.restore import restore
 
     with (
         _view(scope) as (history, _, _),
         connect(history.settings) as client,
-        history.database.lock("superset"),
+        history.lock("superset"),
     ):
-        last = Backups(history.database.path, client.url).last
+        last = Backups(history.store_path, client.url).last
         outcome = restore(client, last) if last else Outcome()
     if outcome.edits:
         summary = f"Undid {_size(outcome)}."
@@ -134,7 +134,7 @@ def _view(scope: Scope) -> AbstractContextManager[View]:
             "The superset commands are about one environment as it is now.",
             "Leave out --all-environments, --log-file, --since and --load.",
         )
-    return scope.view()
+    return scope.view("skip")
 
 
 def _size(outcome: Outcome) -> str:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TextIO
 
-from meltano_lineage.caller import under_meltano
+from meltano_lineage.core.process import under_meltano
+from meltano_lineage.core.text import printable
 from meltano_lineage.errors import LineageError
-from meltano_lineage.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from meltano_lineage.datasets import DIRECT_KINDS, Dataset, Gap, Kind, Origin
-from meltano_lineage.events.core import Facet, Facets, facet, present
+from meltano_lineage.core.datasets import DIRECT_KINDS, Dataset, Gap, Kind, Origin
+from meltano_lineage.events.envelope import Facet, Facets, facet, present
 
 MAX_FIELD_NAME = 255
 

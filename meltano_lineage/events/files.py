@@ -11,9 +11,9 @@ from typing import BinaryIO
 
 import msgspec
 
+from meltano_lineage.core.files import open_each, reading
 from meltano_lineage.errors import SetupError
-from meltano_lineage.events.core import Event, encode
-from meltano_lineage.files import open_each, reading
+from meltano_lineage.events.envelope import Event, encode
 
 MAX_EVENT_BYTES = 256 * 2**20
 

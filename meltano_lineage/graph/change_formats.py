@@ -6,9 +6,9 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.changes import Change
 from meltano_lineage.graph.formats import node_json
-from meltano_lineage.text import counted, printable
 
 _MOST_LISTED = 25
 _WORDING = {

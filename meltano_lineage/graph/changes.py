@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meltano_lineage.datasets import UNTYPED, DatasetName
+from meltano_lineage.core.datasets import UNTYPED, DatasetName
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import VALUE_KINDS, Node
 from meltano_lineage.graph.walks import down, exposure

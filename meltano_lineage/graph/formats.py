@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from meltano_lineage.datasets import DatasetName
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import VALUE_KINDS, Edge, Node, Stop
 from meltano_lineage.graph.walks import Walk
-from meltano_lineage.text import counted, printable
 
 Paint = Callable[[str, str], str]
 """Gives text a role: `name`, `aside`, `good` or `notice`."""

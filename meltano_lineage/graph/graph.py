@@ -8,7 +8,7 @@ from functools import cache
 
 import msgspec
 
-from meltano_lineage.datasets import UNTYPED, Column, DatasetName
+from meltano_lineage.core.datasets import UNTYPED, Column, DatasetName
 from meltano_lineage.errors import SetupError
 from meltano_lineage.events import Event, encode
 from meltano_lineage.events.files import read_event_texts

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import cached_property
 
-from meltano_lineage.datasets import DatasetName
+from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.graph import wire
 from meltano_lineage.graph.model import Edge, EdgeKind, Node, RunSummary
 from meltano_lineage.graph.wire import RawFacets, WireDataset, WireEvent, facet

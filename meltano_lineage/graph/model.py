@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from meltano_lineage.datasets import Column, DatasetName, Gap
+from meltano_lineage.core.datasets import Column, DatasetName, Gap
 
 ValueKind = Literal["copied", "transformed", "aggregated", "masked"]
 EdgeKind = ValueKind | Literal["filter", "join", "group", "sort", "window", "condition", "feeds"]

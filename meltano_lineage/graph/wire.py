@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from meltano_lineage.datasets import Gap
+from meltano_lineage.core.datasets import Gap
 
 T = TypeVar("T")
 RawFacets = dict[str, Raw]

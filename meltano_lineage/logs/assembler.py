@@ -6,10 +6,9 @@ import re
 
 from msgspec import Struct, field
 
-from meltano_lineage.logs import command_blocks, el_command, run_command, unsigned
+from meltano_lineage.logs import command_blocks, el_command, run_command, without_run_id
 from meltano_lineage.logs.blocks import Block, Role
-from meltano_lineage.logs.commands import CommandListener
-from meltano_lineage.logs.ledger import Entry, Ledger, Origin
+from meltano_lineage.logs.commands import CommandReader
 from meltano_lineage.logs.lines import (
     UNDECODABLE,
     Detail,
@@ -19,8 +18,9 @@ from meltano_lineage.logs.lines import (
     salvage,
     utc,
 )
-from meltano_lineage.logs.output import LISTENERS, Listener
+from meltano_lineage.logs.output import READERS, OutputReader
 from meltano_lineage.logs.state_ids import apply_state_id
+from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry
 
 _HANDLERS = run_command.HANDLERS | el_command.HANDLERS
 _CUE = re.compile("|".join(map(re.escape, _HANDLERS)))
@@ -31,8 +31,8 @@ _RUN_ROLES: dict[tuple[bool, bool], Role] = {
     (True, True): "mapper",
     (False, True): "loader",
 }
-_Speaker = tuple[str | None, str | None, str | None, str | None]
-_Hearer = Listener | CommandListener
+_Writer = tuple[str | None, str | None, str | None, str | None]
+_Reader = OutputReader | CommandReader
 
 
 class Tally(Struct):
@@ -48,19 +48,19 @@ class Tally(Struct):
 
 
 class Assembler:
-    def __init__(self, ledger: Ledger, tally: Tally) -> None:
-        self.ledger = ledger
+    def __init__(self, tracker: BlockTracker, tally: Tally) -> None:
+        self.tracker = tracker
         self._tally = tally
         # Where a plugin's lines go, until a line of Meltano's changes what is open.
-        self._listeners: dict[_Speaker, _Hearer] = {}
+        self._readers: dict[_Writer, _Reader] = {}
 
     def feed(self, lines: list[bytes], file: str, first_number: int) -> None:
-        listeners, tally = self._listeners, self._tally
+        readers, tally = self._readers, self._tally
         tally.lines += len(lines)
         tally.json_lines += len(lines)
-        # Consecutive lines of one plugin are handed to its listener together.
-        listener: _Hearer | None = None
-        speech: list[Line] = []
+        # Consecutive lines of one plugin are handed to its reader together.
+        reader: _Reader | None = None
+        batch: list[Line] = []
         start = first_number
         run_id = job_name = name = cmd_type = None
         for number, raw in enumerate(lines, first_number):
@@ -68,7 +68,7 @@ class Assembler:
                 line = decode_line(raw)
             except UNDECODABLE:
                 line = self._salvage(raw)
-            if listener is not None:
+            if reader is not None:
                 if (
                     line.name == name
                     and line.run_id == run_id
@@ -76,22 +76,22 @@ class Assembler:
                     and line.cmd_type == cmd_type
                     and line.stdio
                 ):
-                    speech.append(line)
+                    batch.append(line)
                     continue
-                tally.skipped += listener.hear(speech, file, start)
-                listener = None
+                tally.skipped += reader.read(batch, file, start)
+                reader = None
             if line.stdio is None or line.cmd_type == "elt":
                 self._meltano_line(line, raw, file, number)
                 continue
-            speaker = line.run_id, line.job_name, line.name, line.cmd_type
-            run_id, job_name, name, cmd_type = speaker
-            speech, start = [line], number
-            listener = listeners.get(speaker) or self._listener_for(line, raw, file, number)
-            if listener is not None and speaker not in listeners:
-                tally.skipped += listener.hear(speech, file, start)
-                listener = None
-        if listener is not None:
-            tally.skipped += listener.hear(speech, file, start)
+            writer = line.run_id, line.job_name, line.name, line.cmd_type
+            run_id, job_name, name, cmd_type = writer
+            batch, start = [line], number
+            reader = readers.get(writer) or self._reader_for(line, raw, file, number)
+            if reader is not None and writer not in readers:
+                tally.skipped += reader.read(batch, file, start)
+                reader = None
+        if reader is not None:
+            tally.skipped += reader.read(batch, file, start)
 
     def _salvage(self, raw: bytes) -> Line:
         if line := salvage(raw, Line):
@@ -100,13 +100,13 @@ class Assembler:
         self._tally.skipped += bool(raw.strip())
         return Line()
 
-    def _entry(self, line: Line, raw: bytes, file: str, number: int) -> Entry | None:
-        time = utc(line.timestamp) if line.timestamp else self.ledger.state.clock
-        return Entry(line, raw, time, file, number) if time else None
+    def _entry(self, line: Line, raw: bytes, file: str, number: int) -> LogEntry | None:
+        time = utc(line.timestamp) if line.timestamp else self.tracker.state.clock
+        return LogEntry(line, raw, time, file, number) if time else None
 
     def _meltano_line(self, line: Line, raw: bytes, file: str, number: int) -> None:
-        ledger, run_id = self.ledger, line.run_id
-        state = ledger.state
+        tracker, run_id = self.tracker, line.run_id
+        state = tracker.state
         cue = _CUE.match(line.event)
         if cue is None:
             # Meltano 3.8 and 3.9 log no start: a block begins with the first line after an end.
@@ -116,24 +116,24 @@ class Assembler:
         if not (entry := self._entry(line, raw, file, number)):
             return
         if run_id and not line.name:
-            invocation = ledger.invoke(run_id, entry.time)
+            invocation = tracker.invoke(run_id, entry.time)
             if cue is None:
-                invocation.next_block = Origin.at(entry)
+                invocation.next_block = FirstLine.at(entry)
                 invocation.block_begun = True
         if cue:
             state.clock = entry.time
-            self._listeners.clear()
-            _HANDLERS[cue[0]](ledger, entry)
+            self._readers.clear()
+            _HANDLERS[cue[0]](tracker, entry)
             if state.ends:
-                unsigned.settle(ledger)
+                without_run_id.settle(tracker)
 
-    def _listener_for(self, line: Line, raw: bytes, file: str, number: int) -> _Hearer | None:
+    def _reader_for(self, line: Line, raw: bytes, file: str, number: int) -> _Reader | None:
         if not line.name or not (entry := self._entry(line, raw, file, number)):
             return None
         if line.cmd_type == "command":
-            return self._command_listener(entry)
-        ledger, detail = self.ledger, detail_of(raw)
-        state, finished = ledger.state, len(ledger.finished)
+            return self._command_reader(entry)
+        tracker, detail = self.tracker, detail_of(raw)
+        state, finished = tracker.state, len(tracker.finished)
         if detail.type == "discovery":
             return self._discovery(line)
         role = _EL_ROLES.get(line.cmd_type) or _RUN_ROLES.get((detail.producer, detail.consumer))
@@ -141,74 +141,76 @@ class Assembler:
             return None
         self._introduce(block, role, line.name.removesuffix(" (out)"))
         if state.ends:
-            ledger.rule_out(block)
-            unsigned.settle(ledger)
-        if len(ledger.finished) != finished or not line.run_id:
-            self._listeners.clear()
-        listener = LISTENERS[role](block)
+            tracker.rule_out(block)
+            without_run_id.settle(tracker)
+        if len(tracker.finished) != finished or not line.run_id:
+            self._readers.clear()
+        reader = READERS[role](block)
         if self._is_settled(block, line):
-            self._listeners[line.run_id, line.job_name, line.name, line.cmd_type] = listener
-        return listener
+            self._readers[line.run_id, line.job_name, line.name, line.cmd_type] = reader
+        return reader
 
-    def _command_listener(self, entry: Entry) -> CommandListener:
-        line, state = entry.line, self.ledger.state
+    def _command_reader(self, entry: LogEntry) -> CommandReader:
+        line, state = entry.line, self.tracker.state
         before = state.commands
-        listener = CommandListener(command_blocks.command_for(self.ledger, entry))
+        reader = CommandReader(command_blocks.command_for(self.tracker, entry))
         if state.commands is not before:  # A block was closed.
-            self._listeners.clear()
+            self._readers.clear()
         if line.run_id or not state.launches:
-            self._listeners[line.run_id, line.job_name, line.name, line.cmd_type] = listener
-        return listener
+            self._readers[line.run_id, line.job_name, line.name, line.cmd_type] = reader
+        return reader
 
     def _is_settled(self, block: Block, line: Line) -> bool:
         """Whether the plugin's next line is sure to belong to the same block."""
-        state = self.ledger.state
+        state = self.tracker.state
         if len(state.blocks) == 1:
             return bool(line.run_id or not (state.launches or state.sequel))
         if block.run.command == "el":
-            return len(self.ledger.blocks_of(line.run_id)) == 1
+            return len(self.tracker.blocks_of(line.run_id)) == 1
         return bool(line.run_id) and line.run_id == block.run.meltano_run_id
 
-    def _discovery(self, line: Line) -> Listener | None:
+    def _discovery(self, line: Line) -> OutputReader | None:
         """Discovery names the extractor, and may raise the exception that fails the run."""
-        blocks = self.ledger.blocks_of(line.run_id) if line.run_id else []
+        blocks = self.tracker.blocks_of(line.run_id) if line.run_id else []
         if len(blocks) != 1:
             return None
         blocks[0].run.extractor = blocks[0].run.extractor or line.name
-        return LISTENERS["extractor"](blocks[0])
+        return READERS["extractor"](blocks[0])
 
-    def _block_for(self, entry: Entry, detail: Detail, role: Role) -> Block | None:
-        ledger, line = self.ledger, entry.line
+    def _block_for(self, entry: LogEntry, detail: Detail, role: Role) -> Block | None:
+        tracker, line = self.tracker, entry.line
         if not line.run_id:
-            return unsigned.block_for(ledger, entry, role)
+            return without_run_id.block_for(tracker, entry, role)
         is_el = line.cmd_type in _EL_ROLES
         state_id = detail.state_id if is_el else line.job_name
-        for block in reversed(ledger.state.blocks):
+        for block in reversed(tracker.state.blocks):
             if block.run.meltano_run_id == line.run_id and block.run.state_id == state_id:
                 return block
         if _UUID.fullmatch(line.run_id):
-            return ledger.start(entry, state_id, "el" if is_el else "run")
+            return tracker.start(entry, state_id, "el" if is_el else "run")
         # A plugin's structured log can overwrite the run id with a key of its own.
-        blocks = [block for block in ledger.state.blocks if block.run.state_id == state_id]
+        blocks = [block for block in tracker.state.blocks if block.run.state_id == state_id]
         if not blocks:
-            return ledger.start(entry, state_id, "el" if is_el else "run")
+            return tracker.start(entry, state_id, "el" if is_el else "run")
         return blocks[0] if len(blocks) == 1 else None
 
     def _introduce(self, block: Block, role: Role, name: str) -> None:
-        ledger, run = self.ledger, block.run
+        tracker, run = self.tracker, block.run
         if role == "extractor":
             run.extractor = name
         elif role == "loader":
             run.loader = name
         elif name not in run.mappers:
             run.mappers.append(name)
-        if ledger.state.mappings and (not block.unsigned_end or len(ledger.state.blocks) == 1):
-            signer = None if block.unsigned_end else run.meltano_run_id
+        if tracker.state.mappings and (
+            not block.end_lacks_run_id or len(tracker.state.blocks) == 1
+        ):
+            wanted = None if block.end_lacks_run_id else run.meltano_run_id
             run.mappings = [
-                mapping for run_id, mapping in ledger.state.mappings if run_id == signer
+                mapping for run_id, mapping in tracker.state.mappings if run_id == wanted
             ]
         if not (run.extractor and run.loader):
-            apply_state_id(run, ledger.plugin_types)
+            apply_state_id(run, tracker.plugin_types)
         if not block.spoke:
             block.spoke = True
-            ledger.supersede(block)
+            tracker.supersede(block)

@@ -10,16 +10,22 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from meltano_lineage.datasets import JsonSchema
+from meltano_lineage.core.datasets import JsonSchema
 from meltano_lineage.logs.lines import Line, utc
 from meltano_lineage.logs.loads import Load, logged_loads
-from meltano_lineage.logs.runs import Failure, LogPosition, PipelineRun, Result, StreamActivity
+from meltano_lineage.store.evidence.runs import (
+    Failure,
+    LogPosition,
+    PipelineRun,
+    Result,
+    StreamActivity,
+)
 
 Role = Literal["extractor", "mapper", "loader"]
 _NUMBERS = re.compile(r"\d+")
 
 
-class Outcome(Struct, omit_defaults=True):
+class BlockEnd(Struct, omit_defaults=True):
     result: Result
     time: datetime
     position: LogPosition
@@ -34,7 +40,7 @@ class Block(Struct, omit_defaults=True):
     heard: datetime
     """When one of its plugins last logged."""
     spoke: bool = False
-    unsigned_end: bool = False
+    end_lacks_run_id: bool = field(default=False, name="unsigned_end")
     """Before Meltano 3.8, the line that ends a block has no run id."""
     announced: bool = False
     """Meltano 4 logs a block's start, and says so when it terminates one."""
@@ -64,13 +70,13 @@ class Block(Struct, omit_defaults=True):
         return role in self.exceptions or (role == "extractor" and self.sync_failed)
 
     def is_cut_short(self) -> bool:
-        """Whether a tap that logs a metric after each stream still owes one."""
+        """Whether a tap that logs a metric after each stream has yet to log one."""
         return self.mid_stream and any(s.metrics for s in self.run.extracted.values())
 
-    def finish(self, outcome: Outcome) -> PipelineRun:
+    def finish(self, outcome: BlockEnd) -> PipelineRun:
         if outcome.result == "COMPLETE" and self.sync_failed:
             cause = "The extractor reported a failed sync."
-            outcome = Outcome("FAIL", outcome.time, outcome.position, cause, "extractor")
+            outcome = BlockEnd("FAIL", outcome.time, outcome.position, cause, "extractor")
         run = self.run
         run.result = outcome.result
         run.ended = max(outcome.time, run.started)
@@ -91,9 +97,9 @@ class Block(Struct, omit_defaults=True):
             run.failure = self._failure(outcome)
         return run
 
-    def abandoned(self, cause: str) -> Outcome:
+    def abandoned(self, cause: str) -> BlockEnd:
         """The end of a run that died without a word, dated by its last line."""
-        return Outcome("ABORT", utc(self.heard), self.run.position, cause)
+        return BlockEnd("ABORT", utc(self.heard), self.run.position, cause)
 
     def _drop_partial_counts(self) -> None:
         for role in self.undercounted:
@@ -102,7 +108,7 @@ class Block(Struct, omit_defaults=True):
         if "loader" in self.undercounted:
             self.loads.clear()
 
-    def _failure(self, outcome: Outcome) -> Failure:
+    def _failure(self, outcome: BlockEnd) -> Failure:
         run, role = self.run, outcome.role
         mapper = run.mappers[0] if len(run.mappers) == 1 else None
         plugins = {"extractor": run.extractor, "loader": run.loader, "mapper": mapper}

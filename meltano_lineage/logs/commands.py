@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct, field
 
 from meltano_lineage.logs.lines import UNDECODABLE, Line, utc
-from meltano_lineage.logs.runs import LogPosition, Result
+from meltano_lineage.store.evidence.runs import LogPosition, Result
 
 Kind = Literal["model", "seed", "snapshot", "test"]
 Status = Literal["started", "success", "warn", "fail", "error"]
@@ -99,38 +99,38 @@ def is_opening(text: str) -> bool:
     return _GREETING in text or bool(_EXTENSION.search(text))
 
 
-class CommandListener:
+class CommandReader:
     __slots__ = ("command",)
 
     def __init__(self, command: CommandRun) -> None:
         self.command = command
 
-    def hear(self, lines: list[Line], _file: str = "", _start: int = 0) -> int:
+    def read(self, lines: list[Line], _file: str = "", _start: int = 0) -> int:
         command = self.command
         for line in lines:
             if line.timestamp:
                 command.ended = max(command.ended, utc(line.timestamp))
             if line.event.startswith("{"):
-                self._hear_json(line.event)
+                self._read_json(line.event)
             elif len(line.event) < _MAX_LINE:
-                self._hear_text(_COLOUR.sub("", line.event).strip())
+                self._read_text(_COLOUR.sub("", line.event).strip())
         return 0
 
-    def _hear_json(self, text: str) -> None:
+    def _read_json(self, text: str) -> None:
         if '"invocation_id"' in text:
             with suppress(*UNDECODABLE):
                 line = msgspec.json.decode(text, type=_JsonLine)
                 self.command.invocation_id = line.info.invocation_id
                 message = _COLOUR.sub("", line.info.msg[:_MAX_LINE]).strip()
-                self._hear_message(message, line.data.node_info.unique_id)
+                self._read_message(message, line.data.node_info.unique_id)
 
-    def _hear_text(self, text: str) -> None:
+    def _read_text(self, text: str) -> None:
         if found := _EXTENSION.search(text):
             self.command.is_dbt, self.command.verb = True, found[1]
         elif found := _STAMPED.match(text):
-            self._hear_message(found[1])
+            self._read_message(found[1])
 
-    def _hear_message(self, message: str, unique_id: str | None = None) -> None:
+    def _read_message(self, message: str, unique_id: str | None = None) -> None:
         command = self.command
         if message.startswith(_GREETING):
             command.is_dbt = True
@@ -140,9 +140,9 @@ class CommandListener:
         elif message == "Building catalog":
             command.verb = "docs"
         elif (found := _PROGRESS.fullmatch(message)) and len(command.nodes) < MAX_NODES:
-            self._hear_progress(found, unique_id)
+            self._read_progress(found, unique_id)
 
-    def _hear_progress(self, progress: re.Match[str], unique_id: str | None) -> None:
+    def _read_progress(self, progress: re.Match[str], unique_id: str | None) -> None:
         command = self.command
         number, subject, response, seconds = progress.groups()
         for kind, pattern in _SUBJECTS:

@@ -5,86 +5,86 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from meltano_lineage.logs.blocks import Block, Outcome, Role
-from meltano_lineage.logs.ledger import Entry, Ledger
+from meltano_lineage.logs.blocks import Block, BlockEnd, Role
 from meltano_lineage.logs.lines import detail_of
 from meltano_lineage.logs.run_command import REFUSAL, REFUSED
 from meltano_lineage.logs.state_ids import RUN_STATE_ID
+from meltano_lineage.logs.tracker import BlockTracker, LogEntry
 
 
-def _started(ledger: Ledger, entry: Entry) -> None:
+def _started(tracker: BlockTracker, entry: LogEntry) -> None:
     if entry.line.run_id:
-        ledger.start(entry, detail_of(entry.raw).state_id, "el")
-        ledger.state.invocations.pop(entry.line.run_id, None)
+        tracker.start(entry, detail_of(entry.raw).state_id, "el")
+        tracker.state.invocations.pop(entry.line.run_id, None)
 
 
-def _dry_run(ledger: Ledger, entry: Entry) -> None:
+def _dry_run(tracker: BlockTracker, entry: LogEntry) -> None:
     """A dry run logs the start and the end of a real one, with this line between them."""
-    for block in reversed(ledger.state.blocks):
+    for block in reversed(tracker.state.blocks):
         run = block.run
         if (
             run.command == "el"
             and not block.spoke
             and entry.line.run_id in (None, run.meltano_run_id)
         ):
-            ledger.discard(block)
+            tracker.discard(block)
             return
 
 
-def _completed(ledger: Ledger, entry: Entry) -> None:
-    _end(ledger, entry, Outcome("COMPLETE", entry.time, entry.position))
+def _completed(tracker: BlockTracker, entry: LogEntry) -> None:
+    _end(tracker, entry, BlockEnd("COMPLETE", entry.time, entry.position))
 
 
-def _plugin_failed(role: Role, ledger: Ledger, entry: Entry) -> None:
+def _plugin_failed(role: Role, tracker: BlockTracker, entry: LogEntry) -> None:
     cause, code = f"The {role} failed.", detail_of(entry.raw).code
-    _end(ledger, entry, Outcome("FAIL", entry.time, entry.position, cause, role, exit_code=code))
+    _end(tracker, entry, BlockEnd("FAIL", entry.time, entry.position, cause, role, exit_code=code))
 
 
-def _failed(ledger: Ledger, entry: Entry) -> None:
-    outcome = Outcome("FAIL", entry.time, entry.position, "The run could not be completed.")
+def _failed(tracker: BlockTracker, entry: LogEntry) -> None:
+    outcome = BlockEnd("FAIL", entry.time, entry.position, "The run could not be completed.")
     if "Catalog discovery failed" in entry.line.event:
         outcome.cause, outcome.role = "Catalog discovery failed.", "extractor"
-    _end(ledger, entry, outcome)
+    _end(tracker, entry, outcome)
 
 
-def _refused(ledger: Ledger, entry: Entry) -> None:
+def _refused(tracker: BlockTracker, entry: LogEntry) -> None:
     """`meltano run` logs this line too, but then ends the block, which is where it is counted."""
     found = REFUSAL.match(entry.line.event)
     if found and not RUN_STATE_ID.fullmatch(found[1]):
-        rivals = [block.run for block in ledger.state.blocks if block.run.state_id == found[1]]
-        block = ledger.start(entry, found[1], "el")
+        rivals = [block.run for block in tracker.state.blocks if block.run.state_id == found[1]]
+        block = tracker.start(entry, found[1], "el")
         if rivals:  # The line names no plugin, but says that this is the running pipeline.
             block.run.extractor, block.run.loader = rivals[-1].extractor, rivals[-1].loader
-        ledger.close(block, Outcome("FAIL", entry.time, entry.position, REFUSED))
+        tracker.close(block, BlockEnd("FAIL", entry.time, entry.position, REFUSED))
 
 
-def _help_offered(ledger: Ledger, entry: Entry) -> None:
+def _help_offered(tracker: BlockTracker, entry: LogEntry) -> None:
     """Some versions of Meltano put their last error after a paragraph on where to find help."""
     entry.line.event = error = entry.line.event.partition("\n\n")[2]
     if error.startswith("ELT could not be completed"):
-        _failed(ledger, entry)
+        _failed(tracker, entry)
     else:
-        _refused(ledger, entry)
+        _refused(tracker, entry)
 
 
-def _end(ledger: Ledger, entry: Entry, outcome: Outcome) -> None:
-    if block := _block_of(ledger, entry):
-        ledger.close(block, outcome)
-    ledger.state.invocations.pop(entry.line.run_id or "", None)
+def _end(tracker: BlockTracker, entry: LogEntry, outcome: BlockEnd) -> None:
+    if block := _block_of(tracker, entry):
+        tracker.close(block, outcome)
+    tracker.state.invocations.pop(entry.line.run_id or "", None)
 
 
-def _block_of(ledger: Ledger, entry: Entry) -> Block | None:
+def _block_of(tracker: BlockTracker, entry: LogEntry) -> Block | None:
     state_id = detail_of(entry.raw).state_id
     blocks = [
         block
-        for block in ledger.blocks_of(entry.line.run_id)
+        for block in tracker.blocks_of(entry.line.run_id)
         if block.run.command == "el" and state_id in (None, block.run.state_id)
     ]
     return blocks[-1] if blocks and (state_id or len(blocks) == 1) else None
 
 
 # By the words with which the line starts.
-HANDLERS: dict[str, Callable[[Ledger, Entry], None]] = {
+HANDLERS: dict[str, Callable[[BlockTracker, LogEntry], None]] = {
     "Running extract & load": _started,
     "Dry run:": _dry_run,
     "Extract & load complete": _completed,

@@ -8,12 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from meltano_lineage import protocol
+from meltano_lineage.core.namespaces import parse_url
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.blocks import Role
-from meltano_lineage.logs.runs import LoggedHop, PipelineRun
-from meltano_lineage.namespaces import parse_url
 from meltano_lineage.protocol import MapperStarted, RowCount, StreamDataset, StreamMapping
-from meltano_lineage.schemas import MAX_COLUMNS, MAX_STREAMS, outline
+from meltano_lineage.singer.schemas import MAX_COLUMNS, MAX_STREAMS, outline
+from meltano_lineage.store.evidence.runs import LoggedHop, PipelineRun
 
 MAX_HOPS = 100
 MAX_OUTPUTS = 1000
@@ -23,7 +23,7 @@ class _StructuredLog(msgspec.Struct):
     message: str
 
 
-def hear_lineage(run: PipelineRun, role: Role, plugin: str, text: str) -> bool:
+def read_lineage(run: PipelineRun, role: Role, plugin: str, text: str) -> bool:
     """Take a line that has the marker. False if it is damaged."""
     try:
         if text.startswith("{"):  # an SDK plugin's structured log, which Meltano left unparsed

@@ -7,7 +7,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from meltano_lineage.logs.runs import LoggedLoad
+from meltano_lineage.store.evidence.runs import LoggedLoad
 
 _ANNOUNCED = re.compile(r"Loading (\d{1,18}) rows into '(.+)'")
 _CONFIRMED = re.compile(r'Loading into (.+?): \{"inserts": (\d{1,18}), "updates": (\d{1,18})')
@@ -19,7 +19,7 @@ _MAX_LINE_LENGTH = 4096
 
 
 class Load(Struct):
-    """Loaders of the pipelinewise family log each batch twice: before and after loading it."""
+    """Loaders of the PipelineWise project log each batch twice: before and after loading it."""
 
     target: LoggedLoad
     announced: int | None = None

@@ -1,6 +1,6 @@
 """What a plugin's own output says about its block.
 
-To read a new kind of line, give it a cue in `_hear_text` of the
+To read a new kind of line, give it a cue in `_read_text` of the
 roles that write it. Keep cues to substring tests: they run on most lines of the log.
 """
 
@@ -12,15 +12,15 @@ from typing import Any, ClassVar
 import msgspec
 
 from meltano_lineage import protocol
-from meltano_lineage.datasets import JsonSchema
+from meltano_lineage.core.datasets import JsonSchema
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.blocks import Block, Role
-from meltano_lineage.logs.lineage_lines import hear_lineage
+from meltano_lineage.logs.lineage_lines import read_lineage
 from meltano_lineage.logs.lines import UNDECODABLE, Line
 from meltano_lineage.logs.loads import Load, add_load, parse_load
 from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
-from meltano_lineage.logs.runs import LoggedLoad, LogPosition, StreamActivity
-from meltano_lineage.schemas import MAX_STREAMS, outline
+from meltano_lineage.singer.schemas import MAX_STREAMS, outline
+from meltano_lineage.store.evidence.runs import LoggedLoad, LogPosition, StreamActivity
 
 _BEGINNING = re.compile(
     r"Beginning (?:\w+ )?sync of "
@@ -46,7 +46,7 @@ class _SingerMessage(msgspec.Struct):
     schema: Any = None
 
 
-class Listener:
+class OutputReader:
     """Follows one plugin of one block. All that it learns is kept in the block."""
 
     __slots__ = ("block", "raised", "streams", "surplus")
@@ -54,20 +54,20 @@ class Listener:
 
     def __init__(self, block: Block) -> None:
         self.block = block
-        self.raised: Line | None = None  # The last exception among the lines being heard.
+        self.raised: Line | None = None  # The last exception among the lines being read.
         self.surplus = 0  # Lines about streams past the limit.
         self.streams: dict[str, StreamActivity] = {}
         if self.role != "mapper":
             self.streams = block.run.extracted if self.role == "extractor" else block.run.loaded
 
-    def hear(self, lines: list[Line], file: str, start: int) -> int:
+    def read(self, lines: list[Line], file: str, start: int) -> int:
         """Take the plugin's lines from number `start` on. Return how many are damaged."""
         block, streams, damaged = self.block, self.streams, 0
         counted = None  # The last metric since the last line of text.
         for line in lines:
             if line.stdio == "stdout":
                 if '"SCHEMA"' in line.event:
-                    damaged += not self._hear_message(line.event)
+                    damaged += not self._read_message(line.event)
                 continue
             metric = line.metric_info
             if metric is None:
@@ -76,7 +76,7 @@ class Listener:
                     if counted is not None:
                         self._after_metric(counted)
                         counted = None
-                    damaged += not self._hear_prose(line)
+                    damaged += not self._read_prose(line)
                     continue
                 if (metric := parse_metric(payload)) is None:
                     damaged += 1
@@ -84,7 +84,7 @@ class Listener:
             counted, tags = metric, metric.tags
             # Nearly every metric just adds to a stream that is already known.
             if (activity := streams.get(tags.stream or "")) is None or tags.status == "failed":
-                self._hear_metric(metric)
+                self._read_metric(metric)
             else:
                 totals, name = activity.metrics, metric.metric
                 totals[name] = totals.get(name, 0) + metric.value
@@ -97,37 +97,37 @@ class Listener:
         damaged, self.surplus = damaged + self.surplus, 0
         return damaged
 
-    def _hear_prose(self, line: Line) -> bool:
+    def _read_prose(self, line: Line) -> bool:
         if _LINEAGE in line.event:
-            return hear_lineage(self.block.run, self.role, line.name or "", line.event)
+            return read_lineage(self.block.run, self.role, line.name or "", line.event)
         if self.block.in_traceback or line.plugin_exception or "Traceback (most" in line.event:
-            self._hear_error(line)
+            self._read_error(line)
         else:
-            self._hear_text(line.event)
+            self._read_text(line.event)
         return True
 
     def _after_metric(self, metric: Metric) -> None:
         """Called with the last of consecutive metrics."""
 
-    def _hear_text(self, text: str) -> None:
+    def _read_text(self, text: str) -> None:
         """Any line of stderr that is neither a metric nor part of a traceback."""
 
-    def _hear_metric(self, metric: Metric) -> None:
+    def _read_metric(self, metric: Metric) -> None:
         """A mapper's metrics count neither what was read nor what was loaded."""
 
-    def _hear_schema(self, stream: str, schema: JsonSchema) -> None:
+    def _read_schema(self, stream: str, schema: JsonSchema) -> None:
         """A loader writes no SCHEMA messages."""
 
-    def _hear_message(self, text: str) -> bool:
+    def _read_message(self, text: str) -> bool:
         try:
             message = msgspec.json.decode(text, type=_SingerMessage)
             if message.type == "SCHEMA" and message.stream:
-                self._hear_schema(message.stream, outline(message.schema))
+                self._read_schema(message.stream, outline(message.schema))
         except (SetupError, *UNDECODABLE):
             return False
         return True
 
-    def _hear_error(self, line: Line) -> None:
+    def _read_error(self, line: Line) -> None:
         block, role, text = self.block, self.role, line.event
         if line.plugin_exception:
             if _CLASS_NAME.fullmatch(line.plugin_exception.type):
@@ -136,7 +136,7 @@ class Listener:
             if role not in block.in_traceback:
                 block.in_traceback.append(role)
         elif role not in block.in_traceback:
-            self._hear_text(text)
+            self._read_text(text)
         elif text and not text[0].isspace():
             block.in_traceback.remove(role)
             if found := _RAISED.match(text[:400]):
@@ -151,11 +151,11 @@ class Listener:
         return self.streams[stream]
 
 
-class ExtractorListener(Listener):
+class ExtractorReader(OutputReader):
     __slots__ = ()
     role = "extractor"
 
-    def _hear_text(self, text: str) -> None:
+    def _read_text(self, text: str) -> None:
         if (at := text.find("Beginning ")) >= 0 and (found := _BEGINNING.match(text, at)):
             block = self.block
             block.stream = stream = found[1] or found[2]
@@ -167,7 +167,7 @@ class ExtractorListener(Listener):
         self.block.mid_stream = False
         self.block.pid = metric.tags.pid
 
-    def _hear_metric(self, metric: Metric) -> None:
+    def _read_metric(self, metric: Metric) -> None:
         block, tags, name = self.block, metric.tags, metric.metric
         if tags.status == "failed" and name in _SYNC_TIMERS:
             block.sync_failed = True
@@ -175,7 +175,7 @@ class ExtractorListener(Listener):
             metrics = self._activity(stream).metrics
             metrics[name] = metrics.get(name, 0) + metric.value
 
-    def _hear_schema(self, stream: str, schema: JsonSchema) -> None:
+    def _read_schema(self, stream: str, schema: JsonSchema) -> None:
         self._activity(stream).schema = schema
 
     def _stream_of(self, metric: Metric) -> str | None:
@@ -190,29 +190,29 @@ class ExtractorListener(Listener):
         return tags.endpoint if counts_stream or tags.endpoint in self.streams else current
 
 
-class MapperListener(Listener):
+class MapperReader(OutputReader):
     __slots__ = ()
     role = "mapper"
 
-    def _hear_prose(self, line: Line) -> bool:
+    def _read_prose(self, line: Line) -> bool:
         if line.name and _ONCE_A_PROCESS.search(line.event):
             processes = self.block.run.processes
             processes[line.name] = processes.get(line.name, 0) + 1
-        return super()._hear_prose(line)
+        return super()._read_prose(line)
 
-    def _hear_schema(self, stream: str, schema: JsonSchema) -> None:
+    def _read_schema(self, stream: str, schema: JsonSchema) -> None:
         self.block.mapped[stream] = schema
 
 
-class LoaderListener(Listener):
+class LoaderReader(OutputReader):
     __slots__ = ()
     role = "loader"
 
-    def _hear_text(self, text: str) -> None:
+    def _read_text(self, text: str) -> None:
         if ("oading " in text or "destination file" in text) and (load := parse_load(text)):
             add_load(self.block.loads, load)
 
-    def _hear_metric(self, metric: Metric) -> None:
+    def _read_metric(self, metric: Metric) -> None:
         tags, name = metric.tags, metric.metric
         if stream := tags.stream:
             metrics = self._activity(stream).metrics
@@ -222,8 +222,8 @@ class LoaderListener(Listener):
             add_load(self.block.loads, Load(table, confirmed=int(metric.value)))
 
 
-LISTENERS: dict[Role, type[Listener]] = {
-    listener.role: listener for listener in (ExtractorListener, MapperListener, LoaderListener)
+READERS: dict[Role, type[OutputReader]] = {
+    reader.role: reader for reader in (ExtractorReader, MapperReader, LoaderReader)
 }
 
 

@@ -15,12 +15,12 @@ from msgspec import Struct, field
 from meltano_lineage.logs import command_blocks
 from meltano_lineage.logs.assembler import Assembler, Tally
 from meltano_lineage.logs.commands import CommandRun
-from meltano_lineage.logs.files import Cursor, RotatedError, Segment, read_on, segments_of
-from meltano_lineage.logs.ledger import Ledger, LogState
+from meltano_lineage.logs.discovery import Log, find_logs
 from meltano_lineage.logs.loads import logged_loads
-from meltano_lineage.logs.runs import PipelineRun
-from meltano_lineage.logs.sources import Log, find_logs
+from meltano_lineage.logs.segments import Cursor, RotatedError, Segment, read_on, segments_of
 from meltano_lineage.logs.system_database import SystemDatabase
+from meltano_lineage.logs.tracker import BlockTracker, LogState
+from meltano_lineage.store.evidence.runs import PipelineRun
 
 __all__ = ["LogReader", "ReaderState", "Tally"]
 
@@ -114,8 +114,8 @@ class LogReader:
         self._finished.clear()
         return batch
 
-    def _ledger(self, state: LogState) -> Ledger:
-        return Ledger(
+    def _tracker(self, state: LogState) -> BlockTracker:
+        return BlockTracker(
             state, self._database, self._plugin_types, self._finished, self.state.commands
         )
 
@@ -126,16 +126,16 @@ class LogReader:
         """Yield the stored bytes of each chunk, once its lines are assembled."""
         known = (self._cursor(segment, "").log for segment in reversed(segments))
         name = next(filter(None, known), log.name)
-        ledger = self._ledger(self.state.logs.setdefault(name, LogState()))
+        tracker = self._tracker(self.state.logs.setdefault(name, LogState()))
         for _ in range(_ROTATIONS_PER_READ):
             with suppress(RotatedError):
                 for segment in segments:
-                    yield from self._read_segment(segment, name, ledger)
-                ledger.consult_database(self._now)
+                    yield from self._read_segment(segment, name, tracker)
+                tracker.consult_database(self._now)
                 return
             segments = segments_of(log)
 
-    def _read_segment(self, segment: Segment, log: str, ledger: Ledger) -> Iterator[int]:
+    def _read_segment(self, segment: Segment, log: str, tracker: BlockTracker) -> Iterator[int]:
         cursor = self._cursor(segment, log)
         if segment.fingerprint:
             cursor.seen = self._now.date()
@@ -144,10 +144,10 @@ class LogReader:
             self._present.add(segment.fingerprint)
         else:
             # Without a cursor its lines will be read again, so for now they are only counted.
-            ledger = Ledger(LogState(), SystemDatabase(None), {}, [], [])
+            tracker = BlockTracker(LogState(), SystemDatabase(None), {}, [], [])
         if segment.file.size and not segment.unread(cursor):
             return
-        assembler = Assembler(ledger, self.tally)
+        assembler = Assembler(tracker, self.tally)
         before = 0 if segment.gzipped else cursor.offset
         for lines, first_number, reached in read_on(segment, cursor):
             assembler.feed(lines, segment.file.name, first_number)
@@ -166,8 +166,8 @@ class LogReader:
                 if expired or absent[cursor.log] > _MAX_ABSENT_FILES:
                     del cursors[fingerprint]
         for name in sorted(self.state.logs.keys() - {cursor.log for cursor in cursors.values()}):
-            ledger = self._ledger(self.state.logs.pop(name))
-            for block in ledger.state.blocks:
-                ledger.close(block, block.abandoned("The run logged no end, and its log is gone."))
-            for command in ledger.state.commands:
-                command_blocks.close(ledger, command, "ABORT")
+            tracker = self._tracker(self.state.logs.pop(name))
+            for block in tracker.state.blocks:
+                tracker.close(block, block.abandoned("The run logged no end, and its log is gone."))
+            for command in tracker.state.commands:
+                command_blocks.close(tracker, command, "ABORT")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.store.evidence.runs import PipelineRun
 
 RUN_STATE_ID = re.compile(r"([^:]+):([^:]+-to-[^:]+)(?::(.+))?")
 _EPHEMERAL_STATE_ID = re.compile(r"\d{4}-\d\d-\d\dT\d{6}--(.+)")

@@ -1,4 +1,4 @@
-"""Meltano's `runs` table, read-only: a second witness where the log alone cannot tell."""
+"""Meltano's `runs` table, read-only: a second source where the log alone cannot tell."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from pathlib import Path
 
 import msgspec
 
-from meltano_lineage.files import connect_read_only
+from meltano_lineage.core.files import connect_read_only
 from meltano_lineage.logs.lines import utc
-from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.store.evidence.runs import PipelineRun
 
 # Meltano's own limits for a run to count as alive.
 _HEARTBEAT_VALID = timedelta(minutes=5)
 _HEARTBEATLESS_VALID = timedelta(hours=24)
 # A block's row is written about when its first line is, or later if plugins must be installed.
-_SIGNED_START_LAG = timedelta(minutes=10)
+_START_LAG = timedelta(minutes=10)
 _CLOSING_TIME = timedelta(seconds=1)
 _PULSE = timedelta(seconds=1.5)  # Meltano beats once a second.
 _LOCK_WAIT_SECONDS = 1
@@ -73,7 +73,7 @@ class SystemDatabase:
             if run.state_id in (None, row.state_id) and run.started <= row.alive_until
         ]
         if run.meltano_run_id:
-            latest = run.started + _SIGNED_START_LAG
+            latest = run.started + _START_LAG
             rows = [row for row in rows if row.is_of(run.meltano_run_id) and row.started <= latest]
             return min(rows, key=lambda row: abs(row.started - run.started), default=None)
         pair = f":{run.extractor}-to-{run.loader or ''}"

@@ -7,32 +7,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from meltano_lineage.datasets import JsonSchema
+from meltano_lineage.core.datasets import JsonSchema
 from meltano_lineage.errors import SetupError
-from meltano_lineage.project.files import read_json
+from meltano_lineage.project.documents import read_json
 from meltano_lineage.project.plugin import Plugin
 from meltano_lineage.project.project import Project
-from meltano_lineage.project.selection import Marks, Selection, is_selected
-from meltano_lineage.schemas import MAX_STREAMS, outline, properties
+from meltano_lineage.project.selection import Marks, SelectRules, is_selected
+from meltano_lineage.singer.catalogs import CatalogStream
+from meltano_lineage.singer.schemas import MAX_STREAMS, outline, properties
 
 CATALOG_FILE = "tap.properties.json"
 MAX_CATALOG_BYTES = 2**30
 MAX_REFERENCED = 500_000
-
-
-class CatalogStream(Struct, frozen=True, omit_defaults=True):
-    id: str
-    stream: str | None = None
-    table_name: str | None = None
-    schema_name: str | None = None
-    database_name: str | None = None
-    selected: bool = True
-    keys: list[str] = field(default_factory=list)
-    schema: JsonSchema = field(default_factory=dict)
-    unselected: dict[str, JsonSchema] = field(default_factory=dict)
-    """The top-level columns that selection removed. Some taps load them anyway."""
 
 
 Catalog = dict[str, CatalogStream]
@@ -64,13 +52,13 @@ def read_catalog(
     """The run's own catalog, else the extractor's latest, else the one that `catalog:` names."""
     if run_id and (path := _run_catalog(project, state_id, run_id)):
         return _read(path, None)
-    selection, supplied = Selection.of(extractor), extractor.setting("_catalog")
+    selection, supplied = SelectRules.of(extractor), extractor.setting("_catalog")
     # A run in any environment, or in none, may have written the shared file.
     writers = [project.plugin(extractor.name, name) for name in (None, *project.environments)]
     path = project.system_directory / "run" / extractor.name / CATALOG_FILE
     same_source = all(w.setting("_catalog") == supplied for w in writers if w)
     if path.is_file() and (same_source or not supplied):
-        trusted = same_source and all(Selection.of(w) == selection for w in writers if w)
+        trusted = same_source and all(SelectRules.of(w) == selection for w in writers if w)
         return _read(path, None if trusted else selection)
     if supplied and (path := project.root / str(supplied)).is_file():
         return _read(path, selection)
@@ -92,7 +80,7 @@ def _letters(name: str) -> str:
     return re.sub("[^A-Za-z0-9]", "", name)
 
 
-def _read(path: Path, selection: Selection | None) -> Catalog | None:
+def _read(path: Path, selection: SelectRules | None) -> Catalog | None:
     try:
         status = path.stat()
     except FileNotFoundError:  # A failed discovery has just deleted it.
@@ -102,7 +90,7 @@ def _read(path: Path, selection: Selection | None) -> Catalog | None:
 
 @lru_cache(maxsize=16)
 def _streams(
-    path: Path, selection: Selection | None, _version: tuple[int, ...]
+    path: Path, selection: SelectRules | None, _version: tuple[int, ...]
 ) -> dict[str, CatalogStream]:
     fix = "Run the extractor again, so that Meltano rewrites it."
     entries = {

@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from meltano_lineage.core.files import replacing, with_line_ends_of
 from meltano_lineage.errors import SetupError
-from meltano_lineage.files import replacing, with_line_ends_of
-from meltano_lineage.project.files import read_text
+from meltano_lineage.project.documents import read_text
 from meltano_lineage.project.logging_config import (
     config_path,
     find_logs,
@@ -162,12 +162,12 @@ def _attach(document: Any, routing: Routing, loggers: list[str]) -> Iterator[str
     """Make every needed logger reach a JSON file that keeps its INFO lines."""
     chosen = json_handlers(routing, loggers)
     sound = [name for name, h in chosen.items() if h.takes_info and not h.truncates]
-    unheard = [logger for logger in loggers if routing.reached(logger).keys().isdisjoint(sound)]
-    if not unheard:
+    unlogged = [logger for logger in loggers if routing.reached(logger).keys().isdisjoint(sound)]
+    if not unlogged:
         return
-    ends = dict.fromkeys(routing.path(logger)[-1] for logger in unheard)
+    ends = dict.fromkeys(routing.path(logger)[-1] for logger in unlogged)
     # Reusing a handler that hangs below one of those ends would write its lines twice.
-    if len(sound) == 1 and all(routing.path(x)[-1] not in ends for x in {*loggers} - {*unheard}):
+    if len(sound) == 1 and all(routing.path(x)[-1] not in ends for x in {*loggers} - {*unlogged}):
         name = sound[0]
     else:
         name, filename = _add_handler(document, routing)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from meltano_lineage.datasets import Gap
+from meltano_lineage.core.datasets import Gap
 from meltano_lineage.project.project import Project
 from meltano_lineage.project.routing import Handler, Routing
 
@@ -56,19 +56,19 @@ def needed_loggers(project: Project) -> list[str]:
 def json_handlers(routing: Routing, loggers: list[str]) -> dict[str, Handler]:
     """The best JSON file handlers that between them get each line once."""
     handlers: dict[str, Handler] = {}
-    heard: dict[str, set[str]] = {}
+    logged: dict[str, set[str]] = {}
     for logger in loggers:
         for name, handler in routing.reached(logger).items():
             if routing.writes_json(handler):
                 handlers[name] = handler
-                heard.setdefault(name, set()).add(logger)
+                logged.setdefault(name, set()).add(logger)
 
     def rank(name: str) -> tuple[bool, bool, int]:
-        return not handlers[name].takes_info, handlers[name].truncates, -len(heard[name])
+        return not handlers[name].takes_info, handlers[name].truncates, -len(logged[name])
 
     chosen: dict[str, Handler] = {}
     for name in sorted(handlers, key=rank):
-        if all(heard[name].isdisjoint(heard[other]) for other in chosen):
+        if all(logged[name].isdisjoint(logged[other]) for other in chosen):
             chosen[name] = handlers[name]
     return chosen
 
@@ -132,8 +132,8 @@ def _handler_problems(
                 "but runs are logged at INFO.",
                 "Set its `level: INFO`.",
             )
-    unheard = (logger for logger in loggers if chosen.keys().isdisjoint(routing.reached(logger)))
-    for last in dict.fromkeys(routing.path(logger)[-1] for logger in unheard):
+    unlogged = (logger for logger in loggers if chosen.keys().isdisjoint(routing.reached(logger)))
+    for last in dict.fromkeys(routing.path(logger)[-1] for logger in unlogged):
         yield Gap(
             f"Lines that end at {_describe(last)} in {file} do not reach the JSON log.",
             f"Add `{next(iter(chosen))}` to that logger's `handlers`.",

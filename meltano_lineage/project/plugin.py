@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.project.manifest import Block, EnvironmentEntry, PluginEntry
+from meltano_lineage.project.project_file import Block, EnvironmentEntry, PluginEntry
 from meltano_lineage.project.settings import (
     Setting,
     as_text,
@@ -36,7 +36,7 @@ _EXTRAS = {
 
 
 @dataclass(frozen=True, repr=False)
-class Context:
+class PluginContext:
     """What the project contributes to every plugin of a run."""
 
     environment: EnvironmentEntry
@@ -59,7 +59,7 @@ class Plugin:
         self,
         plugin_type: str,
         entry: PluginEntry,
-        context: Context,
+        context: PluginContext,
         parent: Plugin | None = None,
         lock: PluginEntry | None = None,
     ) -> None:

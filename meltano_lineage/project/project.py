@@ -13,8 +13,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.project.files import read_dotenv, storable
-from meltano_lineage.project.manifest import (
+from meltano_lineage.project.documents import read_dotenv, storable
+from meltano_lineage.project.plugin import Plugin, PluginContext
+from meltano_lineage.project.project_file import (
     PROJECT_FILE,
     Block,
     EnvironmentEntry,
@@ -22,9 +23,8 @@ from meltano_lineage.project.manifest import (
     PluginEntry,
     find_entry,
     read_lock,
-    read_manifest,
+    read_project_file,
 )
-from meltano_lineage.project.plugin import Context, Plugin
 from meltano_lineage.project.settings import flatten
 from meltano_lineage.project.variables import (
     Variables,
@@ -63,28 +63,28 @@ class Project:
         if storable(str(self.root)) != str(self.root):
             raise SetupError(f"The path {self.root} is not UTF-8.", "Rename the folder.")
         self._environ = environ
-        self._manifest, self._document = read_manifest(self.root)
-        self._environments = {e.name: e for e in reversed(self._manifest.environments or ())}
+        self._file, self._document = read_project_file(self.root)
+        self._environments = {e.name: e for e in reversed(self._file.environments or ())}
         self._plugins: dict[tuple[str, str, str | None, Plugin | None], Plugin] = {}
         self._locks: dict[tuple[str, str, str | None], PluginEntry | None] = {}
 
-        self.environments = list(dict.fromkeys(e.name for e in self._manifest.environments or ()))
-        self.default_environment = self._manifest.default_environment
+        self.environments = list(dict.fromkeys(e.name for e in self._file.environments or ()))
+        self.default_environment = self._file.default_environment
         self.active_environment = environ.get("MELTANO_ENVIRONMENT") or self.default_environment
         self._shell, self._dotenv = self._shell_and_dotenv(environ)
         system_directory = self._shell.get("MELTANO_SYS_DIR_ROOT") or ".meltano"
         self.system_directory = (self.root / system_directory).resolve()
 
         self.plugin_types: dict[str, str] = {}
-        for plugin_type, entries in (self._manifest.plugins or {}).items():
+        for plugin_type, entries in (self._file.plugins or {}).items():
             for entry in entries or ():
                 # A file bundle often shares its name with the plugin that it belongs to.
                 if self.plugin_types.get(entry.name, "files") == "files":
                     self.plugin_types[entry.name] = plugin_type
-        self.jobs = {job.name: _tasks(job) for job in self._manifest.jobs or ()}
+        self.jobs = {job.name: _tasks(job) for job in self._file.jobs or ()}
         self.schedules = [
             Schedule(entry.name, entry.job, entry.extractor, entry.loader, as_strings(entry.env))
-            for entry in self._manifest.schedules or ()
+            for entry in self._file.schedules or ()
         ]
 
     def __repr__(self) -> str:
@@ -161,7 +161,7 @@ class Project:
         return [entry.name for entry in self._entries(plugin_type)]
 
     def mapping_names(self, mapper: str) -> list[str]:
-        entry = find_entry(self._manifest.plugins, "mappers", mapper)
+        entry = find_entry(self._file.plugins, "mappers", mapper)
         return [mapping.name for mapping in (entry and entry.mappings) or ()]
 
     def mappings(self, environment: str | None, mapper_name: str | None = None) -> list[Mapping]:
@@ -185,7 +185,7 @@ class Project:
         return (self._dotenv | base | block).values
 
     def _entries(self, plugin_type: str) -> list[PluginEntry]:
-        return (self._manifest.plugins or {}).get(plugin_type) or []
+        return (self._file.plugins or {}).get(plugin_type) or []
 
     def _environment(self, name: str | None) -> EnvironmentEntry:
         """An environment that has since been removed overrides nothing."""
@@ -196,7 +196,7 @@ class Project:
     ) -> Plugin | None:
         key = (plugin_type, name, environment, extractor)
         if key not in self._plugins:
-            entry = find_entry(self._manifest.plugins, plugin_type, name)
+            entry = find_entry(self._file.plugins, plugin_type, name)
             if entry is None:
                 return None
             self._plugins[key] = self._build(plugin_type, entry, environment, extractor)
@@ -209,7 +209,7 @@ class Project:
         environment: str | None,
         extractor: Plugin | None = None,
     ) -> Plugin:
-        context = Context(
+        context = PluginContext(
             self._environment(environment),
             self._dotenv,
             self._base_variables(environment),
@@ -226,7 +226,7 @@ class Project:
         """A plugin and its ancestors in the project. One with a variant inherits a lock file."""
         chain = [entry]
         while entry.inherit_from and entry.inherit_from != entry.name and not entry.variant:
-            parent = find_entry(self._manifest.plugins, plugin_type, entry.inherit_from)
+            parent = find_entry(self._file.plugins, plugin_type, entry.inherit_from)
             if parent is None:
                 break
             if len(chain) > MAX_ANCESTORS:
@@ -258,14 +258,14 @@ class Project:
             "MELTANO_ENVIRONMENT": environment or "",
             "MELTANO_SYS_DIR_ROOT": str(self.system_directory),
         }
-        return Variables(self._shell | own) | literal(self._manifest.env)
+        return Variables(self._shell | own) | literal(self._file.env)
 
     def _shell_and_dotenv(self, environ: abc.Mapping[str, str]) -> tuple[dict[str, str], Variables]:
-        """The caller's variables, without what Meltano added if it started us as a utility."""
+        """The shell's variables, without what Meltano added if it started us as a utility."""
         shell = {name: storable(value) for name, value in environ.items()}
         if utility := environ.get("MELTANO_UTILITY_NAME"):
             active = self._environment(environ.get("MELTANO_ENVIRONMENT"))
-            entry = find_entry(self._manifest.plugins, "utilities", utility) or PluginEntry(utility)
+            entry = find_entry(self._file.plugins, "utilities", utility) or PluginEntry(utility)
             blocks = [
                 block
                 for ancestor in self._ancestry("utilities", entry)

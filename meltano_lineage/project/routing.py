@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from meltano_lineage.project.files import convert, read_yaml
+from meltano_lineage.project.documents import convert, read_yaml
 
 ROOT = ""
 Level = str | int | None

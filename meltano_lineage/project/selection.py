@@ -14,21 +14,21 @@ Marks = dict[str, dict[str, Any]]
 _SELECTION_KEYS = ("selected", "selected-by-default", "inclusion")
 
 
-class Rule(NamedTuple):
+class MetadataRule(NamedTuple):
     stream: str
     breadcrumb: str
     key: str
     value: str | bool | None
 
 
-class Selection(NamedTuple):
+class SelectRules(NamedTuple):
     """What Meltano does to a catalog's marks before a run."""
 
-    rules: tuple[Rule, ...]
+    rules: tuple[MetadataRule, ...]
     stream_filter: tuple[str, ...]
 
     @classmethod
-    def of(cls, extractor: Plugin) -> Selection:
+    def of(cls, extractor: Plugin) -> SelectRules:
         stream_filter = tuple(map(str, extractor.setting("_select_filter") or ()))
         if extractor.setting("_catalog"):
             return cls((), stream_filter)
@@ -39,7 +39,7 @@ class Selection(NamedTuple):
         for key, value in flatten(extractor.setting("_metadata") or {}).items():
             stream, *path = key.split(".")
             if path and path[-1] in _SELECTION_KEYS and isinstance(value, str | bool):
-                rules.append(Rule(stream, _breadcrumb(path[:-1]), path[-1], value))
+                rules.append(MetadataRule(stream, _breadcrumb(path[:-1]), path[-1], value))
         return cls(tuple(rules), stream_filter)
 
     def apply(self, streams: dict[str, Marks]) -> None:
@@ -70,14 +70,14 @@ def is_selected(marks: dict[str, Any] | None, *, otherwise: bool) -> bool:
     return otherwise
 
 
-def _select_rules(pattern: str) -> Iterator[Rule]:
+def _select_rules(pattern: str) -> Iterator[MetadataRule]:
     selected = not pattern.startswith("!")
     stream, *rest = split_key(pattern.removeprefix("!"), 1)
     path = (rest[0] if rest and rest[0] else "*").split(".")
     # Selecting a property selects what holds it. Excluding all properties excludes the stream.
     first = 0 if selected or path == ["*"] else len(path)
     for depth in range(first, len(path) + 1):
-        yield Rule(stream, _breadcrumb(path[:depth]), "selected", selected)
+        yield MetadataRule(stream, _breadcrumb(path[:depth]), "selected", selected)
 
 
 def _breadcrumb(path: list[str]) -> str:

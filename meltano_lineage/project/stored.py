@@ -9,8 +9,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NoReturn
 
+from meltano_lineage.core.files import connect_read_only
 from meltano_lineage.errors import SetupError
-from meltano_lineage.files import connect_read_only
 
 
 class _DataUnpickler(pickle.Unpickler):

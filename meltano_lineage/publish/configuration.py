@@ -21,9 +21,9 @@ from openlineage.client.transport.msk_iam import MSKIAMTransport
 from openlineage.client.transport.noop import NoopConfig, NoopTransport
 from openlineage.client.utils import import_from_string
 
+from meltano_lineage.core.namespaces import parse_url
 from meltano_lineage.errors import LineageError, SetupError, UsageError
-from meltano_lineage.namespaces import parse_url
-from meltano_lineage.project.files import read_yaml
+from meltano_lineage.project.documents import read_yaml
 from meltano_lineage.publish import transports
 from meltano_lineage.publish.destination import Destination
 from meltano_lineage.publish.http import HttpDestination

@@ -26,7 +26,7 @@ class OutageError(DeliveryError):
     """The destination may well take the event later."""
 
     def __init__(self, reason: str, retry_after: float | None = 0) -> None:
-        super().__init__(reason, "What is owed goes out with the next publish.")
+        super().__init__(reason, "What is pending goes out with the next publish.")
         self.retry_after = retry_after
         """Seconds to wait at least. None where trying again now could deliver the event twice."""
 

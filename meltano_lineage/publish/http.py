@@ -15,8 +15,8 @@ import urllib3
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 from requests.adapters import HTTPAdapter
 
+from meltano_lineage.core.namespaces import parse_url
 from meltano_lineage.events import Event, encode
-from meltano_lineage.namespaces import parse_url
 from meltano_lineage.publish.destination import (
     DeliveryError,
     OutageError,

@@ -1,4 +1,4 @@
-"""Pays off what a destination is owed, one event at a time."""
+"""Delivers a destination's pending runs, one event at a time."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from meltano_lineage.publish.destination import (
     RejectedError,
     ServerFaultError,
 )
-from meltano_lineage.store import Ledger, Selection, SetAside
+from meltano_lineage.store import Deliveries, Selection, SetAside
 
 _PAUSES = (0.25, 1.0)
 _MOST_PROBES = 4
@@ -30,7 +30,7 @@ class Receipt:
     events: int = 0
     """How many it accepted."""
     set_aside: list[SetAside] = field(default_factory=list)
-    runs_owed: int = 0
+    runs_pending: int = 0
     error: DeliveryError | None = None
     """Why delivery stopped."""
 
@@ -44,11 +44,13 @@ def publish(
     progress: Callable[[int, int], None] | None = None,
 ) -> Receipt:
     """Deliver the selected runs' events that the destination has not had, oldest run first."""
-    with history.database.lock("publish"):
-        ledger = Ledger(history.database, destination.name, selection.environment)
+    with history.lock("publish"):
+        deliveries = history.deliveries(destination.name, selection.environment)
         if replay:
-            ledger.reopen(selection)
-        return _Delivery(history, destination, ledger).pay(ledger.owed(selection), progress)
+            deliveries.reopen(selection)
+        return _Delivery(history, destination, deliveries).deliver_all(
+            deliveries.pending(selection), progress
+        )
 
 
 class _Parcel(NamedTuple):
@@ -84,26 +86,28 @@ class _Parcel(NamedTuple):
 
 
 class _Delivery:
-    def __init__(self, history: History, destination: Destination, ledger: Ledger) -> None:
-        self._history, self._destination, self._ledger = history, destination, ledger
+    def __init__(self, history: History, destination: Destination, deliveries: Deliveries) -> None:
+        self._history, self._destination, self._deliveries = history, destination, deliveries
         self._receipt = Receipt(destination.name)
         self._answered_early: set[str] = set()
 
-    def pay(self, owed: dict[str, str], progress: Callable[[int, int], None] | None) -> Receipt:
-        for position, run_id in enumerate(owed):
+    def deliver_all(
+        self, pending: dict[str, str], progress: Callable[[int, int], None] | None
+    ) -> Receipt:
+        for position, run_id in enumerate(pending):
             try:
-                self._deliver_run(run_id, islice(owed.items(), position + 1, None))
+                self._deliver_run(run_id, islice(pending.items(), position + 1, None))
             except DeliveryError as error:
-                self._receipt.error, self._receipt.runs_owed = error, len(owed) - position
+                self._receipt.error, self._receipt.runs_pending = error, len(pending) - position
                 break
             if progress:
-                progress(position + 1, len(owed))
+                progress(position + 1, len(pending))
         return self._receipt
 
     def _parcels(self, run_id: str) -> tuple[list[_Parcel], bool]:
         """A run's unanswered events, and whether they are its last."""
         events, final = self._history.deliverable(run_id)
-        answered = self._ledger.answered(run_id)
+        answered = self._deliveries.answered(run_id)
         parcels = (_Parcel(run_id, event) for event in events)
         return [parcel for parcel in parcels if parcel.key not in answered], final
 
@@ -125,7 +129,7 @@ class _Delivery:
                 vouched_for = probe.is_about_parent
                 self._deliver(parcel, last_chance=True, pauses=())
         if final:
-            self._ledger.settle(run_id)
+            self._deliveries.settle(run_id)
 
     def _deliver(
         self, parcel: _Parcel, *, last_chance: bool, pauses: Sequence[float] = _PAUSES
@@ -137,10 +141,10 @@ class _Delivery:
             if isinstance(error, ServerFaultError) and not last_chance:
                 raise
             title = parcel.title
-            self._ledger.record(parcel.run_id, parcel.key, title, error.reason)
+            self._deliveries.record(parcel.run_id, parcel.key, title, error.reason)
             self._receipt.set_aside.append(SetAside(self._destination.name, title, error.reason))
         else:
-            self._ledger.record(parcel.run_id, parcel.key)
+            self._deliveries.record(parcel.run_id, parcel.key)
             self._receipt.events += 1
 
     def _send(self, event: Event, pauses: Sequence[float]) -> None:
@@ -180,7 +184,7 @@ class _Delivery:
                 if time.monotonic() > deadline:
                     break
             else:
-                self._ledger.record(probe.run_id, probe.key)
+                self._deliveries.record(probe.run_id, probe.key)
                 self._answered_early.add(probe.key)
                 self._receipt.events += 1
                 return probe

@@ -11,9 +11,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from meltano_lineage.datasets import DatasetName
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.text import printable
 from meltano_lineage.graph import Edge, Graph, Node, RunSummary
-from meltano_lineage.text import printable
 
 
 class Notes(Struct, omit_defaults=True):

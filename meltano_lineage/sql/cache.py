@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from meltano_lineage.datasets import Dataset, DatasetName
+from meltano_lineage.core.datasets import Dataset, DatasetName
+from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.sql.model import Session, Statement
-from meltano_lineage.warehouse import Warehouse
 
 _MOST_IDLE = 2000
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from meltano_lineage.datasets import Gap
+from meltano_lineage.core.datasets import Gap
 from meltano_lineage.sql.dialects import Rules
 from meltano_lineage.sql.model import Lookup, Session
 from meltano_lineage.sql.text import Printer

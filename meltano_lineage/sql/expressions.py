@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from meltano_lineage.datasets import Kind
+from meltano_lineage.core.datasets import Kind
 from meltano_lineage.sql.scope import Scope
 from meltano_lineage.sql.types import type_of
 from meltano_lineage.sql.values import NULL, Edge, Field, Relation, Steering, Value, either

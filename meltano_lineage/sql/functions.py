@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from meltano_lineage.datasets import UNTYPED
+from meltano_lineage.core.datasets import UNTYPED
 from meltano_lineage.sql.expressions import evaluate
 from meltano_lineage.sql.scope import Scope, Source
 from meltano_lineage.sql.types import declared_type

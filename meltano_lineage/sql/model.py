@@ -6,10 +6,13 @@ from collections.abc import Callable
 
 from msgspec import Struct, field
 
-from meltano_lineage.datasets import Dataset, Gap
+from meltano_lineage.core.datasets import Dataset, Gap
 
 Lookup = Callable[[str, bool], Dataset | None]
 """A known table by its dotted name, and whether to ignore letter case. Its spelling is kept."""
+
+IGNORED = "ignored_parameter_"
+"""What a template's ignored parameter renders as."""
 
 
 class Session(Struct, frozen=True):

@@ -9,7 +9,7 @@ import re
 
 from sqlglot import exp
 
-from meltano_lineage.datasets import Column, Dataset, DatasetName
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName
 from meltano_lineage.errors import UsageError
 from meltano_lineage.sql.context import Context
 from meltano_lineage.sql.dialects import rules_for

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from meltano_lineage.datasets import Kind
+from meltano_lineage.core.datasets import Kind
 from meltano_lineage.sql.context import Derived, RefusedError
 from meltano_lineage.sql.expressions import evaluate, positional, steering
 from meltano_lineage.sql.pivots import pivoted

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from meltano_lineage.datasets import Column, Dataset, DatasetName, Origin
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Origin
 from meltano_lineage.sql.context import Context, Write
 from meltano_lineage.sql.model import Statement
 from meltano_lineage.sql.parsing import Parsed

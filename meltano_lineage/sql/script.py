@@ -4,18 +4,12 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from meltano_lineage.datasets import Gap
-from meltano_lineage.sql import definitions
+from meltano_lineage.core.datasets import Gap
+from meltano_lineage.sql import ddl
 from meltano_lineage.sql.context import Context, RefusedError, Write
 from meltano_lineage.sql.dialects import rules_for
 from meltano_lineage.sql.model import Lookup, Session, Statement
-from meltano_lineage.sql.parsing import (
-    Parsed,
-    moves_no_data,
-    parse_script,
-    room_to_parse,
-    tidied,
-)
+from meltano_lineage.sql.parsing import Parsed, moves_no_data, parse_script, room_to_parse, tidied
 from meltano_lineage.sql.queries import resolve, with_ctes
 from meltano_lineage.sql.results import describe
 from meltano_lineage.sql.scope import Scope
@@ -52,7 +46,7 @@ def analyse_script(
 
 
 def _left_out(parsed: Parsed, context: Context, why: str) -> Statement:
-    definitions.note_lost_temporary(parsed.tokens, context)
+    ddl.note_lost_temporary(parsed.tokens, context)
     gap = Gap(
         f"The statement at line {parsed.line} was left out: {why}.",
         "Check the dialect, or write it as simpler statements.",
@@ -77,7 +71,7 @@ def _analyse(
         raise RefusedError(parsed.problem)
     context.begin()
     scope = Scope(context, resolve)
-    if (path := definitions.search_path(parsed.tokens, context)) is not None:
+    if (path := ddl.search_path(parsed.tokens, context)) is not None:
         context.search_path = path
     elif (
         parsed.tree and not _apply(parsed.tree, scope, target) and not moves_no_data(parsed.tokens)
@@ -100,24 +94,22 @@ def _apply(tree: exp.Expr, scope: Scope, target: str | None) -> bool:
     """Carry out a statement on the context, if it is of a kind that is followed."""
     context = scope.context
     if into := _into(tree):
-        definitions.store(
-            into.this, resolve(tree, scope), context, bool(into.args.get("temporary"))
-        )
+        ddl.store(into.this, resolve(tree, scope), context, bool(into.args.get("temporary")))
     elif isinstance(tree, _QUERIES):
         table = Table(target) if target else None
         context.writes.append(Write(table, resolve(tree, scope), context.reads, replaces=True))
     elif isinstance(tree, CHANGES):
         resolve(tree, scope)
     elif isinstance(tree, exp.Create) and tree.kind in {"TABLE", "VIEW"}:
-        definitions.create(tree, with_ctes(tree, scope))
+        ddl.create(tree, with_ctes(tree, scope))
     elif isinstance(tree, exp.Alter):
-        definitions.alter(tree, context)
+        ddl.alter(tree, context)
     elif isinstance(tree, exp.Drop):
-        definitions.drop(tree, context)
+        ddl.drop(tree, context)
     elif isinstance(tree, exp.Declare):
-        definitions.declare(tree, scope)
+        ddl.declare(tree, scope)
     elif isinstance(tree, exp.Use):
-        definitions.use(tree, context)
+        ddl.use(tree, context)
     else:
         return False
     return True

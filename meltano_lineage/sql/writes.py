@@ -11,15 +11,7 @@ from meltano_lineage.sql.expressions import evaluate, steering
 from meltano_lineage.sql.projections import project
 from meltano_lineage.sql.scope import Scope, Source
 from meltano_lineage.sql.sources import add_joins, add_source, merged, names_of
-from meltano_lineage.sql.values import (
-    Field,
-    Relation,
-    Steering,
-    Table,
-    Value,
-    either,
-    side_by_side,
-)
+from meltano_lineage.sql.values import Field, Relation, Steering, Table, Value, either, side_by_side
 
 CHANGES = exp.Insert | exp.Update | exp.Merge | exp.Delete | exp.MultitableInserts
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from meltano_lineage.core.files import connect_read_only
 from meltano_lineage.errors import BusyError, SetupError
-from meltano_lineage.files import connect_read_only
 
 T = TypeVar("T")
 

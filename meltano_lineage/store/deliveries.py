@@ -15,8 +15,8 @@ class SetAside(NamedTuple):
     reason: str
 
 
-class Ledger:
-    """One destination's account. A run's events are listed until the run is settled whole."""
+class Deliveries:
+    """What one destination has had. A run's events are listed until all are answered."""
 
     def __init__(self, database: Database, destination: str, environment: str | None) -> None:
         database.require_kept()
@@ -28,7 +28,7 @@ class Ledger:
             (destination, environment or "", time.time()),
         )
 
-    def owed(self, selection: Selection) -> dict[str, str]:
+    def pending(self, selection: Selection) -> dict[str, str]:
         """The job of each run that is not settled, by run id, oldest first."""
         where, values = selection.where()
         query = f"""
@@ -59,7 +59,7 @@ class Ledger:
             )
 
     def reopen(self, selection: Selection) -> None:
-        """Owe the selected runs again."""
+        """Make the selected runs pending again."""
         where, values = selection.where()
         with self._database.transaction():
             for table in ("settled", "answers"):
@@ -81,7 +81,7 @@ def set_aside(database: Database, selection: Selection) -> list[SetAside]:
 
 
 def overdue(database: Database, selection: Selection) -> dict[str, int]:
-    """How many finished runs the latest publish left owed, under its destination's name."""
+    """How many finished runs the latest publish left pending, under its destination's name."""
     where, values = selection.where()
     query = f"""
         WITH last (name, tried) AS (

@@ -10,16 +10,18 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from meltano_lineage.dbt.evidence import DbtEvidence, DbtRun, DbtSetup
-from meltano_lineage.evidence.definitions import Definition, DefinitionSetup, Version
-from meltano_lineage.evidence.parents import Parent
-from meltano_lineage.evidence.pipelines import Evidence, Setup, Shared
-from meltano_lineage.logs.runs import PipelineRun
+from meltano_lineage.events.parents import Parent
 from meltano_lineage.store.database import Database
+from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup
+from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
+from meltano_lineage.store.evidence.pipelines import PipelineEvidence, Setup
+from meltano_lineage.store.evidence.runs import PipelineRun, Shared
 
 _decode_parent = msgspec.json.Decoder(Parent).decode
 
-Stored = Evidence | DbtEvidence | Definition
+Executed = PipelineEvidence | DbtEvidence
+"""A job that Meltano ran."""
+Stored = Executed | Definition
 
 
 class _Kind(NamedTuple):
@@ -29,7 +31,7 @@ class _Kind(NamedTuple):
 
 
 _KINDS = {
-    "pipeline": _Kind(Evidence, PipelineRun, Setup),
+    "pipeline": _Kind(PipelineEvidence, PipelineRun, Setup),
     "dbt": _Kind(DbtEvidence, DbtRun, DbtSetup),
     "definition": _Kind(Definition, Version, DefinitionSetup),
 }
@@ -63,6 +65,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     since: datetime | None = None
     until: datetime | None = None
     ids: Collection[str] | None = None
+    kind: str | None = None
 
     def where(self) -> tuple[str, dict[str, Any]]:
         """An SQL condition on `runs`, and its values."""
@@ -75,7 +78,10 @@ class Selection(Struct, frozen=True, kw_only=True):
             conditions.append("started >= :since")
         if self.until:
             conditions.append("started < :until")
+        if self.kind:
+            conditions.append("kind = :kind")
         return " AND ".join(conditions), {
+            "kind": self.kind,
             "ids": msgspec.json.encode(list(self.ids or ())).decode(),
             "environment": self.environment,
             "since": self.since and self.since.timestamp(),
@@ -88,7 +94,7 @@ class RunStore:
         self.database = database
         self._setup = lru_cache(maxsize=64)(self._read_setup)
 
-    def save(self, batch: Sequence[Stored], *, visiting: bool = False) -> None:
+    def save(self, batch: Sequence[Stored], *, one_off: bool = False) -> None:
         """Add runs, or bring running ones up to date. Call it inside a transaction."""
         database = self.database
         for digest, setup in {item.setup.digest: item.setup for item in batch}.items():
@@ -100,12 +106,12 @@ class RunStore:
         for item in sorted(batch, key=lambda item: item.run.started):
             run, job = item.run, item.job
             started, kind = run.started.timestamp(), _KIND_NAMES[type(item)]
-            indexed = (run.id, kind, job, run.environment, started, run.result, visiting)
+            indexed = (run.id, kind, job, run.environment, started, run.result, one_off)
             rows.append((*indexed, item.setup.digest, msgspec.json.encode(run)))
             for part in [""] * (run.result == "COMPLETE") + item.parts:
                 current[job, part] = (job, part, started, run.id)
         database.execute_many(_SAVE_RUN, rows)
-        if not visiting:
+        if not one_off:
             database.execute_many(_SAVE_CURRENT, list(current.values()))
 
     def get(self, run_id: str) -> Stored | None:
@@ -144,7 +150,7 @@ class RunStore:
         """The start of each run that is the latest complete one of a job, or of a part of it."""
         where, values = selection.where()
         source = "(SELECT DISTINCT run FROM current) CROSS JOIN runs ON id = run"
-        if selection.ids is not None:  # Visitors are not indexed.
+        if selection.ids is not None:  # One-off runs are not indexed.
             source, where = "runs", f"{where} AND (result = 'COMPLETE' OR kind = 'dbt')"
         where += "" if definitions else " AND kind != 'definition'"
         query = f"SELECT id, started FROM {source} WHERE {where}"
@@ -176,7 +182,7 @@ class RunStore:
         return dict(self.database.rows(query, values))
 
     def forget(self, before: datetime) -> None:
-        """Delete old runs, but for each job's latest and those owed to a destination in use."""
+        """Delete old runs, but for each job's latest and those pending for a destination in use."""
         database = self.database
         if not database.rows("SELECT 1 FROM runs WHERE started < ? LIMIT 1", (before.timestamp(),)):
             return

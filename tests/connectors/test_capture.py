@@ -5,10 +5,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from meltano_lineage.connectors import Connector, destination, source, unknown
-from meltano_lineage.connectors.sanitising import sanitise
-from meltano_lineage.datasets import DatasetName
+from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.errors import SetupError
+from meltano_lineage.sources.pipelines.connectors import destination, source, unknown
+from meltano_lineage.sources.pipelines.connectors.sanitising import sanitise
+from meltano_lineage.store.evidence.pipelines import Connector
 from tests.support.connectors import captured, with_rule
 
 POSTGRES = "target-postgres--meltanolabs"

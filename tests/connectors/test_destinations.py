@@ -2,8 +2,9 @@
 
 import pytest
 
-from meltano_lineage.connectors import Connector, LoadedColumn, Loads, destination
-from meltano_lineage.logs.runs import LoggedLoad
+from meltano_lineage.sources.pipelines.connectors import LoadedColumn, Loads, destination
+from meltano_lineage.store.evidence.pipelines import Connector
+from meltano_lineage.store.evidence.runs import LoggedLoad
 
 TEXT = {"type": "string"}
 SERVER = {"host": "db", "dbname": "dw", "default_target_schema": "raw"}

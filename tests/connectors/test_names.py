@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from meltano_lineage import namespaces
-from meltano_lineage.flattening import flat_name, flatten
+from meltano_lineage.core import namespaces
+from meltano_lineage.singer.flattening import flat_name, flatten
 
 TEXT = {"type": "string"}
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from meltano_lineage.connectors import destination
-from meltano_lineage.schemas import outline
+from meltano_lineage.singer.schemas import outline
+from meltano_lineage.sources.pipelines.connectors import destination
 from tests.support.connectors import captured
 
 RECORDED = json.loads((Path(__file__).parents[1] / "recordings/loads.json").read_text("utf-8"))

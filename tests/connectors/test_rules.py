@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from meltano_lineage.connectors import destination, rule_names, source
-from meltano_lineage.connectors.registry import EXTRACTOR_RULES, LOADER_RULES
-from meltano_lineage.datasets import DatasetName
-from meltano_lineage.project.catalogs import CatalogStream
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.singer.catalogs import CatalogStream
+from meltano_lineage.sources.pipelines.connectors import destination, rule_names, source
+from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, LOADER_RULES
 from tests.support.connectors import with_rule
 
 HERE = Path(__file__).parent

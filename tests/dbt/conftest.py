@@ -5,11 +5,11 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from meltano_lineage.datasets import Column, Dataset, DatasetName
-from meltano_lineage.dbt.capture import capture
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName
+from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.project import Project
+from meltano_lineage.sources.dbt.capture import capture
 from meltano_lineage.sql import Analyser
-from meltano_lineage.warehouse import Warehouse
 from tests.support.logs import read
 
 POSTGRES = {"type": "postgres", "host": "db", "port": 5432}

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from meltano_lineage.datasets import DIRECT_KINDS, DatasetName, Tag
+from meltano_lineage.core.datasets import DIRECT_KINDS, DatasetName, Tag
 
 SERVER = "postgres://db:5432"
 

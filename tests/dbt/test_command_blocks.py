@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltano_lineage.logs.commands import CommandListener
+from meltano_lineage.logs.commands import CommandReader
 from meltano_lineage.logs.lines import Line
 from meltano_lineage.logs.reader import ReaderState
 from tests.support.logs import log_of, read
@@ -121,5 +121,5 @@ def test_other_commands_are_not_kept():
 def test_no_output_breaks_the_listener(texts):
     command = commands(log_of("v4-dbt"))[0]
 
-    assert CommandListener(command).hear([Line(event=text) for text in texts]) == 0
+    assert CommandReader(command).read([Line(event=text) for text in texts]) == 0
     assert all(command.started <= node.started <= node.ended for node in command.nodes.values())

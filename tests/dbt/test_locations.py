@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from meltano_lineage.dbt.artifacts import Node
-from meltano_lineage.dbt.locations import locate
-from meltano_lineage.dbt.nodes import job_name
-from meltano_lineage.dbt.projects import find_projects
 from meltano_lineage.project import Project
+from meltano_lineage.sources.dbt.artifacts import Node
+from meltano_lineage.sources.dbt.locations import locate
+from meltano_lineage.sources.dbt.nodes import job_name
+from meltano_lineage.sources.dbt.projects import find_projects
 from tests.support.environment import run
 from tests.support.logs import RECORDINGS
 from tests.support.tools import tool

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from meltano_lineage.logs.metrics import parse_metric
-from meltano_lineage.logs.runs import LoggedLoad
+from meltano_lineage.store.evidence.runs import LoggedLoad
 from tests.support.logs import all_runs
 
 LAUNCH = {"event": "Environment 'dev' is active"}

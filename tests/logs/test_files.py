@@ -10,7 +10,7 @@ import fsspec
 import pytest
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.logs import files
+from meltano_lineage.logs import segments
 from meltano_lineage.logs.reader import LogReader, ReaderState
 from tests.support.logs import log_of, read
 
@@ -48,7 +48,7 @@ def test_rotation_between_reads(log, suffix):
 
 @pytest.mark.parametrize("copytruncate", [True, False])
 def test_rotation_during_a_read(log, monkeypatch, copytruncate):
-    monkeypatch.setattr(files, "_CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(segments, "_CHUNK_BYTES", 10_000)
     log.write_bytes(THIRDS[0])
     rotated = log.with_suffix(".jsonl.1")
 
@@ -94,7 +94,7 @@ def test_other_spellings_give_the_same_runs(log, content):
 
 
 def test_damaged_and_overlong_lines_are_counted(log, monkeypatch):
-    monkeypatch.setattr(files, "MAX_LINE_BYTES", 300_000)
+    monkeypatch.setattr(segments, "MAX_LINE_BYTES", 300_000)
     overlong = json.dumps({"event": "x" * 900_000}).encode()
     damage = [b"Error: no", b'{"event": "cut', b"[1]", b'{"a":' * 9000, overlong, b""]
     log.write_bytes(THIRDS[0] + b"\n".join(damage) + THIRDS[1] + THIRDS[2])

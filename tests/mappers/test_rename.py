@@ -7,7 +7,7 @@ from meltano_lineage_mappers.cases import snake_case
 from meltano_lineage_mappers.rename import RenamePlanner
 
 from meltano_lineage.errors import LineageError
-from meltano_lineage.protocol import Source, StreamMapping
+from meltano_lineage.protocol import InputColumn, StreamMapping
 from tests.support.mapping import record, run, schema
 
 
@@ -38,7 +38,9 @@ def test_all_that_names_a_column_follows_it():
     expected["schema"]["required"] = ["Email"]
     assert result.messages("SCHEMA") == [expected]
     assert [list(row) for row in result.records()] == [["user_id", "Email", "not_declared"]] * 2
-    assert result.lineage(StreamMapping)[0].columns["Email"].sources == [Source("Mail", "copied")]
+    assert result.lineage(StreamMapping)[0].columns["Email"].sources == [
+        InputColumn("Mail", "copied")
+    ]
 
 
 @given(st.lists(st.dictionaries(st.sampled_from('abcd"é'), st.none() | st.integers() | st.text())))

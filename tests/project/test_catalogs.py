@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.catalogs import read_catalog
-from meltano_lineage.project.selection import Selection
+from meltano_lineage.project.selection import SelectRules
 
 SHARED = ".meltano/run/tap-a/tap.properties.json"
 TEXT = {"type": "string"}
@@ -116,7 +116,7 @@ def test_select_patterns_mark_what_meltano_marks(select, select_filter):
 
     crumbs = ["", "properties.x", "properties.y", "properties.x.properties.y"]
     marks = {stream: {crumb: {} for crumb in crumbs} for stream in ("a", "b", "a.b")}
-    Selection.of(Extras(_select=select, _select_filter=select_filter)).apply(marks)
+    SelectRules.of(Extras(_select=select, _select_filter=select_filter)).apply(marks)
     rules = [
         *meltano.select_metadata_rules(["!*.*"]),
         *meltano.select_metadata_rules(select),

@@ -129,7 +129,7 @@ def test_the_console_transport_prints(shop):
     assert shop.events("--publish") == shop.events()
 
 
-def test_switched_off_leaves_everything_owed(shop, server):
+def test_switched_off_leaves_everything_pending(shop, server):
     done = shop.cli("--publish", "--url", server.url, env={"OPENLINEAGE_DISABLED": "true"})
     assert ("switched off" in done.stderr, server.requests) == (True, [])
     shop.cli("--publish", "--url", server.url)

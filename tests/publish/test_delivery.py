@@ -72,13 +72,13 @@ def test_each_destination_has_its_own_account(shop, server):
         ((200, "<!DOCTYPE html><title>Marquez</title>", {}), False, "a web page"),
     ],
 )
-def test_a_failing_server_stops_delivery_and_the_rest_stays_owed(
+def test_a_failing_server_stops_delivery_and_the_rest_stays_pending(
     shop, server, answer, temporary, told
 ):
     server.answer = lambda event: 201 if len(server.accepted) < 11 else answer
     done = publish(shop, server, status=1)
     assert told in done.stderr
-    assert "3 runs still owed" in done.stderr
+    assert "3 runs still pending" in done.stderr
     assert "CANARY" not in done.stderr
     assert len(server.requests) <= 11 + 7
     publish(shop, server, "--tolerate-outage", status=0 if temporary else 1)
@@ -189,7 +189,7 @@ def test_a_log_that_rotates_between_publishes(shop, server):
     assert len(server.accepted) == 32
 
 
-def test_retention_spares_what_is_owed(shop, server):
+def test_retention_spares_what_is_pending(shop, server):
     shop.log.write_text(shop.log.read_text().replace('"2027-01-02T', '"2020-01-02T'))
     server.answer = lambda event: 401
     publish(shop, server, status=1)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from meltano_lineage.text import printable
+from meltano_lineage.core.text import printable
 from tests.report.warehouse import dataset, origin, run
 
 pytestmark = pytest.mark.browser

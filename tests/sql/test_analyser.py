@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from meltano_lineage.datasets import Column
+from meltano_lineage.core.datasets import Column
 from meltano_lineage.errors import UsageError
 from meltano_lineage.sql.model import Session
 from meltano_lineage.sql.script import analyse_script

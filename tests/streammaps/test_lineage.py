@@ -7,8 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltano_lineage.schemas import outline, properties, type_name
-from meltano_lineage.streammaps import StreamMapError, analyse, analyse_transformations, predict
+from meltano_lineage.singer.schemas import outline, properties, type_name
+from meltano_lineage.singer.streammaps import (
+    StreamMapError,
+    analyse,
+    analyse_transformations,
+    predict,
+)
 from tests.support.recordings import RECORDINGS
 
 CASES = sorted((RECORDINGS / "stream-maps").glob("*.json"))

@@ -11,8 +11,9 @@ import pytest
 from msgspec.structs import replace
 
 from meltano_lineage.errors import LineageError
-from meltano_lineage.settings import Settings, SupersetServer
-from meltano_lineage.superset.client import Client, connect
+from meltano_lineage.settings import Settings
+from meltano_lineage.settings.utility import SupersetServer
+from meltano_lineage.sources.superset.client import Client, connect
 from tests.support.environment import LOOPBACK
 from tests.support.superset import CONFIG
 

@@ -8,17 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltano_lineage.datasets import DatasetName
+from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.graph import Graph
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.superset.client import SupersetError, connect
-from meltano_lineage.sync import fields
-from meltano_lineage.sync.descriptions import Push
-from meltano_lineage.sync.fields import Change
-from meltano_lineage.sync.meta import COLUMN_KEYS, MODEL_KEYS, Meta
-from meltano_lineage.sync.models import Models
-from meltano_lineage.sync.texts import inherited, plain_text
+from meltano_lineage.sources.superset.client import SupersetError, connect
+from meltano_lineage.superset_sync import fields
+from meltano_lineage.superset_sync.descriptions import Push
+from meltano_lineage.superset_sync.fields import Change
+from meltano_lineage.superset_sync.meta import COLUMN_KEYS, MODEL_KEYS, Meta
+from meltano_lineage.superset_sync.models import Models
+from meltano_lineage.superset_sync.texts import inherited, plain_text
 from tests.support import graphs
 from tests.support.dbt_project import DbtProject
 from tests.support.superset import PASSWORD

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from meltano_lineage.datasets import DatasetName, Gap
+from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.graph import Graph
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.superset.reading import Dashboard
-from meltano_lineage.sync.exposures import without_jinja, write_exposures
-from meltano_lineage.sync.models import Models
+from meltano_lineage.sources.superset.reading import Dashboard
+from meltano_lineage.superset_sync.exposures import without_jinja, write_exposures
+from meltano_lineage.superset_sync.models import Models
 from tests.support.dbt_project import DbtProject
 from tests.support.meltano import read_yaml
 

@@ -8,13 +8,13 @@ import msgspec
 import pytest
 import requests
 
-from meltano_lineage.datasets import DatasetName
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import LineageError
-from meltano_lineage.settings import SupersetDatabase
+from meltano_lineage.settings.utility import SupersetDatabase
+from meltano_lineage.sources.superset.client import Client, connect
+from meltano_lineage.sources.superset.reading import dashboards, read_superset
 from meltano_lineage.sql.cache import Analyser
-from meltano_lineage.superset.client import Client, connect
-from meltano_lineage.superset.reading import dashboards, read_superset
-from meltano_lineage.warehouse import Warehouse
 from tests.support.environment import LOOPBACK, free_port
 from tests.support.recordings import Recording
 from tests.support.superset import ADMIN, PASSWORD

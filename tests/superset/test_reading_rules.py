@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from meltano_lineage.datasets import Column, Dataset, DatasetName
-from meltano_lineage.settings import SupersetDatabase, SupersetServer
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName
+from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.settings.utility import SupersetDatabase, SupersetServer
+from meltano_lineage.sources.superset.locations import Locator
+from meltano_lineage.sources.superset.reading import read_superset
 from meltano_lineage.sql.cache import Analyser
-from meltano_lineage.superset.locations import Locator
-from meltano_lineage.superset.reading import read_superset
-from meltano_lineage.warehouse import Warehouse
 
 SERVER = SupersetServer(url="http://superset.invalid")
 POSTGRES = "postgresql+psycopg2://me:XXXXXXXXXX@db/dwh"

@@ -1,9 +1,9 @@
 """Calls the SQL analyser with tables given as plain data."""
 
-from meltano_lineage.datasets import Column, Dataset, DatasetName
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName
+from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.sql.model import Session
 from meltano_lineage.sql.script import analyse_script
-from meltano_lineage.warehouse import Warehouse
 
 
 def analyse(sql, dialect="postgres", tables=None, target="out", **defaults):

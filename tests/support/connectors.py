@@ -2,8 +2,8 @@
 
 import json
 
-from meltano_lineage.connectors import capture
 from meltano_lineage.project import Project
+from meltano_lineage.sources.pipelines.connectors import capture
 
 EXTRACTOR = {"name": "tap-shop", "namespace": "tap_shop"}
 

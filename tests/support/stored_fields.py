@@ -3,13 +3,13 @@
 import msgspec
 from msgspec import inspect
 
-from meltano_lineage.dbt.evidence import DbtRun, DbtSetup
-from meltano_lineage.evidence.definitions import DefinitionSetup, Version
-from meltano_lineage.evidence.parents import Parent
-from meltano_lineage.evidence.pipelines import Setup
+from meltano_lineage.events.parents import Parent
 from meltano_lineage.logs.reader import ReaderState
-from meltano_lineage.logs.runs import PipelineRun
 from meltano_lineage.sql.cache import _Analysis
+from meltano_lineage.store.evidence.dbt import DbtRun, DbtSetup
+from meltano_lineage.store.evidence.definitions import DefinitionSetup, Version
+from meltano_lineage.store.evidence.pipelines import Setup
+from meltano_lineage.store.evidence.runs import PipelineRun
 
 ROOTS = {
     "runs.body(pipeline)": PipelineRun,

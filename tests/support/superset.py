@@ -12,7 +12,8 @@ from pathlib import Path
 
 import requests
 
-from meltano_lineage.settings import Settings, SupersetServer
+from meltano_lineage.settings import Settings
+from meltano_lineage.settings.utility import SupersetServer
 from tests.support.environment import LOOPBACK, free_port, run
 from tests.support.java import serving
 from tests.support.tools import tool

@@ -1,0 +1,80 @@
+"""OpenLineage namespaces, spelled as openlineage-dbt spells them so that the graphs join."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+FILE = "file"
+BIGQUERY = "bigquery"
+DEFAULT_PORTS = {
+    "clickhouse": 8123,
+    "kafka": 9092,
+    "mongodb": 27017,
+    "mssql": 1433,
+    "mysql": 3306,
+    "oracle": 1521,
+    "postgres": 5432,
+    "redshift": 5439,
+}
+_MAX_LENGTH = 1024
+_URL = re.compile(r"([a-z][a-z0-9+._-]*)://(.*)", re.IGNORECASE | re.DOTALL)
+_ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]*)(?::([0-9]{1,5})?)?(/.*)?")
+# What precedes the last `@` could be a host with a path or a query, and not a user and password.
+_NOT_ONLY_CREDENTIALS = re.compile(r"[^:]*[/?#;]|[^:]*:[0-9]*[/?#;]|[^@]*@[^/]*/|[^?#;]*[?#;].*=")
+
+
+class Url(NamedTuple):
+    """The parts of a URL that say where something is. The rest can hold credentials."""
+
+    scheme: str
+    host: str
+    port: int | None
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.address}{self.path}"
+
+    @property
+    def address(self) -> str:
+        return self.host if self.port is None else f"{self.host}:{self.port}"
+
+
+def parse_url(text: str) -> Url | None:
+    """Read a URL, or give None where its location cannot be separated from its credentials.
+
+    `urlsplit` will not do: it takes part of a password with `/`, `?` or `#` for the host.
+    """
+    if not (url := _URL.fullmatch(text.strip())):
+        return None
+    credentials, _, location = url[2].rpartition("@")
+    if _NOT_ONLY_CREDENTIALS.match(credentials.replace("\n", " ")):
+        return None
+    if not (address := _ADDRESS.fullmatch(re.split("[?#;]", location)[0])):
+        return None
+    host, port, path = address.groups()
+    return Url(url[1].lower(), host, int(port) if port else None, path or "")
+
+
+def safe(namespace: str) -> str:
+    """Fit Marquez's pattern: one namespace outside it breaks the listing for every user."""
+    return re.sub(r"[^A-Za-z0-9_.:/@+-]", "_", namespace)[:_MAX_LENGTH] or "_"
+
+
+def server(scheme: str, host: str, port: int | str | None = None) -> str:
+    """`scheme://host:port`, with the host as written and the scheme's usual port by default."""
+    port = port or DEFAULT_PORTS.get(scheme)
+    return safe(f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}")
+
+
+def snowflake(account: str) -> str:
+    """An organisation's account stands alone; a locator gains its default region and cloud."""
+    first, *rest = account.split(".")
+    if "-" in first:
+        return safe(f"snowflake://{first}")
+    return safe("snowflake://" + ".".join([first, *rest, *["us-west-1", "aws"][len(rest) :]]))
+
+
+def duckdb(path: str) -> str:
+    """The path as written, less a MotherDuck token."""
+    return safe(f"duckdb://{path.partition('?')[0]}")

@@ -1,0 +1,182 @@
+"""Reading on from where the last read stopped. A file is known by its content, not its name."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timezone
+from typing import IO, cast
+
+from msgspec import Struct
+
+from meltano_lineage.core.files import reading
+from meltano_lineage.errors import SetupError
+from meltano_lineage.logs.discovery import Log, LogFile
+from meltano_lineage.logs.lines import Line, salvage, utc
+
+MAX_LINE_BYTES = 64 * 2**20
+MAX_LINES_PER_BYTE = 4
+_CHUNK_BYTES = 2**18
+_HEAD_BYTES = 2**16
+_ATTEMPTS = 10
+_DATED_LINE = re.compile(rb'"timestamp"[^\n]*\n')
+_GZIP_MAGIC = b"\x1f\x8b"
+_BROKEN_GZIP = (EOFError, zlib.error, gzip.BadGzipFile)
+_UNREADABLE = b"?"
+"""Stands in for what could not be read, so that it is counted as a damaged line."""
+
+
+class Cursor(Struct, omit_defaults=True):
+    log: str
+    seen: date
+    offset: int = 0
+    """In the inflated content, so that it holds when the file is gzipped."""
+    lines: int = 0
+    inflated_size: int | None = None
+    """The size of the gzip file that was read to its end."""
+
+
+class RotatedError(Exception):
+    """The file under a name is no longer the one that was listed."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One file of a log, as identified by its head."""
+
+    file: LogFile
+    gzipped: bool
+    head: bytes
+    fingerprint: str | None
+    """None until the file has a whole line with a time stamp."""
+    first_logged: datetime | None
+
+    def unread(self, cursor: Cursor) -> int:
+        """Roughly how many stored bytes are new."""
+        if self.gzipped:
+            return 0 if cursor.inflated_size == self.file.size else self.file.size
+        return max(self.file.size - cursor.offset, 0)
+
+
+def segments_of(log: Log) -> list[Segment]:
+    """The log's files, oldest first, from a moment at which it was not being rotated."""
+    with reading(log.name):
+        for _ in range(_ATTEMPTS):
+            with suppress(FileNotFoundError):
+                segments = [_identify(file) for file in log.files()]
+                again = log.files()
+                if [file.name for file in again] == [s.file.name for s in segments] and all(
+                    now.size >= s.file.size for now, s in zip(again, segments, strict=True)
+                ):
+                    latest = datetime.max.replace(tzinfo=timezone.utc)
+                    return sorted(segments, key=lambda s: (s.first_logged or latest, s.file.age))
+    raise SetupError(f"{log.name} is rotated faster than it can be read.", "Rotate it less often.")
+
+
+def read_on(segment: Segment, cursor: Cursor) -> Iterator[tuple[list[bytes], int, int]]:
+    """Yield new lines, the number of the first, and how far into the stored file they reach.
+
+    The cursor is past the lines by the time that they are yielded.
+    """
+    pending, length = bytearray(), 0
+    for chunk, reached in _chunks(segment, cursor):
+        lines = io.BytesIO(chunk).readlines()
+        rest = b"" if chunk.endswith(b"\n") else lines.pop()
+        if lines:
+            if length + len(lines[0]) > MAX_LINE_BYTES:
+                lines[0] = _UNREADABLE
+            elif pending:
+                pending += lines[0]
+                lines[0] = cast("bytes", pending)  # Not copied: it can be very long.
+            if cursor.lines > MAX_LINES_PER_BYTE * max(reached, _CHUNK_BYTES // 4):
+                raise SetupError(
+                    f"{segment.file.name} inflates to far more lines than any log of its size.",
+                    "Move it away from the logs.",
+                )
+            cursor.offset += length + len(chunk) - len(rest)
+            cursor.lines += len(lines)
+            pending, length = bytearray(), 0
+            yield lines, cursor.lines - len(lines) + 1, reached
+        length += len(rest)
+        if length > MAX_LINE_BYTES:
+            pending.clear()
+        else:
+            pending += rest
+    # A last line without a newline is whole if it parses. If not, it is still being written.
+    if pending.rstrip().endswith(b"}") and salvage(bytes(pending), Line):
+        cursor.offset += length
+        yield [bytes(pending)], cursor.lines + 1, segment.file.size
+    elif pending and segment.gzipped and cursor.inflated_size:
+        yield [_UNREADABLE], cursor.lines + 1, segment.file.size
+
+
+def _chunks(segment: Segment, cursor: Cursor) -> Iterator[tuple[bytes, int]]:
+    with reading(segment.file.name):
+        try:
+            yield from _chunks_of_same_file(segment, cursor)
+        except _BROKEN_GZIP:
+            return  # Still being written, perhaps: it is tried again by the next read.
+        except (FileNotFoundError, RotatedError):
+            pass
+        else:
+            return
+    raise RotatedError
+
+
+def _chunks_of_same_file(segment: Segment, cursor: Cursor) -> Iterator[tuple[bytes, int]]:
+    with _opened(segment.file) as (stored, content):
+        if content.read(len(segment.head)) != segment.head:
+            raise RotatedError
+        content.seek(cursor.offset)
+        if isinstance(content, gzip.GzipFile):
+            while chunk := content.read1(_CHUNK_BYTES):
+                yield chunk, stored.tell()
+            cursor.inflated_size = segment.file.size
+            return
+        while chunk := content.read(_CHUNK_BYTES):
+            if _was_truncated(content, segment.head):
+                raise RotatedError
+            yield chunk, stored.tell()
+
+
+def _was_truncated(content: IO[bytes], head: bytes) -> bool:
+    """logrotate's `copytruncate` changes a local file under the hands of its reader."""
+    if not isinstance(content, io.BufferedReader):
+        return False
+    raw = content.raw
+    position = raw.tell()
+    raw.seek(0)
+    changed: bool = raw.read(len(head)) != head
+    raw.seek(position)
+    return changed
+
+
+@contextmanager
+def _opened(file: LogFile) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    with file.open() as stored:
+        gzipped = stored.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+        stored.seek(0)
+        yield stored, cast("IO[bytes]", gzip.GzipFile(fileobj=stored)) if gzipped else stored
+
+
+def _identify(file: LogFile) -> Segment:
+    """The head runs to the end of the first dated line: a banner may be the same in every file."""
+    head, dated = b"", None
+    with _opened(file) as (stored, content), suppress(*_BROKEN_GZIP):
+        while not dated and (more := content.read(min(1024, _HEAD_BYTES - len(head)))):
+            head += more
+            dated = _DATED_LINE.search(head)
+    first_logged = None
+    if dated:
+        head = head[: dated.end()]
+        line = salvage(head[head.rfind(b"\n", 0, -1) + 1 :], Line)
+        first_logged = utc(line.timestamp) if line and line.timestamp else None
+    known = dated or len(head) == _HEAD_BYTES
+    fingerprint = hashlib.sha256(head).hexdigest()[:32] if known else None
+    return Segment(file, content is not stored, head, fingerprint, first_logged)

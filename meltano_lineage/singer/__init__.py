@@ -1,0 +1,1 @@
+"""Singer's schemas, catalogs, flattening and stream maps."""

@@ -1,0 +1,57 @@
+"""Which entries apply to a stream, and what its outputs are called."""
+
+from __future__ import annotations
+
+import warnings
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from meltano_lineage.singer.streammaps.model import Entry, StreamMapError, StreamMaps
+
+
+class Route(NamedTuple):
+    output: str | None
+    """None where the stream is removed."""
+    entry: Entry | None
+    """None where no entry names the stream."""
+
+
+def matches(entry: Entry, stream: str) -> bool:
+    pattern = entry.source or entry.key
+    is_glob = "*" in pattern or "?" in pattern or "[" in pattern
+    return stream == pattern or (is_glob and fnmatchcase(stream, pattern))
+
+
+def routes(maps: StreamMaps, stream: str) -> list[Route]:
+    """The stream's own route, then its copies. Entries never merge: the last that matches wins."""
+    own = Route(None if maps.removes_others else stream, None)
+    copies = []
+    for entry in maps.entries:
+        if not matches(entry, stream):
+            continue
+        name = entry.key if entry.alias is None else _alias(entry, entry.alias, stream)
+        route = Route(stream if name == (entry.source or entry.key) else name, entry)
+        if entry.source is not None:
+            copies.append(route)
+        else:
+            own = Route(None, entry) if entry.removes else route
+    return [own, *copies]
+
+
+def _alias(entry: Entry, alias: str, stream: str) -> str:
+    """An alias is an expression of `__stream_name__`. Any other text stands for itself."""
+    import simpleeval
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return str(
+                simpleeval.EvalWithCompoundTypes(names={"__stream_name__": stream}).eval(alias)
+            )
+    except (simpleeval.NameNotDefined, SyntaxError):
+        return alias
+    except Exception:
+        raise StreamMapError(
+            f"`__alias__` in the stream map `{entry.key}` cannot be evaluated.",
+            "Give a plain name, or an expression of __stream_name__.",
+        ) from None

@@ -1,0 +1,61 @@
+"""What all sources work with: the settings, the store, the log and the known tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.project import Project
+from meltano_lineage.settings import SettingsByEnvironment
+from meltano_lineage.sources.project_log import ProjectLog
+from meltano_lineage.sources.source import Source
+from meltano_lineage.sql import Analyser
+from meltano_lineage.store import Database, RunStore, Selection
+
+SourceFactory = Callable[["SourceContext"], Source]
+
+
+class SourceContext:
+    def __init__(
+        self,
+        project: Project,
+        environment: str | None,
+        log_files: Sequence[str],
+        factories: Iterable[SourceFactory],
+    ) -> None:
+        self.environment = environment
+        self.settings_of = SettingsByEnvironment(project)
+        self.settings = self.settings_of(environment)
+        self.runs = RunStore(Database(project.system_directory / "lineage"))
+        self.log = ProjectLog(self.runs, self.settings, log_files)
+        self.sources = {source.name: source for source in (make(self) for make in factories)}
+
+    def warehouse(
+        self, environment: str | None, *, definitions: bool = True, until: datetime | None = None
+    ) -> Warehouse:
+        """The tables that the environment's jobs write: now, or as they were at `until`."""
+        warehouse = Warehouse()
+        selection = Selection(environment=environment, until=until, ids=self.log.one_off_runs)
+        starts = self.runs.current(selection, definitions=definitions)
+        loads = replace(selection, kind="pipeline")
+        for last in self.runs.last(loads, 1, complete=True) if until else ():
+            starts |= last  # A later load may have replaced it as the current one.
+        for stored in self.runs.each(starts):
+            self.sources[stored.source].add_tables(stored, warehouse)
+        return warehouse
+
+    @contextmanager
+    def analyser(
+        self, source: str, environment: str | None, warehouse: Warehouse
+    ) -> Iterator[Analyser]:
+        """An SQL analyser that knows what this source analysed before."""
+        database, key = self.runs.database, f"{source} analyses {environment}"
+        analyser = Analyser(warehouse, database.document(key, dict[str, msgspec.Raw]))
+        yield analyser
+        if analyses := analyser.worth_keeping():
+            database.save_document(key, analyses)

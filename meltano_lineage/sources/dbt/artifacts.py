@@ -1,0 +1,192 @@
+"""The parts of manifest.json and run_results.json that lineage needs, for dbt 1.5 and later."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct, field
+
+from meltano_lineage.project.documents import read_json
+
+MAX_ARTIFACT_BYTES = 2**30
+BUILT_KINDS = ("model", "seed", "snapshot")
+_Artifact = TypeVar("_Artifact")
+
+
+class Metadata(Struct):
+    generated_at: datetime
+    invocation_id: str | None = None
+    adapter_type: str | None = None
+    project_name: str | None = None
+
+
+class ColumnConfig(Struct):
+    tags: list[str] | str = field(default_factory=list)
+
+
+class DocumentedColumn(Struct):
+    name: str
+    description: str | None = None
+    data_type: str | None = None
+    tags: list[str] = field(default_factory=list)
+    meta: dict[str, Any] = field(default_factory=dict)
+    config: ColumnConfig | None = None
+
+
+class Config(Struct):
+    """A key that dbt defines for one kind of node can hold anything on another."""
+
+    materialized: str | None = None
+    severity: Any = None
+    # Incremental models
+    on_schema_change: Any = None
+    full_refresh: Any = None
+    # Seeds
+    delimiter: Any = None
+    quote_columns: Any = None
+    column_types: dict[str, Any] | None = None
+    # Snapshots
+    unique_key: Any = None
+    updated_at: Any = None
+    hard_deletes: Any = None
+    snapshot_meta_column_names: dict[str, str | None] | None = None
+
+
+class Dependencies(Struct):
+    nodes: list[str] = field(default_factory=list)
+
+
+class Checksum(Struct):
+    name: str = "none"
+    checksum: str = ""
+
+
+class GenericArguments(Struct):
+    model: Any = None
+
+
+class GenericTest(Struct):
+    name: str
+    kwargs: GenericArguments = field(default_factory=GenericArguments)
+
+
+class Node(Struct, kw_only=True):
+    """A model, seed, snapshot, source or test."""
+
+    unique_id: str
+    resource_type: str
+    name: str
+    """What `ref()` takes; for a source, the second argument of `source()`."""
+    source_name: str | None = None
+    package_name: str = ""
+    version: str | int | float | None = None
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+    identifier: str | None = None
+    relation_name: str | None = None
+    """Quoted, as SQL names it."""
+    path: str = ""
+    original_file_path: str = ""
+    created_at: float | None = None
+    """When dbt last parsed it. Partial parsing keeps this while nothing that it uses changes."""
+    checksum: Checksum | str | None = None
+    language: str | None = None
+    raw_code: str | None = None
+    compiled_code: str | None = None
+    description: str | None = None
+    tags: list[str] = field(default_factory=list)
+    meta: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, DocumentedColumn] = field(default_factory=dict)
+    config: Config = field(default_factory=Config)
+    depends_on: Dependencies = field(default_factory=Dependencies)
+    # Tests
+    test_metadata: GenericTest | None = None
+    attached_node: str | None = None
+    column_name: str | None = None
+    model: str | None = None
+
+    @property
+    def table(self) -> str:
+        return self.identifier or self.alias or self.name
+
+    @property
+    def relation(self) -> str:
+        """The dataset's name, as openlineage-dbt spells it."""
+        return ".".join(filter(None, (self.database, self.schema, self.table)))
+
+    @property
+    def is_ephemeral(self) -> bool:
+        return self.config.materialized == "ephemeral"
+
+
+class Manifest(Struct, dict=True):
+    metadata: Metadata
+    nodes: dict[str, Node]
+    sources: dict[str, Node] = field(default_factory=dict)
+    unit_tests: dict[str, Node] = field(default_factory=dict)
+
+    @cached_property
+    def by_id(self) -> dict[str, Node]:
+        return self.nodes | self.sources | self.unit_tests
+
+    def parents(self, node: Node) -> list[Node]:
+        """The relations that a node declares, through any ephemeral models."""
+        queue = list(dict.fromkeys(node.depends_on.nodes))
+        seen, parents = set(queue), []
+        for unique_id in queue:
+            parent = self.by_id.get(unique_id)
+            if parent and parent.is_ephemeral:
+                queue += [i for i in dict.fromkeys(parent.depends_on.nodes) if i not in seen]
+                seen.update(parent.depends_on.nodes)
+            elif parent and parent.resource_type in ("source", *BUILT_KINDS):
+                parents.append(parent)
+        return parents
+
+
+class Timing(Struct):
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+
+
+class Response(Struct):
+    code: Any = None
+    rows_affected: Any = None
+
+
+class NodeResult(Struct):
+    """Without `message`, which holds the database's error text."""
+
+    unique_id: str
+    status: str
+    timing: list[Timing] = field(default_factory=list)
+    adapter_response: Response = field(default_factory=Response)
+    compiled_code: str | None = None
+
+
+class Arguments(Struct):
+    which: str | None = None
+    target: str | None = None
+    full_refresh: Any = None
+
+
+class RunResults(Struct):
+    metadata: Metadata
+    results: list[NodeResult]
+    args: Arguments = field(default_factory=Arguments)
+
+
+def read_manifest(target_path: Path) -> Manifest | None:
+    return _read(target_path / "manifest.json", Manifest)
+
+
+def read_results(target_path: Path) -> RunResults | None:
+    return _read(target_path / "run_results.json", RunResults)
+
+
+def _read(path: Path, shape: type[_Artifact]) -> _Artifact | None:
+    fix = "Run dbt 1.5 or later again, with lineage as the next step."
+    return read_json(path, shape, fix, MAX_ARTIFACT_BYTES) if path.is_file() else None

@@ -1,0 +1,45 @@
+"""dbt's tests, as assertions about the datasets that they test."""
+
+from __future__ import annotations
+
+import re
+
+from meltano_lineage.sources.dbt.artifacts import Manifest, Node
+from meltano_lineage.sources.dbt.outcomes import Outcome
+from meltano_lineage.sources.dbt.tables import Tables
+from meltano_lineage.store.evidence.dbt import Assertion
+
+_QUOTED = re.compile(r"""["']([^"']+)["']""")
+
+
+def assertions_of(outcome: Outcome, manifest: Manifest, tables: Tables) -> list[Assertion]:
+    test = outcome.node
+    plain = "unit_test" if test.resource_type == "unit_test" else "singular"
+    assertions = []
+    for subject in _subjects(test, manifest):
+        table = tables.unaliased(tables.declare(subject))
+        column = (test.column_name or "").strip('"`')
+        stored = [c.name for c in table.columns or () if c.name.casefold() == column.casefold()]
+        assertions.append(
+            Assertion(
+                table.name,
+                test.name,
+                test.test_metadata.name if test.test_metadata else plain,
+                outcome.status == "success",
+                stored[0] if len(stored) == 1 else column or None,
+                str(test.config.severity or "error").lower(),
+            )
+        )
+    return assertions
+
+
+def _subjects(test: Node, manifest: Manifest) -> list[Node]:
+    """A generic test is about one relation, even if it reads others. A singular one, about all."""
+    if not test.test_metadata and test.resource_type == "test":
+        return manifest.parents(test)
+    ids = [test.attached_node] if test.attached_node else test.depends_on.nodes
+    nodes = [manifest.by_id[i] for i in ids if i in manifest.by_id]
+    if len(nodes) > 1 and test.test_metadata:
+        names = _QUOTED.findall(str(test.test_metadata.kwargs.model))
+        nodes = [node for node in nodes if [node.source_name, node.name] == names]
+    return [node for node in nodes[:1] if not node.is_ephemeral]

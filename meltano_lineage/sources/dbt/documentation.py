@@ -1,0 +1,51 @@
+"""The descriptions, types and tags that a dbt project gives its relations."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, Tag
+from meltano_lineage.sources.dbt.artifacts import DocumentedColumn, Node
+
+_Described = tuple[list[Column] | None, list[Tag]]
+
+
+class Documentation:
+    """A relation is described once, however many models read it."""
+
+    def __init__(self) -> None:
+        self._described: dict[str, tuple[list[Column] | None, _Described]] = {}
+
+    def apply(self, dataset: Dataset, node: Node) -> Dataset:
+        given, described = self._described.get(node.unique_id, (None, None))
+        if described is None or given != dataset.columns:
+            described = _describe(dataset.columns, node)
+            self._described[node.unique_id] = dataset.columns, described
+        columns, tags = described
+        return replace(dataset, columns=columns, tags=tags, description=node.description or None)
+
+
+def as_tags(tags: list[str], column: str | None = None) -> list[Tag]:
+    return [Tag(tag, "true", column) for tag in dict.fromkeys(tags)]
+
+
+def _describe(columns: list[Column] | None, node: Node) -> _Described:
+    """Documenting a column does not make it exist."""
+    tags = as_tags(node.tags)
+    if not (columns and node.columns):
+        return columns, tags
+    folded = {name.strip('"`').casefold(): entry for name, entry in node.columns.items()}
+    columns = columns.copy()
+    for index, column in enumerate(columns):
+        if entry := node.columns.get(column.name) or folded.get(column.name.casefold()):
+            data_type = entry.data_type if column.type == UNTYPED else None
+            description = entry.description or column.description
+            columns[index] = Column(column.name, data_type or column.type, description)
+            if entry.tags or (entry.config and entry.config.tags):
+                tags += as_tags(_column_tags(entry), column.name)
+    return columns, tags
+
+
+def _column_tags(column: DocumentedColumn) -> list[str]:
+    configured = column.config.tags if column.config else []
+    return column.tags + ([configured] if isinstance(configured, str) else configured)

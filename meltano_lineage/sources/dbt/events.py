@@ -1,0 +1,97 @@
+"""A dbt command as events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from meltano_lineage.core.datasets import Dataset, DatasetName
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.events import facets
+from meltano_lineage.events.envelope import (
+    Event,
+    Facets,
+    child_run_id,
+    facet,
+    present,
+    run_event,
+    timestamp,
+)
+from meltano_lineage.events.hierarchy import RunHierarchy
+from meltano_lineage.settings import Settings
+from meltano_lineage.sources.transform_events import EventParts, TransformEntries
+from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence
+
+
+def dbt_events(evidence: DbtEvidence, settings: Settings) -> Iterator[Event]:
+    """The command as a parent, with a run for each node and for each tested dataset."""
+    run, entries = evidence.run, TransformEntries(settings, evidence.run.plugin)
+    own_name = ".".join(filter(None, (run.environment, run.plugin)))
+    hierarchy = RunHierarchy(run.id, settings.job_namespace, own_name, evidence.parent)
+    described = facet(
+        "MeltanoCommandRunFacet",
+        job=hierarchy.plain_name,
+        environment=run.environment,
+        plugin=run.plugin,
+        command=run.verb,
+        meltanoRunId=run.meltano_run_id,
+        log=str(run.position),
+        gaps=facets.gaps(run.gaps),
+    )
+    own: Facets = {"meltano_command": described} | hierarchy.own_facets
+    job = hierarchy.job(facets.job_type("DBT", "JOB"))
+    started, ended = timestamp(run.started), timestamp(run.ended)
+    failure = {"errorMessage": facets.error_message(f"dbt failed. See {run.position}.", "SQL")}
+
+    def child(
+        key: str, parts: EventParts, times: tuple[str, str], result: str, ending: EventParts
+    ) -> Iterator[Event]:
+        entry = {"runId": child_run_id(run.id, key), "facets": hierarchy.child_facets}
+        yield run_event("START", times[0], entry, *parts)
+        if result != "COMPLETE":
+            entry = entry | {"facets": hierarchy.child_facets | failure}
+        yield run_event(result, times[1], entry, *ending)
+
+    yield run_event("START", started, {"runId": run.id, "facets": own}, job, [], [])
+    for node in run.nodes:
+        transform = evidence.setup.nodes[node.node]
+        parts = entries.parts(transform, transform.name)
+        counted = parts._replace(
+            outputs=[facets.with_rows_written(o, node.rows) for o in parts.outputs]
+        )
+        yield from child(
+            node.node, parts, (timestamp(node.started), timestamp(node.ended)), node.result, counted
+        )
+    tested: dict[DatasetName, list[Assertion]] = {}
+    for assertion in run.assertions:
+        tested.setdefault(assertion.dataset, []).append(assertion)
+    for dataset, assertions in tested.items():
+        test = Transform(
+            name=f"{dataset.name}.test", integration="DBT", kind="TEST", inputs=[Dataset(dataset)]
+        )
+        parts = entries.parts(test, test.name)
+        judged = parts._replace(inputs=[_with_assertions(parts.inputs[0], assertions)])
+        passed = all(each.success or each.severity == "warn" for each in assertions)
+        yield from child(
+            test.name, parts, (started, ended), "COMPLETE" if passed else "FAIL", judged
+        )
+    own = own if run.result == "COMPLETE" else own | failure
+    yield run_event(run.result, ended, {"runId": run.id, "facets": own}, job, [], [])
+
+
+def _with_assertions(entry: dict[str, Any], assertions: list[Assertion]) -> dict[str, Any]:
+    results = [
+        present(
+            assertion=a.assertion,
+            success=a.success,
+            column=a.column,
+            severity=a.severity,
+            name=a.name,
+        )
+        for a in assertions
+    ]
+    quality = {
+        "dataQualityAssertions": facet("DataQualityAssertionsDatasetFacet", assertions=results)
+    }
+    # The spec has it among the input facets; openlineage-dbt, and so its readers, among both.
+    return entry | {"facets": entry["facets"] | quality, "inputFacets": quality}

@@ -1,0 +1,156 @@
+"""A model, seed or snapshot as a job, with its datasets and column lineage."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from meltano_lineage.core import namespaces
+from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.errors import UsageError
+from meltano_lineage.sources.dbt.artifacts import Manifest, Node
+from meltano_lineage.sources.dbt.documentation import Documentation, as_tags
+from meltano_lineage.sources.dbt.increments import as_increment
+from meltano_lineage.sources.dbt.locations import Location
+from meltano_lineage.sources.dbt.outcomes import Outcome
+from meltano_lineage.sources.dbt.projects import DbtProject
+from meltano_lineage.sources.dbt.seeds import seed_header, stored_case
+from meltano_lineage.sources.dbt.snapshots import with_history
+from meltano_lineage.sources.dbt.tables import Renamer, Tables
+from meltano_lineage.sources.dbt.target import relative_path
+from meltano_lineage.sql import Analyser, Session, Statement
+
+
+class Describer:
+    """Give it the nodes of one command, each after those that it reads."""
+
+    def __init__(
+        self,
+        project: DbtProject,
+        manifest: Manifest,
+        location: Location,
+        analyser: Analyser,
+        renamed: Renamer,
+    ) -> None:
+        self._project, self._manifest = project, manifest
+        self._location, self._analyser = location, analyser
+        self.tables = Tables(analyser.warehouse, location, project.root, renamed)
+        self._documentation = Documentation()
+        self.partial: list[str] = []
+        """The nodes so far whose outputs have more columns than are known."""
+
+    def transform(self, outcome: Outcome, verb: str | None) -> Transform:
+        node, tables, document = outcome.node, self.tables, self._documentation.apply
+        declared = [(parent, tables.declare(parent)) for parent in self._manifest.parents(node)]
+        found = self._seed(node) if node.resource_type == "seed" else self._query(outcome)
+        is_built = outcome.status == "success"
+        # SQL that failed may name columns that do not exist.
+        own = tables.name_of(node)
+        output = replace(found.output, name=own) if found.output and is_built else Dataset(own)
+        if is_built:
+            tables.written(output if found.defines_output else Dataset(own))
+        if output.columns and not found.defines_output:
+            self.partial.append(node.unique_id)
+
+        inputs = {t.name: t for t in map(tables.unaliased, found.inputs) if is_built}
+        gaps = list(found.gaps) if is_built else []
+        for parent, table in declared:
+            named = tables.unaliased(table)
+            inputs[named.name] = document(inputs.get(named.name, named), parent)
+            if parent.resource_type == "source" and (gap := tables.lookalike(table)):
+                gaps.append(gap)
+        output = document(tables.unaliased(output), node)
+        output.type = "VIEW" if node.config.materialized == "view" else "TABLE"
+        location = Path(os.path.relpath(self._file(node), self._project.root)).as_posix()
+        learned = ["dbt's manifest", *([f"the SQL of {location}"] if found.sql else [])]
+        return Transform(
+            name=job_name(node, verb),
+            integration="DBT",
+            kind=node.resource_type.upper(),
+            inputs=list(inputs.values()),
+            outputs=[output],
+            sql=found.sql or None,
+            description=node.description or None,
+            tags=as_tags(node.tags),
+            location=location,
+            learned=learned,
+            gaps=gaps,
+        )
+
+    def _file(self, node: Node) -> Path:
+        folder = self._project.directory
+        if node.package_name != (self._manifest.metadata.project_name or self._project.name):
+            folder = folder / "dbt_packages" / node.package_name
+        return folder / relative_path(node)
+
+    def _query(self, outcome: Outcome) -> Statement:
+        node, location = outcome.node, self._location
+        if node.language == "python":
+            return _unknown(
+                f"{node.name} is a Python model, so its columns are not traced.",
+                "Nothing: it is linked to the datasets that it declares.",
+            )
+        if not outcome.sql:
+            return _unknown(
+                f"The compiled SQL of {node.name} is gone, so its columns are not traced.",
+                "Put `lineage` right after the dbt command that builds it.",
+            )
+        # A table with no schema is found by the connection's search path, not beside the model.
+        session = Session(location.dialect, location.namespace, node.database)
+        before = self.tables.declare(node)  # An incremental model reads itself.
+        try:
+            statements = self._analyser.analyse(outcome.sql, session, node.relation)
+        except UsageError:
+            return _unknown(
+                f"The SQL of dbt's {location.dialect} adapter cannot be read.",
+                "Nothing: its models are linked to the datasets that they declare.",
+            )
+        writers = [s for s in statements if _writes(s, node)] or statements
+        if not writers:
+            return _unknown(f"The SQL of {node.name} has no query.", "Check the model.")
+        found = writers[-1]
+        output = found.output if _writes(found, node) else None
+        if output and node.resource_type == "snapshot":
+            output = with_history(output, node.config, upper=location.folds_up)
+        found = replace(found, output=output, defines_output=found.defines_output and bool(output))
+        return as_increment(found, node, before, full_refresh=outcome.full_refresh)
+
+    def _seed(self, node: Node) -> Statement:
+        file = self._file(node)
+        source = DatasetName(namespaces.FILE, str(file))
+        if not (header := seed_header(node, file)):
+            found = _unknown(
+                f"The file of the seed {node.name} has changed since dbt loaded it, or its first "
+                "line does not give each column a name of its own.",
+                "Check the header, and load the seed again.",
+            )
+            return replace(found, inputs=[Dataset(source)])
+        stored = stored_case(node, self._location)
+        types = node.config.column_types or {}
+        output = Dataset(
+            self.tables.name_of(node),
+            [Column(stored(name), str(types.get(name, UNTYPED))) for name in header],
+            {stored(name): [Origin(source, name)] for name in header},
+        )
+        read = Dataset(source, [Column(name, "string") for name in header])
+        return Statement(line=1, sql="", inputs=[read], output=output, defines_output=True)
+
+
+def job_name(node: Node, verb: str | None) -> str:
+    """As openlineage-dbt spells it."""
+    kind, build = node.resource_type, "build" if verb == "build" else None
+    name = node.unique_id if kind == "seed" else node.unique_id.partition(".")[2]
+    suffix = "snapshot" if kind == "snapshot" else build and "run"
+    return ".".join(filter(None, (node.database, node.schema, name, build, suffix)))
+
+
+def _writes(statement: Statement, node: Node) -> bool:
+    output = statement.output
+    return output is not None and output.name.name.casefold() == node.relation.casefold()
+
+
+def _unknown(reason: str, fix: str) -> Statement:
+    return Statement(line=1, sql="", gaps=[Gap(reason, fix)])

@@ -1,0 +1,47 @@
+"""A seed's columns, from the header of its CSV file."""
+
+from __future__ import annotations
+
+import csv
+import hashlib
+import io
+from collections.abc import Callable
+from pathlib import Path
+
+from meltano_lineage.sources.dbt.artifacts import Checksum, Node
+from meltano_lineage.sources.dbt.locations import Location
+
+
+def seed_header(node: Node, file: Path) -> list[str] | None:
+    """None if the file cannot be read, or is no longer the one that dbt loaded."""
+    try:
+        with file.open("rb") as stream:
+            # dbt takes no checksum of a seed over 1 MiB.
+            content = stream.read(2**21)
+        if _has_changed(content, node.checksum):
+            return None
+        text = io.StringIO(content.decode("utf-8-sig", "replace"), newline="")
+        header = next(csv.reader(text, delimiter=node.config.delimiter or ","), [])
+    except (OSError, csv.Error, TypeError):
+        return None
+    # dbt makes up names for blank and repeated ones.
+    return header if all(header) and len(set(header)) == len(header) else None
+
+
+def stored_case(node: Node, location: Location) -> Callable[[str], str]:
+    """dbt quotes a seed's columns, except in Snowflake or where it is told not to."""
+    quoted = node.config.quote_columns
+    if location.folds_up and not quoted:
+        return str.upper
+    if location.dialect == "redshift" or (location.dialect == "postgres" and quoted is False):
+        return str.lower
+    return str
+
+
+def _has_changed(content: bytes, loaded: Checksum | str | None) -> bool:
+    """Versions of dbt differ in whether they strip the file and change its line ends."""
+    if not isinstance(loaded, Checksum) or loaded.name != "sha256":
+        return False
+    forms = {content, content.replace(b"\r\n", b"\n")}
+    forms |= {form.strip() for form in forms}
+    return all(hashlib.sha256(form).hexdigest() != loaded.checksum for form in forms)

@@ -1,0 +1,1 @@
+"""Extract-load runs: from the log and the connectors' rules to column lineage."""

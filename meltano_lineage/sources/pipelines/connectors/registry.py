@@ -1,0 +1,83 @@
+"""Every rule, and which one a plugin follows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from meltano_lineage.errors import SetupError
+from meltano_lineage.sources.pipelines.connectors.extractors import EXTRACTORS
+from meltano_lineage.sources.pipelines.connectors.file_loaders import FILE_LOADERS
+from meltano_lineage.sources.pipelines.connectors.rules import (
+    Extractor,
+    FileLoader,
+    Rule,
+    TableLoader,
+)
+from meltano_lineage.sources.pipelines.connectors.table_loaders import TABLE_LOADERS
+from meltano_lineage.store.evidence.pipelines import Connector
+
+AnyRule = TypeVar("AnyRule", bound=Rule)
+
+EXTRACTOR_RULES: dict[str, Extractor] = {rule.name: rule for rule in EXTRACTORS}
+LOADER_RULES: dict[str, TableLoader | FileLoader] = {
+    **{rule.name: rule for rule in TABLE_LOADERS},
+    **{rule.name: rule for rule in FILE_LOADERS},
+}
+
+_REPOSITORY = re.compile(r"git(?:hub|lab)\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?(?:[@#/\[]|$)")
+_REQUIREMENT = re.compile(r"([a-z0-9][\w.-]*)(?:\[.*\])?(?:[<>=!~;].*)?")
+# In `name @ url` the name is only a label for whatever the URL holds.
+_LABEL = re.compile(r"[\w.-]+(?:\[[^\]]*\])?\s*@\s*(?=[a-z+]+://)")
+
+
+def rule_names() -> list[str]:
+    return sorted([*EXTRACTOR_RULES, *LOADER_RULES])
+
+
+def recognise(
+    rules: Mapping[str, AnyRule], package: str, variant: str | None, pip_url: str | None
+) -> AnyRule | None:
+    """What is installed outranks the variant's label. A name alone proves nothing."""
+    installed = set(_installed(pip_url or ""))
+    matches = [
+        rule
+        for rule in rules.values()
+        if installed & {f"{rule.variant}/{rule.package}", *rule.installs}
+    ]
+    labelled = rules.get(f"{package}--{variant}".lower())
+    if len(matches) > 1:
+        matches = [rule for rule in matches if rule.package == package]
+    return matches[0] if len(matches) == 1 else labelled
+
+
+def rule_for(
+    rules: Mapping[str, AnyRule], connector: Connector, like: str | None
+) -> AnyRule | None:
+    if like is None:
+        return rules.get(connector.rule or "")
+    if like not in rules:
+        raise SetupError(
+            f"The `connectors` setting says that {connector.name} is like {like!r}, "
+            "which is not a rule for its type of plugin.",
+            f"Use one of: {', '.join(sorted(rules))}.",
+        )
+    return rules[like]
+
+
+def runs_on_sdk(connector: Connector, like: str | None) -> bool | None:
+    """None for a connector that has no rule."""
+    name = like or connector.rule or ""
+    rule = EXTRACTOR_RULES.get(name) or LOADER_RULES.get(name)
+    return rule.sdk if rule else None
+
+
+def _installed(pip_url: str) -> Iterator[str]:
+    """The distributions and `owner/repository` pairs that pip's arguments name."""
+    for word in _LABEL.sub("", pip_url.lower()).split():
+        argument = word.strip("'\"")
+        if repository := _REPOSITORY.search(argument):
+            yield repository[1]
+        elif requirement := _REQUIREMENT.fullmatch(argument):
+            yield re.sub("[_.-]+", "-", requirement[1])

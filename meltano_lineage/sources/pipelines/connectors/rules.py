@@ -1,0 +1,132 @@
+"""The shapes of a rule. The entries are in `extractors`, `table_loaders` and `file_loaders`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from meltano_lineage.core import namespaces
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.sources.pipelines.connectors.config import Config
+from meltano_lineage.sources.pipelines.connectors.layouts import Layout
+
+if TYPE_CHECKING:
+    from meltano_lineage.singer.catalogs import CatalogStream
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    name: str
+    """`<package>--<variant>`, as in a lock file's name."""
+    version: str
+    observed: bool = False
+    """Whether that version was run. Otherwise the rule was read from its source."""
+    sdk: bool = False
+    """Whether it is built on the Singer SDK, and so acts on `stream_maps` in its config."""
+    installs: tuple[str, ...] = ()
+    """Its distribution's name, and its repository where that is not `<variant>/<package>`."""
+    settings: str
+    """The allow-list, separated by spaces. Aliases follow a name after `|`."""
+    hub_defaults: Mapping[str, str | bool] = field(default_factory=dict)
+    """Defaults that the Hub's definition adds, for projects without lock files."""
+
+    @property
+    def allowed(self) -> list[str]:
+        return self.settings.split()
+
+    @property
+    def package(self) -> str:
+        return self.name.partition("--")[0]
+
+    @property
+    def variant(self) -> str:
+        return self.name.partition("--")[2]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extractor(Rule):
+    dataset: Callable[[Config, str, CatalogStream | None], DatasetName]
+    message_stream: Callable[[Config, str, CatalogStream | None], str] | None = None
+    """The stream's name in Singer messages, where that is not its id."""
+    emits_unselected: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loader(Rule):
+    layout: Layout | None
+    """None where the columns are not known."""
+
+    @property
+    def allowed(self) -> list[str]:
+        return super().allowed + (self.layout.settings.split() if self.layout else [])
+
+
+class Server(NamedTuple):
+    """A database's namespace and name. Read apart, as the log can supply the name."""
+
+    namespace: Callable[[Config], str]
+    database: Callable[[Config], str | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableLoader(Loader):
+    server: Server
+    schema: Callable[[Config, str], str | None]
+    table: Callable[[Config, str], str]
+    fold: Callable[[str], str] = str
+    """What the server does to the schema and table names that it is sent."""
+    logged_prefix: str = ""
+    """What precedes the table's name where the loader logs its rows."""
+
+
+STREAM = "{stream}"
+TIME = "{time}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileLoader(Loader):
+    directory: Callable[[Config], str]
+    template: Callable[[Config], str]
+    """A file's name under the directory, with `STREAM` and `TIME` where those go."""
+    bucket: str | None = None
+    """The setting that names the bucket, if it writes to S3."""
+
+
+def host_and_port(
+    scheme: str, database: str | None, *, url: bool = False, prefix: str = ""
+) -> Server:
+    """A server set by host, port and the `database` setting, or by a `sqlalchemy_url` over them."""
+
+    def from_url(config: Config) -> namespaces.Url | None:
+        return namespaces.parse_url(config.text("sqlalchemy_url")) if url else None
+
+    def namespace(config: Config) -> str:
+        if address := from_url(config):
+            if not address.host:
+                raise config.lacks("host in its `sqlalchemy_url`")
+            return namespaces.server(scheme, address.host, address.port)
+        host = config.required(f"{prefix}host")
+        return namespaces.server(scheme, host, config.text(f"{prefix}port"))
+
+    def database_name(config: Config) -> str | None:
+        if database is None:
+            return None
+        if address := from_url(config):
+            if name := address.path.lstrip("/"):
+                return name
+            raise config.lacks("database in its `sqlalchemy_url`")
+        return config.required(database)
+
+    return Server(namespace, database_name)
+
+
+def snowflake(database: str) -> Server:
+    return Server(
+        lambda config: namespaces.snowflake(config.required("account")),
+        lambda config: config.required(database).upper(),
+    )
+
+
+def dotted(*parts: str | None) -> str:
+    return ".".join(filter(None, parts))

@@ -1,0 +1,106 @@
+"""Reduce an allow-listed setting to the part that names a place. None means: keep nothing."""
+
+from __future__ import annotations
+
+import os.path
+import re
+from collections.abc import Callable
+from typing import Any
+
+from meltano_lineage.core.namespaces import parse_url
+
+Sanitiser = Callable[[Any], Any]
+
+_CONNECTION_STRING = re.compile(r"[@;=?\x00-\x1f]|://")
+_NOT_A_PATH = re.compile(r"[;\x00-\x1f]|:.*@|(password|pwd|token|secret|key)\s*=", re.IGNORECASE)
+# A host name or IPv6 address with an optional port, or the folder of a Unix socket.
+_SERVER = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.\\-]+)(:[0-9]{1,5})?|/[\w./:-]+")
+
+
+def sanitise(setting: str, value: Any) -> Any:
+    return _SANITISERS.get(setting, _name)(value)
+
+
+def _name(value: Any) -> str | int | None:
+    if isinstance(value, str):
+        return None if _CONNECTION_STRING.search(value) else str(value)
+    return value if isinstance(value, int) else None
+
+
+def _url(value: Any) -> str | None:
+    url = parse_url(value) if isinstance(value, str) else None
+    return str(url) if url else None
+
+
+def _hosts(value: Any) -> str | None:
+    """A host, a comma-separated list of them, or the address in a URL."""
+    if not isinstance(value, str):
+        return None
+    hosts = [host.strip() for host in value.split(",")]
+    if all(map(_SERVER.fullmatch, hosts)):
+        return ",".join(hosts)
+    url = parse_url(value if "://" in value else f"https://{value}")
+    return url.address if url and ";" not in value else None
+
+
+def _path(value: Any) -> str | None:
+    if not isinstance(value, str):
+        return None
+    if "://" in value:
+        return _url(value)
+    # A query follows a MotherDuck path; elsewhere `?` is a wildcard, and what precedes it counts.
+    path, wildcard, _ = value.partition("?")
+    if path.startswith(("md:", "motherduck:")):
+        return None if _CONNECTION_STRING.search(path) else path
+    if _NOT_A_PATH.search(value):
+        return None
+    return os.path.expanduser(path) + wildcard  # noqa: PTH111 (Path would drop a final slash)
+
+
+def _record(**keys: Sanitiser) -> Sanitiser:
+    def keep(value: Any) -> dict[str, Any] | None:
+        if not isinstance(value, dict):
+            return None
+        return {key: clean(value[key]) for key, clean in keys.items() if key in value}
+
+    return keep
+
+
+def _each(clean: Sanitiser) -> Sanitiser:
+    def keep(value: Any) -> list[Any] | None:
+        return (
+            [kept for item in value if (kept := clean(item))] if isinstance(value, list) else None
+        )
+
+    return keep
+
+
+def _schema_mapping(value: Any) -> dict[str, Any] | None:
+    if not isinstance(value, dict):
+        return None
+    return {
+        str(schema): _name(target["target_schema"])
+        for schema, target in value.items()
+        if isinstance(target, dict) and target.get("target_schema")
+    }
+
+
+HOST_SETTINGS = ("subdomain", "api_url", "base_url", "instance_url", "url", "domain", "host")
+_SANITISERS: dict[str, Sanitiser] = {
+    **dict.fromkeys(
+        (*HOST_SETTINGS, "postgres_host", "bootstrap_servers", "mongo.host", "aws_endpoint_url"),
+        _hosts,
+    ),
+    **dict.fromkeys(
+        (
+            *("path", "filepath", "destination_path", "output_path", "output_path_prefix"),
+            *("file_naming_scheme", "naming_convention", "s3_key_prefix", "prefix"),
+        ),
+        _path,
+    ),
+    "sqlalchemy_url": _url,
+    "schema_mapping": _schema_mapping,
+    "files": _each(_record(entity=_name, path=_path)),
+    "streams": _each(_record(name=_name, table=_name)),
+    "tables": _each(_record(name=_name, table_name=_name, path=_path, search_prefix=_path)),
+}

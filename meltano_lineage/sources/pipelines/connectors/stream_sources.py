@@ -1,0 +1,69 @@
+"""The dataset that an extractor's stream is read from."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.sources.pipelines.connectors import fallback
+from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
+from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, rule_for
+from meltano_lineage.sources.pipelines.connectors.sanitising import HOST_SETTINGS
+from meltano_lineage.store.evidence.pipelines import Connector
+
+if TYPE_CHECKING:
+    from meltano_lineage.singer.catalogs import CatalogStream
+
+_STORES = {rule.package for rule in EXTRACTOR_RULES.values()} | {
+    f"tap-{store}"
+    for store in ("athena", "clickhouse", "db2", "duckdb", "parquet", "redshift", "s3", "sqlite")
+}
+_STORE_SETTINGS = {"sqlalchemy_url", "database", "dbname", "bucket", "files"}
+
+
+class StreamSource(Struct, frozen=True):
+    dataset: DatasetName
+    settings: dict[str, Any]
+    gaps: tuple[Gap, ...]
+    message_stream: str
+    """The stream's name in Singer messages."""
+    emits_unselected: bool = False
+
+
+def source(
+    extractor: Connector, stream: str, entry: CatalogStream | None, *, like: str | None = None
+) -> StreamSource:
+    rule = rule_for(EXTRACTOR_RULES, extractor, like)
+    settings = fallback.shown_settings(extractor, rule)
+    if rule is None:
+        dataset = fallback.unknown_dataset(extractor, stream)
+        return StreamSource(dataset, settings, _fallback_gaps(extractor, entry), stream)
+
+    config = Config(extractor, rule.allowed)
+    message_stream = stream
+    gaps: tuple[Gap, ...] = ()
+    try:
+        if rule.message_stream:
+            message_stream = rule.message_stream(config, stream, entry)
+        dataset = rule.dataset(config, stream, entry)
+    except UnresolvedError as error:
+        dataset, gaps = fallback.unlocated_dataset(extractor, stream), (error.gap,)
+    return StreamSource(dataset, settings, gaps, message_stream, rule.emits_unselected)
+
+
+def _fallback_gaps(extractor: Connector, entry: CatalogStream | None) -> tuple[Gap, ...]:
+    """The fallback is an API's proper name, but a table or a file has a better one."""
+    reads_a_store = (
+        extractor.package in _STORES
+        or _STORE_SETTINGS & {*extractor.settings, *extractor.unresolved}
+        or (entry and entry.table_name and (entry.schema_name or entry.database_name))
+    )
+    if reads_a_store or not extractor.defined:
+        return (fallback.no_rule(extractor),)
+    try:
+        Config(extractor, HOST_SETTINGS).text(*HOST_SETTINGS)
+    except UnresolvedError as error:
+        return (error.gap,)
+    return ()

@@ -1,0 +1,70 @@
+"""What tracing gives. Flows hold no counts or times, so runs of the same shape share them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
+
+EXTRACTOR: Literal["extractor"] = "extractor"
+CountedBy = Literal["extractor"] | tuple[int, str, str] | None
+"""The extractor, or a hop with lineage lines: its index, its input stream and its output."""
+
+
+class Endpoint(NamedTuple):
+    """The plugin at one end of a flow, with the settings that say where its dataset is."""
+
+    plugin: str
+    variant: str | None
+    settings: dict[str, Any]
+
+
+@dataclass(eq=False)
+class Output:
+    """A table or file that a stream was loaded into."""
+
+    dataset: Dataset
+    located: DatasetName
+    """Its name before the user's overrides."""
+    loader: Endpoint
+    counted_as: str | None = None
+    """The stream name under which the loader counts these rows and no others."""
+    load: int | None = None
+    """The index of the run's logged load that counts these rows and no others."""
+    counted_by: CountedBy = None
+    """Who counted these rows on their way to the loader."""
+
+
+@dataclass(eq=False)
+class Flow:
+    stream: str
+    """The id that the tap used."""
+    logged_as: str
+    source: Dataset
+    extractor: Endpoint
+    outputs: list[Output] = field(default_factory=list)
+    is_lost: bool = False
+    """It is not known where the stream went."""
+    received_as: str | None = None
+    """The name under which the first mapper counted all of its rows."""
+    unselected: list[str] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)
+    """Source columns that a map ends, each with that map."""
+    learned: list[str] = field(default_factory=list)
+    """Where all this is known from."""
+    gaps: list[Gap] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Routes:
+    """All the flows of a run."""
+
+    flows: list[Flow]
+    mappings: list[str]
+    """Those that surely ran."""
+    gaps: list[Gap]
+    """Those of the run as a whole."""
+
+    def all_gaps(self) -> list[Gap]:
+        return list(dict.fromkeys([*self.gaps, *(gap for f in self.flows for gap in f.gaps)]))

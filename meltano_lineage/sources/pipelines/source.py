@@ -1,0 +1,74 @@
+"""The extract-load runs in the project's log as a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+
+from meltano_lineage.core.datasets import Dataset, Gap
+from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.events import Event
+from meltano_lineage.sources.context import SourceContext
+from meltano_lineage.sources.pipelines.capture import SetupCapture
+from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_events
+from meltano_lineage.sources.pipelines.flows import Flow, Tracer, rows_loaded, rows_read
+from meltano_lineage.sources.source import Audience, Refresh, RunSummary, StreamRow, Summary
+from meltano_lineage.store.evidence.pipelines import PipelineEvidence
+from meltano_lineage.store.evidence.runs import PipelineRun
+
+_MOST_BLOCKS = 500
+"""How many of the newest runs can be blocks of the command that came right before us."""
+
+
+class PipelineSource:
+    name = PipelineEvidence.source
+    is_remote = False
+
+    def __init__(self, context: SourceContext) -> None:
+        self._context = context
+        self._routes = Tracer(context.settings_of).routes
+
+    def refresh(self, refresh: Refresh) -> None:
+        log, capture = self._context.log, cache(lambda: SetupCapture(refresh.project_now()))
+        for batch in log.read(refresh):
+            log.save(found := [capture().evidence(run) for run in batch])
+            refresh.finished += (each for each in found if each.run.result != "RUNNING")
+            del refresh.finished[:-_MOST_BLOCKS]
+
+    def events(self, stored: PipelineEvidence, audience: Audience) -> Iterator[Event]:
+        namespace = self._context.settings_of(stored.run.environment).job_namespace
+        events = pipeline_events(stored, self._routes(stored), namespace)
+        if audience != "delivery" or stored.run.result != "RUNNING":
+            return events
+        # Datasets may still change, and Marquez would keep the wrong ones beside the right.
+        return iter([next(events)] if all(stored.plugins) else [])
+
+    def gaps(self, stored: PipelineEvidence) -> list[Gap]:
+        return self._routes(stored).all_gaps()
+
+    def add_tables(self, stored: PipelineEvidence, warehouse: Warehouse) -> None:
+        for flow in self._routes(stored).flows:
+            for output in flow.outputs:
+                warehouse.add(Dataset(output.located, output.dataset.columns))
+                warehouse.add_alias(output.dataset.name, output.dataset)
+
+    def summary(self, stored: PipelineEvidence) -> Summary:
+        run = stored.run
+        failure = describe_failure(run.failure) if run.failure else None
+        streams = [row for flow in self._routes(stored).flows for row in _rows(run, flow)]
+        return Summary(
+            RunSummary(stored.job, run.result, run.started, run.ended, failure, streams=streams)
+        )
+
+
+def _rows(run: PipelineRun, flow: Flow) -> Iterator[StreamRow]:
+    row = StreamRow(flow.stream, flow.source.name, None, rows_read(run, flow))
+    if not flow.outputs:
+        yield row
+    for output in flow.outputs:
+        columns = output.dataset.columns
+        yield row._replace(
+            target=output.dataset.name,
+            loaded=rows_loaded(run, flow, output),
+            columns=None if columns is None else len(columns),
+        )

@@ -1,0 +1,83 @@
+"""The project's log: where it is, and how far it has been read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import msgspec
+
+from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.files import public_name
+from meltano_lineage.logs.reader import LogReader, ReaderState, Tally
+from meltano_lineage.project import Project
+from meltano_lineage.project.logging_config import find_logs
+from meltano_lineage.settings import Settings
+from meltano_lineage.sources.source import Refresh
+from meltano_lineage.store import Executed, RunStore
+from meltano_lineage.store.evidence.runs import PipelineRun
+
+_READER_STATE = "log reader"
+
+
+class ProjectLog:
+    """With `named` logs it reads those instead, and their runs stay out of the project's own."""
+
+    def __init__(self, runs: RunStore, settings: Settings, named: Sequence[str]) -> None:
+        self._runs, self._settings, self._named = runs, settings, named
+        self._one_off_state = b"{}"
+        self.one_off_runs: set[str] | None = set() if named else None
+        self.state = ReaderState()
+        self.oldest: datetime | None = None
+        """The time of the oldest line that the files still hold."""
+
+    def locate(self, project: Project) -> tuple[list[str], list[Gap]]:
+        """The paths or URLs, and what is wrong with the logging config."""
+        if self._named:
+            return list(self._named), []
+        if named := self._settings.log_files:
+            return [name if "://" in name else str(project.root / name) for name in named], []
+        logging = find_logs(project)
+        return [str(path) for path in logging.files], logging.problems
+
+    def read(self, refresh: Refresh) -> Iterator[list[PipelineRun]]:
+        """Batches of the runs that have ended, then those still running. `save` each batch."""
+        project = refresh.project
+        if self._named:
+            self.state = msgspec.json.decode(self._one_off_state, type=ReaderState)
+        else:
+            self.state = self._runs.database.document(_READER_STATE, ReaderState) or ReaderState()
+        reader = LogReader(
+            self.state, system_database=project.system_database, plugin_types=project.plugin_types
+        )
+        files, problems = self.locate(project)
+        yield from reader.read(files, refresh.progress)
+        yield reader.open_runs() if reader.tally.lines else []
+        self.oldest = reader.oldest_logged()
+        refresh.reading.problems += problems or _problems(reader.tally)
+        refresh.reading.skipped_lines = reader.tally.skipped
+
+    def save(self, batch: Sequence[Executed]) -> None:
+        """Store runs together with the position in the log, so that none is lost or read twice."""
+        database = self._runs.database
+        with database.transaction():
+            self._runs.save(batch, one_off=self.one_off_runs is not None)
+            if self.one_off_runs is None:
+                database.save_document(_READER_STATE, self.state)
+        if self.one_off_runs is not None:
+            self._one_off_state = msgspec.json.encode(self.state)
+            self.one_off_runs.update(evidence.run.id for evidence in batch)
+
+
+def _problems(tally: Tally) -> list[Gap]:
+    if tally.missing:
+        reason = f"There is no log at {', '.join(map(public_name, tally.missing))}."
+        return [
+            Gap(
+                reason, "Run a pipeline from the project's folder, or name the log with --log-file."
+            )
+        ]
+    if tally.skipped and not tally.json_lines:
+        fix = "Run `meltano invoke lineage:initialize` to add a JSON log, then a pipeline."
+        return [Gap("The log is text, not JSON.", fix)]
+    return []

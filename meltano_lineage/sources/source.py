@@ -1,0 +1,100 @@
+"""What a source of lineage does, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, Protocol
+
+from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.events import Event
+from meltano_lineage.project import Project
+from meltano_lineage.store import Executed
+
+Progress = Callable[[int, int], None]
+
+Servers = Literal["latest", "any", "skip"]
+"""What is wanted from servers: how they are now, any reading of them, or no waiting at all."""
+
+Audience = Literal["graph", "export", "delivery"]
+
+
+@dataclass
+class Reading:
+    """What one refresh found."""
+
+    problems: list[Gap] = field(default_factory=list)
+    """What keeps runs from being logged, or from being read."""
+    warnings: list[Gap] = field(default_factory=list)
+    """Why a source is still as it was last read."""
+    skipped_lines: int = 0
+    changed: bool = False
+    """Whether the store has gained a finished run or a version of a job."""
+
+
+@dataclass
+class Refresh:
+    """One refresh, which passes through the sources in their order."""
+
+    project: Project
+    """The project's files as the last refresh saw them."""
+    is_first: bool
+    servers: Servers
+    progress: Progress | None = None
+    reading: Reading = field(default_factory=Reading)
+    finished: list[Executed] = field(default_factory=list)
+    """The newest of the runs that it found to have ended."""
+    _is_reloaded: bool = False
+
+    def project_now(self) -> Project:
+        """The files as they are now: with `--follow`, they change while the process lives."""
+        if not (self.is_first or self._is_reloaded):
+            self.project, self._is_reloaded = self.project.reloaded(), True
+        return self.project
+
+
+class StreamRow(NamedTuple):
+    stream: str
+    source: DatasetName
+    target: DatasetName | None
+    read: int | None
+    loaded: int | None = None
+    columns: int | None = None
+
+
+class RunSummary(NamedTuple):
+    job: str
+    result: str
+    started: datetime
+    ended: datetime | None
+    failure: str | None = None
+    detail: str | None = None
+    streams: list[StreamRow] | None = None
+
+
+class Summary(NamedTuple):
+    """A job's latest run or, for a job that does not run, a noun such as `chart` to count it by."""
+
+    run: RunSummary | None = None
+    noun: str | None = None
+
+
+class Source(Protocol):
+    """Each `stored` is something that this source put into the store."""
+
+    name: str
+    is_remote: bool
+    """Whether it waits for a server, which it may not do while the store is locked."""
+
+    def refresh(self, refresh: Refresh) -> None: ...
+
+    def events(self, stored: Any, audience: Audience) -> Iterator[Event]: ...
+
+    def gaps(self, stored: Any) -> list[Gap]: ...
+
+    def add_tables(self, stored: Any, warehouse: Warehouse) -> None:
+        """Add the tables that the job writes, under their names before any override."""
+
+    def summary(self, stored: Any) -> Summary: ...

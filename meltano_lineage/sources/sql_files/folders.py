@@ -1,0 +1,128 @@
+"""The folders of SQL that the `sql` setting names."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import fsspec
+
+from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.files import public_name, reading
+from meltano_lineage.core.text import has_jinja
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.errors import LineageError, SetupError
+from meltano_lineage.settings.labels import as_tags
+from meltano_lineage.settings.utility import SqlFolder
+from meltano_lineage.sources.sql_files.scripts import Script, analyse_scripts, read_sql, unreadable
+from meltano_lineage.sql.cache import Analyser
+from meltano_lineage.sql.dialects import rules_for
+from meltano_lineage.sql.model import Session
+from meltano_lineage.sql.names import stored_name, target_name
+
+_SCHEMES = {"tsql": "mssql"}
+
+
+def read_folders(folders: Sequence[SqlFolder], root: Path, analyser: Analyser) -> list[Transform]:
+    scripts: list[Script] = []
+    failed = []
+    for folder in folders:
+        session = _session(folder, analyser.warehouse)
+        for name, text in _files(folder, root):
+            path = f"{public_name(folder.path).rstrip('/')}/{name}".removeprefix("./")
+            try:
+                if isinstance(text, SetupError):
+                    raise text
+                scripts += list(_scripts(folder, session, name, path, text))
+            except LineageError as error:
+                failed.append(unreadable(path, Gap.of(error)))
+    return analyse_scripts(scripts, analyser) + failed
+
+
+def _session(folder: SqlFolder, warehouse: Warehouse) -> Session:
+    """Unless the setting says otherwise, SQL runs where the project's tables of its dialect are."""
+    dialect = rules_for(folder.dialect).name
+    scheme = _SCHEMES.get(dialect, dialect)
+    known = [name for name in warehouse.names() if name.namespace.partition(":")[0] == scheme]
+    named = folder.namespace and public_name(folder.namespace)
+    namespaces = {named} if named else {name.namespace for name in known}
+    if len(namespaces) != 1:
+        raise SetupError(
+            f"It is not known where the SQL in {public_name(folder.path)} runs.",
+            f"Give its `namespace`, such as {min(namespaces, default=f'{scheme}://host:port')}.",
+        )
+    [namespace] = namespaces
+    databases = {
+        n.name.split(".")[0] for n in known if n.namespace == namespace and n.name.count(".") == 2
+    }
+    database = folder.database or (databases.pop() if len(databases) == 1 else None)
+    if folder.database and dialect == "snowflake":  # Others take it from the connection, as typed.
+        database = stored_name(folder.database, dialect)
+    schema = folder.schema and stored_name(folder.schema, dialect)
+    return Session(dialect, namespace, database, schema)
+
+
+def _matches(name: str, globs: Sequence[str]) -> bool:
+    """`*` crosses folders, so `**/` adds nothing."""
+    return any(fnmatchcase(name.lower(), glob.lower().replace("**/", "*")) for glob in globs)
+
+
+def _files(folder: SqlFolder, root: Path) -> Iterator[tuple[str, str | SetupError]]:
+    with reading(public_name(folder.path)):
+        filesystem, base = fsspec.core.url_to_fs(
+            folder.path if "://" in folder.path else str(root / folder.path)
+        )
+        if not filesystem.isdir(base):
+            raise FileNotFoundError
+        for path in sorted(filesystem.find(base)):
+            name = path.removeprefix(base).lstrip("/")
+            if _matches(name, folder.include) and not _matches(name, folder.exclude):
+                with filesystem.open(path, "rb") as stream:
+                    try:
+                        yield name, read_sql(name, stream)
+                    except SetupError as error:
+                        yield name, error
+
+
+def _scripts(
+    folder: SqlFolder, session: Session, name: str, path: str, text: str
+) -> Iterator[Script]:
+    rules = [rule for rule in folder.files if _matches(name, [rule.match])]
+    target = next((rule.target for rule in reversed(rules) if rule.target), None)
+    parameter_sets = [folder.parameters]
+    for rule in rules:
+        added = rule.parameters if isinstance(rule.parameters, list) else [rule.parameters]
+        parameter_sets = [known | more for known in parameter_sets for more in added or [{}]]
+
+    def fix(**settings: Any) -> str:
+        entry = json.dumps({"match": name, **settings}, ensure_ascii=False)
+        return f"In the `sql` setting, add to the `files` of {public_name(folder.path)}: {entry}"
+
+    def rendered(template: str, parameters: dict[str, Any]) -> str:
+        if not has_jinja(template):
+            return template
+        from meltano_lineage.sources.sql_files.templates import RenderError, render
+
+        try:
+            return render(template, parameters, folder.ignore_parameters)
+        except RenderError as error:
+            needed = dict.fromkeys(error.missing, "...")
+            advice = f"{fix(parameters=needed)}, or use `ignore_parameters`."
+            raise SetupError(
+                f"{path} {error}.", advice if error.missing else "Correct it, or exclude it."
+            ) from None
+
+    for parameters in parameter_sets:
+        sql = rendered(text, parameters)
+        yield Script(
+            path,
+            sql,
+            session,
+            target and target_name(rendered(target, parameters), session, sql),
+            fix(target="schema.table"),
+            as_tags(folder.labels),
+        )

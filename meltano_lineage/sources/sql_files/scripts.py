@@ -1,0 +1,161 @@
+"""SQL files as jobs: one for each statement, in the order in which they feed each other."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin, Tag
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.errors import SetupError
+from meltano_lineage.project.documents import convert, read_yaml
+from meltano_lineage.sql.cache import Analyser
+from meltano_lineage.sql.model import IGNORED, Session, Statement
+
+MAX_SQL_BYTES = 32 * 2**20
+
+
+@dataclass
+class Script:
+    path: str
+    text: str
+    session: Session
+    target: str | None
+    target_fix: str
+    """How to give it a target."""
+    tags: list[Tag] = field(default_factory=list)
+
+
+def read_sql(name: str, stream: BinaryIO) -> str:
+    content = stream.read(MAX_SQL_BYTES + 1)
+    if len(content) > MAX_SQL_BYTES:
+        raise SetupError(f"{name} is larger than {MAX_SQL_BYTES // 2**20} MiB.", "Leave it out.")
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise SetupError(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+def read_schema(path: Path, namespace: str) -> list[Dataset]:
+    """A file that gives each table's columns: a list of names, or names with their types."""
+    tables = convert(read_yaml(path), dict[str, list[str] | dict[str, str]], path)
+    return [
+        Dataset(
+            DatasetName(namespace, name),
+            [Column(c, columns[c] if isinstance(columns, dict) else UNTYPED) for c in columns],
+        )
+        for name, columns in tables.items()
+    ]
+
+
+def unreadable(path: str, gap: Gap) -> Transform:
+    """A job that only carries the reason why a file has none."""
+    return Transform(
+        name=_job_name(path), integration="SQL", kind="QUERY", location=path, gaps=[gap]
+    )
+
+
+def analyse_scripts(scripts: Sequence[Script], analyser: Analyser) -> list[Transform]:
+    transforms = []
+    uses: Counter[str] = Counter()
+    for script in _in_order(scripts, analyser):
+        for statement in analyser.analyse(script.text, script.session, script.target):
+            transform = _transform(script, statement)
+            if statement.defines_output and transform.outputs:
+                analyser.warehouse.add(transform.outputs[0])
+            uses[transform.name] += 1
+            if uses[transform.name] > 1:
+                transform.name += f".{uses[transform.name]}"
+            transforms.append(transform)
+    return transforms
+
+
+def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]:
+    def key(dataset: Dataset) -> DatasetName:
+        return DatasetName(dataset.name.namespace, dataset.name.name.casefold())
+
+    sketches = [analyser.sketch(script.text, script.session, script.target) for script in scripts]
+    writes = [(s, index) for index, statements in enumerate(sketches) for s in statements]
+    # Of the files that write a table, the one that creates it has the last word.
+    definers = {
+        key(statement.output): index
+        for statement, index in sorted(writes, key=lambda write: _creates(write[0]))
+        if statement.output and (statement.defines_output or statement.inputs)
+    }
+    needs = {
+        index: {
+            definers.get(key(table), index)
+            for s in statements
+            for table in filter(None, (*s.inputs, s.output))
+        }
+        - {index}
+        for index, statements in enumerate(sketches)
+    }
+    while True:
+        try:
+            return (scripts[index] for index in list(TopologicalSorter(needs).static_order()))
+        except CycleError as error:
+            needed, needy = error.args[1][:2]
+            needs[needy].discard(needed)
+
+
+def _creates(statement: Statement) -> bool:
+    return statement.defines_output or statement.is_query or statement.sql[:6].lower() == "create"
+
+
+def _job_name(path: str, output: Dataset | None = None) -> str:
+    name = f"sql.{path.removesuffix('.sql')}"
+    return f"{name}.{output.name.name}" if output else name
+
+
+def _transform(script: Script, statement: Statement) -> Transform:
+    location = f"{script.path}:{statement.line}"
+    gaps = [Gap(f"{location}: {gap.reason}", gap.fix) for gap in statement.gaps]
+    if statement.is_query and statement.output is None:
+        gaps.append(Gap(f"{location} is a query with no target.", script.target_fix))
+    tables = [*statement.inputs, *filter(None, [statement.output])]
+    if any(_is_ignored(table.name.name) for table in tables):
+        gaps.append(
+            Gap(f"{location} has an ignored parameter in a table's name.", "Give it a value.")
+        )
+    inputs, outputs = _real(statement.inputs), _real(tables[len(statement.inputs) :])
+    return Transform(
+        name=_job_name(script.path, *outputs),
+        integration="SQL",
+        kind="QUERY",
+        inputs=inputs,
+        outputs=[replace(output, tags=script.tags) for output in outputs],
+        sql=statement.sql,
+        tags=script.tags,
+        location=location,
+        learned=[f"the SQL at {location}"],
+        gaps=gaps,
+    )
+
+
+def _is_ignored(name: str) -> bool:
+    return IGNORED in name.lower()
+
+
+def _real(tables: list[Dataset]) -> list[Dataset]:
+    """Without the tables and columns that are named by an ignored parameter."""
+
+    def real(origins: list[Origin]) -> list[Origin]:
+        return [o for o in origins if not _is_ignored(f"{o.dataset.name} {o.column}")]
+
+    return [
+        replace(
+            table,
+            columns=table.columns and [c for c in table.columns if not _is_ignored(c.name)],
+            origins={name: real(of) for name, of in table.origins.items() if not _is_ignored(name)},
+            row_origins=real(table.row_origins),
+        )
+        for table in tables
+        if not _is_ignored(table.name.name)
+    ]

@@ -1,0 +1,80 @@
+"""The SQL that people type into Superset, analysed as far as it is certain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
+from meltano_lineage.sources.superset.templates import readings
+from meltano_lineage.sql.cache import Analyser
+from meltano_lineage.sql.model import IGNORED, Session, Statement
+
+_RESULT = "superset result"
+_TEMPLATED = Gap(
+    "Part of its SQL depends on Jinja, and is left out.",
+    "Name tables and columns outside the template's tags.",
+)
+_NO_QUERY = Gap("Its SQL is not a query.", "Correct it in Superset.")
+
+
+@dataclass
+class Query:
+    sql: str | None = None
+    """With its string literals blanked."""
+    tables: list[Dataset] = field(default_factory=list)
+    origins: dict[str, list[Origin]] = field(default_factory=dict)
+    """For every column, even one that has none."""
+    row_origins: list[Origin] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    has_fixed_columns: bool = False
+    """No template adds to its select list."""
+
+
+def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
+    """Of a template, what holds whichever of its branches is taken."""
+    queries = [_query(analyser.analyse(text, session, _RESULT)) for text in readings(sql)]
+    if not queries:
+        return Query(gaps=[_TEMPLATED])
+    first = queries[0]
+
+    def shared(lists: list[list[Origin]]) -> list[Origin]:
+        places = [{(origin.dataset, origin.column) for origin in each} for each in lists[1:]]
+        return [
+            origin
+            for origin in lists[0]
+            if all((origin.dataset, origin.column) in each for each in places)
+            and not _is_templated(f"{origin.dataset.name} {origin.column}")
+        ]
+
+    def is_certain(table: DatasetName) -> bool:
+        always = all(any(table == other.name for other in query.tables) for query in queries)
+        return always and not _is_templated(table.name)
+
+    gaps = [gap for query in queries for gap in query.gaps if not _is_templated(gap.reason)]
+    if len(queries) > 1 or _is_templated(first.sql or ""):
+        gaps.append(_TEMPLATED)
+    return Query(
+        first.sql,
+        [
+            Dataset(t.name, t.columns and [c for c in t.columns if not _is_templated(c.name)])
+            for t in first.tables
+            if is_certain(t.name)
+        ],
+        {name: shared([q.origins.get(name, []) for q in queries]) for name in first.origins},
+        shared([query.row_origins for query in queries]),
+        list(dict.fromkeys(gaps)),
+        has_fixed_columns=not any(map(_is_templated, first.origins))
+        and all(query.origins.keys() == first.origins.keys() for query in queries),
+    )
+
+
+def _query(statements: list[Statement]) -> Query:
+    gaps = [gap for statement in statements for gap in statement.gaps]
+    if not (statements and statements[-1].is_query and (output := statements[-1].output)):
+        return Query(gaps=gaps or [_NO_QUERY])
+    origins = {column.name: output.origins.get(column.name, []) for column in output.columns or ()}
+    return Query(statements[-1].sql, statements[-1].inputs, origins, output.row_origins, gaps)
+
+
+def _is_templated(text: str) -> bool:
+    return IGNORED in text.lower()

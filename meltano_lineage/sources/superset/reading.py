@@ -1,0 +1,295 @@
+"""Superset's dashboards, their charts and the datasets beneath, as jobs with column lineage."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from msgspec import Struct
+
+from meltano_lineage.core import namespaces
+from meltano_lineage.core.datasets import (
+    UNTYPED,
+    Column,
+    Dataset,
+    DatasetName,
+    Gap,
+    Kind,
+    Origin,
+    Tag,
+)
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.settings.utility import SupersetServer
+from meltano_lineage.sources.superset import answers
+from meltano_lineage.sources.superset.answers import ListedChart, ListedDashboard
+from meltano_lineage.sources.superset.client import Client, Json, SupersetError, read
+from meltano_lineage.sources.superset.form_data import (
+    Request,
+    Term,
+    choices_of,
+    items,
+    objects,
+    request_of,
+)
+from meltano_lineage.sources.superset.locations import Locator, matches
+from meltano_lineage.sources.superset.sources import Source
+from meltano_lineage.sql.cache import Analyser
+
+_CHART_FIELDS = [f.replace("dashboards", "dashboards.id") for f in ListedChart.__struct_fields__]
+_LONGEST_TITLE = 100
+_GIVE_RIGHTS = "The user may lack rights: give it the Alpha role, or access to the datasets."
+
+
+class Dashboard(Struct, frozen=True):
+    id: int
+    uuid: str | None
+    title: str
+    url: str
+    owners: list[str]
+    """Their full names. Superset shows no addresses here."""
+    tags: list[str]
+    tables: list[DatasetName]
+    """The real tables behind its charts and filters."""
+    gaps: list[Gap]
+    """Its own, its charts' and their datasets'. With any, `tables` may lack some."""
+
+
+def read_superset(client: Client, server: SupersetServer, analyser: Analyser) -> list[Transform]:
+    """Raises LineageError if the server cannot be read whole, or shows nothing."""
+    return _Reader(client, server, analyser).transforms()
+
+
+def dashboards(client: Client, server: SupersetServer, analyser: Analyser) -> list[Dashboard]:
+    """Those that `read_superset` reads, by id."""
+    return _Reader(client, server, analyser).dashboards
+
+
+class _Job:
+    """Gathers what one dataset, chart or dashboard reads."""
+
+    def __init__(self, output: Dataset, kind: str, title: str) -> None:
+        self.output, self.kind, self.title = output, kind, title
+        self.inputs: list[Dataset] = []
+        self.sources: list[Source] = []
+        self.gaps: list[Gap] = []
+
+    def read(self, source: Source) -> None:
+        if source not in self.sources:
+            self.sources.append(source)
+            self.inputs += source.read_by_charts
+            self.gaps += () if source.own else source.gaps
+
+    def steer(self, source: Source, terms: Iterable[Term], kind: Kind = "FILTER") -> None:
+        """Only columns are kept, never the expressions that compare them with values."""
+        for value in map(source.value, terms):
+            self.read(source)
+            self.output.row_origins += (Origin(o.dataset, o.column, kind) for o in value.origins)
+            self.gaps += value.gaps
+
+    def transform(self, sql: str | None = None, tags: Iterable[str] = ()) -> Transform:
+        output, what = self.output, f"Superset's {self.kind.lower()} {self.title!r}"
+        output.row_origins = list(dict.fromkeys(output.row_origins))
+        output.tags = [Tag(tag, "true") for tag in tags]
+        return Transform(
+            name=f"superset.{output.name.name}",
+            integration="SUPERSET",
+            kind=self.kind,
+            inputs=self._whole_inputs(),
+            outputs=[output],
+            sql=sql,
+            description=self.title,
+            tags=output.tags,
+            learned=[what],
+            gaps=[Gap(f"{what}: {gap.reason}", gap.fix) for gap in dict.fromkeys(self.gaps)],
+        )
+
+    def _whole_inputs(self) -> list[Dataset]:
+        """Each once, and with every column that an origin names."""
+        known = {name: t for source in self.sources for name, t in source.mentioned.items()}
+        inputs = {each.name: {c.name: c for c in each.columns or ()} for each in self.inputs}
+        for origins in (*self.output.origins.values(), self.output.row_origins):
+            for origin in origins:
+                if origin.dataset not in inputs:
+                    table = known.get(origin.dataset) or Dataset(origin.dataset)
+                    inputs[origin.dataset] = {c.name: c for c in table.columns or ()}
+                inputs[origin.dataset].setdefault(origin.column, Column(origin.column, UNTYPED))
+        return [Dataset(name, list(columns.values()) or None) for name, columns in inputs.items()]
+
+
+@dataclass
+class _Chart:
+    id: int
+    job: _Job
+    transform: Transform
+    request: Request
+
+
+class _Reader:
+    def __init__(self, client: Client, server: SupersetServer, analyser: Analyser) -> None:
+        self._client, self._analyser = client, analyser
+        self._locator = Locator(client, server, analyser.warehouse)
+        url = namespaces.parse_url(client.url)
+        self._namespace = namespaces.server("superset", url.address.lower() if url else "unknown")
+        self._source = cache(self._read_source)
+        self._datasets: dict[int, Transform] = {}
+        self._boards: list[Transform] = []
+
+        wanted = self._wanted(server)
+        charts: dict[int, list[_Chart]] = {board.id: [] for board in wanted}
+        self._charts = []
+        for listed in self._listed_charts():
+            if places := [charts[board.id] for board in listed.dashboards if board.id in charts]:
+                self._charts.append(self._read_chart(listed))
+                for place in places:
+                    place.append(self._charts[-1])
+        self.dashboards = [self._read_dashboard(board, charts[board.id]) for board in wanted]
+
+    def transforms(self) -> list[Transform]:
+        charts = (chart.transform for chart in self._charts)
+        return [*(self._datasets[key] for key in sorted(self._datasets)), *charts, *self._boards]
+
+    def _name(self, kind: str, number: int, title: str) -> DatasetName:
+        """The id makes it unique. The title comes last, so that it alone finds it."""
+        return DatasetName(self._namespace, f"{kind}.{number}.{_slug(title)}")
+
+    def _wanted(self, server: SupersetServer) -> list[ListedDashboard]:
+        visible = read(self._client.everything("/dashboard/"), list[ListedDashboard])
+        if not visible:
+            raise SupersetError(f"Superset at {self._client.url} shows no dashboard.", _GIVE_RIGHTS)
+        wanted = [
+            board
+            for board in visible
+            if (board.published or server.drafts)
+            and any(
+                matches(name, glob)
+                for name in (board.dashboard_title or "", *filter(None, [board.slug]))
+                for glob in server.dashboards
+            )
+        ]
+        if not wanted:
+            raise SupersetError(
+                f"Superset at {self._client.url} shows no "
+                f"{'' if server.drafts else 'published '}dashboard that `dashboards` matches.",
+                f"Check `dashboards` and `drafts` in `superset`. {_GIVE_RIGHTS}",
+            )
+        return wanted
+
+    def _listed_charts(self) -> list[ListedChart]:
+        listed = self._client.everything("/chart/", {"columns": _CHART_FIELDS})
+        if not listed:
+            raise SupersetError(f"Superset at {self._client.url} shows no chart.", _GIVE_RIGHTS)
+        return read(listed, list[ListedChart])
+
+    def _read_source(self, number: int) -> Source | None:
+        if (answer := self._client.if_allowed(f"/dataset/{number}")) is None:
+            return None
+        name = self._name("dataset", number, str(answer.get("table_name")))
+        source = Source(answer, name, self._locator, self._analyser)
+        if source.own:
+            job = _Job(source.own, "DATASET", source.detail.table_name)
+            job.inputs, job.gaps = list(source.tables.values()), source.gaps
+            self._datasets[number] = job.transform(source.query.sql)
+        return source
+
+    def _source_for(self, job: _Job, number: object) -> Source | None:
+        source = self._source(int(str(number))) if str(number).isdecimal() else None
+        if source is None:
+            job.gaps.append(Gap("A dataset that it uses is deleted or hidden.", _GIVE_RIGHTS))
+        return source
+
+    def _read_chart(self, chart: ListedChart) -> _Chart:
+        title, form = chart.slice_name or "", answers.embedded(chart.params)
+        output = Dataset(self._name("chart", chart.id, title), type="CHART")
+        output.description = chart.description or title
+        job, request = _Job(output, "CHART", title), request_of(chart.viz_type or "", form or {})
+        if form is None:
+            job.gaps.append(Gap("Its parameters are not JSON.", "Save it again in Superset."))
+        elif not request.is_understood:
+            reason = f"What a chart of type {chart.viz_type!r} shows is not known."
+            job.gaps.append(Gap(reason, "`down` from its whole table still reaches it."))
+        number = chart.datasource_id if chart.datasource_type == "table" else None
+        if source := self._source_for(job, number):
+            job.read(source)
+            shown = {}
+            for value in map(source.value, request.shown):
+                shown[value.name] = Column(value.name, value.type)
+                job.gaps += value.gaps
+                if origins := output.origins.get(value.name, []) + value.origins:
+                    output.origins[value.name] = list(dict.fromkeys(origins))
+            output.columns = list(shown.values()) or None
+            job.steer(source, request.filters)
+            job.steer(source, request.sorted_by, "SORT")
+        return _Chart(chart.id, job, job.transform(), request)
+
+    def _read_dashboard(self, board: ListedDashboard, charts: list[_Chart]) -> Dashboard:
+        answer = self._client.get(f"/dashboard/{board.id}").get("result")
+        detail, title = read(answer, answers.DashboardDetail), board.dashboard_title or ""
+        output = Dataset(self._name("dashboard", board.id, title), type="DASHBOARD")
+        job, url = _Job(output, "DASHBOARD", title), self._client.url + board.url
+        output.description = f"{title} ({url})"
+        _show(job, charts)
+        if (hidden := len(detail.charts) - len(charts)) > 0:
+            job.gaps.append(Gap(f"This user cannot see {hidden} of its charts.", _GIVE_RIGHTS))
+        if (metadata := answers.embedded(detail.json_metadata)) is None:
+            job.gaps.append(Gap("Its metadata is not JSON.", "Correct it in its properties."))
+        for native in objects((metadata or {}).get("native_filter_configuration")):
+            self._read_filter(job, native, charts)
+
+        tags = sorted(tag.name for tag in board.tags if tag.type in (1, "custom", None))
+        self._boards.append(transform := job.transform(tags=tags))
+        owners = (" ".join(filter(None, (o.first_name, o.last_name))) for o in board.owners)
+        tables, gaps = self._beneath([transform, *(chart.transform for chart in charts)])
+        return Dashboard(board.id, board.uuid, title, url, sorted(owners), tags, tables, gaps)
+
+    def _read_filter(self, job: _Job, native: Json, charts: list[_Chart]) -> None:
+        """It takes its choices from one dataset, and filters each chart that has such a column."""
+        filtered = [(c, source) for c in _in_scope(native, charts) for source in c.job.sources]
+        request = choices_of(native)
+        if native.get("filterType") == "filter_time":
+            for chart, source in filtered:
+                job.steer(source, chart.request.time_columns)
+        for target in objects(native.get("targets")):
+            for name in (column.get("name") for column in objects(target.get("column"))):
+                if not isinstance(name, str):
+                    continue
+                if own := self._source_for(job, target.get("datasetId")):
+                    job.steer(own, [Term("column", name), *request.filters])
+                    job.steer(own, request.sorted_by, "SORT")
+                for _, source in filtered:
+                    job.steer(source, [Term("column", name)] if source.has_column(name) else [])
+
+    def _beneath(self, jobs: list[Transform]) -> tuple[list[DatasetName], list[Gap]]:
+        """The real tables that jobs read, themselves or through datasets, and all the gaps."""
+        direct = {each.name for job in jobs for each in job.inputs}
+        jobs = jobs + [job for job in self._datasets.values() if job.outputs[0].name in direct]
+        names = {each.name for job in jobs for each in job.inputs}
+        tables = sorted(name for name in names if name.namespace != self._namespace)
+        return tables, sorted({gap for job in jobs for gap in job.gaps})
+
+
+def _show(job: _Job, charts: list[_Chart]) -> None:
+    """Give a dashboard a column for each chart."""
+    columns: dict[str, Column] = {}
+    for chart in charts:
+        name, shown = _slug(chart.job.title), chart.job.output
+        name = f"{name}-{chart.id}" if name in columns else name
+        columns[name] = Column(name, "chart", chart.job.title)
+        job.inputs.append(shown)
+        if shown.columns:
+            job.output.origins[name] = [Origin(shown.name, each.name) for each in shown.columns]
+    job.output.columns = list(columns.values())
+
+
+def _in_scope(native: Json, charts: list[_Chart]) -> Iterator[_Chart]:
+    for scope in objects(native.get("scope")):
+        is_everywhere = scope.get("rootPath") == ["ROOT_ID"]
+        for chart in charts:
+            is_inside = is_everywhere or chart.id in items(native.get("chartsInScope"))
+            if is_inside and chart.id not in items(scope.get("excluded")):
+                yield chart
+
+
+def _slug(title: str) -> str:
+    return "_".join(re.findall(r"\w+", title.casefold()))[:_LONGEST_TITLE] or "untitled"

@@ -1,0 +1,215 @@
+"""A Superset dataset as charts see it: its columns, its metrics, and SQL over them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from meltano_lineage.core.datasets import (
+    DIRECT_KINDS,
+    UNTYPED,
+    Column,
+    Dataset,
+    DatasetName,
+    Gap,
+    Origin,
+)
+from meltano_lineage.sources.superset import answers
+from meltano_lineage.sources.superset.client import Json, read
+from meltano_lineage.sources.superset.form_data import Term
+from meltano_lineage.sources.superset.locations import Locator
+from meltano_lineage.sources.superset.queries import Query, analyse_query
+from meltano_lineage.sql.cache import Analyser
+
+_ROWS = "superset_rows"
+"""Stands for the dataset's table or query, in the SQL that is built around an expression."""
+_SELECTED = re.compile(r"SELECT\s(.*)\sAS v FROM ", re.DOTALL)
+_STRENGTH = {"IDENTITY": 0, "TRANSFORMATION": 1, "AGGREGATION": 2}
+
+
+@dataclass
+class Value:
+    name: str
+    origins: list[Origin] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    type: str = UNTYPED
+
+
+class Source:
+    """`name` is what the dataset is called if it is more than a table."""
+
+    def __init__(
+        self, answer: Json, name: DatasetName, locator: Locator, analyser: Analyser
+    ) -> None:
+        self.detail = detail = read(answer, answers.DatasetDetail)
+        self._place, self._analyser = locator.place_of(answer), analyser
+        self._columns = {column.column_name: column for column in detail.columns}
+        self._metrics = {metric.metric_name: metric.expression for metric in detail.metrics}
+        self._plain = {self._key(c.column_name): c for c in detail.columns if not c.expression}
+        self.value = cache(self._value)
+
+        self.query = (
+            self._virtual(detail.sql) if detail.sql else self._table(locator.table_of(answer))
+        )
+        self.tables = {table.name: table for table in self.query.tables}
+        """Those that it is made from."""
+        self.mentioned = dict(self.tables)
+        """Also those that subqueries in expressions have named so far."""
+        self._beneath = {self._place.rules.key(c): of for c, of in self.query.origins.items()}
+        doubts = (locator.doubt(answer, table) for table in self.tables)
+        self.gaps = [*filter(None, (self._place.gap, *doubts)), *self.query.gaps]
+
+        self.own: Dataset | None = None
+        """None for a plain physical dataset, which is its table."""
+        if detail.sql or any(column.expression for column in detail.columns):
+            self.own = self._own(name)
+            self.tables = dict(self.mentioned)
+
+    @property
+    def read_by_charts(self) -> list[Dataset]:
+        return [self.own] if self.own else list(self.tables.values())
+
+    def has_column(self, name: str) -> bool:
+        return name in self._columns
+
+    def _value(self, term: Term) -> Value:
+        if term.kind == "metric":
+            if term.text not in self._metrics:
+                return self._missing("metric", term.text)
+            value = self._expression(self._metrics[term.text], self._as_charts_see)
+            return Value(term.text, value.origins, value.gaps)
+        if term.text in self._columns:
+            origins, type_ = self._column(term.text), self._columns[term.text].type or UNTYPED
+            if not term.aggregate:
+                return Value(term.label or term.text, origins, type=type_)
+            call = f"{term.aggregate}({term.text})"
+            origins = [replace(o, kind="AGGREGATION", expression=call) for o in origins]
+            return Value(term.label or call, origins)
+        if term.kind == "column":
+            return self._missing("column", term.text)
+        value = self._expression(term.text, self._as_charts_see)
+        if term.label and not _may_quote_sql(term.label, term.text):
+            value.name = term.label
+        return value
+
+    def _key(self, name: str) -> str:
+        return self._place.rules.key(self._place.stored(name))
+
+    def _column(self, name: str) -> list[Origin]:
+        return [Origin(self.own.name, name)] if self.own else self._beneath.get(self._key(name), [])
+
+    def _as_charts_see(self, key: str) -> list[Origin] | None:
+        """SQL runs against the table or query, where calculated columns do not exist."""
+        column = self._plain.get(key)
+        return self._column(column.column_name) if column else self._beneath.get(key)
+
+    def _table(self, name: DatasetName | None) -> Query:
+        """A physical dataset, as the query that selects all of its table."""
+        if name is None:
+            return Query(
+                origins={self._place.stored(c.column_name): [] for c in self._plain.values()}
+            )
+        known = self._analyser.warehouse.find(name)
+        columns = {self._place.rules.key(c.name): c for c in (known and known.columns) or ()}
+        listed = {
+            key: Column(self._place.stored(column.column_name), column.type or UNTYPED)
+            for key, column in self._plain.items()
+        }
+        origins = {c.name: [Origin(name, c.name)] for c in (listed | columns).values()}
+        return Query(tables=[Dataset(name, list((columns or listed).values()))], origins=origins)
+
+    def _virtual(self, sql: str) -> Query:
+        query = self._analyse(sql)
+        found = {self._place.rules.key(name) for name in query.origins}
+        unseen = [column.column_name for key, column in self._plain.items() if key not in found]
+        if unseen and query.sql and query.has_fixed_columns:  # Superset knows what `*` stands for.
+            names = ", ".join(self._quoted(self._place.stored(name)) for name in unseen)
+            rest = self._analyse(f"SELECT {names} FROM ({query.sql}) {_ROWS}")
+            certain = {table.name for table in query.tables}
+            query.tables = [table for table in rest.tables if table.name in certain]
+            query.origins |= {
+                name: [origin for origin in origins if origin.dataset in certain]
+                for name, origins in rest.origins.items()
+            }
+            kept = [gap for gap in query.gaps if not gap.reason.startswith("* ")]
+            query.gaps = list(dict.fromkeys(kept + rest.gaps))
+        return query
+
+    def _analyse(self, sql: str) -> Query:
+        """Where the database is not known, none of its tables can be named."""
+        query = analyse_query(sql, self._place.session, self._analyser)
+        if self._place.gap:
+            return Query(query.sql, origins={name: [] for name in query.origins})
+        return query
+
+    def _own(self, name: DatasetName) -> Dataset:
+        own = Dataset(name, row_origins=self.query.row_origins, description=self.detail.description)
+        own.type, own.columns = "VIEW", []
+        for title, column in self._columns.items():
+            own.columns.append(Column(title, column.type or UNTYPED, column.description or None))
+            origins = self._beneath.get(self._key(title))
+            if column.expression:
+                value = self._expression(column.expression, self._beneath.get)
+                origins = value.origins
+                self.gaps += (Gap(f"Its column {title!r}: {g.reason}", g.fix) for g in value.gaps)
+            if origins:
+                own.origins[title] = origins
+        return own
+
+    def _expression(self, sql: str, column: Callable[[str], list[Origin] | None]) -> Value:
+        """The value is named by its SQL, with string literals blanked."""
+        place = self._place
+        alias = place.stored("virtual_table" if self.detail.sql else self.detail.table_name)
+        whole = f"SELECT {sql}\nAS v FROM {_ROWS} {self._quoted(alias)}"
+        query = analyse_query(whole, place.session, self._analyser)
+        blanked = _SELECTED.match(query.sql or "")
+        value = Value(" ".join(blanked[1].split()) if blanked else "SQL", gaps=query.gaps)
+        for origin in (origin for origins in query.origins.values() for origin in origins):
+            if not _is_rows(origin.dataset):
+                value.origins += () if place.gap else [origin]
+            elif (inner := column(place.rules.key(origin.column))) is not None:
+                value.origins += _through(origin, inner)
+            else:  # Not named in the gap: it may be a string in the wrong quotes.
+                value.gaps += self._missing("column that its SQL names").gaps
+        for table in () if place.gap else query.tables:
+            if not _is_rows(table.name):
+                self.mentioned.setdefault(table.name, table)
+        return value
+
+    def _quoted(self, name: str) -> str:
+        return exp.to_identifier(name, quoted=True).sql(self._place.rules.dialect)
+
+    def _missing(self, what: str, name: str = "") -> Value:
+        """A name that is more than words may be SQL, and hold a literal."""
+        shown = name if re.fullmatch(r"[\w ]+", name) else ""
+        what = f"the {what} {shown!r}" if shown else f"a {what}"
+        reason = f"The dataset {self.detail.table_name!r} lacks {what}."
+        return Value(shown or "unknown", gaps=[Gap(reason, "Sync its columns, or edit the chart.")])
+
+
+def _is_rows(table: DatasetName) -> bool:
+    return table.name.lower().rpartition(".")[2] == _ROWS
+
+
+def _may_quote_sql(label: str, sql: str) -> bool:
+    """Unless somebody types a label, Superset takes the start of the SQL, literals and all."""
+    is_like_sql = label.removesuffix("...") in sql or re.search(r"[(=]|['\"].*['\"]", label)
+    return bool(is_like_sql and re.search(r"['\"$]", label))
+
+
+def _through(outer: Origin, inners: Iterable[Origin]) -> list[Origin]:
+    """Two steps as one."""
+
+    def joined(inner: Origin) -> Origin:
+        if steering := [kind for kind in (outer.kind, inner.kind) if kind not in DIRECT_KINDS]:
+            return Origin(inner.dataset, inner.column, steering[0])
+        kind = max(outer.kind, inner.kind, key=_STRENGTH.__getitem__)
+        masked, expression = outer.masked or inner.masked, outer.expression or inner.expression
+        return Origin(inner.dataset, inner.column, kind, masked, expression)
+
+    return list(map(joined, inners))

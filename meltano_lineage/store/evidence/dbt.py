@@ -1,0 +1,77 @@
+"""What is kept of one dbt command, before the next one overwrites its artifacts."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.events.parents import Parent
+from meltano_lineage.store.evidence.runs import LogPosition, Result, Shared
+
+
+class NodeRun(Struct, omit_defaults=True):
+    """A model, seed or snapshot that dbt built or failed to build."""
+
+    node: str
+    started: datetime
+    ended: datetime
+    result: Result
+    rows: int | None = None
+
+
+class Assertion(Struct, omit_defaults=True):
+    """The result of one test."""
+
+    dataset: DatasetName
+    name: str
+    assertion: str
+    success: bool
+    column: str | None = None
+    severity: str | None = None
+
+
+class DbtRun(Struct, omit_defaults=True, kw_only=True):
+    id: str
+    started: datetime
+    ended: datetime
+    result: Result
+    position: LogPosition
+    environment: str | None = None
+    meltano_run_id: str | None = None
+    plugin: str
+    verb: str | None = None
+    """`run`, `build`, `test` and so on."""
+    nodes: list[NodeRun] = field(default_factory=list)
+    assertions: list[Assertion] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+
+class DbtSetup(Shared):
+    nodes: dict[str, Transform] = field(default_factory=dict)
+    """By dbt's unique id."""
+    partial: list[str] = field(default_factory=list)
+    """The nodes whose outputs have more columns than are listed, so no `*` may rely on them."""
+
+
+class DbtEvidence(Struct):
+    run: DbtRun
+    setup: DbtSetup
+    parent: Parent | None = None
+    source = "dbt"
+
+    @property
+    def job(self) -> str:
+        run = self.run
+        return ".".join(filter(None, (run.environment, run.plugin, run.verb)))
+
+    @property
+    def plugins(self) -> tuple[str | None, ...]:
+        return (self.run.plugin,)
+
+    @property
+    def parts(self) -> list[str]:
+        """What this run brought up to date."""
+        return [node.node for node in self.run.nodes if node.result == "COMPLETE"]

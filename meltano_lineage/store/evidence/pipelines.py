@@ -1,0 +1,109 @@
+"""What must be kept of a run before logs rotate, catalogs are rewritten and config changes."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, get_args
+
+from msgspec import Struct, field
+
+from meltano_lineage.core.datasets import Gap
+from meltano_lineage.events.parents import Parent
+from meltano_lineage.protocol import StreamMapping
+from meltano_lineage.singer.catalogs import CatalogStream
+from meltano_lineage.singer.streammaps import StreamMaps
+from meltano_lineage.store.evidence.runs import PipelineRun, Shared
+
+UNKNOWN_PLUGIN = "unknown"
+
+MapperKind = Literal["meltano-map-transformer", "transform-field"]
+MAPPER_KINDS: tuple[MapperKind, ...] = get_args(MapperKind)
+
+
+class Connector(Struct, frozen=True, omit_defaults=True):
+    """What is kept of a plugin. It holds no secret."""
+
+    name: str
+    package: str
+    """The name of the plugin's root ancestor."""
+    variant: str | None = None
+    rule: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    directory: str = ""
+    """What relative paths resolve against."""
+    unresolved: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Settings whose value is not known, each with the unset variables to blame, if any."""
+    scheduled: tuple[str, ...] = ()
+    """Those of `unresolved` that depend on which schedule started the run."""
+    defined: bool = True
+    """False if the project no longer had the plugin."""
+    environment_known: bool = True
+    """If False, `scheduled` also has the settings that depend on the run's environment."""
+
+
+class MappingConfig(Struct, frozen=True, omit_defaults=True):
+    """One of the project's mappings."""
+
+    mapper: str
+    kind: MapperKind | None
+    """None for a mapper whose behaviour we do not know."""
+    readings: dict[MapperKind, StreamMaps] = field(default_factory=dict)
+    """What its config means to each known kind of mapper that accepts it."""
+    loud: bool = False
+    """Its mapper logs a line as it starts."""
+    may_rename: bool = False
+    """Whether anything in its config or its mapper's name speaks of changing names."""
+
+
+class InlineMaps(Struct, frozen=True, omit_defaults=True):
+    """The stream maps in an extractor's or a loader's own config."""
+
+    readings: list[StreamMaps | None]
+    """Every meaning that the config may have had. None is a config that we cannot read."""
+    declared: bool = False
+    """The plugin declares the `stream-maps` capability."""
+    gaps: list[Gap] = field(default_factory=list)
+
+
+class Setup(Shared):
+    """The project's side of a run. Most runs of a pipeline share one."""
+
+    extractor: Connector
+    loader: Connector | None = None
+    catalog: dict[str, CatalogStream] = field(default_factory=dict)
+    extractor_maps: InlineMaps | None = None
+    loader_maps: InlineMaps | None = None
+    mappings: dict[str, MappingConfig] = field(default_factory=dict)
+    jobs: list[list[str]] = field(default_factory=list)
+    """The mappings that each of the project's jobs puts between this extractor and loader."""
+    commanded: list[str] | None = None
+    """The mappings on the command line, if we were a block of the same command."""
+    traced: list[dict[str, list[StreamMapping]]] = field(default_factory=list)
+    """The `streams` of each of the run's `hops`, kept here to be shared between runs."""
+    gaps: list[Gap] = field(default_factory=list)
+
+
+class PipelineEvidence(Struct):
+    """Everything that the events of one pipeline run are made from."""
+
+    run: PipelineRun
+    setup: Setup
+    parent: Parent | None = None
+    source = "pipelines"
+
+    @property
+    def job(self) -> str:
+        run = self.run
+        prefix = f"{run.environment}." if run.environment else ""
+        suffix = f"-{run.state_id_suffix}" if run.state_id_suffix else ""
+        return (
+            f"{prefix}{run.extractor or UNKNOWN_PLUGIN}-to-{run.loader or UNKNOWN_PLUGIN}{suffix}"
+        )
+
+    @property
+    def plugins(self) -> tuple[str | None, ...]:
+        return self.run.extractor, self.run.loader
+
+    @property
+    def parts(self) -> list[str]:
+        """The streams that this run brought up to date."""
+        return list(self.run.extracted) if self.run.result == "COMPLETE" else []

@@ -1,0 +1,54 @@
+"""Keeps the store's definitions equal to the latest reading of their origin."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterable
+from datetime import datetime, timezone
+
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
+from meltano_lineage.store.runs import RunStore
+
+
+def replace_definitions(
+    runs: RunStore, origin: str, environment: str | None, transforms: Iterable[Transform]
+) -> bool:
+    """Say whether any changed. The others keep their version, and so are not published again."""
+    database, now = runs.database, datetime.now(timezone.utc)
+    query = """
+        SELECT job, id, setup FROM runs INDEXED BY definitions
+        WHERE kind = 'definition' AND environment IS ?
+        AND json_extract(CAST(body AS TEXT), '$.origin') = ?
+    """
+    with database.transaction():
+        known = {job: rest for job, *rest in database.rows(query, (environment, origin))}
+        setups = {
+            ".".join(filter(None, (environment, t.name))): DefinitionSetup(t) for t in transforms
+        }
+        for job in known.keys() - setups.keys():
+            if isinstance(gone := runs.get(known[job][0]), Definition):
+                was = gone.setup.transform
+                setups[job] = DefinitionSetup(
+                    Transform(name=was.name, integration=was.integration, kind=was.kind)
+                )
+        changed = [
+            Definition(
+                Version(
+                    id=str(uuid.uuid4()),
+                    started=now,
+                    job=job,
+                    origin=origin,
+                    environment=environment,
+                ),
+                setup,
+            )
+            for job, setup in setups.items()
+            if job not in known or known[job][1] != setup.digest
+        ]
+        if changed:
+            outdated = [known[each.job][:1] for each in changed if each.job in known]
+            database.execute_many("DELETE FROM runs WHERE id = ?", outdated)
+            runs.save(changed)
+            runs.sweep()
+    return bool(changed)
