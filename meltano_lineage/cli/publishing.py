@@ -109,7 +109,7 @@ def _destinations(view: View, url: str | None) -> AbstractContextManager[list[De
 
 
 def _report(receipt: Receipt, *, fatal: bool) -> bool:
-    """Tell how it went, in one line if nothing was refused. Say whether anything is undelivered."""
+    """Report in one line if nothing was refused. Say whether anything is undelivered."""
     complain = terminal.fail if fatal else terminal.warn
     done = f"Published {counted(receipt.events, 'event')}"
     if not receipt.error or receipt.destination not in receipt.error.reason:

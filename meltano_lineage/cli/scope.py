@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from meltano_lineage.cli import terminal
+from meltano_lineage.core.debug import enable_debug
 from meltano_lineage.core.text import counted
 from meltano_lineage.errors import SetupError, UsageError
 
@@ -55,6 +56,8 @@ Load = Annotated[
         "--load", metavar="FILE", help="Read the graph from this event file or URL. Repeatable."
     ),
 ]
+
+Debug = Annotated[bool, typer.Option("--debug", help="Say why: what was read, skipped and chosen.")]
 
 RUNS = ("project_dir", "environment", "all_environments", "log_files")
 """The options of every command that reads runs."""
@@ -120,7 +123,7 @@ _OPTIONS = inspect.signature(Scope, eval_str=True).parameters
 
 
 def scoped(*options: str) -> Callable[[_Command], _Command]:
-    """Give a command these fields of `Scope` as options. It receives them as its `scope`.
+    """Give a command `--debug`, and these fields of `Scope` as options. It gets them as `scope`.
 
     Typer reads options from a signature and has no way to share a group of them.
     """
@@ -129,7 +132,9 @@ def scoped(*options: str) -> Callable[[_Command], _Command]:
         own = inspect.signature(command, eval_str=True).parameters
 
         @wraps(command)
-        def call(context: typer.Context, **values: Any) -> None:
+        def call(context: typer.Context, debug: bool, **values: Any) -> None:
+            if debug:
+                enable_debug(terminal.message_stream())
             scope = Scope(**{name: values.pop(name) for name in options})
             if "context" in own:
                 values["context"] = context
@@ -142,6 +147,7 @@ def scoped(*options: str) -> Callable[[_Command], _Command]:
                 parameters += [_OPTIONS[option].replace(kind=keyword) for option in options]
             elif name != "context":
                 parameters.append(parameter.replace(kind=keyword))
+        parameters.append(inspect.Parameter("debug", keyword, annotation=Debug, default=False))
         call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         call.__annotations__ = {each.name: each.annotation for each in parameters}
         return call

@@ -12,9 +12,11 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.runs import Outfile, emit
+from meltano_lineage.cli.scope import Scope, scoped
 from meltano_lineage.errors import UsageError
 
 
+@scoped()
 def sql(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Paths, globs, URLs or -.")],
     dialect: Annotated[str, typer.Option("--dialect", metavar="NAME", help="Such as postgres.")],
@@ -32,6 +34,8 @@ def sql(
         ),
     ] = None,
     outfile: Outfile = None,
+    *,
+    scope: Scope,
 ) -> None:
     """Write the events of SQL files. No project is needed."""
     from meltano_lineage.core.files import open_each, public_name

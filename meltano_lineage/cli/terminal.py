@@ -1,4 +1,4 @@
-"""Getting messages to the person, however Meltano has wired our streams."""
+"""Getting messages to the person, wherever Meltano sends our output."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def has_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
-def _message_stream() -> TextIO:
+def message_stream() -> TextIO:
     """Meltano 4 turns a utility's stderr into log records, which the console may not show."""
     if under_meltano() and sys.stdout.isatty() and not sys.stderr.isatty():
         return sys.stdout
@@ -30,7 +30,7 @@ def _message_stream() -> TextIO:
 
 
 def say(message: str) -> None:
-    print(printable(message), file=_message_stream(), flush=True)
+    print(printable(message), file=message_stream(), flush=True)
 
 
 def warn(message: str) -> None:
@@ -38,8 +38,8 @@ def warn(message: str) -> None:
 
 
 def fail(message: str) -> None:
-    """Tell an error. There is no result then, so it may take stdout if stderr leads nowhere."""
-    stream = sys.stdout if _stderr_is_hidden() else _message_stream()
+    """Print an error. There is no result then, so it may take stdout if stderr leads nowhere."""
+    stream = sys.stdout if _stderr_is_hidden() else message_stream()
     print(printable(f"Error: {message}"), file=stream, flush=True)
 
 
@@ -75,7 +75,7 @@ def progress(
 
         def advance(done: int, total: int) -> None:
             nonlocal update
-            if update is None and total >= worth_showing and _message_stream().isatty():
+            if update is None and total >= worth_showing and message_stream().isatty():
                 update = _start_bar(stack, label)
             if update:
                 update(done, total)
@@ -86,6 +86,6 @@ def progress(
 def _start_bar(stack: ExitStack, label: str) -> Callable[[int, int], None]:
     from rich.progress import Progress
 
-    bar = Progress(console=console(_message_stream()), transient=True, redirect_stdout=False)
+    bar = Progress(console=console(message_stream()), transient=True, redirect_stdout=False)
     task = stack.enter_context(bar).add_task(label)
     return lambda done, total: bar.update(task, completed=done, total=total)

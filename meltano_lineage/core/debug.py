@@ -10,7 +10,7 @@ from typing import Any, TextIO
 _logger: Any = None
 
 
-def enable(stream: TextIO) -> None:
+def enable_debug(stream: TextIO) -> None:
     import structlog
 
     global _logger

@@ -6,6 +6,7 @@ import re
 
 from msgspec import Struct, field
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.logs import command_blocks, el_command, run_command, without_run_id
 from meltano_lineage.logs.blocks import Block, Role
 from meltano_lineage.logs.commands import CommandReader
@@ -23,7 +24,7 @@ from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry
 
 _HANDLERS = run_command.HANDLERS | el_command.HANDLERS
-_CUE = re.compile("|".join(map(re.escape, _HANDLERS)))
+_PREFIX = re.compile("|".join(map(re.escape, _HANDLERS)))
 _UUID = re.compile(r"[0-9a-fA-F-]{32,36}")
 _EL_ROLES: dict[str | None, Role] = {"extractor": "extractor", "loader": "loader"}
 _RUN_ROLES: dict[tuple[bool, bool], Role] = {
@@ -67,7 +68,7 @@ class Assembler:
             try:
                 line = decode_line(raw)
             except UNDECODABLE:
-                line = self._salvage(raw)
+                line = self._salvage(raw, file, number)
             if reader is not None:
                 if (
                     line.name == name
@@ -93,11 +94,13 @@ class Assembler:
         if reader is not None:
             tally.skipped += reader.read(batch, file, start)
 
-    def _salvage(self, raw: bytes) -> Line:
+    def _salvage(self, raw: bytes, file: str, number: int) -> Line:
         if line := salvage(raw, Line):
             return line
         self._tally.json_lines -= 1
-        self._tally.skipped += bool(raw.strip())
+        if raw.strip():
+            self._tally.skipped += 1
+            debug("line skipped", file=file, line=number, why="not JSON, or too long")
         return Line()
 
     def _entry(self, line: Line, raw: bytes, file: str, number: int) -> LogEntry | None:
@@ -107,8 +110,8 @@ class Assembler:
     def _meltano_line(self, line: Line, raw: bytes, file: str, number: int) -> None:
         tracker, run_id = self.tracker, line.run_id
         state = tracker.state
-        cue = _CUE.match(line.event)
-        if cue is None:
+        prefix = _PREFIX.match(line.event)
+        if prefix is None:
             # Meltano 3.8 and 3.9 log no start: a block begins with the first line after an end.
             invocation = state.invocations.get(run_id) if run_id else None
             if not run_id or line.name or (invocation and invocation.block_begun):
@@ -117,13 +120,13 @@ class Assembler:
             return
         if run_id and not line.name:
             invocation = tracker.invoke(run_id, entry.time)
-            if cue is None:
+            if prefix is None:
                 invocation.next_block = FirstLine.at(entry)
                 invocation.block_begun = True
-        if cue:
+        if prefix:
             state.clock = entry.time
             self._readers.clear()
-            _HANDLERS[cue[0]](tracker, entry)
+            _HANDLERS[prefix[0]](tracker, entry)
             if state.ends:
                 without_run_id.settle(tracker)
 
@@ -164,7 +167,7 @@ class Assembler:
         """Whether the plugin's next line is sure to belong to the same block."""
         state = self.tracker.state
         if len(state.blocks) == 1:
-            return bool(line.run_id or not (state.launches or state.sequel))
+            return bool(line.run_id or not (state.launches or state.continuing))
         if block.run.command == "el":
             return len(self.tracker.blocks_of(line.run_id)) == 1
         return bool(line.run_id) and line.run_id == block.run.meltano_run_id
@@ -211,6 +214,6 @@ class Assembler:
             ]
         if not (run.extractor and run.loader):
             apply_state_id(run, tracker.plugin_types)
-        if not block.spoke:
-            block.spoke = True
+        if not block.has_output:
+            block.has_output = True
             tracker.supersede(block)

@@ -37,9 +37,9 @@ class BlockEnd(Struct, omit_defaults=True):
 
 class Block(Struct, omit_defaults=True):
     run: PipelineRun
-    heard: datetime
+    last_logged: datetime = field(name="heard")
     """When one of its plugins last logged."""
-    spoke: bool = False
+    has_output: bool = field(default=False, name="spoke")
     end_lacks_run_id: bool = field(default=False, name="unsigned_end")
     """Before Meltano 3.8, the line that ends a block has no run id."""
     announced: bool = False
@@ -58,11 +58,11 @@ class Block(Struct, omit_defaults=True):
     mapped: dict[str, JsonSchema] = field(default_factory=dict)
 
     # What tells runs apart where no line has a run id.
-    greeting: str | None = None
+    first_line: str | None = field(default=None, name="greeting")
     pid: int | str | None = None
-    shadowed: bool = False
+    restarted: bool = field(default=False, name="shadowed")
     """Its tap was started again, by a run that may have replaced it or may run beside it."""
-    contested: bool = False
+    is_restart: bool = field(default=False, name="contested")
     undercounted: list[Role] = field(default_factory=list)
     """Plugins with counts that could not be attributed, so that their sums would be wrong."""
 
@@ -98,8 +98,8 @@ class Block(Struct, omit_defaults=True):
         return run
 
     def abandoned(self, cause: str) -> BlockEnd:
-        """The end of a run that died without a word, dated by its last line."""
-        return BlockEnd("ABORT", utc(self.heard), self.run.position, cause)
+        """The end of a run that died and logged no end, dated by its last line."""
+        return BlockEnd("ABORT", utc(self.last_logged), self.run.position, cause)
 
     def _drop_partial_counts(self) -> None:
         for role in self.undercounted:
@@ -129,6 +129,6 @@ def run_uuid(started: datetime, first: Line) -> str:
     return f"{time[:8]}-{time[8:]}-7{digest[:3]}-8{digest[3:6]}-{digest[6:18]}"
 
 
-def greeting_of(text: str) -> str:
+def first_line_hash(text: str) -> str:
     """A short hash by which to know a plugin's first line again, whatever its time stamp."""
     return hashlib.sha256(_NUMBERS.sub("", text[:200]).encode()).hexdigest()[:8]

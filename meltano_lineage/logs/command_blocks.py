@@ -25,9 +25,9 @@ def command_for(tracker: BlockTracker, entry: LogEntry) -> CommandRun:
             return command
         close(tracker, command, "ABORT")
     is_sequel = False
-    if not line.run_id and state.sequel and not _launched_since(tracker, state.sequel.time):
+    if not line.run_id and state.continuing and not _launched_since(tracker, state.continuing.time):
         is_sequel = True
-        state.launches.append(state.sequel)  # Ahead of launches that never logged a block.
+        state.launches.append(state.continuing)  # Ahead of launches that never logged a block.
     process = (
         tracker.invoke(line.run_id, entry.time) if line.run_id else tracker.claim_launch(entry.time)
     )
@@ -55,7 +55,7 @@ def commands_of(tracker: BlockTracker, run_id: str | None) -> list[CommandRun]:
 
 
 def end_command(tracker: BlockTracker, entry: LogEntry, detail: Detail) -> None:
-    """The end is that of the plugin which a failure names, else of the last one to speak."""
+    """The end is that of the plugin which a failure names, else of the last one to log."""
     commands = commands_of(tracker, entry.line.run_id)
     error = (detail.err or "").replace("`", " ")
     named = [command for command in commands if f" {command.plugin} " in error]
@@ -67,7 +67,7 @@ def end_command(tracker: BlockTracker, entry: LogEntry, detail: Detail) -> None:
         command.started = min(command.started, command.ended - timedelta(seconds=seconds))
     close(tracker, command, "COMPLETE" if detail.success else "FAIL")
     if detail.success and not entry.line.run_id:
-        tracker.state.sequel = Launch(entry.time, command.environment)
+        tracker.state.continuing = Launch(entry.time, command.environment)
 
 
 def expire(tracker: BlockTracker, now: datetime) -> None:
@@ -79,5 +79,5 @@ def expire(tracker: BlockTracker, now: datetime) -> None:
 def close(tracker: BlockTracker, command: CommandRun, result: Result) -> None:
     tracker.state.commands = [other for other in tracker.state.commands if other is not command]
     command.result = result
-    if command.is_dbt or command.plugin.startswith("dbt"):  # `dbt --quiet` does not greet.
+    if command.is_dbt or command.plugin.startswith("dbt"):  # `dbt --quiet` logs no first line.
         tracker.finished_commands.append(command)

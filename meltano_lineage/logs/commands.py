@@ -21,7 +21,7 @@ _MAX_LINE = 2000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _STAMPED = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+ \[\w+ *\] \[[^\]]*\]:)? +(.*)")
 _EXTENSION = re.compile(r"Extension executing `dbt(?: ([a-z][a-z-]{1,20})`)?")
-_GREETING = "Running with dbt="
+_FIRST_LINE = "Running with dbt="
 _TARGET = re.compile(r"Concurrency: \d+ threads \(target='([^']{1,200})'\)")
 _PROGRESS = re.compile(r"(\d+) of \d+ (.+?) \.* \[([^\[\]]*?)(?: in (\d{1,7}\.\d\d)s)?\]")
 _SUBJECTS: list[tuple[Kind, re.Pattern[str]]] = [
@@ -96,7 +96,7 @@ class _JsonLine(Struct):
 
 
 def is_opening(text: str) -> bool:
-    return _GREETING in text or bool(_EXTENSION.search(text))
+    return _FIRST_LINE in text or bool(_EXTENSION.search(text))
 
 
 class CommandReader:
@@ -132,7 +132,7 @@ class CommandReader:
 
     def _read_message(self, message: str, unique_id: str | None = None) -> None:
         command = self.command
-        if message.startswith(_GREETING):
+        if message.startswith(_FIRST_LINE):
             command.is_dbt = True
             command.invocations += 1
         elif found := _TARGET.match(message):

@@ -24,7 +24,7 @@ def _dry_run(tracker: BlockTracker, entry: LogEntry) -> None:
         run = block.run
         if (
             run.command == "el"
-            and not block.spoke
+            and not block.has_output
             and entry.line.run_id in (None, run.meltano_run_id)
         ):
             tracker.discard(block)
@@ -51,10 +51,10 @@ def _refused(tracker: BlockTracker, entry: LogEntry) -> None:
     """`meltano run` logs this line too, but then ends the block, which is where it is counted."""
     found = REFUSAL.match(entry.line.event)
     if found and not RUN_STATE_ID.fullmatch(found[1]):
-        rivals = [block.run for block in tracker.state.blocks if block.run.state_id == found[1]]
+        others = [block.run for block in tracker.state.blocks if block.run.state_id == found[1]]
         block = tracker.start(entry, found[1], "el")
-        if rivals:  # The line names no plugin, but says that this is the running pipeline.
-            block.run.extractor, block.run.loader = rivals[-1].extractor, rivals[-1].loader
+        if others:  # The line names no plugin, but says that this is the running pipeline.
+            block.run.extractor, block.run.loader = others[-1].extractor, others[-1].loader
         tracker.close(block, BlockEnd("FAIL", entry.time, entry.position, REFUSED))
 
 

@@ -1,7 +1,7 @@
 """What a plugin's own output says about its block.
 
-To read a new kind of line, give it a cue in `_read_text` of the
-roles that write it. Keep cues to substring tests: they run on most lines of the log.
+To read a new kind of line, test for it in `_read_text` of the roles that write it. Start with
+a substring test: it runs on most lines of the log.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import msgspec
 
 from meltano_lineage import protocol
 from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.debug import debug
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.blocks import Block, Role
 from meltano_lineage.logs.lineage_lines import read_lineage
@@ -62,12 +63,13 @@ class OutputReader:
 
     def read(self, lines: list[Line], file: str, start: int) -> int:
         """Take the plugin's lines from number `start` on. Return how many are damaged."""
-        block, streams, damaged = self.block, self.streams, 0
+        streams = self.streams
+        damaged: list[Line] = []
         counted = None  # The last metric since the last line of text.
         for line in lines:
             if line.stdio == "stdout":
-                if '"SCHEMA"' in line.event:
-                    damaged += not self._read_message(line.event)
+                if '"SCHEMA"' in line.event and not self._read_message(line.event):
+                    damaged.append(line)
                 continue
             metric = line.metric_info
             if metric is None:
@@ -76,10 +78,11 @@ class OutputReader:
                     if counted is not None:
                         self._after_metric(counted)
                         counted = None
-                    damaged += not self._read_prose(line)
+                    if not self._read_prose(line):
+                        damaged.append(line)
                     continue
                 if (metric := parse_metric(payload)) is None:
-                    damaged += 1
+                    damaged.append(line)
                     continue
             counted, tags = metric, metric.tags
             # Nearly every metric just adds to a stream that is already known.
@@ -90,12 +93,22 @@ class OutputReader:
                 totals[name] = totals.get(name, 0) + metric.value
         if counted is not None:
             self._after_metric(counted)
+        self.block.last_logged = lines[-1].timestamp or self.block.last_logged
+        return (
+            self._report(lines, file, start, damaged)
+            if damaged or self.raised or self.surplus
+            else 0
+        )
+
+    def _report(self, lines: list[Line], file: str, start: int, damaged: list[Line]) -> int:
+        """Lines are numbered only here, as few of them need it."""
+        numbers = {id(line): number for number, line in enumerate(lines, start)}
         if self.raised is not None:
-            number = next(n for n, line in enumerate(lines, start) if line is self.raised)
-            block.raised_at[self.role], self.raised = LogPosition(file, number), None
-        block.heard = lines[-1].timestamp or block.heard
-        damaged, self.surplus = damaged + self.surplus, 0
-        return damaged
+            self.block.raised_at[self.role] = LogPosition(file, numbers[id(self.raised)])
+        for line in damaged:
+            debug("line skipped", file=file, line=numbers[id(line)], why="damaged message")
+        skipped, self.surplus, self.raised = len(damaged) + self.surplus, 0, None
+        return skipped
 
     def _read_prose(self, line: Line) -> bool:
         if _LINEAGE in line.event:

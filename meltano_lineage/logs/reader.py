@@ -12,6 +12,7 @@ from types import MappingProxyType
 
 from msgspec import Struct, field
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.logs import command_blocks
 from meltano_lineage.logs.assembler import Assembler, Tally
 from meltano_lineage.logs.commands import CommandRun
@@ -147,6 +148,7 @@ class LogReader:
             tracker = BlockTracker(LogState(), SystemDatabase(None), {}, [], [])
         if segment.file.size and not segment.unread(cursor):
             return
+        debug("log read", file=segment.file.name, from_line=cursor.lines + 1)
         assembler = Assembler(tracker, self.tally)
         before = 0 if segment.gzipped else cursor.offset
         for lines, first_number, reached in read_on(segment, cursor):

@@ -32,7 +32,7 @@ def _no_environment(tracker: BlockTracker, entry: LogEntry) -> None:
 
 
 def _dry_run(tracker: BlockTracker, entry: LogEntry) -> None:
-    """Its launch will start no block, and must cast no doubt on those of other processes."""
+    """A dry run starts no block, so its environment must not be taken for that of another."""
     if not entry.line.run_id:
         tracker.claim_launch(entry.time)
 
@@ -88,7 +88,7 @@ def _extract_load_ended(tracker: BlockTracker, entry: LogEntry, detail: Detail) 
         outcome = BlockEnd("COMPLETE", entry.time, entry.position)
         if not run_id and blocks:
             possible = (name for block in blocks for name in block.run.possible_environments)
-            tracker.state.sequel = Launch.in_one_of(entry.time, possible)
+            tracker.state.continuing = Launch.in_one_of(entry.time, possible)
     elif found := REFUSAL.search(error[:600]):
         block = _unstarted(tracker, entry, blocks, found[1])
         tracker.close(block, BlockEnd("FAIL", entry.time, entry.position, REFUSED))
@@ -108,7 +108,7 @@ def _unstarted(
     tracker: BlockTracker, entry: LogEntry, blocks: list[Block], state_id: str | None
 ) -> Block:
     """The block of a run that failed before any plugin logged. Only Meltano 4 has opened it."""
-    silent = [b for b in blocks if not b.spoke and state_id in (None, b.run.state_id)]
+    silent = [b for b in blocks if not b.has_output and state_id in (None, b.run.state_id)]
     return silent[-1] if silent else tracker.start(entry, state_id)
 
 

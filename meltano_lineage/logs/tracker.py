@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.logs.blocks import Block, BlockEnd, run_uuid
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.lines import Line, utc
@@ -19,7 +20,7 @@ MAX_OPEN = 1000
 _SIMULTANEOUS = timedelta(seconds=10)
 _LAUNCH_VALID = timedelta(hours=1)
 _MAX_SILENCE = timedelta(days=7)
-_MAX_SHADOWED_SILENCE = timedelta(hours=1)
+_MAX_RESTARTED_SILENCE = timedelta(hours=1)
 _END_LINE_LAG = timedelta(minutes=1)
 SUPERSEDED = "The run logged no end, and the same pipeline has started again."
 
@@ -87,7 +88,7 @@ class LogState(Struct, omit_defaults=True):
     commands: list[CommandRun] = field(default_factory=list)
     invocations: dict[str, Invocation] = field(default_factory=dict)
     launches: list[Launch] = field(default_factory=list)
-    sequel: Launch | None = None
+    continuing: Launch | None = field(default=None, name="sequel")
     """A process without run ids that has ended one block, and may start another."""
     ends: list[UnclaimedEnd] = field(default_factory=list)
     mappings: list[tuple[str | None, str]] = field(default_factory=list)
@@ -120,10 +121,10 @@ class BlockTracker:
         del state.launches[:-MAX_OPEN]
 
     def claim_launch(self, time: datetime) -> Launch:
-        """The launch behind a process's first line. Launches that came together must agree."""
+        """The launch that a process's first line belongs to, or what several at once agree on."""
         state = self.state
-        launch = state.launches.pop() if state.launches else state.sequel
-        state.sequel = None
+        launch = state.launches.pop() if state.launches else state.continuing
+        state.continuing = None
         if launch is None or time - launch.time > _LAUNCH_VALID:
             state.launches.clear()
             return Launch(time, None)
@@ -173,7 +174,8 @@ class BlockTracker:
 
     def close(self, block: Block, outcome: BlockEnd) -> None:
         self.discard(block)
-        self.finished.append(block.finish(outcome))
+        self.finished.append(run := block.finish(outcome))
+        debug("run ended", run=run.id, result=run.result, why=outcome.cause or "its end line")
 
     def discard(self, block: Block) -> None:
         self.state.blocks = [other for other in self.state.blocks if other is not block]
@@ -190,8 +192,8 @@ class BlockTracker:
         ends = [end for end in self.state.ends if block.run.id in end.candidates]
         outcome = block.abandoned(cause)
         if ends and all(end.outcome.result == "COMPLETE" for end in ends):
-            rivals = [other for other in self.state.blocks if other.run.id in ends[0].candidates]
-            if block is max(rivals, key=lambda other: utc(other.heard)):
+            others = [other for other in self.state.blocks if other.run.id in ends[0].candidates]
+            if block is max(others, key=lambda other: utc(other.last_logged)):
                 outcome = ends[0].outcome
                 self.state.ends.remove(ends[0])
         self.close(block, outcome)
@@ -225,8 +227,8 @@ class BlockTracker:
 
     def _expire(self, now: datetime) -> None:
         for block in self.state.blocks:
-            silence = now - utc(block.heard)
-            if block.shadowed and silence > _MAX_SHADOWED_SILENCE:
+            silence = now - utc(block.last_logged)
+            if block.restarted and silence > _MAX_RESTARTED_SILENCE:
                 self.retire(block, SUPERSEDED)
             elif silence > _MAX_SILENCE or len(self.state.blocks) >= MAX_OPEN:
                 self.retire(block, "The run logged no end, and has long been silent.")

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from meltano_lineage.logs.blocks import Block, BlockEnd, Role, greeting_of
+from meltano_lineage.core.debug import debug
+from meltano_lineage.logs.blocks import Block, BlockEnd, Role, first_line_hash
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.logs.loads import parse_load
 from meltano_lineage.logs.metrics import MARKER
@@ -27,14 +28,17 @@ def block_for(tracker: BlockTracker, entry: LogEntry, role: Role) -> Block | Non
     blocks = tracker.blocks_of(None)
     if role == "extractor":
         block = _extractor_block(tracker, entry, blocks)
-        rivals = [b for b in blocks if b.run.extractor == entry.line.name]
+        candidates = [b for b in blocks if b.run.extractor == entry.line.name]
     else:
         block = _consumer_block(tracker, entry, blocks, role)
-        rivals = [b for b in blocks if role == "loader" and b.run.loader in (None, entry.line.name)]
+        candidates = [
+            b for b in blocks if role == "loader" and b.run.loader in (None, entry.line.name)
+        ]
     if block is None and (MARKER in entry.line.event or parse_load(entry.line.event)):
-        for rival in rivals:
-            if role not in rival.undercounted:
-                rival.undercounted.append(role)
+        debug("line skipped", file=entry.file, line=entry.number, why="it fits several runs")
+        for candidate in candidates:
+            if role not in candidate.undercounted:
+                candidate.undercounted.append(role)
     return block
 
 
@@ -42,10 +46,10 @@ def _consumer_block(
     tracker: BlockTracker, entry: LogEntry, blocks: list[Block], role: Role
 ) -> Block | None:
     name = entry.line.name
-    blocks = [b for b in blocks if entry.time - utc(b.heard) < _RECENT] or blocks
+    blocks = [b for b in blocks if entry.time - utc(b.last_logged) < _RECENT] or blocks
     if named := [b for b in blocks if name == b.run.loader or name in b.run.mappers]:
-        rivals = [b for b in blocks if role == "loader" and b.contested and not b.run.loader]
-        return named[0] if len(named) == 1 and not rivals else None
+        candidates = [b for b in blocks if role == "loader" and b.is_restart and not b.run.loader]
+        return named[0] if len(named) == 1 and not candidates else None
     vacant = [b for b in blocks if role == "mapper" or not b.run.loader]
     if not vacant:
         return tracker.start(entry, None)
@@ -58,19 +62,21 @@ def _extractor_block(tracker: BlockTracker, entry: LogEntry, blocks: list[Block]
     same_tap = [block for block in blocks if block.run.extractor == line.name]
     if not same_tap:
         return _start_extractor(tracker, entry, blocks, same_tap)
-    if (state.launches or state.sequel) and MARKER not in line.event:
-        greeting = greeting_of(line.event)
-        if any(block.greeting == greeting for block in same_tap):
+    if (state.launches or state.continuing) and MARKER not in line.event:
+        first_line = first_line_hash(line.event)
+        if any(block.first_line == first_line for block in same_tap):
             return _start_extractor(tracker, entry, blocks, same_tap)
     if len(same_tap) == 1 and not (state.launches and same_tap[0].pid):
         return same_tap[0]
     if (pid := pid_of(line)) is None:
-        recent = [block for block in same_tap if entry.time - utc(block.heard) < _RECENT]
-        rivals = recent or same_tap[-1:]
-        if len(rivals) > 1 and MARKER not in line.event:
+        recent = [block for block in same_tap if entry.time - utc(block.last_logged) < _RECENT]
+        candidates = recent or same_tap[-1:]
+        if len(candidates) > 1 and MARKER not in line.event:
             # The SDK begins a stream right after the metrics, with a pid, that end the one before.
-            rivals = [b for b in rivals if b.pid and entry.time - utc(b.heard) < _AT_ONCE]
-        return rivals[0] if len(rivals) == 1 else None
+            candidates = [
+                b for b in candidates if b.pid and entry.time - utc(b.last_logged) < _AT_ONCE
+            ]
+        return candidates[0] if len(candidates) == 1 else None
     if owners := [block for block in same_tap if block.pid == pid]:
         return owners[-1]
     unknown = [block for block in same_tap if block.pid is None]
@@ -83,11 +89,11 @@ def _start_extractor(
     waiting = [block for block in blocks if block.run.extractor is None]
     block = waiting[0] if len(waiting) == 1 else tracker.start(entry, None)
     block.run.extractor = entry.line.name
-    block.greeting = greeting_of(entry.line.event)
+    block.first_line = first_line_hash(entry.line.event)
     for earlier in same_tap:
-        earlier.shadowed = block.contested = True
+        earlier.restarted = block.is_restart = True
     for earlier in tracker.state.blocks:
-        if earlier.shadowed and earlier.sync_failed and earlier.run.extractor == entry.line.name:
+        if earlier.restarted and earlier.sync_failed and earlier.run.extractor == entry.line.name:
             tracker.retire(earlier, SUPERSEDED)
     if row := tracker.database.row_of(block.run):
         block.run.state_id = row.state_id
@@ -106,8 +112,8 @@ def end_one_of(tracker: BlockTracker, blocks: list[Block], outcome: BlockEnd) ->
     else:
         likely = [block for block in blocks if block.shows_failure_of(outcome.role)]
     candidates = _ended_in_database(tracker, blocks, outcome) or likely or blocks
-    if any(outcome.time - utc(block.heard) < _START_UP for block in candidates):
-        candidates = [b for b in candidates if outcome.time - utc(b.heard) < _RECENT]
+    if any(outcome.time - utc(block.last_logged) < _START_UP for block in candidates):
+        candidates = [b for b in candidates if outcome.time - utc(b.last_logged) < _RECENT]
     tracker.state.ends.append(UnclaimedEnd(outcome, [block.run.id for block in candidates]))
     settle(tracker)
 
@@ -129,7 +135,7 @@ def settle(tracker: BlockTracker) -> None:
 
 def _close_together(tracker: BlockTracker, blocks: list[Block], ends: list[UnclaimedEnd]) -> None:
     failures = [end.outcome for end in ends if end.outcome.result != "COMPLETE"]
-    blocks.sort(key=lambda block: utc(block.heard))
+    blocks.sort(key=lambda block: utc(block.last_logged))
     for block, end in zip(blocks, ends, strict=False):
         outcome = end.outcome
         if failures and len(ends) > 1:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.errors import SetupError
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ MAX_YAML_DEPTH = 100
 
 
 def read_text(path: Path, limit: int = MAX_YAML_BYTES) -> str:
+    debug("file read", file=str(path))
     try:
         if path.stat().st_size > limit:
             raise SetupError(f"{path} is larger than {limit // 2**20} MiB.", "Make it smaller.")

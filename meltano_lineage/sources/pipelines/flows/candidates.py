@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice, permutations, product
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.debug import debug
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.sources.pipelines import connectors
 from meltano_lineage.sources.pipelines.flows.hops import Hop, PredictedHop, TracedHop
@@ -98,6 +99,8 @@ class Candidates:
             yield self._named(named)
             return
         fitting = [names for names in setup.jobs if self._fits(names, exact=False)]
+        for names in (names for names in setup.jobs if names not in fitting):
+            debug("candidate rejected", mappings=names, why="other mappers logged")
         yield from map(self._named if len(fitting) == 1 else self._hops, fitting)
         if not (fitting and run.mappers):
             for hops in self._arrangements():

@@ -1,4 +1,4 @@
-"""The two ends of a flow: the dataset that a stream is read from, and those it is loaded into."""
+"""The endpoints of a flow: the dataset that a stream is read from, and those it is loaded into."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.debug import debug
 from meltano_lineage.protocol import StreamDataset
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.singer import schemas
@@ -45,6 +46,7 @@ class Extraction:
         overridden = naming.connector_override(self._settings, extractor).namespace
         flow.gaps += () if stated or overridden else source.gaps
         flow.learned.append(_learned(stated, self._like or extractor.rule, extractor.name))
+        debug("dataset named", stream=stream.id, dataset=dataset.name, evidence=flow.learned[-1])
 
         properties = _emitted(stream, source.emits_unselected)
         if properties is None:
@@ -122,6 +124,7 @@ class Loading:
             [_as_stated(stated, found, stream)] if stated else found.tables
         ):
             name = naming.name_stream(self._settings, loader, table.dataset, stream.name)
+            debug("dataset named", stream=stream.name, dataset=name, evidence=flow.learned[-1])
             dataset = Dataset(name, row_origins=list(stream.row_origins))
             if table.columns is not None:
                 dataset.columns = [Column(c.name, c.type, c.description) for c in table.columns]

@@ -1,4 +1,4 @@
-"""A stream's way along one sequence of hops, and what several possible ways have in common."""
+"""A stream's path along one sequence of hops, and what several possible paths share."""
 
 from __future__ import annotations
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.debug import debug
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.labels import label
 from meltano_lineage.sources.pipelines.flows.candidates import EXACT_FIX, Candidates, Chain
@@ -71,8 +72,8 @@ def _shape(evidence: PipelineEvidence) -> Hashable:
     )
 
 
-class _Candidate(NamedTuple):
-    """Every stream of the run, taken along one candidate."""
+class _Trial(NamedTuple):
+    """Every stream of the run, taken along one candidate chain of maps."""
 
     mappers: Chain
     paths: list[StreamPath]
@@ -92,7 +93,7 @@ class _Trace:
         self._starts = [extraction.start(stream) for stream in self._streams]
 
     def routes(self) -> Routes:
-        tried = self._best_candidates()
+        tried = self._best_trials()
         first = self._candidates.first_traced()
         for index, (flow, start) in enumerate(self._starts):
             paths = [each.paths[index] for each in tried]
@@ -115,19 +116,22 @@ class _Trace:
         """Whether the extractor's own maps leave a stream as it is."""
         return not any(hop.touches(stream) for hops in self._candidates.extractor for hop in hops)
 
-    def _best_candidates(self) -> list[_Candidate]:
+    def _best_trials(self) -> list[_Trial]:
         """The candidates that the log contradicts least."""
         candidates = self._candidates
         combinations = product(candidates.extractor, candidates.mappers, candidates.loader)
         tried = [self._try(*combination) for combination in combinations]
         fewest = min(each.contradictions for each in tried)
         best = [each for each in tried if each.contradictions == fewest]
+        for each in (each for each in tried if each.contradictions > fewest):
+            mappings = [hop.title for hop in each.mappers]
+            debug("candidate rejected", mappings=mappings, contradictions=each.contradictions)
         if best[0].unexplained and not any(path.lost for path in best[0].paths):
             # Something that the config does not show has renamed streams.
             return [self._try((), (Hop(None, "a map that is not in the config", False),), ())]
         return best
 
-    def _try(self, extractor: Chain, mappers: Chain, loader: Chain) -> _Candidate:
+    def _try(self, extractor: Chain, mappers: Chain, loader: Chain) -> _Trial:
         run, loading = self._run, self._loading
         stages: list[Stage] = [
             (extractor, self._output.get if extractor else None),
@@ -153,7 +157,7 @@ class _Trace:
             contradictions += len(unexplained) + len(
                 {*run.loads} - set(map(loading.load_of, names))
             )
-        return _Candidate(mappers, paths, contradictions, unexplained)
+        return _Trial(mappers, paths, contradictions, unexplained)
 
     def _note_hops(self, flow: Flow, start: TracedStream, paths: list[StreamPath]) -> None:
         distinct = {tuple(hop for hop, _ in path.steps): path for path in paths}
