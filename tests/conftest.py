@@ -6,7 +6,9 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from tests.support import recordings
 from tests.support.environment import OUTSIDE_DATA, is_ambient
+from tests.support.forks import forking
 from tests.support.golden import Golden
 from tests.support.marquez import running_marquez
 from tests.support.postgres import running_postgres
@@ -16,16 +18,48 @@ hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=No
 hypothesis.settings.load_profile("repeatable")
 
 
+NOT_QUICK = {"slow", "meltano", "postgres", "marquez", "kafka", "superset", "browser"}
+
+
 def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Run the slow and real-server tests too.")
     parser.addoption("--update-golden", action="store_true", help="Rewrite tests/golden.")
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not (config.getoption("--all") or config.getoption("markexpr")):
+        _keep_quick(config, items)
+    _group_by_server(items)
+
+
+def _keep_quick(config, items):
+    """Any other test runs only if its file is named on the command line."""
+    named = {Path(argument.partition("::")[0]).resolve() for argument in config.args}
+
+    def is_kept(item):
+        return item.path in named or NOT_QUICK.isdisjoint(m.name for m in item.iter_markers())
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
+    items[:] = filter(is_kept, items)
+
+
+def _group_by_server(items):
     """Under `--dist loadgroup`, one worker takes all that needs a server, and files stay whole."""
     for item in items:
         servers = (name for name in ("marquez", "superset") if name in item.fixturenames)
         item.add_marker(pytest.mark.xdist_group(next(servers, item.path.stem)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forked_command_line(request):
+    """With --all each call is a new process, with its own hash seed and order of imports."""
+    if request.config.getoption("--all"):
+        yield
+        return
+    with forking() as fork, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recordings, "start", fork)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -23,6 +23,8 @@ from tests.support.damage import damaged, damaged_lines
 from tests.support.events import assert_marquez_keeps, pipelines
 from tests.support.recordings import CASES, RECORDINGS, Recording, parse_events
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("LINEAGE_FUZZ_ROUNDS", "1"))
 MAPS = [json.loads(p.read_text("utf-8")) for p in sorted((RECORDINGS / "stream-maps").iterdir())]
 

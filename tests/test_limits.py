@@ -11,6 +11,8 @@ from tests.support.events import pipelines
 from tests.support.logs import read
 from tests.support.recordings import Recording
 
+pytestmark = pytest.mark.slow
+
 MIB = 2**20
 CATALOG = ".meltano/run/tap-postgres/tap.properties.json"
 DEEP = "[" * 1_000_000 + "]" * 1_000_000

@@ -87,11 +87,12 @@ def test_accents_on_an_ascii_terminal(shop, env):
     for path in (shop.log, *shop.root.rglob("tap.properties.json")):
         rewrite(path, lambda text: text.replace("refunds", "reçus"))
     rewrite(shop.root / "meltano.yml", lambda text: text.replace("refunds", "reçus"))
-    assert "public-reçus" in pipelines(shop.events(env=env))[0][1]
-    assert "re\\xe7us" in shop.cli("--format", "table", env=env).stdout
-    listed = shop.cli("list", "--format", "json", env=env).stdout
+    terminal = {"env": env, "new_process": True}
+    assert "public-reçus" in pipelines(shop.events(**terminal))[0][1]
+    assert "re\\xe7us" in shop.cli("--format", "table", **terminal).stdout
+    listed = shop.cli("list", "--format", "json", **terminal).stdout
     assert any("reçus" in node["name"] for node in json.loads(listed)["nodes"])
-    assert "email_hash" in shop.cli("down", "email", env=env).stdout
+    assert "email_hash" in shop.cli("down", "email", **terminal).stdout
 
 
 def test_a_lineage_line_survives_an_ascii_stderr():

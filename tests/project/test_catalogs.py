@@ -67,6 +67,7 @@ def test_local_references_are_written_out(read):
     }
 
 
+@pytest.mark.slow
 def test_references_that_multiply_are_refused(read):
     definitions = {
         f"d{n}": {"properties": {key: {"$ref": f"#/$defs/d{n + 1}"} for key in "ab"}}

@@ -92,6 +92,7 @@ def test_a_mapper_is_valid_on_the_hub(outside, name):
 
 
 @pytest.mark.parametrize("name", MAPPERS)
+@pytest.mark.slow
 def test_a_mapper_declares_what_its_about_does(name):
     definition = MAPPERS[name]
     about = json.loads(run(BIN / definition["executable"], "--about", "--format", "json").stdout)

@@ -15,15 +15,21 @@ CASES = sorted(path.name for path in (RECORDINGS / "runs").iterdir())
 COMMAND = (sys.executable, "-m", "meltano_lineage")
 
 
-def cli(*arguments, cwd=None, env=None, status=0, **options):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
+def in_new_process(arguments, **options):
+    command = [*COMMAND, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+start = in_new_process  # The quick tests replace it with a fork: see conftest.py.
+
+
+def cli(*arguments, cwd=None, env=None, status=0, new_process=False, **options):
+    """Ask for a `new_process` where the way that Python starts is part of the test."""
+    done = (in_new_process if new_process or "preexec_fn" in options else start)(
+        list(map(str, arguments)),
         cwd=cwd,
         env={**os.environ, "LINEAGE_TRACEBACK": "1", **(env or {})},
-        capture_output=True,
-        text=True,
         timeout=120,
-        check=False,
         **options,
     )
     assert done.returncode == status, done.stderr
