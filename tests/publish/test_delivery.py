@@ -142,6 +142,7 @@ def test_500s_for_every_stream_of_the_last_run(tmp_path, server):
 
 
 @pytest.mark.parametrize("moment", [0, 7, 8, 20])
+@pytest.mark.slow
 def test_a_kill_repeats_only_the_event_in_flight(shop, server, moment):
     def kill(event):
         if len(server.accepted) == moment:
@@ -164,6 +165,7 @@ def test_two_publishers_at_once(shop, server):
 
 
 @pytest.mark.parametrize("room", [0, 40_000, 150_000, 200_000])
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(shop, server, room):
     def fill_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -200,6 +202,7 @@ def test_retention_spares_what_is_pending(shop, server):
     assert len(pipelines(shop.events())) == 2
 
 
+@pytest.mark.slow
 def test_follow_publishes_as_the_log_grows_and_outlasts_an_outage(tmp_path, server):
     shop = Recording.copy("v4-failures", tmp_path)
     lines = shop.log.read_text().splitlines(keepends=True)
