@@ -21,6 +21,7 @@ ROOTS = {
     "setups.body(definition)": DefinitionSetup,
     "documents(log reader)": ReaderState,
     "documents(analyses)": dict[str, _Analysis],
+    "documents(superset reading)": bool,
 }
 
 
@@ -28,6 +29,21 @@ def described_fields():
     """One line for each field: its path, its type and its default."""
     for name, root in ROOTS.items():
         yield from _describe(name, inspect.type_info(root))
+
+
+def described_tables(database):
+    """One line for each table, column and index. ALTER TABLE can give the same as CREATE TABLE."""
+    objects = "SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL ORDER BY tbl_name, name"
+    for kind, name, sql in database.rows(objects):
+        if kind != "table":
+            yield " ".join(sql.split())
+            continue
+        yield f"TABLE {name}" + " WITHOUT ROWID" * ("WITHOUT ROWID" in sql)
+        for _, column, declared, required, default, key in database.rows(
+            f"PRAGMA table_info({name})"
+        ):
+            traits = {"NOT NULL": required, f"DEFAULT {default}": default, f"KEY {key}": key}
+            yield " ".join([f"COLUMN {name}.{column}", declared, *filter(traits.get, traits)])
 
 
 def _describe(path, kind, default="required"):
