@@ -1,14 +1,11 @@
 """Every recorded project, from its log and config to events, against what really happened."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from tests.support.events import assert_valid, columns, edges, pipelines, rows_loaded, rows_read
 from tests.support.recordings import CASES, Recording
-
-RENAMED = {"email_hash": "email", "full_name": "name"}
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -32,16 +29,12 @@ def is_named(dataset, destination):
 
 
 def test_plugins_and_results(case):
-    version = case[0].truth["meltano"]
     for event, streams, truth in runs_with_truth(case):
         pipeline = event["run"]["facets"]["meltano_pipeline"]
         assert pipeline["extractor"] == truth["extractor"]
-        if pipeline["loader"] or not version.startswith("2."):
+        if pipeline["loader"] or truth.get("loader_logged", True):
             assert pipeline["loader"] == truth["loader"]
-        expected = {truth["status"]}
-        # Meltano 2.20 logs nothing on any signal, and no version logs a SIGKILL.
-        if expected == {"UNFINISHED"} or (expected == {"ABORT"} and version.startswith("2.")):
-            expected = {"ABORT", "START"}
+        expected = {truth["status"]} if truth.get("end_logged", True) else {"ABORT", "START"}
         assert event["eventType"] in expected
         assert {stream["eventType"] for stream in streams.values()} <= {event["eventType"]}
         if truth["status"] == "FAIL":
@@ -51,11 +44,7 @@ def test_plugins_and_results(case):
 def test_rows_read(case):
     for _, streams, truth in runs_with_truth(case):
         read = {name: rows_read(stream) for name, stream in streams.items()}
-        if case[0].root.name.endswith("concurrent-same-tap"):
-            # Here `rows` adds up the two processes of one tap; the files show what each one read.
-            written = {Path(file).stem: rows for file, rows in truth["destination_rows"].items()}
-            assert read == written | {"refunds": 0}
-        elif truth["status"] == "COMPLETE":
+        if truth["status"] == "COMPLETE":
             assert read == truth["rows"]
         elif truth["status"] == "FAIL":
             assert {name: rows for name, rows in read.items() if rows} == truth["rows"]
@@ -72,16 +61,16 @@ def test_loaded_datasets_columns_and_rows(case):
         if truth["status"] != "COMPLETE":
             assert all(rows_loaded(output) is None for _, output in outputs)
             continue
-        if any(mapping.startswith("probe") for mapping in truth["mappings"]):
-            assert not any(edges(output) for _, output in outputs)  # a mapper that we do not know
+        if truth.get("unknown_mapper"):
+            assert not any(edges(output) for _, output in outputs)
             continue
+        renamed, filtered = truth.get("renamed", {}), truth.get("filtered_rows", {})
         for destination, loaded in truth["loaded_columns"].items():
             [(stream, output)] = [pair for pair in outputs if is_named(pair[1], destination)]
             assert sorted(columns(output)) == sorted(loaded)
-            is_filtered = destination == "raw.big_orders"
-            assert rows_loaded(output) == (4 if is_filtered else rows_read(stream))
+            assert rows_loaded(output) == filtered.get(destination, rows_read(stream))
             assert edges(output) == {
-                name: [RENAMED.get(name, name)] for name in loaded if not name.startswith("_sdc")
+                name: [renamed.get(name, name)] for name in loaded if not name.startswith("_sdc")
             }
 
 

@@ -1,7 +1,6 @@
 """Logs of real Meltano runs, against what those runs really did."""
 
 import json
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -16,18 +15,15 @@ CASES = sorted(path.name for path in RECORDINGS.iterdir() if path.is_dir())
 
 @pytest.mark.parametrize("case", CASES)
 def test_runs_match_the_truth(case):
-    truth = json.loads((RECORDINGS / case / "truth.json").read_text())["runs"]
+    truth = json.loads((RECORDINGS / case / "truth.json").read_text())
     runs = all_runs(log_of(case))
-    assert len({run.id for run in runs}) == len(runs) == len(truth)
-    for run, expected in zip(runs, truth, strict=True):
-        # Meltano 2.20 logs nothing on a signal, so only the system database can end such a run.
-        unended = ("UNFINISHED", "ABORT") if case.startswith("v2") else ("UNFINISHED",)
-        assert run.result == ("RUNNING" if expected["status"] in unended else expected["status"])
+    assert len({run.id for run in runs}) == len(runs) == len(truth["runs"])
+    for run, expected in zip(runs, truth["runs"], strict=True):
+        assert run.result == (expected["status"] if expected.get("end_logged", True) else "RUNNING")
         assert run.extractor == expected["extractor"]
-        if run.loader or not (case.startswith("v2") and "jsonl" in expected["loader"]):
-            assert run.loader == expected["loader"]
+        assert run.loader == (expected["loader"] if expected.get("loader_logged", True) else None)
         assert bool(run.mappers) == bool(expected["mappings"])
-        assert run.mappings == (expected["mappings"] if "debug" in case else [])
+        assert run.mappings == (expected["mappings"] if truth.get("log_level") == "debug" else [])
         assert run.environment == expected.get("environment", "dev")
         assert (run.failure is None) == (run.result in ("COMPLETE", "RUNNING"))
         rows = {
@@ -35,11 +31,7 @@ def test_runs_match_the_truth(case):
             for stream, activity in run.extracted.items()
             if "record_count" in activity.metrics
         }
-        if "concurrent-same-tap" in case:
-            # Here `rows` mixes up the two taps. The destinations show what each one read.
-            written = {Path(file).stem: n for file, n in expected["destination_rows"].items()}
-            assert rows == {**written, "refunds": 0}
-        elif run.result == "COMPLETE":
+        if run.result == "COMPLETE":
             assert rows == expected["rows"]
             assert run.extracted.keys() == rows.keys()
         elif run.result == "FAIL":
