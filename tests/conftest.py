@@ -7,7 +7,7 @@ import hypothesis
 import pytest
 
 from tests.support import recordings
-from tests.support.environment import OUTSIDE_DATA, is_ambient
+from tests.support.environment import OUTSIDE_DATA, OutsideData, is_ambient
 from tests.support.forks import forking
 from tests.support.golden import Golden
 from tests.support.marquez import running_marquez
@@ -76,10 +76,8 @@ def golden(request):
 
 @pytest.fixture(scope="session")
 def outside():
-    """The folder of third-party schemas and data sets, which the repository does not carry."""
-    if not os.environ.get(OUTSIDE_DATA):
-        pytest.skip(f"{OUTSIDE_DATA} is not set")
-    return Path(os.environ[OUTSIDE_DATA]).resolve(strict=True)
+    folder = os.environ.get(OUTSIDE_DATA)
+    return OutsideData(Path(folder).resolve(strict=True) if folder else None)
 
 
 @pytest.fixture(scope="session")

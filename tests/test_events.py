@@ -9,8 +9,8 @@ from openlineage.client.facet_v2 import output_statistics_output_dataset as writ
 from openlineage.client.serde import Serde
 
 from meltano_lineage.events import encode
-from meltano_lineage.events.envelope import PRODUCER, child_run_id
-from tests.support.events import pipelines
+from meltano_lineage.events.envelope import PRODUCER, child_run_id, facet
+from tests.support.events import client_schema_urls, pipelines
 from tests.support.recordings import Recording
 
 
@@ -78,10 +78,17 @@ def test_our_dictionaries_encode_as_the_clients_classes_do(tmp_path):
     assert without_provenance(json.loads(Serde.to_json(theirs))) == without_provenance(ours)
 
 
+def test_every_standard_facet_of_ours_has_the_clients_schema_url():
+    urls = {name: facet(name)["_schemaURL"] for name in client_schema_urls()}
+    standard = {name: url for name, url in urls.items() if not url.startswith("urn:")}
+    assert "ColumnLineageDatasetFacet" in standard
+    assert standard == {name: client_schema_urls()[name] for name in standard}
+
+
 def without_provenance(value):
-    """The client names itself, and the newest version of each facet."""
+    """The client names itself as the producer."""
     if isinstance(value, dict):
-        return {k: without_provenance(v) for k, v in value.items() if not k.startswith("_")}
+        return {k: without_provenance(v) for k, v in value.items() if k != "_producer"}
     return list(map(without_provenance, value)) if isinstance(value, list) else value
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,19 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parents[2]
 LOOPBACK = "127.0.0.1"
 OUTSIDE_DATA = "LINEAGE_OUTSIDE_DATA"
+
+
+@dataclass(frozen=True)
+class OutsideData:
+    """Third-party schemas and data sets, which the repository does not carry."""
+
+    folder: Path | None
+
+    def __truediv__(self, name):
+        """The path of one of them. Without the folder, this skips the test."""
+        if not self.folder:
+            pytest.skip(f"{OUTSIDE_DATA} is not set")
+        return self.folder / name
 
 
 def require(condition, reason):

@@ -1,13 +1,17 @@
 """Checks that every event of ours must pass, and short ways to look into events."""
 
+import inspect
 import json
 import re
 from functools import cache
 
 from jsonschema import Draft202012Validator
+from openlineage.client import event_v2, facet_v2
 from referencing import Registry, Resource
 
 MARQUEZ_NAMESPACE = re.compile(r"[a-zA-Z0-9_\-.:/@+]{1,1024}")
+OLDER = {"DataQualityAssertionsDatasetFacet": "1-1-0"}
+"""The facets that we write in an earlier version than the client does."""
 
 
 @cache
@@ -19,21 +23,35 @@ def _validator(outside, reference):
     )
 
 
+@cache
+def client_schema_urls():
+    """The schema of each of openlineage-python's event and facet classes, by the class's name."""
+    modules = [event_v2, *filter(inspect.ismodule, vars(facet_v2).values())]
+    classes = [member for module in modules for member in vars(module).values()]
+    urls = {c.__name__: c._get_schema() for c in classes if hasattr(c, "_get_schema")}
+    return urls | {name: re.sub(r"\d+-\d+-\d+", OLDER[name], urls[name]) for name in OLDER}
+
+
 def assert_valid(events, outside):
-    """Validate against the OpenLineage schemas: the envelope, then facet by facet."""
+    """Each event and facet names the client's schema and, if the schemas are at hand, fits it."""
     assert events
     seen = set()
+
+    def check(value, url):
+        assert url == client_schema_urls()[url.rpartition("/")[2]]
+        if outside.folder and (text := json.dumps(value)) not in seen:
+            seen.add(text)
+            _validator(outside, url).validate(value)
+
     for event in events:
-        _validator(outside, event["schemaURL"]).validate(event)
+        check(event, event["schemaURL"])
         for owner in (event.get("run", {}), event["job"], *event["inputs"], *event["outputs"]):
             for key in ("facets", "inputFacets", "outputFacets"):
                 for name, facet in owner.get(key, {}).items():
-                    text = json.dumps(facet)
                     if name.startswith("meltano_"):
                         assert facet["_schemaURL"].startswith("urn:")
-                    elif text not in seen:
-                        seen.add(text)
-                        _validator(outside, facet["_schemaURL"]).validate(facet)
+                    else:
+                        check(facet, facet["_schemaURL"])
         assert_marquez_keeps(event)
 
 
