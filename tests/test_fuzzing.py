@@ -100,7 +100,7 @@ def test_damaged_lineage_lines_leave_the_run_whole(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(10 * ROUNDS))
-def test_a_damaged_config_or_catalog_leaves_every_run_told(seed, tmp_path):
+def test_a_damaged_config_or_catalog_loses_no_run(seed, tmp_path):
     random = Random(seed)
     project = Recording.copy(random.choice(["v4-mapper", "v4-pipelinewise"]), tmp_path)
     expected = len(pipelines(parse_events(call(project))))

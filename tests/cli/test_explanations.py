@@ -66,7 +66,7 @@ def test_a_failed_run_does_not_hide_the_gaps_of_the_graph(shop, runs):
     assert shop.cli("check", status=1).stdout == gaps
 
 
-def test_check_tells_of_an_outage_that_the_step_tolerated(shop, runs):
+def test_check_reports_an_outage_that_the_step_tolerated(shop, runs):
     url = f"http://{LOOPBACK}:{free_port()}/api/v1/lineage"
     shop.log.write_text("".join(runs))
     assert "pending" not in shop.cli("check").stdout

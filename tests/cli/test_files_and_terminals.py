@@ -190,9 +190,9 @@ def test_a_broken_setting_costs_only_its_own_plugin_its_names(shop, clean):
     shop.edit(lambda config: config["plugins"]["loaders"][0]["config"].update(port="CANARY"))
     [(_, streams)], [(_, whole)] = pipelines(shop.events()), pipelines(clean)
     assert streams["public-refunds"]["inputs"] == whole["public-refunds"]["inputs"]
-    told = shop.cli("check", status=1).stdout
-    assert "`port` of target-postgres is not a valid integer" in told
-    assert "CANARY" not in told
+    printed = shop.cli("check", status=1).stdout
+    assert "`port` of target-postgres is not a valid integer" in printed
+    assert "CANARY" not in printed
 
 
 @pytest.mark.parametrize("kind", ["utilities", "mappers", "extractors"])

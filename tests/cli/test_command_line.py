@@ -159,9 +159,9 @@ def test_named_logs_stay_out_of_the_history(shop, tmp_path):
     events = shop.events()
     other = Recording.copy("v4-sdk-structured", tmp_path).log.read_text()
     (tmp_path / "other.jsonl.gz").write_bytes(gzip.compress(other.encode()))
-    visitors = shop.events("--log-file", tmp_path / "other*.gz")
-    assert len(pipelines(visitors)) == 1
-    assert shop.events("--log-file", "-", input=other) == visitors
+    named = shop.events("--log-file", tmp_path / "other*.gz")
+    assert len(pipelines(named)) == 1
+    assert shop.events("--log-file", "-", input=other) == named
     assert shop.events() == events
     assert shop.events("--log-file", shop.log) == events
 
