@@ -5,18 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from meltano_lineage.core import databases
+
 FILE = "file"
 BIGQUERY = "bigquery"
-DEFAULT_PORTS = {
-    "clickhouse": 8123,
-    "kafka": 9092,
-    "mongodb": 27017,
-    "mssql": 1433,
-    "mysql": 3306,
-    "oracle": 1521,
-    "postgres": 5432,
-    "redshift": 5439,
-}
 _MAX_LENGTH = 1024
 _URL = re.compile(r"([a-z][a-z0-9+._-]*)://(.*)", re.IGNORECASE | re.DOTALL)
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]*)(?::([0-9]{1,5})?)?(/.*)?")
@@ -63,12 +55,12 @@ def safe(namespace: str) -> str:
 
 def server(scheme: str, host: str, port: int | str | None = None) -> str:
     """`scheme://host:port`, with the host as written and the scheme's usual port by default."""
-    port = port or DEFAULT_PORTS.get(scheme)
+    port = port or databases.named(scheme).port
     return safe(f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}")
 
 
 def snowflake(account: str) -> str:
-    """An organisation's account stands alone; a locator gains its default region and cloud."""
+    """`org-account` is complete. A locator gains its default region and cloud."""
     first, *rest = account.split(".")
     if "-" in first:
         return safe(f"snowflake://{first}")

@@ -2,38 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from meltano_lineage.core.datasets import Dataset, DatasetName
+from meltano_lineage.core import databases
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
 
 
 class Warehouse:
     def __init__(self, tables: Iterable[Dataset] = ()) -> None:
         self._tables: dict[tuple[str, str], dict[str, Dataset]] = {}
         self._aliases: set[DatasetName] = set()
+        self.namespaces: set[str] = set()
+        """Those of the tables, not of their aliases."""
         for table in tables:
             self.add(table)
 
     def add(self, table: Dataset) -> None:
         """Know a table's name and columns, in place of what was known of it."""
-        namespace, name = table.name.namespace, table.name.name
-        spellings = self._tables.setdefault((namespace, name.casefold()), {})
-        spellings[name] = Dataset(table.name, table.columns)
+        self._put(table.name, table)
         self._aliases.discard(table.name)
+        self.namespaces.add(table.name.namespace)
 
     def add_alias(self, name: DatasetName, table: Dataset) -> None:
         """Let SQL find a table under the name that the user's override gives it."""
         if name in self._aliases or not self.find(name):
-            self.add(Dataset(name, table.columns))
+            self._put(name, table)
             self._aliases.add(name)
 
     def find(self, name: DatasetName, *, ignore_case: bool = False) -> Dataset | None:
         spellings = self._tables.get((name.namespace, name.name.casefold()), {})
-        # Snowflake stores upper case, and dbt and users' overrides name its tables as they like.
-        if len(spellings) == 1 and (ignore_case or name.namespace.startswith("snowflake")):
+        ignore_case = ignore_case or databases.of_namespace(name.namespace).case == "upper"
+        if ignore_case and len(spellings) == 1:
             return next(iter(spellings.values()))
         return spellings.get(name.name)
 
     def names(self) -> list[DatasetName]:
         tables = (table for spellings in self._tables.values() for table in spellings.values())
         return [table.name for table in tables if table.name not in self._aliases]
+
+    def namespace_gap(
+        self, reader: str, table: DatasetName, fix: Callable[[str], str]
+    ) -> Gap | None:
+        """Where a table of this name is in another namespace. `fix` is given that namespace."""
+        name, here = table.name, table.namespace
+        for other in sorted(self.namespaces - {here}):
+            spellings = self._tables.get((other, name.casefold()), {})
+            if any(each.name not in self._aliases for each in spellings.values()):
+                reason = f"{reader} reads {name} in {here}, but the project has it in {other}."
+                return Gap(reason, f"If those are one database, {fix(other)}")
+        return None
+
+    def _put(self, name: DatasetName, table: Dataset) -> None:
+        spellings = self._tables.setdefault((name.namespace, name.name.casefold()), {})
+        spellings[name.name] = Dataset(name, table.columns)

@@ -11,18 +11,18 @@ from sqlglot import exp
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.sql.dialects import Rules
 from meltano_lineage.sql.model import Lookup, Session
+from meltano_lineage.sql.relations import Relation, Table
 from meltano_lineage.sql.text import Printer
-from meltano_lineage.sql.values import Field, Relation, Table, Value
+from meltano_lineage.sql.values import SqlField, Value
 
 MAX_COLUMNS = 20_000
 MAX_WORK = 5_000_000
 """Columns and edges handled for one statement."""
 
 GIVE_COLUMNS = "Make the columns known: load or build the table in the project, or give a schema."
-_TEMPORARY_SCHEMAS = {"pg_temp", "temp", "_session"}
 
 
-class RefusedError(Exception):
+class UnsupportedError(Exception):
     """A statement cannot be followed. The message says why, and quotes no literal."""
 
 
@@ -73,10 +73,10 @@ class Context:
     def spend(self, work: int) -> None:
         self._work += work
         if self._work > MAX_WORK:
-            raise RefusedError(f"it takes more than {MAX_WORK:,} steps to follow")
+            raise UnsupportedError(f"it takes more than {MAX_WORK:,} steps to follow")
 
-    def field(self, name: str, value: Value) -> Field:
-        return Field(name, self.rules.key(name), value)
+    def field(self, name: str, value: Value) -> SqlField:
+        return SqlField(name, self.rules.key(name), value)
 
     @contextmanager
     def reading(self) -> Iterator[dict[str, Table]]:
@@ -87,14 +87,14 @@ class Context:
         finally:
             self.reads = outer
 
-    def read(self, source: Table | Derived) -> Relation:
-        if isinstance(source, Table):
-            self.reads[source.name] = source
-            return source.relation()
-        source.used = True
-        self.reads.update(source.reads)
-        self.gaps.update(dict.fromkeys(source.gaps))
-        return source.relation
+    def read(self, table: Table | Derived) -> Relation:
+        if isinstance(table, Table):
+            self.reads[table.name] = table
+            return table.relation()
+        table.used = True
+        self.reads.update(table.reads)
+        self.gaps.update(dict.fromkeys(table.gaps))
+        return table.relation
 
     def parts(self, node: exp.Expr) -> list[str]:
         """A table's name as it is stored, before defaults. T-SQL's `db..t` has an empty part."""
@@ -102,7 +102,7 @@ class Context:
             node = exp.to_table(node.this.name, dialect=self.rules.dialect)
         names = node.parts if isinstance(node, exp.Table) else []
         if not names or not all(isinstance(name, exp.Identifier) for name in names):
-            raise RefusedError("a table's name is only known when it runs")
+            raise UnsupportedError("a table's name is only known when it runs")
         parts = [self.rules.stored(name) for name in names]
         if node.args.get("catalog") and not node.args.get("db"):
             parts.insert(1, "")
@@ -114,9 +114,8 @@ class Context:
         if isinstance(node.this, exp.Parameter):
             return "@" + node.this.name.lower()
         parts = self.parts(node)
-        if parts[-1].startswith("#") or (
-            len(parts) == 2 and parts[0].lower() in _TEMPORARY_SCHEMAS - self._real_schemas()
-        ):
+        in_temporary_schema = len(parts) == 2 and parts[0].lower() in self.rules.temporary_schemas
+        if in_temporary_schema or parts[-1].startswith("#"):
             parts = parts[-1:]
         # Only Snowflake's and MySQL's temporary tables live in a schema.
         if self.rules.name == "snowflake" or self.rules.is_mysql:
@@ -129,12 +128,12 @@ class Context:
         if key in self.temporary:
             return self.temporary[key]
         if key.startswith(("#", "@")):
-            raise RefusedError(f"the temporary table {key} is made elsewhere")
+            raise UnsupportedError(f"the temporary table {key} is made elsewhere")
         names = self._candidates(self.parts(node))
         tables = [self.table(name) for name in names]
         found = next((table for table in tables if table.known), None)
         if found is None and len(tables) > 1:
-            raise RefusedError(f"it is not known which of {' and '.join(names)} exists")
+            raise UnsupportedError(f"it is not known which of {' and '.join(names)} exists")
         return found or tables[0]
 
     def created(self, node: exp.Expr) -> Table:
@@ -160,9 +159,6 @@ class Context:
         self._tables[self._table_key(name)] = table
         return table
 
-    def _real_schemas(self) -> set[str]:
-        return set() if self.rules.name in {"duckdb", "sqlite"} else {"temp"}
-
     def _table_key(self, name: str) -> str:
         return name.lower() if self.rules.tables_ignore_case else name
 
@@ -173,10 +169,10 @@ class Context:
             default = schemas[0] if schemas else self.database
             return [".".join([default, *parts] if default and len(parts) == 1 else parts)]
         if len(parts) > 2:
-            return [".".join(part or "dbo" for part in parts)]
+            return [".".join(part or self.rules.default_schema or "dbo" for part in parts)]
         database = [self.database] if self.database else []
         if len(parts) == 1:
             return [".".join([*database, schema, *parts]) for schema in schemas] or parts
         if self.rules.name == "duckdb" and parts[0].lower() == (self.database or "").lower():
-            return [".".join([*database, schemas[0] if schemas else "main", parts[1]])]
+            return [".".join([*database, (schemas or [self.rules.default_schema])[0], parts[1]])]
         return [".".join([*database, *parts])]

@@ -1,4 +1,4 @@
-"""Statements that create, alter or drop tables, or that move the defaults for their names."""
+"""Statements that create, alter or drop tables, or that change the defaults for their names."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from dataclasses import replace
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from meltano_lineage.sql.context import Context, Derived, RefusedError, Write
-from meltano_lineage.sql.scope import Scope
-from meltano_lineage.sql.sources import renamed
+from meltano_lineage.sql.context import Context, Derived, UnsupportedError, Write
+from meltano_lineage.sql.from_clause import renamed
+from meltano_lineage.sql.relations import Relation, Table, side_by_side, unlisted
+from meltano_lineage.sql.scope import SqlScope
 from meltano_lineage.sql.types import declared_type
-from meltano_lineage.sql.values import Field, Relation, Table, Value, side_by_side, unlisted
+from meltano_lineage.sql.values import SqlField, Value
 
 _CREATES_TEMPORARY = re.compile(
     r"create (or replace |local |global )*(temp|temporary|volatile) (table|view) "
@@ -21,7 +22,7 @@ _CREATES_TEMPORARY = re.compile(
 )
 
 
-def create(node: exp.Create, scope: Scope) -> None:
+def create(node: exp.Create, scope: SqlScope) -> None:
     context = scope.context
     table, listed = node.this, []
     if isinstance(table, exp.Schema):
@@ -52,9 +53,9 @@ def store(
         context.writes.append(Write(context.created(node), relation, context.reads, True, kind))
 
 
-def _filled(relation: Relation, columns: list[exp.Expr], scope: Scope) -> Relation:
+def _filled(relation: Relation, columns: list[exp.Expr], scope: SqlScope) -> Relation:
     """A query's result under the column list of its CREATE."""
-    if scope.context.rules.is_mysql and any(column.args.get("kind") for column in columns):
+    if scope.rules.is_mysql and any(column.args.get("kind") for column in columns):
         # MySQL matches them by name, and puts those that the query lacks first.
         declared = _declared(columns, scope).fields
         extra = Relation([column for column in declared if column.key not in relation.by_key])
@@ -76,7 +77,7 @@ def _described(column: exp.Expr, value: Value) -> Value:
     )
 
 
-def _declared(items: list[exp.Expr], scope: Scope) -> Relation:
+def _declared(items: list[exp.Expr], scope: SqlScope) -> Relation:
     context, parts = scope.context, []
     for item in items:
         if isinstance(item, exp.ColumnDef | exp.Identifier):
@@ -95,12 +96,12 @@ def _declared(items: list[exp.Expr], scope: Scope) -> Relation:
     return side_by_side(parts or [unlisted()])
 
 
-def declare(node: exp.Declare, scope: Scope) -> None:
+def declare(node: exp.Declare, scope: SqlScope) -> None:
     """T-SQL's table variables are temporary tables, and BigQuery's variables look like columns."""
     for item in node.expressions:
         names = item.this if isinstance(item.this, list) else [item.this]
         bare = [name for name in names if isinstance(name, exp.Identifier)]
-        scope.context.variables.update(map(scope.context.rules.key_of, bare))
+        scope.context.variables.update(map(scope.rules.key_of, bare))
         if isinstance(columns := item.args.get("kind"), exp.Schema):
             store(
                 exp.Table(this=names[0]), _declared(columns.expressions, scope), scope.context, True
@@ -128,7 +129,7 @@ def alter(node: exp.Alter, context: Context) -> None:
         if isinstance(action, exp.AlterRename):
             _rename(node.this, action.this, context)
         elif isinstance(action, exp.SwapTable):
-            raise RefusedError("swapping two tables is not followed")
+            raise UnsupportedError("swapping two tables is not followed")
         elif isinstance(action, exp.ColumnDef | exp.Schema | exp.RenameColumn | exp.Drop):
             table = context.find(node.this)
             if isinstance(table, Derived):
@@ -153,7 +154,7 @@ def _rename(old: exp.Expr, new: exp.Expr, context: Context) -> None:
 
 def _altered(relation: Relation, action: exp.Expr, context: Context) -> Relation:
     rules = context.rules
-    fields: list[Field] = list(relation.fields)
+    fields: list[SqlField] = list(relation.fields)
     if isinstance(action, exp.RenameColumn):
         old, new = rules.key_of(action.this), rules.stored(action.args["to"])
         fields = [context.field(new, f.value) if f.key == old else f for f in fields]
@@ -183,8 +184,8 @@ def use(node: exp.Use, context: Context) -> None:
         context.database, context.search_path = database[0], [last]
     elif names_database or last == context.database:
         context.database = last
-        first = {"snowflake": ["PUBLIC"], "duckdb": ["main"]}
-        context.search_path = first.get(rules.name, context.search_path)
+        if rules.name in {"snowflake", "duckdb"}:
+            context.search_path = [rules.default_schema]
     else:
         context.search_path = [last]
 

@@ -10,25 +10,9 @@ from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.tokens import Tokenizer
 
+from meltano_lineage.core import databases
 from meltano_lineage.errors import UsageError
 
-_OTHER_NAMES = {
-    "azuresql": "tsql",
-    "bq": "bigquery",
-    "googlesql": "bigquery",
-    "mariadb": "mysql",
-    "motherduck": "duckdb",
-    "mssql": "tsql",
-    "pg": "postgres",
-    "pgsql": "postgres",
-    "postgresql": "postgres",
-    "psql": "postgres",
-    "sparksql": "spark",
-    "sqlite3": "sqlite",
-    "sqlserver": "tsql",
-    "synapse": "tsql",
-    "transactsql": "tsql",
-}
 _MYSQL = {"mysql", "doris", "starrocks", "singlestore"}
 _SPARK = {"spark", "spark2", "databricks", "hive"}
 _PRESTO = {"presto", "trino", "athena"}
@@ -40,6 +24,7 @@ class Rules:
         self.name = name
         self.dialect = Dialect.get_or_raise(name)
         strategy = self.dialect.normalization_strategy.name
+        self.default_schema = databases.named(name).default_schema or ""
         self.is_tsql = name in _TSQL
         self.is_mysql = name in _MYSQL
         self.ignores_case = "INSENSITIVE" in strategy or self.is_mysql
@@ -53,8 +38,10 @@ class Rules:
             _MYSQL | _PRESTO | _TSQL
         )
         """An alias may be used later in its own select list, and in WHERE."""
+        temp = ["temp"] if name in {"duckdb", "sqlite"} else []
+        self.temporary_schemas = {"pg_temp", "_session", *temp}
         self.has_json_arrow = self.is_mysql or name in {"postgres", "duckdb", "sqlite"}
-        self.recurses_unasked = self.is_tsql or name in {"snowflake", "oracle", "sqlite"}
+        self.recursive_is_optional = self.is_tsql or name in {"snowflake", "oracle", "sqlite"}
         """A CTE may read itself without the word RECURSIVE."""
         folds: dict[str, Callable[[str], str]] = {"LOWERCASE": str.lower, "UPPERCASE": str.upper}
         self._quoted: Callable[[str], str] = str.lower if name in {"redshift", *_PRESTO} else str
@@ -85,7 +72,7 @@ class Rules:
 @cache
 def rules_for(dialect: str) -> Rules:
     name = "".join(filter(str.isalnum, dialect.lower()))
-    name = _OTHER_NAMES.get(name, name)
+    name = name if name in DIALECT_MODULE_NAMES else databases.named(name).dialect
     if name not in DIALECT_MODULE_NAMES:
         raise UsageError(
             f"{dialect!r} is not a known SQL dialect.",

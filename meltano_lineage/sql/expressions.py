@@ -9,9 +9,10 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from meltano_lineage.core.datasets import Kind
-from meltano_lineage.sql.scope import Scope
+from meltano_lineage.sql.relations import Relation
+from meltano_lineage.sql.scope import SqlScope
 from meltano_lineage.sql.types import type_of
-from meltano_lineage.sql.values import NULL, Edge, Field, Relation, Steering, Value, either
+from meltano_lineage.sql.values import NULL, Derivation, Indirect, SqlField, Value, either
 
 _HASHES = re.compile(
     r"md5\w*|sha\d*(_?(digest|hex|binary))?|func_sha1|farm_?fingerprint(64)?|digest|hmac|crypt"
@@ -20,7 +21,7 @@ _HASHES = re.compile(
 _OTHER_AGGREGATES = re.compile(r"\w+_agg|every|total|product|histogram|arbitrary|count_big")
 _NAVIGATION = exp.Lag | exp.Lead | exp.FirstValue | exp.LastValue | exp.NthValue
 _ORDER_IS_VALUE = exp.PercentileCont | exp.PercentileDisc | exp.Mode
-_STEERING_ARGUMENTS: dict[type[exp.Expr], dict[str, Kind]] = {
+_INDIRECT_ARGUMENTS: dict[type[exp.Expr], dict[str, Kind]] = {
     exp.Case: {"this": "CONDITIONAL"},
     exp.If: {"this": "CONDITIONAL"},
     exp.Nvl2: {"this": "CONDITIONAL"},
@@ -34,25 +35,25 @@ _STEERING_ARGUMENTS: dict[type[exp.Expr], dict[str, Kind]] = {
 }
 _PICKS = exp.ArrayAgg | exp.AnyValue | exp.ArgMax | exp.ArgMin | exp.First | exp.Last
 _MODIFIERS = exp.IgnoreNulls | exp.Order | exp.Limit | exp.HavingMax | exp.Filter | exp.Window
-_CARRIERS = _PICKS | _NAVIGATION | _MODIFIERS | exp.Bracket | exp.Paren
+_PASS_THROUGH = _PICKS | _NAVIGATION | _MODIFIERS | exp.Bracket | exp.Paren
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.JSONPath})
 
 
 class _Use(NamedTuple):
     """How the part of an expression that is being read reaches its result."""
 
-    edge: Edge
-    steers: Kind | None = None
+    derivation: Derivation
+    indirect_as: Kind | None = None
     variables: frozenset[str] = frozenset()
 
-    def steering(self, kind: Kind | None) -> _Use:
-        return self if self.steers or not kind else _Use(self.edge, kind, self.variables)
+    def indirect(self, kind: Kind | None) -> _Use:
+        return self if self.indirect_as or not kind else _Use(self.derivation, kind, self.variables)
 
 
 _Parts = Iterator[tuple[exp.Expr, _Use]]
 
 
-def evaluate(node: exp.Expr, scope: Scope, bound: dict[int, Value] | None = None) -> Value:
+def evaluate(node: exp.Expr, scope: SqlScope, bound: dict[int, Value] | None = None) -> Value:
     """`bound` gives the values of some nodes, by their id."""
     while type(node) is exp.Paren or type(node) is exp.Alias:
         node = node.this
@@ -67,50 +68,49 @@ def evaluate(node: exp.Expr, scope: Scope, bound: dict[int, Value] | None = None
     return _Walk(scope, bound or {}).value(node)
 
 
-def column_field(node: exp.Column, scope: Scope) -> Field:
+def column_field(node: exp.Column, scope: SqlScope) -> SqlField:
     """A column under the name that it has in a select list."""
     parts: list[exp.Expr] = [node.this] if not node.args.get("table") else list(node.parts)
     found, path = scope.column(parts)
     if not path:
         return found
-    member = either([_follow(found.value, path, scope)], Edge("TRANSFORMATION", step=node))
-    return scope.context.field(scope.context.rules.stored(node), member)
+    member = either([_follow(found.value, path, scope)], Derivation("TRANSFORMATION", step=node))
+    return scope.context.field(scope.rules.stored(node), member)
 
 
-def path_value(parts: list[exp.Expr], scope: Scope) -> Value:
+def path_value(parts: list[exp.Expr], scope: SqlScope) -> Value:
     found, path = scope.column(parts)
     return _follow(found.value, path, scope)
 
 
-def _follow(value: Value, path: list[exp.Expr], scope: Scope) -> Value:
+def _follow(value: Value, path: list[exp.Expr], scope: SqlScope) -> Value:
     for name in path:
-        value = value.member(scope.context.rules.key_of(name))
+        value = value.member(scope.rules.key_of(name))
     return value
 
 
-def steering(node: exp.Expr | None, scope: Scope, kind: Kind) -> Steering:
+def indirect(node: exp.Expr | None, scope: SqlScope, kind: Kind) -> Indirect:
     """The columns of a clause such as WHERE."""
-    return evaluate(node, scope).steers(kind) if node else {}
+    return evaluate(node, scope).as_indirect(kind) if node else {}
 
 
 def _scalar(relation: Relation) -> Value:
     value = either(column.value for column in relation.fields)
     if len(relation.fields) > 1:
         value.type, value.members = "object", relation.fields
-    value.steering.update({(place, "CONDITIONAL"): None for place, _ in relation.rows})
-    return value
+    return value.depending_on(relation.rows)
 
 
 class _Walk:
     """Uses its own stack: a chain of a thousand `||` is a tree a thousand deep."""
 
-    def __init__(self, scope: Scope, bound: dict[int, Value]) -> None:
+    def __init__(self, scope: SqlScope, bound: dict[int, Value]) -> None:
         self.scope = scope
         self.found = dict(bound)
 
     def value(self, root: exp.Expr) -> Value:
         result = Value()
-        stack = [(root, _Use(Edge("TRANSFORMATION", step=root)))]
+        stack = [(root, _Use(Derivation("TRANSFORMATION", step=root)))]
         while stack:
             node, use = stack.pop()
             if type(node) in _LEAVES:
@@ -120,19 +120,19 @@ class _Walk:
                 stack += reversed(list(self._parts(node, use)))
                 continue
             self.found[id(node)] = value
-            self.scope.context.spend(1 + len(value.sources) + len(value.steering))
-            if use.steers:
-                result.steering.update(value.steers(use.steers))
+            self.scope.context.spend(1 + len(value.sources) + len(value.indirect))
+            if use.indirect_as:
+                result.indirect.update(value.as_indirect(use.indirect_as))
             else:
-                result.absorb(value, use.edge)
+                result.absorb(value, use.derivation)
         result.type = type_of(root, lambda node: self.found.get(id(node), NULL).type)
         result.members = self._members(root)
         return result
 
-    def _members(self, root: exp.Expr) -> list[Field] | None:
+    def _members(self, root: exp.Expr) -> list[SqlField] | None:
         """A struct keeps its members apart, also on its way into an array and out again."""
         wholes = []
-        for node in _outcomes(root):
+        for node in _passed_through(root):
             if isinstance(node, exp.Struct):
                 whole = Value(members=[self._member(item) for item in node.expressions])
             elif isinstance(node, exp.Array) and node.find(exp.Struct, exp.Select):
@@ -145,9 +145,9 @@ class _Walk:
             wholes.append(whole)
         aggregates = any(isinstance(node, _PICKS) for node in root.walk())
         kind: Kind = "AGGREGATION" if aggregates else "TRANSFORMATION"
-        return either(wholes, Edge(kind, step=root)).members
+        return either(wholes, Derivation(kind, step=root)).members
 
-    def _member(self, item: exp.Expr) -> Field:
+    def _member(self, item: exp.Expr) -> SqlField:
         context = self.scope.context
         is_named = isinstance(item, exp.PropertyEQ)
         name = context.rules.stored(item.this if is_named else item)
@@ -163,7 +163,8 @@ class _Walk:
             return self._column(node, use)
         if isinstance(node, exp.Star):
             return scope.whole_row(_without(scope.joined, node, scope))
-        if isinstance(node, exp.Count) and _counts_rows(node):
+        counted = node.this if isinstance(node, exp.Count) else None
+        if isinstance(counted, exp.Star | exp.Column) and counted.is_star:
             return NULL
         if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
             return _scalar(Relation(rows=scope.run(node.this, scope).rows))
@@ -180,30 +181,30 @@ class _Walk:
     def _numbered(self, node: exp.Expr, relation: Relation) -> Value | None:
         """Snowflake's `$1`."""
         is_numbered = isinstance(node, exp.Parameter) and node.this.is_int
-        if is_numbered and self.scope.context.rules.name == "snowflake":
+        if is_numbered and self.scope.rules.name == "snowflake":
             return positional(node.this, relation, self.scope)
         return None
 
     def _column(self, node: exp.Column, use: _Use) -> Value:
-        scope, rules = self.scope, self.scope.context.rules
+        scope, rules = self.scope, self.scope.rules
         if use.variables and rules.key_of(node.parts[0]) in use.variables:
             return NULL
         if isinstance(node.this, exp.Identifier):
             return column_field(node, scope).value
-        source = scope.source((rules.key_of(node.args["table"]),)) if node.table else None
-        if source and isinstance(node.this, exp.Star):
-            return scope.whole_row(_without(source.relation, node.this, scope))
-        return self._numbered(node.this, source.relation if source else scope.joined) or NULL
+        item = scope.item((rules.key_of(node.args["table"]),)) if node.table else None
+        if item and isinstance(node.this, exp.Star):
+            return scope.whole_row(_without(item.relation, node.this, scope))
+        return self._numbered(node.this, item.relation if item else scope.joined) or NULL
 
     def _dot(self, node: exp.Dot) -> Value | None:
         """PostgreSQL's `(t).x`, which reads one column and not the whole row."""
         row = node.this.unnest()
         if not isinstance(row, exp.Column) or row.table or row is node.this:
             return None
-        rules = self.scope.context.rules
-        source = self.scope.source((rules.key_of(row),))
-        if source and rules.key_of(row) not in self.scope.joined.by_key:
-            return self.scope.member(source, rules.stored(node.expression)).value
+        rules = self.scope.rules
+        item = self.scope.item((rules.key_of(row),))
+        if item and rules.key_of(row) not in self.scope.joined.by_key:
+            return self.scope.member(item, rules.stored(node.expression)).value
         return None
 
     def _dotted_member(self, node: exp.Dot, use: _Use) -> Value | None:
@@ -215,16 +216,16 @@ class _Walk:
         if isinstance(node, exp.Func):
             use = _through(node, use)
         if (picked := _member_name(node)) and type(node.this) is exp.Column and not use.variables:
-            key = self.scope.context.rules.key(picked)
+            key = self.scope.rules.key(picked)
             self.found[id(node.this)] = evaluate(node.this, self.scope).member(key)
         if special := list(self._special_parts(node, use)):
             yield from special
             return
-        roles = _STEERING_ARGUMENTS.get(type(node), {})
+        roles = _INDIRECT_ARGUMENTS.get(type(node), {})
         for name, argument in node.args.items():
             for part in argument if type(argument) is list else (argument,):
                 if isinstance(part, exp.Expr):
-                    yield part, use.steering(roles.get(name))
+                    yield part, use.indirect(roles.get(name))
         if isinstance(node, exp.Window):
             yield from self._named_windows(node, use)
 
@@ -233,41 +234,35 @@ class _Walk:
             last = len(node.expressions) - 1
             for at, part in enumerate(node.expressions):
                 is_result = at > 1 and (at % 2 == 0 or at == last)
-                yield part, use if is_result else use.steering("CONDITIONAL")
+                yield part, use if is_result else use.indirect("CONDITIONAL")
         elif isinstance(node, exp.WithinGroup) and isinstance(node.this, _ORDER_IS_VALUE):
             for part in node.expression.expressions:
                 yield part, _through(node.this, use)
         elif isinstance(node, exp.Comprehension):
-            names = {self.scope.context.rules.key_of(node.expression)}
+            names = {self.scope.rules.key_of(node.expression)}
             inside = use._replace(variables=use.variables | names)
             yield node.args["iterator"], use
             yield node.this, inside
             if condition := node.args.get("condition"):
-                yield condition, inside.steering("CONDITIONAL")
-        elif subject := self._hidden_column(node):
-            yield exp.Column(this=subject.copy()), use
-            yield node.expression, use
-
-    def _hidden_column(self, node: exp.Expr) -> exp.Expr | None:
-        """A column that sqlglot leaves as a bare name: DuckDB's `email.lower()`."""
-        rules = self.scope.context.rules
-        if isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier):
-            is_call = rules.name == "duckdb" and isinstance(node.expression, exp.Func)
-            if is_call and rules.key_of(node.this) in self.scope.joined.by_key:
-                return node.this
-        return None
+                yield condition, inside.indirect("CONDITIONAL")
+        elif isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier):
+            # In DuckDB's `email.lower()`, sqlglot leaves the column as a bare name.
+            is_call = self.scope.rules.name == "duckdb" and isinstance(node.expression, exp.Func)
+            if is_call and self.scope.rules.key_of(node.this) in self.scope.joined.by_key:
+                yield exp.Column(this=node.this.copy()), use
+                yield node.expression, use
 
     def _named_windows(self, node: exp.Expr, use: _Use) -> _Parts:
         seen = set()
         while (name := node.args.get("alias")) and name.name not in seen:
             seen.add(name.name)
-            node = self.scope.windows.get(self.scope.context.rules.key_of(name), exp.Null())
+            node = self.scope.windows.get(self.scope.rules.key_of(name), exp.Null())
             for part in [*(node.args.get("partition_by") or ()), node.args.get("order")]:
                 if part:
-                    yield part, use.steering("WINDOW")
+                    yield part, use.indirect("WINDOW")
 
 
-def positional(number: exp.Expr, relation: Relation, scope: Scope) -> Value:
+def positional(number: exp.Expr, relation: Relation, scope: SqlScope) -> Value:
     at, leading = int(number.name) - 1, relation.leading
     if 0 <= at < len(leading):
         return leading[at].value
@@ -286,16 +281,17 @@ def _through(call: exp.Expr, use: _Use) -> _Use:
     )
     if not hashes and not aggregates:
         return use
-    kind, masked, step = use.edge
-    return use._replace(edge=Edge("AGGREGATION" if aggregates else kind, masked or hashes, step))
+    kind, masked, step = use.derivation
+    kind = "AGGREGATION" if aggregates else kind
+    return use._replace(derivation=Derivation(kind, masked or hashes, step))
 
 
-def _outcomes(root: exp.Expr) -> Iterator[exp.Expr]:
-    """The parts of an expression that it may hand on whole."""
+def _passed_through(root: exp.Expr) -> Iterator[exp.Expr]:
+    """The parts of an expression that may become its value unchanged."""
     stack: list[exp.Expr | None] = [root]
     while stack:
         node = stack.pop()
-        if isinstance(node, _CARRIERS) and not _member_name(node):
+        if isinstance(node, _PASS_THROUGH) and not _member_name(node):
             stack += [node.args.get("default"), node.this]
         elif isinstance(node, exp.Coalesce):
             stack += [*node.expressions, node.this]
@@ -317,11 +313,6 @@ def _member_name(node: exp.Expr) -> str | None:
     return None
 
 
-def _counts_rows(count: exp.Count) -> bool:
-    counted = count.this
-    return isinstance(counted, exp.Star | exp.Column) and counted.is_star
-
-
-def _without(relation: Relation, star: exp.Star, scope: Scope) -> Relation:
-    left_out = set(map(scope.context.rules.key_of, star.args.get("except_") or ()))
-    return relation.having([column for column in relation.fields if column.key not in left_out])
+def _without(relation: Relation, star: exp.Star, scope: SqlScope) -> Relation:
+    left_out = set(map(scope.rules.key_of, star.args.get("except_") or ()))
+    return relation.having(relation.without(left_out).fields)

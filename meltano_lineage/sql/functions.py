@@ -9,9 +9,10 @@ from sqlglot import exp
 
 from meltano_lineage.core.datasets import UNTYPED
 from meltano_lineage.sql.expressions import evaluate
-from meltano_lineage.sql.scope import Scope, Source
+from meltano_lineage.sql.relations import Relation, members_of, unlisted
+from meltano_lineage.sql.scope import FromItem, SqlScope
 from meltano_lineage.sql.types import declared_type
-from meltano_lineage.sql.values import Edge, Field, Relation, Value, either, members_of, unlisted
+from meltano_lineage.sql.values import DERIVED, SqlField, Value, either
 
 _COLUMNS = {
     r"flatten": "seq key path index value this",
@@ -28,8 +29,8 @@ _ONE_COLUMN = re.compile(
 )
 
 
-def table_function(node: exp.Expr, scope: Scope) -> Source:
-    context, rules = scope.context, scope.context.rules
+def table_function(node: exp.Expr, scope: SqlScope) -> FromItem:
+    context, rules = scope.context, scope.rules
     call = node if isinstance(node, exp.Unnest) else node.this or node
     call = call.expression if isinstance(call, exp.Dot) else call
     alias = node.args.get("alias") or call.args.get("alias") or exp.TableAlias()
@@ -38,7 +39,7 @@ def table_function(node: exp.Expr, scope: Scope) -> Source:
         return _element(call.expressions[0], next(iter(alias.columns), None), offset, scope)
     name = "unnest" if isinstance(call, exp.Unnest) else context.printer.function_name(call)
     label = rules.stored(alias.this) if alias.this else rules.fold(name)
-    whole = _made_from(call, scope)
+    whole = replace(evaluate(call, scope), type=UNTYPED)
     fields = _own_columns(call, name, label, whole, scope)
     listed = [
         context.field(
@@ -62,10 +63,10 @@ def table_function(node: exp.Expr, scope: Scope) -> Source:
         )
     is_element = name == "unnest" and rules.has_structs
     relation = Relation(fields) if fields else unlisted(whole)
-    return Source((rules.key(label),), relation, whole if is_element else None)
+    return FromItem((rules.key(label),), relation, whole if is_element else None)
 
 
-def navigated(node: exp.Expr, scope: Scope) -> Source | None:
+def navigated(node: exp.Expr, scope: SqlScope) -> FromItem | None:
     """Redshift's `FROM customers c, c.orders o AT i`, which unnests a column."""
     if isinstance(node, exp.Pivot) and isinstance(node.this, exp.AtIndex | exp.Alias):
         node = node.this
@@ -74,10 +75,10 @@ def navigated(node: exp.Expr, scope: Scope) -> Source | None:
         node, index = node.this, node.expression
     if isinstance(node, exp.Alias):
         return _element(node.this, node.args["alias"], index, scope)
-    rules = scope.context.rules
+    rules = scope.rules
     if isinstance(node, exp.Table) and node.db and rules.name in {"redshift", "bigquery"}:
-        source = scope.source((rules.key_of(node.parts[0]),))
-        if source and len(source.names) == 1:
+        item = scope.item((rules.key_of(node.parts[0]),))
+        if item and len(item.names) == 1:
             path = exp.Column(this=node.parts[1].copy(), table=node.parts[0].copy())
             alias = node.args.get("alias")
             return _element(path, alias.this if alias else node.parts[-1], index, scope)
@@ -86,29 +87,27 @@ def navigated(node: exp.Expr, scope: Scope) -> Source | None:
     return None
 
 
-def _element(array: exp.Expr, alias: exp.Expr | None, index: object, scope: Scope) -> Source:
+def _element(array: exp.Expr, alias: exp.Expr | None, index: object, scope: SqlScope) -> FromItem:
     """An array whose alias names the element, not a table."""
-    context, rules = scope.context, scope.context.rules
-    value = either([evaluate(array, scope)], Edge("TRANSFORMATION", step=array.parent or array))
+    context, rules = scope.context, scope.rules
+    value = either([evaluate(array, scope)], DERIVED._replace(step=array.parent or array))
     relation = Relation([context.field(rules.stored(alias), value)]) if alias else members_of(value)
     if index:
         name = rules.stored(index) if isinstance(index, exp.Expr) else "offset"
         relation.fields.append(context.field(name, replace(value, type="integer")))
-    return Source((rules.key_of(alias),) if alias else (), relation, value)
-
-
-def _made_from(call: exp.Expr, scope: Scope) -> Value:
-    return replace(evaluate(call, scope), type=UNTYPED)
+    return FromItem((rules.key_of(alias),) if alias else (), relation, value)
 
 
 def _is_built_in(name: str) -> bool:
     return any(re.fullmatch(known, name) for known in [*_COLUMNS, _ONE_COLUMN.pattern, "generator"])
 
 
-def _own_columns(call: exp.Expr, name: str, label: str, whole: Value, scope: Scope) -> list[Field]:
-    context, rules = scope.context, scope.context.rules
+def _own_columns(
+    call: exp.Expr, name: str, label: str, whole: Value, scope: SqlScope
+) -> list[SqlField]:
+    context, rules = scope.context, scope.rules
     if isinstance(call, exp.Unnest) and len(call.expressions) > 1:
-        step = Edge("TRANSFORMATION", step=call)
+        step = DERIVED._replace(step=call)
         return [context.field(name, either([evaluate(a, scope)], step)) for a in call.expressions]
     if calls := call.args.get("rows_from"):
         return [column for one in calls for column in table_function(one, scope).relation.fields]

@@ -15,6 +15,10 @@ IGNORED = "ignored_parameter_"
 """What a template's ignored parameter renders as."""
 
 
+def has_ignored(text: str) -> bool:
+    return IGNORED in text.lower()
+
+
 class Session(Struct, frozen=True):
     """Where SQL runs."""
 

@@ -1,6 +1,6 @@
 """Table and column names that are typed in options and settings, as the database stores them.
 
-They are read as SQL reads them, but one that the SQL itself quotes needs no quotes.
+They are read as SQL reads them. A name that is quoted in the SQL counts as quoted here too.
 """
 
 from __future__ import annotations

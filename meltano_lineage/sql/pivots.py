@@ -6,19 +6,20 @@ from itertools import product
 
 from sqlglot import exp
 
-from meltano_lineage.sql.context import MAX_COLUMNS, RefusedError
+from meltano_lineage.sql.context import MAX_COLUMNS, UnsupportedError
 from meltano_lineage.sql.expressions import evaluate
-from meltano_lineage.sql.projections import hiding, picked_columns, project
-from meltano_lineage.sql.scope import Scope
-from meltano_lineage.sql.values import Field, Relation, Rest, Value, either
+from meltano_lineage.sql.projections import picked_columns, project
+from meltano_lineage.sql.relations import Relation, Rest
+from meltano_lineage.sql.scope import SqlScope
+from meltano_lineage.sql.values import SqlField, Value, either
 
 
-def pivoted(pivot: exp.Expr, scope: Scope) -> Relation:
+def pivoted(pivot: exp.Expr, scope: SqlScope) -> Relation:
     return _unpivot(pivot, scope) if pivot.args.get("unpivot") else _pivot(pivot, scope)
 
 
-def _pivot(pivot: exp.Expr, scope: Scope) -> Relation:
-    context, source = scope.context, scope.joined
+def _pivot(pivot: exp.Expr, scope: SqlScope) -> Relation:
+    context, given = scope.context, scope.joined
     if pivot.this:
         axes, measures = pivot.expressions, pivot.args.get("using") or [exp.Count(this=exp.Star())]
     else:
@@ -26,18 +27,18 @@ def _pivot(pivot: exp.Expr, scope: Scope) -> Relation:
     keys = [axis.this if isinstance(axis, exp.In) else axis for axis in axes]
     values = [either([evaluate(measure, scope)]) for measure in measures]
     for value, key in product(values, keys):
-        value.steering.update(evaluate(key, scope).steers("CONDITIONAL"))
+        value.indirect.update(evaluate(key, scope).as_indirect("CONDITIONAL"))
     used = {
         context.rules.key_of(column)
         for part in [*keys, *measures]
         for column in part.find_all(exp.Column)
     }
-    kept = _remaining(source, used)
+    kept = given.without(used)
     if group := pivot.args.get("group"):
         kept = project(group.expressions, scope)
-    rows = dict(source.rows)
+    rows = dict(given.rows)
     for column in kept.fields:
-        rows.update(column.value.steers("GROUP_BY"))
+        rows.update(column.value.as_indirect("GROUP_BY"))
     names = _pivot_names(axes, measures, scope)
     if names is None:
         rest = Rest(value=values[0] if len(values) == 1 else None)
@@ -46,9 +47,11 @@ def _pivot(pivot: exp.Expr, scope: Scope) -> Relation:
     return Relation(kept.fields + made, kept.rests, rows, kept.placed)
 
 
-def _pivot_names(axes: list[exp.Expr], measures: list[exp.Expr], scope: Scope) -> list[str] | None:
+def _pivot_names(
+    axes: list[exp.Expr], measures: list[exp.Expr], scope: SqlScope
+) -> list[str] | None:
     """A name for each value and measure, or None where the data decides on them."""
-    rules, printer = scope.context.rules, scope.context.printer
+    rules, printer = scope.rules, scope.context.printer
     labels: list[list[str]] = []
     size = len(measures)
     for axis in axes:
@@ -58,7 +61,7 @@ def _pivot_names(axes: list[exp.Expr], measures: list[exp.Expr], scope: Scope) -
         labels.append([_label(item, scope) for item in listed])
         size *= len(listed)
     if size > MAX_COLUMNS:
-        raise RefusedError(f"a pivot in it has more than {MAX_COLUMNS:,} columns")
+        raise UnsupportedError(f"a pivot in it has more than {MAX_COLUMNS:,} columns")
     suffixes = [
         rules.stored(measure.args["alias"])
         if measure.alias
@@ -73,8 +76,8 @@ def _pivot_names(axes: list[exp.Expr], measures: list[exp.Expr], scope: Scope) -
     ]
 
 
-def _label(item: exp.Expr, scope: Scope) -> str:
-    rules = scope.context.rules
+def _label(item: exp.Expr, scope: SqlScope) -> str:
+    rules = scope.rules
     if alias := item.args.get("alias"):
         return rules.stored(alias)
     if isinstance(item, exp.Column):
@@ -86,8 +89,8 @@ def _label(item: exp.Expr, scope: Scope) -> str:
     return rules.fold(item.name or scope.context.printer.text(item))
 
 
-def _unpivot(pivot: exp.Expr, scope: Scope) -> Relation:
-    context, rules = scope.context, scope.context.rules
+def _unpivot(pivot: exp.Expr, scope: SqlScope) -> Relation:
+    context, rules = scope.context, scope.rules
     if pivot.this:
         into = pivot.args.get("into")
         items = pivot.expressions
@@ -96,7 +99,7 @@ def _unpivot(pivot: exp.Expr, scope: Scope) -> Relation:
     else:
         items, label = pivot.args["fields"][0].expressions, pivot.args["fields"][0].this
         targets = [name for target in pivot.expressions for name in _members(target)]
-    groups: list[list[Field]] = []
+    groups: list[list[SqlField]] = []
     for item in items:
         if isinstance(item, exp.Columns):
             picked = picked_columns(item.this, scope)
@@ -104,7 +107,7 @@ def _unpivot(pivot: exp.Expr, scope: Scope) -> Relation:
             groups += [[column] for column in picked.fields]
         else:
             groups.append(project(_members(item), scope).fields)
-    kept = _remaining(scope.joined, {column.key for group in groups for column in group})
+    kept = scope.joined.without({column.key for group in groups for column in group})
     name = [context.field(rules.stored(label), Value(type="string"))]
     values = [
         context.field(rules.stored(target), either(group[at].value for group in groups))
@@ -117,8 +120,3 @@ def _unpivot(pivot: exp.Expr, scope: Scope) -> Relation:
 def _members(item: exp.Expr) -> list[exp.Expr]:
     item = (item.this if isinstance(item, exp.Alias) else item).unnest()
     return list(item.expressions) if isinstance(item, exp.Tuple) else [item]
-
-
-def _remaining(source: Relation, used: set[str]) -> Relation:
-    fields = [column for column in source.fields if column.key not in used]
-    return Relation(fields, hiding(source.rests, used), placed=0 if source.rests else None)

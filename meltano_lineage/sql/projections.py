@@ -7,25 +7,17 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from meltano_lineage.sql.context import MAX_COLUMNS, RefusedError
+from meltano_lineage.sql.context import MAX_COLUMNS, UnsupportedError
 from meltano_lineage.sql.expressions import column_field, evaluate, path_value
-from meltano_lineage.sql.scope import Scope
-from meltano_lineage.sql.values import (
-    Field,
-    Relation,
-    Rest,
-    Value,
-    members_of,
-    side_by_side,
-    unlisted,
-)
+from meltano_lineage.sql.relations import Relation, Rest, hiding, members_of, side_by_side, unlisted
+from meltano_lineage.sql.scope import SqlScope
+from meltano_lineage.sql.values import SqlField, Value
 
 _WRAPPERS = exp.Paren | exp.Window | exp.Filter | exp.WithinGroup | exp.Bracket | exp.Collate
 _POSTGRES_NAMES = {exp.Case: "case", exp.Array: "array", exp.Exists: "exists", exp.Tuple: "row"}
 
 
-def project(items: list[exp.Expr], scope: Scope) -> Relation:
-    rules = scope.context.rules
+def project(items: list[exp.Expr], scope: SqlScope) -> Relation:
     parts = [Relation()]
     for item in items:
         if (expanded := _expand(item, scope)) is not None:
@@ -33,16 +25,16 @@ def project(items: list[exp.Expr], scope: Scope) -> Relation:
             continue
         column = _single(item, scope)
         parts[-1].fields.append(column)
-        if rules.reuses_aliases and type(item) is exp.Alias:
+        if scope.rules.reuses_aliases and type(item) is exp.Alias:
             scope.aliases[column.key] = column
     relation = side_by_side(parts)
     if len(relation.fields) > MAX_COLUMNS:
-        raise RefusedError(f"a query in it has more than {MAX_COLUMNS:,} columns")
+        raise UnsupportedError(f"a query in it has more than {MAX_COLUMNS:,} columns")
     scope.context.spend(len(relation.fields))
     return relation
 
 
-def _single(item: exp.Expr, scope: Scope) -> Field:
+def _single(item: exp.Expr, scope: SqlScope) -> SqlField:
     context = scope.context
     if type(item) is exp.Column and type(item.this) is exp.Identifier:
         return column_field(item, scope)
@@ -52,7 +44,7 @@ def _single(item: exp.Expr, scope: Scope) -> Field:
     return context.field(_default_name(item, scope), value)
 
 
-def _renames_in_doubt(item: exp.Expr, scope: Scope) -> bool:
+def _renames_in_doubt(item: exp.Expr, scope: SqlScope) -> bool:
     """Computing with an earlier alias is common. Renaming it, as in `a AS b, b AS c`, is not:
     that `b` is as likely a column that makes way for the alias.
     """
@@ -68,8 +60,8 @@ def _renames_in_doubt(item: exp.Expr, scope: Scope) -> bool:
     return in_doubt
 
 
-def _default_name(item: exp.Expr, scope: Scope) -> str:
-    rules, bare = scope.context.rules, item.unnest()
+def _default_name(item: exp.Expr, scope: SqlScope) -> str:
+    rules, bare = scope.rules, item.unnest()
     if isinstance(bare, exp.Dot) and isinstance(bare.expression, exp.Identifier):
         return rules.stored(bare.expression)
     if isinstance(bare, exp.Column) and isinstance(bare.this, exp.Identifier):
@@ -81,13 +73,13 @@ def _default_name(item: exp.Expr, scope: Scope) -> str:
     return rules.fold(scope.context.printer.text(item))
 
 
-def _postgres_name(node: exp.Expr, scope: Scope) -> str | None:
+def _postgres_name(node: exp.Expr, scope: SqlScope) -> str | None:
     while isinstance(node, _WRAPPERS | exp.Cast | exp.Subquery):
         node = node.this
     if isinstance(node, exp.Select) and node.expressions:
         return _postgres_name(node.expressions[0], scope)
     if isinstance(node, exp.Column | exp.Alias):
-        return scope.context.rules.stored(node.args.get("alias") or node)
+        return scope.rules.stored(node.args.get("alias") or node)
     if isinstance(node, exp.Case) and (default := node.args.get("default")):
         return _postgres_name(default, scope) or "case"
     if isinstance(node, exp.Trim) and scope.context.printer.function_name(node) == "trim":
@@ -102,7 +94,7 @@ def _postgres_name(node: exp.Expr, scope: Scope) -> str | None:
     return None
 
 
-def _expand(item: exp.Expr, scope: Scope) -> Relation | None:
+def _expand(item: exp.Expr, scope: SqlScope) -> Relation | None:
     """The columns of an item that may stand for several."""
     if isinstance(item, exp.Star):
         return _star(item, scope.joined, scope)
@@ -117,25 +109,25 @@ def _expand(item: exp.Expr, scope: Scope) -> Relation | None:
         return _star(item.expression, members_of(evaluate(row, scope)), scope)
     if isinstance(item, exp.Aliases):
         value = evaluate(item.this, scope)
-        names = map(scope.context.rules.stored, item.expressions)
+        names = map(scope.rules.stored, item.expressions)
         return Relation([scope.context.field(name, value) for name in names])
-    return _duckdb_columns(item, scope) if scope.context.rules.name == "duckdb" else None
+    return _duckdb_columns(item, scope) if scope.rules.name == "duckdb" else None
 
 
-def _starred(qualifier: list[exp.Expr], scope: Scope) -> Relation:
+def _starred(qualifier: list[exp.Expr], scope: SqlScope) -> Relation:
     """What `qualifier.*` covers: a table's columns, or the members of a struct."""
-    source = scope.source(tuple(map(scope.context.rules.key_of, qualifier)))
-    if source:
-        return members_of(source.element) if source.element else source.relation
+    item = scope.item(tuple(map(scope.rules.key_of, qualifier)))
+    if item:
+        return members_of(item.element) if item.element else item.relation
     return members_of(path_value(qualifier, scope))
 
 
-def _star(star: exp.Star, relation: Relation, scope: Scope) -> Relation:
-    context, rules = scope.context, scope.context.rules
+def _star(star: exp.Star, relation: Relation, scope: SqlScope) -> Relation:
+    context, rules = scope.context, scope.rules
     if not any(star.args.values()):
         return Relation(relation.fields, relation.rests, placed=relation.placed)
     if pattern := star.args.get("ilike"):
-        relation = _matching(relation, _like(pattern.name, re.IGNORECASE))
+        relation = relation.only(_like(pattern.name, re.IGNORECASE))
     relation = _excluding(star.args.get("except_") or [], relation, scope)
     changed = {}
     for item in star.args.get("replace") or ():
@@ -151,20 +143,16 @@ def _star(star: exp.Star, relation: Relation, scope: Scope) -> Relation:
     return Relation(fields, hiding(relation.rests, set(changed)), placed=relation.placed)
 
 
-def _excluding(names: list[exp.Expr], relation: Relation, scope: Scope) -> Relation:
-    key_of = scope.context.rules.key_of
+def _excluding(names: list[exp.Expr], relation: Relation, scope: SqlScope) -> Relation:
+    key_of = scope.rules.key_of
     keys = {key_of(name) for name in names if not name.args.get("table")}
     exact = [column_field(n, scope) for n in names if isinstance(n, exp.Column) and n.table]
 
-    def kept(fields: list[Field]) -> list[Field]:
+    def kept(fields: list[SqlField]) -> list[SqlField]:
         return [f for f in fields if f.key not in keys and not any(f is one for one in exact)]
 
     placed = len(kept(relation.leading)) if relation.rests else None
     return Relation(kept(relation.fields), hiding(relation.rests, keys), placed=placed)
-
-
-def hiding(rests: list[Rest], keys: set[str]) -> list[Rest]:
-    return [Rest(rest.table, rest.value, rest.without | keys) for rest in rests]
 
 
 def _like(pattern: str, flags: int = 0) -> Callable[[str], object]:
@@ -173,18 +161,13 @@ def _like(pattern: str, flags: int = 0) -> Callable[[str], object]:
     return re.compile("".join(wildcards.get(c) or re.escape(c) for c in letters), flags).fullmatch
 
 
-def _matching(relation: Relation, matches: Callable[[str], object]) -> Relation:
-    fields = [column for column in relation.fields if matches(column.name)]
-    return Relation(fields, relation.rests, placed=0 if relation.rests else None)
-
-
-def _duckdb_columns(item: exp.Expr, scope: Scope) -> Relation | None:
+def _duckdb_columns(item: exp.Expr, scope: SqlScope) -> Relation | None:
     """`COLUMNS(...)` repeats the expression around it for each column that it picks."""
     if isinstance(item, exp.Like | exp.ILike) and isinstance(item.this, exp.Star):
         matches = _like(item.expression.name, re.IGNORECASE * isinstance(item, exp.ILike))
         negated = bool(item.args.get("negate"))
         starred = _star(item.this, scope.joined, scope)
-        return _matching(starred, lambda name: bool(matches(name)) != negated)
+        return starred.only(lambda name: bool(matches(name)) != negated)
     walk = item.walk(prune=lambda node: isinstance(node, exp.Query))
     calls = [node for node in walk if isinstance(node, exp.Columns)]
     if not calls:
@@ -204,9 +187,9 @@ def _duckdb_columns(item: exp.Expr, scope: Scope) -> Relation | None:
     return Relation(fields, rests, placed=picked.placed)
 
 
-def picked_columns(selector: exp.Expr, scope: Scope) -> Relation:
+def picked_columns(selector: exp.Expr, scope: SqlScope) -> Relation:
     if selector.is_string:
-        return _matching(scope.joined, re.compile(selector.name).search)
+        return scope.joined.only(re.compile(selector.name).search)
     if isinstance(selector, exp.Array):
         return Relation([scope.named(name.name) for name in selector.expressions])
     if isinstance(selector, exp.Lambda) and isinstance(selector.this, exp.Like | exp.ILike):

@@ -7,17 +7,18 @@ from dataclasses import replace
 from sqlglot import exp
 
 from meltano_lineage.core.datasets import Kind
-from meltano_lineage.sql.context import Derived, RefusedError
-from meltano_lineage.sql.expressions import evaluate, positional, steering
+from meltano_lineage.sql.context import Derived, UnsupportedError
+from meltano_lineage.sql.expressions import evaluate, indirect, positional
+from meltano_lineage.sql.from_clause import add_item, add_joins, renamed
 from meltano_lineage.sql.pivots import pivoted
 from meltano_lineage.sql.projections import project
-from meltano_lineage.sql.scope import Scope
-from meltano_lineage.sql.sources import add_joins, add_source, renamed
-from meltano_lineage.sql.values import Field, Relation, Rest, Steering, either
+from meltano_lineage.sql.relations import Relation, Rest
+from meltano_lineage.sql.scope import SqlScope
+from meltano_lineage.sql.values import Indirect, SqlField, either
 from meltano_lineage.sql.writes import CHANGES, change
 
 
-def resolve(node: exp.Expr, outer: Scope) -> Relation:
+def resolve(node: exp.Expr, outer: SqlScope) -> Relation:
     """The columns that a query gives. A statement that changes a table gives its RETURNING."""
     scope = with_ctes(node, outer)
     if isinstance(node, exp.Select):
@@ -29,24 +30,24 @@ def resolve(node: exp.Expr, outer: Scope) -> Relation:
     if isinstance(node, CHANGES):
         return change(node, scope)
     if isinstance(node, exp.Pivot):
-        add_source(node.this, scope)
+        add_item(node.this, scope)
         return pivoted(node, scope)
     if isinstance(node, exp.Table) or node.args.get("joins") or node.args.get("pivots"):
-        add_source(node, scope)
+        add_item(node, scope)
         return scope.joined
     if isinstance(node, exp.Subquery | exp.Paren):
         return _limited(node, resolve(node.this, scope), scope)
-    raise RefusedError("it holds a kind of query that is not understood")
+    raise UnsupportedError("it holds a kind of query that is not understood")
 
 
-def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
+def with_ctes(node: exp.Expr, outer: SqlScope) -> SqlScope:
     """A new scope in which a node's CTEs can be read. Each is resolved once."""
     scope, context = outer.inner(), outer.context
     clause = node.args.get("with_")
     if not clause:
         return scope
     scope.ctes = outer.ctes.new_child()
-    may_recurse = clause.args.get("recursive") or context.rules.recurses_unasked
+    may_recurse = clause.args.get("recursive") or context.rules.recursive_is_optional
     for cte in clause.expressions:
         alias = cte.args["alias"]
         key = context.rules.key_of(alias.this)
@@ -70,20 +71,23 @@ def _branches(node: exp.Expr) -> tuple[exp.Expr, list[exp.SetOperation]]:
     return node, operations[::-1]
 
 
-def _reads_itself(body: exp.Expr, key: str, scope: Scope) -> bool:
+def _reads_itself(body: exp.Expr, key: str, scope: SqlScope) -> bool:
     return any(
-        not table.db and table.this and scope.context.rules.key_of(table.this) == key
+        not table.db and table.this and scope.rules.key_of(table.this) == key
         for operation in _branches(body)[1]
         for table in operation.expression.find_all(exp.Table)
     )
 
 
-def _recursive(body: exp.Expr, key: str, names: list[exp.Expr], scope: Scope) -> Relation:
+def _recursive(body: exp.Expr, key: str, names: list[exp.Expr], scope: SqlScope) -> Relation:
     """Feed a CTE its own columns until no more sources turn up."""
 
     def reach(relation: Relation) -> object:
         return set(relation.rows), [
-            ({place: edge[:2] for place, edge in value.sources.items()}, set(value.steering))
+            (
+                {place: derivation[:2] for place, derivation in value.sources.items()},
+                set(value.indirect),
+            )
             for _, _, value in relation.fields
         ]
 
@@ -95,14 +99,14 @@ def _recursive(body: exp.Expr, key: str, names: list[exp.Expr], scope: Scope) ->
             return relation
 
 
-def _select(node: exp.Select, scope: Scope) -> Relation:
-    rules, clauses = scope.context.rules, node.args
-    if source := clauses.get("from_"):
-        add_source(source.this, scope)
+def _select(node: exp.Select, scope: SqlScope) -> Relation:
+    rules, clauses = scope.rules, node.args
+    if from_ := clauses.get("from_"):
+        add_item(from_.this, scope)
     add_joins(clauses.get("joins"), scope)
     add_joins(clauses.get("laterals"), scope)
     if clauses.get("match"):
-        raise RefusedError("MATCH_RECOGNIZE is not understood")
+        raise UnsupportedError("MATCH_RECOGNIZE is not understood")
     scope.windows = {rules.key_of(window.this): window for window in clauses.get("windows") or ()}
     scope.has_levels = bool(clauses.get("connect"))
     scope.reads_own_table = not _is_correlated(node) or _selects_its_own(node)
@@ -112,14 +116,14 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
     scope.reads_own_table = not _is_correlated(node)
     rows = dict(scope.joined.rows)
     for clause in ("where", "prewhere", "connect"):
-        rows.update(steering(clauses.get(clause), scope, "FILTER"))
+        rows.update(indirect(clauses.get(clause), scope, "FILTER"))
     scope.aliases = {
         key: found[0] for key, found in result.by_key.items() if key not in scope.joined.by_key
     }
     if group := clauses.get("group"):
         rows.update(_grouping(group, node, result, scope))
     for clause in ("having", "qualify"):
-        rows.update(steering(clauses.get(clause), scope, "FILTER"))
+        rows.update(indirect(clauses.get(clause), scope, "FILTER"))
     if (distinct := clauses.get("distinct")) and (on := distinct.args.get("on")):
         rows.update(_keys(on.expressions or [on.unnest()], result, scope, "GROUP_BY", True))
     result.rows = rows
@@ -128,7 +132,7 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
 
 
 def _is_correlated(node: exp.Expr) -> bool:
-    """Whether a query stands where it commonly uses the columns of the query around it."""
+    """Whether a query is in a place where it commonly uses the columns of the query around it."""
     while isinstance(node.parent, exp.Subquery | exp.SetOperation):
         node = node.parent
     return not isinstance(node.parent, exp.From | exp.Join | exp.CTE | exp.Insert | exp.Merge)
@@ -144,32 +148,32 @@ def _selects_its_own(node: exp.Select) -> bool:
     return isinstance(item.unalias(), exp.AggFunc) and not node.args.get("where")
 
 
-def _grouping(group: exp.Expr, node: exp.Select, result: Relation, scope: Scope) -> Steering:
+def _grouping(group: exp.Expr, node: exp.Select, result: Relation, scope: SqlScope) -> Indirect:
     keys = list(group.iter_expressions())
     if group.args.get("all") and not keys:
         keys = [item for item in node.expressions if not item.find(exp.AggFunc, exp.Window)]
-    return _keys(keys, result, scope, "GROUP_BY", scope.context.rules.name == "bigquery")
+    return _keys(keys, result, scope, "GROUP_BY", scope.rules.name == "bigquery")
 
 
 def _keys(
-    keys: list[exp.Expr], result: Relation, scope: Scope, kind: Kind, aliases_first: bool
-) -> Steering:
+    keys: list[exp.Expr], result: Relation, scope: SqlScope, kind: Kind, aliases_first: bool
+) -> Indirect:
     """The columns behind GROUP BY or ORDER BY, which may also name or number the result's."""
-    rows: Steering = {}
+    rows: Indirect = {}
     for key in keys:
-        name = scope.context.rules.key_of(key) if type(key) is exp.Column and not key.table else ""
+        name = scope.rules.key_of(key) if type(key) is exp.Column and not key.table else ""
         if isinstance(key, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
             rows.update(_keys(key.expressions, result, scope, kind, aliases_first))
         elif isinstance(key, exp.Literal) and key.is_int:
-            rows.update(positional(key, result, scope).steers(kind))
+            rows.update(positional(key, result, scope).as_indirect(kind))
         elif aliases_first and name and name in result.by_key:
-            rows.update(result.by_key[name][0].value.steers(kind))
+            rows.update(result.by_key[name][0].value.as_indirect(kind))
         else:
-            rows.update(steering(key, scope, kind))
+            rows.update(indirect(key, scope, kind))
     return rows
 
 
-def _limited(node: exp.Expr, result: Relation, scope: Scope) -> Relation:
+def _limited(node: exp.Expr, result: Relation, scope: SqlScope) -> Relation:
     """ORDER BY decides on rows only where some are cut off."""
     order, distinct = node.args.get("order"), node.args.get("distinct")
     picks_first = isinstance(distinct, exp.Distinct) and distinct.args.get("on")
@@ -179,12 +183,12 @@ def _limited(node: exp.Expr, result: Relation, scope: Scope) -> Relation:
         scope.joined = result
     keys = [ordered.this for ordered in order.expressions]
     if isinstance(keys[0], exp.Var):  # ORDER BY ALL
-        return replace(result, rows=result.rows | scope.whole_row(result).steers("SORT"))
+        return replace(result, rows=result.rows | scope.whole_row(result).as_indirect("SORT"))
     return replace(result, rows=result.rows | _keys(keys, result, scope, "SORT", True))
 
 
-def _values(node: exp.Values, scope: Scope) -> Relation:
-    rules = scope.context.rules
+def _values(node: exp.Values, scope: SqlScope) -> Relation:
+    rules = scope.rules
     rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
     return Relation(
         [
@@ -197,7 +201,7 @@ def _values(node: exp.Values, scope: Scope) -> Relation:
     )
 
 
-def _combine(node: exp.SetOperation, scope: Scope) -> Relation:
+def _combine(node: exp.SetOperation, scope: SqlScope) -> Relation:
     first, operations = _branches(node)
     start = resolve(first, scope)
     # The branches' values are collected and merged once, so a long chain takes linear time.
@@ -207,9 +211,9 @@ def _combine(node: exp.SetOperation, scope: Scope) -> Relation:
         other = resolve(operation.expression, scope)
         result.rows.update(other.rows)
         if isinstance(operation, exp.Except):
-            result.rows.update(scope.whole_row(other).steers("FILTER"))
+            result.rows.update(scope.whole_row(other).as_indirect("FILTER"))
             for column in columns:
-                result.rows.update(either(one.value for one in column).steers("FILTER"))
+                result.rows.update(either(one.value for one in column).as_indirect("FILTER"))
         elif operation.args.get("by_name"):
             columns = _by_name(operation, columns, result, other, scope)
         else:
@@ -223,11 +227,11 @@ def _combine(node: exp.SetOperation, scope: Scope) -> Relation:
 
 def _by_name(
     operation: exp.SetOperation,
-    columns: list[list[Field]],
+    columns: list[list[SqlField]],
     result: Relation,
     other: Relation,
-    scope: Scope,
-) -> list[list[Field]]:
+    scope: SqlScope,
+) -> list[list[SqlField]]:
     by_key = {column[0].key: column for column in columns}
     ours = list(by_key)
     for column in other.fields:
@@ -236,7 +240,7 @@ def _by_name(
         scope.note_hidden(result.rests + other.rests)
         result.rests, result.placed = [Rest()], len(ours) if not result.rests else 0
     if listed := operation.args.get("on"):
-        keys = [scope.context.rules.key_of(name) for name in listed]
+        keys = [scope.rules.key_of(name) for name in listed]
     elif operation.kind == "INNER":
         keys = [key for key in ours if key in other.by_key]
     else:

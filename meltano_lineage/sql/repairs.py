@@ -1,4 +1,4 @@
-"""Valid SQL that sqlglot does not parse, put as tokens that it does and that move the same data."""
+"""Rewrites valid SQL that sqlglot does not parse into tokens that have the same lineage."""
 
 from __future__ import annotations
 

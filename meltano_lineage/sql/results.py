@@ -8,7 +8,8 @@ from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Origin
 from meltano_lineage.sql.context import Context, Write
 from meltano_lineage.sql.model import Statement
 from meltano_lineage.sql.parsing import Parsed
-from meltano_lineage.sql.values import Field, Table, Value
+from meltano_lineage.sql.relations import Table
+from meltano_lineage.sql.values import SqlField, Value
 
 
 def describe(write: Write, parsed: Parsed, context: Context, namespace: str) -> Statement:
@@ -48,14 +49,14 @@ def _input(table: Table, namespace: str) -> Dataset:
     return Dataset(DatasetName(namespace, table.name), _columns(table.fields.values()))
 
 
-def _columns(fields: Iterable[Field]) -> list[Column] | None:
+def _columns(fields: Iterable[SqlField]) -> list[Column] | None:
     return [Column(name, value.type, value.description) for name, _, value in fields] or None
 
 
-def _distinct(fields: list[Field], context: Context) -> list[Field]:
+def _distinct(fields: list[SqlField], context: Context) -> list[SqlField]:
     """A table has each name once, so a query's nameless and repeated columns are numbered."""
     taken = {column.key for column in fields}
-    distinct: dict[str, Field] = {}
+    distinct: dict[str, SqlField] = {}
     counts: dict[str, int] = {}
     for column in fields:
         name, is_free = column.name, bool(column.name) and column.key not in distinct
@@ -75,6 +76,6 @@ def _origins(value: Value, context: Context, namespace: str) -> list[Origin]:
     ]
     return origins + [
         Origin(DatasetName(namespace, place[0]), place[1], kind)
-        for place, kind in value.steering
+        for place, kind in value.indirect
         if place not in value.sources
     ]

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from meltano_lineage.sql.context import Context, Derived
-from meltano_lineage.sql.values import DERIVED, Field, Relation, Rest, Value, either
+from meltano_lineage.sql.relations import Relation, Rest
+from meltano_lineage.sql.values import DERIVED, SqlField, Value, either
 
 _NOT_COLUMNS = frozenset(
     "current_catalog current_role current_schema current_user default level localtime "  # noqa: SIM905
@@ -20,7 +21,7 @@ _NOT_COLUMNS = frozenset(
 _QUALIFY = "Qualify it with its table, or make the tables' columns known."
 
 
-class Source(NamedTuple):
+class FromItem(NamedTuple):
     """An item of FROM."""
 
     names: tuple[str, ...]
@@ -31,16 +32,16 @@ class Source(NamedTuple):
 
 
 @dataclass
-class Scope:
+class SqlScope:
     context: Context
-    run: Callable[[exp.Expr, Scope], Relation]
+    run: Callable[[exp.Expr, SqlScope], Relation]
     """Resolves a query that is nested in this scope."""
     ctes: ChainMap[str, Derived] = field(default_factory=ChainMap)
-    outer: Scope | None = None
-    sources: list[Source] = field(default_factory=list)
+    outer: SqlScope | None = None
+    items: list[FromItem] = field(default_factory=list)
     joined: Relation = field(default_factory=Relation)
     """What `*` gives."""
-    aliases: dict[str, Field] = field(default_factory=dict)
+    aliases: dict[str, SqlField] = field(default_factory=dict)
     """Names from the select list that may be used at this point."""
     windows: dict[str, exp.Expr] = field(default_factory=dict)
     has_levels: bool = False
@@ -48,56 +49,60 @@ class Scope:
     reads_own_table: bool = False
     """In `(SELECT max(x) FROM t)`, x is taken to be t's even if t's columns are not known."""
 
-    def inner(self) -> Scope:
-        return Scope(self.context, self.run, self.ctes, self)
+    def __post_init__(self) -> None:
+        self.rules = self.context.rules
 
-    def outwards(self) -> Iterator[Scope]:
-        scope: Scope | None = self
+    def inner(self) -> SqlScope:
+        return SqlScope(self.context, self.run, self.ctes, self)
+
+    def outwards(self) -> Iterator[SqlScope]:
+        scope: SqlScope | None = self
         while scope:
             yield scope
             scope = scope.outer
 
-    def source(self, qualifier: tuple[str, ...]) -> Source | None:
+    def item(self, qualifier: tuple[str, ...]) -> FromItem | None:
         for scope in self.outwards():
-            for source in scope.sources:
-                shared = min(len(qualifier), len(source.names))
+            for item in scope.items:
+                shared = min(len(qualifier), len(item.names))
                 if (
                     shared
-                    and source.names[-shared:] == qualifier[-shared:]
+                    and item.names[-shared:] == qualifier[-shared:]
                     and (shared == len(qualifier) or shared > 1)
                 ):
-                    return source
+                    return item
         return None
 
-    def column(self, parts: list[exp.Expr]) -> tuple[Field, list[exp.Expr]]:
+    def column(self, parts: list[exp.Expr]) -> tuple[SqlField, list[exp.Expr]]:
         """The column that a dotted name starts with, and the members of it that follow."""
-        rules = self.context.rules
+        rules = self.rules
         if len(parts) > 1:
             keys = tuple(map(rules.key_of, parts))
             for length in range(len(parts) - 1, 0, -1):
-                if source := self.source(keys[:length]):
+                if item := self.item(keys[:length]):
                     name = rules.stored(parts[length])
-                    return self.member(source, name), parts[length + 1 :]
+                    return self.member(item, name), parts[length + 1 :]
             if not rules.has_structs and keys[0] not in self.joined.by_key:
                 return self.missing(".".join(map(rules.stored, parts))), []
-        elif rules.name == "postgres" and _is_word(parts[0], "user"):
-            return self.context.field("user", Value(type="string")), []
+        elif rules.name == "postgres" and not parts[0].args.get("quoted"):
+            if parts[0].name.lower() == "user":  # A function there, though it has no brackets.
+                return self.context.field("user", Value(type="string")), []
         return self.named(rules.stored(parts[0])), parts[1:]
 
-    def member(self, source: Source, name: str) -> Field:
-        if source.element and self.context.rules.key(name) not in source.relation.by_key:
-            return self.context.field(name, source.element.member(self.context.rules.key(name)))
-        return self.within(source.relation, name)
+    def member(self, item: FromItem, name: str) -> SqlField:
+        if item.element and self.rules.key(name) not in item.relation.by_key:
+            return self.context.field(name, item.element.member(self.rules.key(name)))
+        return self.within(item.relation, name)
 
-    def within(self, relation: Relation, name: str) -> Field:
-        key = self.context.rules.key(name)
+    def within(self, relation: Relation, name: str) -> SqlField:
+        key = self.rules.key(name)
         if found := relation.by_key.get(key):
             return self._only(found)
         return self._among(_open_to(relation, key), name, key)
 
-    def named(self, name: str) -> Field:
+    def named(self, name: str) -> SqlField:
         """The column that an unqualified name stands for."""
-        key = self.context.rules.key(name)
+        key = self.rules.key(name)
         rests: list[Rest] = []
         for scope in self.outwards():
             found, hidden = scope.joined.by_key.get(key), _open_to(scope.joined, key)
@@ -109,7 +114,7 @@ class Scope:
             rests += hidden
             if rests and (scope.reads_own_table or seen):
                 break
-        elements = [source.element for source in self.sources if source.element]
+        elements = [item.element for item in self.items if item.element]
         is_own = self.reads_own_table and not self.joined.rests
         if (is_own or not rests) and len(elements) == 1:
             return self.context.field(name, elements[0].member(key))
@@ -138,35 +143,35 @@ class Scope:
             what = rest.table.name if rest.table else "a function, a file or a pivot"
             self.context.gap(f"* stands for the columns of {what}, which are not known.")
 
-    def missing(self, name: str) -> Field:
+    def missing(self, name: str) -> SqlField:
         self.context.gap(
             f"Column {name} is in none of the tables that it could come from.",
             "Check its spelling and quoting, and that the tables' known columns are up to date.",
         )
         return self.context.field(name.rpartition(".")[2], Value())
 
-    def _not_a_column(self, name: str, key: str) -> Field | None:
+    def _not_a_column(self, name: str, key: str) -> SqlField | None:
         if key in self.aliases:
             return self.aliases[key]
         if key in self.context.variables:
-            return Field(name, key, Value())
+            return SqlField(name, key, Value())
         may_be_column = name.lower() == "level" and self.joined.rests and not self.has_levels
         if name.lower() in _NOT_COLUMNS and not may_be_column:
-            return Field(name, key, Value())
-        for source in self.sources:
+            return SqlField(name, key, Value())
+        for item in self.items:
             # An unknown table `status` may well have a column `status`; an alias hardly does.
-            unknown = any(rest.table for rest in source.relation.rests)
-            if source.names[-1:] == (key,) and not (unknown and _is_named(source, key)):
-                return Field(name, key, self.whole_row(source.relation))
+            unknown = any(rest.table for rest in item.relation.rests)
+            if item.names[-1:] == (key,) and not (unknown and _is_named(item, key)):
+                return SqlField(name, key, self.whole_row(item.relation))
         return None
 
-    def _only(self, found: list[Field]) -> Field:
+    def _only(self, found: list[SqlField]) -> SqlField:
         first = found[0]
         if len(found) > 1 and any(other.value != first.value for other in found):
             return self._ambiguous(first.name)
         return first
 
-    def _among(self, rests: list[Rest], name: str, key: str) -> Field:
+    def _among(self, rests: list[Rest], name: str, key: str) -> SqlField:
         if not rests:
             return self.missing(name)
         if len({rest.table or id(rest.value) for rest in rests}) > 1:
@@ -175,24 +180,20 @@ class Scope:
             return rests[0].table.add(name, key)
         if rests[0].value is None:
             self.context.gap(f"Column {name} comes from a query whose columns are not known.")
-        return Field(name, key, rests[0].value or Value())
+        return SqlField(name, key, rests[0].value or Value())
 
-    def _ambiguous(self, name: str) -> Field:
+    def _ambiguous(self, name: str) -> SqlField:
         self.context.gap(f"Column {name} could belong to more than one table.", _QUALIFY)
         return self.context.field(name, Value())
-
-
-def _is_word(name: exp.Expr, word: str) -> bool:
-    return name.name.lower() == word and not name.args.get("quoted")
 
 
 def _open_to(relation: Relation, key: str) -> list[Rest]:
     return [rest for rest in relation.rests if key not in rest.without]
 
 
-def _is_named(source: Source, key: str) -> bool:
+def _is_named(item: FromItem, key: str) -> bool:
     """Whether the name is more than a short alias, as the `t` of `to_json(t)` is."""
     return len(key) > 3 or any(
         rest.table and rest.table.name.lower().rpartition(".")[2] == key.lower()
-        for rest in source.relation.rests
+        for rest in item.relation.rests
     )

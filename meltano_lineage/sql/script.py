@@ -6,14 +6,14 @@ from sqlglot import exp
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.sql import ddl
-from meltano_lineage.sql.context import Context, RefusedError, Write
+from meltano_lineage.sql.context import Context, UnsupportedError, Write
 from meltano_lineage.sql.dialects import rules_for
 from meltano_lineage.sql.model import Lookup, Session, Statement
 from meltano_lineage.sql.parsing import Parsed, moves_no_data, parse_script, room_to_parse, tidied
 from meltano_lineage.sql.queries import resolve, with_ctes
+from meltano_lineage.sql.relations import Table
 from meltano_lineage.sql.results import describe
-from meltano_lineage.sql.scope import Scope
-from meltano_lineage.sql.values import Table
+from meltano_lineage.sql.scope import SqlScope
 from meltano_lineage.sql.writes import CHANGES
 
 _QUERIES = exp.Query | exp.Values | exp.Pivot
@@ -36,8 +36,8 @@ def analyse_script(
         for parsed in script:
             try:
                 statements += _analyse(parsed, context, session, target if parsed is last else None)
-            except RefusedError as refusal:
-                statements.append(_left_out(parsed, context, str(refusal)))
+            except UnsupportedError as error:
+                statements.append(_left_out(parsed, context, str(error)))
             except Exception:  # sqlglot accepts much that no database would, in any shape of tree.
                 statements.append(
                     _left_out(parsed, context, "it has a form that is not understood")
@@ -68,15 +68,15 @@ def _analyse(
     parsed: Parsed, context: Context, session: Session, target: str | None
 ) -> list[Statement]:
     if parsed.problem:
-        raise RefusedError(parsed.problem)
+        raise UnsupportedError(parsed.problem)
     context.begin()
-    scope = Scope(context, resolve)
+    scope = SqlScope(context, resolve)
     if (path := ddl.search_path(parsed.tokens, context)) is not None:
         context.search_path = path
     elif (
         parsed.tree and not _apply(parsed.tree, scope, target) and not moves_no_data(parsed.tokens)
     ):
-        raise RefusedError("statements of its kind are not followed")
+        raise UnsupportedError("statements of its kind are not followed")
     if not context.writes:
         return []
     # A table that only an unused CTE names still has to exist for the statement to run.
@@ -90,7 +90,7 @@ def _analyse(
     return statements
 
 
-def _apply(tree: exp.Expr, scope: Scope, target: str | None) -> bool:
+def _apply(tree: exp.Expr, scope: SqlScope, target: str | None) -> bool:
     """Carry out a statement on the context, if it is of a kind that is followed."""
     context = scope.context
     if into := _into(tree):

@@ -40,7 +40,7 @@ def blanked(sql: str, tokens: list[Token]) -> str:
 
 
 def _spacing(between: str) -> str:
-    """What stands between two tokens, less its comments. Lines keep their numbers."""
+    """The text between two tokens, less its comments. Lines keep their numbers."""
     if not between.strip():
         return between
     *lines, last = between.split("\n")

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from meltano_lineage.sql.context import RefusedError, Write
-from meltano_lineage.sql.expressions import evaluate, steering
+from meltano_lineage.sql.context import UnsupportedError, Write
+from meltano_lineage.sql.expressions import evaluate, indirect
+from meltano_lineage.sql.from_clause import add_item, add_joins, merged, names_of
 from meltano_lineage.sql.projections import project
-from meltano_lineage.sql.scope import Scope, Source
-from meltano_lineage.sql.sources import add_joins, add_source, merged, names_of
-from meltano_lineage.sql.values import Field, Relation, Steering, Table, Value, either, side_by_side
+from meltano_lineage.sql.relations import Relation, Table, side_by_side
+from meltano_lineage.sql.scope import FromItem, SqlScope
+from meltano_lineage.sql.values import Indirect, SqlField, Value, either
 
 CHANGES = exp.Insert | exp.Update | exp.Merge | exp.Delete | exp.MultitableInserts
 
@@ -19,32 +20,27 @@ CHANGES = exp.Insert | exp.Update | exp.Merge | exp.Delete | exp.MultitableInser
 class _Target:
     """A table that is being changed, and the values that its columns have been given."""
 
-    def __init__(self, node: exp.Expr, scope: Scope) -> None:
+    def __init__(self, node: exp.Expr, scope: SqlScope) -> None:
         context = self.context = scope.context
         self.listed: list[exp.Expr] = []
         if isinstance(node, exp.Schema):
             node, self.listed = node.this, node.expressions
-        if (
-            not node.args.get("db")
-            and context.rules.key_of(node.this) in scope.ctes
-            and (context.rules.is_tsql)
-        ):
-            raise RefusedError("it changes a table through a CTE")
-        self.table = context.find(node)
-        self.relation = (
-            self.table.relation() if isinstance(self.table, Table) else self.table.relation
-        )
+        may_be_cte = scope.rules.is_tsql and not node.args.get("db")
+        if may_be_cte and scope.rules.key_of(node.this) in scope.ctes:
+            raise UnsupportedError("it changes a table through a CTE")
+        self.table = table = context.find(node)
+        self.relation = table.relation() if isinstance(table, Table) else table.relation
         names = names_of(node, self.table, scope)
         if alias := node.args.get("alias"):
             names = (context.rules.key_of(alias.this),)
             self.listed = self.listed or alias.columns
-        self.source = Source(names, self.relation)
-        self.fields: dict[str, Field] = {}
-        self.rows: Steering = {}
+        self.item = FromItem(names, self.relation)
+        self.fields: dict[str, SqlField] = {}
+        self.rows: Indirect = {}
 
-    def enter(self, scope: Scope) -> None:
+    def enter(self, scope: SqlScope) -> None:
         """Let expressions use its columns. That alone does not make it an input."""
-        scope.sources.append(self.source)
+        scope.items.append(self.item)
         scope.joined = side_by_side([scope.joined, self.relation])
 
     def assign(self, name: str, value: Value) -> None:
@@ -55,7 +51,7 @@ class _Target:
             column = known[0]._replace(value=value)
         self.fields[column.key] = column
 
-    def fill(self, names: list[exp.Expr], given: Relation, scope: Scope) -> None:
+    def fill(self, names: list[exp.Expr], given: Relation, scope: SqlScope) -> None:
         """Assign by position: to the columns named, or else to the table's own."""
         stored = list(map(self.context.rules.stored, names))
         if not names:
@@ -73,24 +69,22 @@ class _Target:
         for name, value in zip(stored, values, strict=False):
             self.assign(name, value)
 
-    def fill_by_name(self, given: Relation, scope: Scope) -> None:
+    def fill_by_name(self, given: Relation, scope: SqlScope) -> None:
         scope.note_hidden(given.rests)
         for column in given.fields:
             if self.relation.rests or column.key in self.relation.by_key:
                 self.assign(column.name, column.value)
 
-    def set(self, assignment: exp.Expr, scope: Scope) -> None:
+    def set(self, assignment: exp.Expr, scope: SqlScope) -> None:
         left, right = assignment.this, assignment.expression
         if not isinstance(assignment, exp.EQ):
-            raise RefusedError("an assignment in it is not understood")
+            raise UnsupportedError("an assignment in it is not understood")
         if isinstance(left, exp.Tuple | exp.Paren):
             self.fill(left.expressions or [left.this], _row(right, scope), scope)
         elif column := left.find(exp.Column):
             # In `SET address.city = ...` the column is the first part.
             parts = column.parts
-            is_member = len(parts) > 1 and not scope.source(
-                (scope.context.rules.key_of(parts[-2]),)
-            )
+            is_member = len(parts) > 1 and not scope.item((scope.rules.key_of(parts[-2]),))
             name = self.context.rules.stored(parts[0] if is_member else parts[-1])
             self.assign(name, evaluate(right, scope))
 
@@ -101,7 +95,7 @@ class _Target:
             context.writes.append(Write(table, written, dict(context.reads)))
             return
         for column in table.relation.fields:
-            if column.value.sources or column.value.steering or column.key not in self.fields:
+            if column.value.sources or column.value.indirect or column.key not in self.fields:
                 self.assign(column.name, column.value)
         order = dict.fromkeys([*table.relation.by_key, *self.fields])
         table.relation = replace(
@@ -113,7 +107,7 @@ class _Target:
         table.gaps = list(dict.fromkeys([*table.gaps, *context.gaps]))
 
 
-def change(node: exp.Expr, scope: Scope) -> Relation:
+def change(node: exp.Expr, scope: SqlScope) -> Relation:
     """Record what a statement writes, and give the columns of its RETURNING."""
     if isinstance(node, exp.MultitableInserts):
         _insert_into_many(node, scope)
@@ -138,21 +132,15 @@ def change(node: exp.Expr, scope: Scope) -> Relation:
     return replace(project(returning.expressions, scope), rows=rows)
 
 
-def _row(node: exp.Expr, scope: Scope) -> Relation:
+def _row(node: exp.Expr, scope: SqlScope) -> Relation:
     if isinstance(node, exp.Query):
         row = scope.run(node, scope)
-        steer: Steering = {(place, "CONDITIONAL"): None for place, _ in row.rows}
-        return row.having(
-            [
-                f._replace(value=replace(f.value, steering=f.value.steering | steer))
-                for f in row.fields
-            ]
-        )
+        return row.having([f._replace(value=f.value.depending_on(row.rows)) for f in row.fields])
     cells = node.expressions if isinstance(node, exp.Tuple | exp.Anonymous) else [node]
-    return Relation([Field("", "", evaluate(cell, scope)) for cell in cells])
+    return Relation([SqlField("", "", evaluate(cell, scope)) for cell in cells])
 
 
-def _insert(node: exp.Insert, scope: Scope) -> _Target:
+def _insert(node: exp.Insert, scope: SqlScope) -> _Target:
     target = _Target(node.this, scope)
     query = node.expression or node.args.get("source")
     given = scope.run(query, scope) if query else Relation()
@@ -177,35 +165,35 @@ def _partitions_last(node: exp.Insert, target: _Target) -> list[exp.Expr]:
     return [*others, *(part for part in clause.expressions if isinstance(part, exp.Column))]
 
 
-def _upsert(conflict: exp.Expr, query: exp.Expr, target: _Target, scope: Scope) -> None:
-    context, rules = scope.context, scope.context.rules
+def _upsert(conflict: exp.Expr, query: exp.Expr, target: _Target, scope: SqlScope) -> None:
+    context, rules = scope.context, scope.rules
     unset = [
         f._replace(value=Value()) for f in target.relation.fields if f.key not in target.fields
     ]
     proposed = Relation([*target.fields.values(), *unset])
     if conflict.args.get("duplicate") and isinstance(query, exp.Select):
         # MySQL lets the assignments use the tables of the query.
-        if source := query.args.get("from_"):
-            add_source(source.this, scope)
+        if clause := query.args.get("from_"):
+            add_item(clause.this, scope)
         add_joins(query.args.get("joins"), scope)
     target.enter(scope)
     name = rules.key(rules.fold(query.alias or "excluded"))
-    scope.sources.append(Source((name,), proposed))
+    scope.items.append(FromItem((name,), proposed))
     for call in list(conflict.find_all(exp.Anonymous)):
         if call.name.upper() == "VALUES":
             call.replace(exp.column(call.expressions[0].name, table=name))
     for assignment in conflict.expressions:
         target.set(assignment, scope)
-    target.rows.update(steering(conflict.args.get("where"), scope, "FILTER"))
+    target.rows.update(indirect(conflict.args.get("where"), scope, "FILTER"))
     context.spend(len(proposed.fields))
 
 
-def _insert_into_many(node: exp.Expr, scope: Scope) -> None:
+def _insert_into_many(node: exp.Expr, scope: SqlScope) -> None:
     """Snowflake's and Oracle's INSERT ALL and INSERT FIRST."""
     given = scope.joined = scope.run(node.args["source"], scope)
-    condition: Steering = {}
+    condition: Indirect = {}
     for branch in node.expressions:
-        condition = steering(branch.expression, scope, "FILTER") or condition
+        condition = indirect(branch.expression, scope, "FILTER") or condition
         target = _Target(branch.this.this, scope)
         values = branch.this.expression
         target.fill(target.listed, scope.run(values, scope) if values else given, scope)
@@ -213,43 +201,42 @@ def _insert_into_many(node: exp.Expr, scope: Scope) -> None:
         target.finish()
 
 
-def _update_or_delete(node: exp.Expr, scope: Scope) -> list[_Target]:
-    rules = scope.context.rules
-    source = node.args.get("from_")
-    items: list[exp.Expr] = [source.this] if source else list(node.args.get("using") or ())
+def _update_or_delete(node: exp.Expr, scope: SqlScope) -> list[_Target]:
+    rules = scope.rules
+    clause = node.args.get("from_")
+    items: list[exp.Expr] = [clause.this] if clause else list(node.args.get("using") or ())
     named = (node.args.get("tables") or [node.this])[0]
     if node.this and node.this is not named:
         items.insert(0, node.this)
     # T-SQL and MySQL name the target again, or by its alias, among the joined tables.
     tables = [t for item in items for t in [item, *(j.this for j in item.args.get("joins") or ())]]
-    twin = _twin(named, tables, scope) if rules.is_tsql or rules.is_mysql else None
-    target = _Target(twin or named, scope)
+    repeated = _target_among(named, tables, scope) if rules.is_tsql or rules.is_mysql else None
+    target = _Target(repeated or named, scope)
     with scope.context.reading() as reads:
-        if not twin:
+        if not repeated:
             target.enter(scope)
             add_joins(named.args.get("joins"), scope)
         for item in items:
-            add_source(item, scope)
-    if twin and isinstance(target.table, Table):
+            add_item(item, scope)
+    if repeated and isinstance(target.table, Table):
         reads.pop(target.table.name, None)
     scope.context.reads.update(reads)
     targets = _assign_all(node.expressions, target, named, scope)
-    rows = scope.joined.rows | steering(node.args.get("where"), scope, "FILTER")
+    rows = scope.joined.rows | indirect(node.args.get("where"), scope, "FILTER")
     for one in targets:
         one.rows = rows
     return targets
 
 
 def _assign_all(
-    assignments: list[exp.Expr], first: _Target, named: exp.Expr, scope: Scope
+    assignments: list[exp.Expr], first: _Target, named: exp.Expr, scope: SqlScope
 ) -> list[_Target]:
     """MySQL's UPDATE may set the columns of any table that it joins."""
     joined = [j.this for j in named.args.get("joins") or () if isinstance(j.this, exp.Table)]
     others = [
         _Target(table, scope)
         for table in joined
-        if scope.context.rules.is_mysql
-        and (scope.context.rules.key_of(table.this) not in scope.ctes)
+        if scope.rules.is_mysql and (scope.rules.key_of(table.this) not in scope.ctes)
     ]
     for assignment in assignments:
         _owner(assignment.this, [first, *others], scope).set(assignment, scope)
@@ -259,55 +246,54 @@ def _assign_all(
     return [first, *changed] if first.fields or not changed else changed
 
 
-def _owner(column: exp.Expr, targets: list[_Target], scope: Scope) -> _Target:
+def _owner(column: exp.Expr, targets: list[_Target], scope: SqlScope) -> _Target:
     if len(targets) == 1:
         return targets[0]
-    key_of = scope.context.rules.key_of
+    key_of = scope.rules.key_of
     if qualifier := column.args.get("table"):
-        owners = [target for target in targets if target.source.names[-1] == key_of(qualifier)]
+        owners = [target for target in targets if target.item.names[-1] == key_of(qualifier)]
     else:
         owners = [target for target in targets if key_of(column) in target.relation.by_key]
         owners = owners or [target for target in targets if target.relation.rests]
     if len(owners) != 1:
-        raise RefusedError(f"it is not known which table's column {column.name} it sets")
+        raise UnsupportedError(f"it is not known which table's column {column.name} it sets")
     return owners[0]
 
 
-def _twin(named: exp.Expr, tables: list[exp.Expr], scope: Scope) -> exp.Expr | None:
+def _target_among(named: exp.Expr, tables: list[exp.Expr], scope: SqlScope) -> exp.Expr | None:
     context = scope.context
     for table in tables:
         if not named.args.get("db") and table.alias.lower() == named.name.lower():
             if not isinstance(table, exp.Table):
-                raise RefusedError("it changes a table through a subquery")
+                raise UnsupportedError("it changes a table through a subquery")
             return table
     plain = [t for t in tables if isinstance(t, exp.Table) and t.name.lower() == named.name.lower()]
     return next((table for table in plain if context.find(table) is context.find(named)), None)
 
 
-def _merge(node: exp.Merge, scope: Scope) -> _Target:
+def _merge(node: exp.Merge, scope: SqlScope) -> _Target:
     target = _Target(node.this, scope)
     incoming = scope.inner()
-    add_source(node.args["using"], incoming)
+    add_item(node.args["using"], incoming)
     existing = scope.inner()
     target.enter(existing)
-    shared = list(map(scope.context.rules.stored, node.args.get("using_cond") or ()))
-    scope.sources = [target.source, *incoming.sources]
+    shared = list(map(scope.rules.stored, node.args.get("using_cond") or ()))
+    scope.items = [target.item, *incoming.items]
     scope.joined = merged(target.relation, incoming.joined, shared, "", scope)
-    target.rows = scope.joined.rows | steering(node.args.get("on"), scope, "JOIN")
+    target.rows = scope.joined.rows | indirect(node.args.get("on"), scope, "JOIN")
     incoming.outer = existing.outer = scope.outer
     for when in node.args["whens"].expressions:
-        sees = (
-            scope if when.args.get("matched") else existing if when.args.get("source") else incoming
-        )
+        unmatched = existing if when.args.get("source") else incoming
+        sees = scope if when.args.get("matched") else unmatched
         action = when.args["then"]
         for condition in (when.args.get("condition"), action.args.get("where")):
-            target.rows.update(steering(condition, sees, "FILTER"))
+            target.rows.update(indirect(condition, sees, "FILTER"))
         if isinstance(action, exp.Insert | exp.Update):
             _merge_action(action, target, incoming.joined, sees)
     return target
 
 
-def _merge_action(action: exp.Expr, target: _Target, incoming: Relation, scope: Scope) -> None:
+def _merge_action(action: exp.Expr, target: _Target, incoming: Relation, scope: SqlScope) -> None:
     columns = action.this.expressions if isinstance(action.this, exp.Tuple) else []
     words = [*columns, *action.expressions, action.this]
     if any(isinstance(word, exp.Star) or (word and word.alias.lower() == "name") for word in words):

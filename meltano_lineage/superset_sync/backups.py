@@ -12,7 +12,7 @@ from msgspec import Struct
 from meltano_lineage.core.files import replacing
 from meltano_lineage.project.documents import read_json
 from meltano_lineage.sources.superset.client import Json
-from meltano_lineage.superset_sync.fields import Change
+from meltano_lineage.superset_sync.fields import FieldChange
 
 _MAX_BYTES = 2**28
 
@@ -24,12 +24,12 @@ class Edit(Struct, kw_only=True, omit_defaults=True):
     id: int | None = None
     """None until it is created."""
     identity: str = ""
-    changes: list[Change] = msgspec.field(default_factory=list)
+    changes: list[FieldChange] = msgspec.field(default_factory=list)
     extra: str | None = None
     """As it was spelled before."""
     is_new: bool = False
     changed_on: str | None = None
-    """Of a new dataset, when the push was done with it."""
+    """A new dataset's time stamp after the push."""
     is_restored: bool = False
 
 

@@ -14,9 +14,9 @@ from meltano_lineage.sources.superset.client import Client, Json, SupersetError
 from meltano_lineage.sources.superset.locations import Locator
 from meltano_lineage.superset_sync import backups, fields
 from meltano_lineage.superset_sync.backups import Backups, Edit
-from meltano_lineage.superset_sync.fields import Change
+from meltano_lineage.superset_sync.fields import FieldChange
 from meltano_lineage.superset_sync.meta import COLUMN_KEYS, MODEL_KEYS, Meta
-from meltano_lineage.superset_sync.models import Documentation, Model, Models
+from meltano_lineage.superset_sync.models import Model, Models
 from meltano_lineage.superset_sync.texts import inherited, plain_text
 
 
@@ -34,7 +34,7 @@ class Outcome:
         except LineageError as error:
             self.failures.append(Gap(f"{title}: {error.reason}", error.fix))
 
-    def left_alone(self, title: str, changes: list[Change], why: str) -> None:
+    def left_alone(self, title: str, changes: list[FieldChange], why: str) -> None:
         for change in changes:
             self.warnings.append(Gap(f"{title}: {change.place} was {why}.", "It is left alone."))
 
@@ -132,15 +132,14 @@ class Push:
         identity, changes = fields.identity(dataset), []
         if model:
             meta = _meta_of(model)
-            wanted = _described(model.documentation()) | meta.dataset_fields(dataset)
+            wanted = _described(model.description()) | meta.dataset_fields(dataset)
             changes += _changes(dataset, wanted)
             self.outcome.warnings += meta.warnings
         physical = [column for column in dataset["columns"] if not column.get("expression")]
         for column in sorted(physical, key=lambda column: column.get("id", 0)):
             name, text = column["column_name"], column.get("description") or ""
-            documentation = model.documentation(name) if model else Documentation()
-            meta = Meta(documentation.meta, COLUMN_KEYS, f"{table.name}.{name}")
-            wanted = _described(documentation)
+            meta = Meta(model.meta(name) if model else {}, COLUMN_KEYS, f"{table.name}.{name}")
+            wanted = _described(model.description(name) if model else "")
             is_ours = partial(self._saved.was_pushed, identity, column)
             if not wanted and (not text.strip() or is_ours("description")):
                 upstream = inherited(self._graph, self._models, table, name)
@@ -171,7 +170,7 @@ class Push:
         wanted, edit.changes = edit.changes, []
         dataset = fields.read(self._client, edit.id)
         if fields.identity(dataset) == edit.identity:
-            edit.changes = fields.holding(dataset, wanted)
+            edit.changes = fields.applicable(dataset, wanted)
         skipped = [change for change in wanted if change not in edit.changes]
         self.outcome.left_alone(edit.title, skipped, "edited during the push")
         self._send(edit, dataset)
@@ -188,14 +187,15 @@ class Push:
 
 
 def _meta_of(model: Model) -> Meta:
-    return Meta(model.documentation().meta, MODEL_KEYS, model.node.name)
+    return Meta(model.meta(), MODEL_KEYS, model.node.name)
 
 
-def _described(documentation: Documentation) -> Json:
-    text = plain_text(documentation.description or "")
-    return {"description": text} if text else {}
+def _described(markdown: str) -> Json:
+    return {"description": text} if (text := plain_text(markdown)) else {}
 
 
-def _changes(holder: Json, wanted: Json, column: str | None = None) -> list[Change]:
-    changes = (Change(key, fields.value_of(holder, key), wanted[key], column) for key in wanted)
+def _changes(holder: Json, wanted: Json, column: str | None = None) -> list[FieldChange]:
+    changes = (
+        FieldChange(key, fields.value_of(holder, key), wanted[key], column) for key in wanted
+    )
     return [change for change in changes if change.old != change.new]

@@ -107,7 +107,7 @@ def without_jinja(text: str) -> str:
 def _references(
     dashboards: list[Dashboard], models: Models, graph: Graph, written: Written
 ) -> dict[int, list[str]]:
-    """An answer that would empty the file is far more likely to be a fault of the set-up."""
+    """Raises if no dashboard has any, which is more likely a wrong set-up than the truth."""
     used = {dashboard.id: models.behind(dashboard.tables, graph) for dashboard in dashboards}
     if not any(used.values()):
         gaps = (f" {gap}" for dashboard in dashboards for gap in dashboard.gaps)

@@ -15,7 +15,7 @@ _RESET_UNLESS_SENT = ("always_filter_main_dttm", "catalog")
 _NEVER_NULL = ("filterable", "groupby")  # The API refuses null, and Superset takes it for false.
 
 
-class Change(Struct, frozen=True, omit_defaults=True):
+class FieldChange(Struct, frozen=True, omit_defaults=True):
     field: str
     """Dotted, for a key in the JSON text of `extra`."""
     old: Any
@@ -26,9 +26,9 @@ class Change(Struct, frozen=True, omit_defaults=True):
     def place(self) -> str:
         return self.field if self.column is None else f"{self.column}: {self.field}"
 
-    def reversed(self) -> Change:
+    def reversed(self) -> FieldChange:
         old = bool(self.old) if self.field in _NEVER_NULL else self.old
-        return Change(self.field, self.new, old, self.column)
+        return FieldChange(self.field, self.new, old, self.column)
 
 
 def lookup(document: object, path: str) -> Any:
@@ -60,7 +60,7 @@ def value_of(holder: Json, field: str) -> Any:
     return holder.get(field)
 
 
-def holding(dataset: Json, changes: list[Change]) -> list[Change]:
+def applicable(dataset: Json, changes: list[FieldChange]) -> list[FieldChange]:
     """The changes whose old value the dataset has."""
     holders = {None: dataset} | {column["column_name"]: column for column in dataset["columns"]}
     return [
@@ -70,8 +70,10 @@ def holding(dataset: Json, changes: list[Change]) -> list[Change]:
     ]
 
 
-def write(client: Client, dataset: Json, changes: list[Change], former: Json | None = None) -> None:
-    """`dataset` must be freshly read. `extra` is spelled as in `former` if it says the same."""
+def write(
+    client: Client, dataset: Json, changes: list[FieldChange], former: Json | None = None
+) -> None:
+    """`dataset` must be freshly read. An `extra` that equals `former`'s gets its text back."""
     if not changes:
         return
     # Superset deletes each column that a write leaves out.

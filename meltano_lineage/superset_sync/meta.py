@@ -81,7 +81,7 @@ class Meta:
         return self._fields(values)
 
     def _details(self, dataset: Json) -> str | None:
-        """Superset shows a dataset with any details as certified, so somebody must have done so."""
+        """Superset shows a dataset with any details as certified, so they need a certifier."""
         given = [key for key in ("certification.details", "model_maturity") if key in self._values]
         if not given:
             return None

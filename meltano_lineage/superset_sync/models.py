@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
-
-from msgspec import Struct, field
+from typing import Any, TypeVar
 
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
 from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.graph import Graph, Node
 from meltano_lineage.history import History
-from meltano_lineage.project.documents import read_json
 from meltano_lineage.settings.naming import name_table
-from meltano_lineage.sources.dbt import artifacts
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, read_artifact
 from meltano_lineage.sources.dbt.locations import locate
 from meltano_lineage.sources.dbt.projects import DbtProject, find_projects
 from meltano_lineage.sources.dbt.tables import Tables
@@ -22,50 +19,16 @@ from meltano_lineage.sources.dbt.tables import Tables
 _Entry = TypeVar("_Entry")
 
 
-class _Config(artifacts.Config):
-    meta: dict[str, Any] | None = None
-
-
-class _ColumnConfig(artifacts.ColumnConfig):
-    meta: dict[str, Any] | None = None
-
-
-class _Column(artifacts.DocumentedColumn):
-    config: _ColumnConfig | None = None
-
-
-class _Node(artifacts.Node, kw_only=True):
-    access: str | None = None
-    config: _Config = field(default_factory=_Config)
-    columns: dict[str, _Column] = field(default_factory=dict)  # type: ignore[assignment]
-
-
-class _Exposure(Struct):
-    name: str
-    original_file_path: str
-
-
-class _Manifest(Struct):
-    """dbt 1.10 and later keep `meta` under `config`."""
-
-    metadata: artifacts.Metadata
-    nodes: dict[str, _Node]
-    sources: dict[str, _Node] = field(default_factory=dict)
-    exposures: dict[str, _Exposure] = field(default_factory=dict)
-
-
-class Documentation(Struct):
-    description: str | None = None
-    meta: dict[str, Any] = field(default_factory=dict)
-
-
 @dataclass(frozen=True, eq=False)
 class Model:
-    node: _Node
+    node: DbtNode
     table: DatasetName
     """As the graph names it."""
     is_from_package: bool
     plugin: str
+    other_names: tuple[DatasetName, ...]
+    """Before any override: as the loader spells it, and as dbt does."""
+    ignores_case: bool
 
     @property
     def is_source(self) -> bool:
@@ -84,24 +47,20 @@ class Model:
         version = "" if node.version is None else f", v={node.version!r}"
         return f"ref({package}{node.name!r}{version})"
 
-    def documentation(self, column: str | None = None) -> Documentation:
+    def description(self, column: str | None = None) -> str:
         entry = self.node if column is None else by_name(self.node.columns, column)
-        if entry is None:
-            return Documentation()
-        configured = entry.config.meta if entry.config else None
-        return Documentation(entry.description, entry.meta | (configured or {}))
+        return (entry and entry.description) or ""
 
-
-class _Found(NamedTuple):
-    model: Model
-    names: list[DatasetName]
-    ignores_case: bool
+    def meta(self, column: str | None = None) -> dict[str, Any]:
+        """dbt 1.10 and later keep it under `config`."""
+        entry = self.node if column is None else by_name(self.node.columns, column)
+        return entry.meta | ((entry.config and entry.config.meta) or {}) if entry else {}
 
 
 class Models:
-    """As each dbt plugin's latest manifest has them. `plugin` chooses one.
+    """The models in each dbt plugin's latest manifest, or only in that of `plugin`.
 
-    The others' are left out, unless `with_others`: their tables are then known, but not chosen.
+    `with_others` also reads the other plugins' models, for which `is_chosen` is false.
     """
 
     def __init__(
@@ -116,16 +75,16 @@ class Models:
         self._folded: dict[DatasetName, Model] = {}
         found = [each for pair in self.manifests for each in self._find(*pair, history)]
         # Where several name one table, the one that builds it comes first, in whichever project.
-        found.sort(key=lambda each: (each.model.is_source, each.model.is_from_package))
-        for candidate, names, ignores_case in found:
+        found.sort(key=lambda each: (each.is_source, each.is_from_package))
+        for candidate in found:
             model = self._exact.get(candidate.table) or candidate
-            for name in names:
+            for name in (candidate.table, *candidate.other_names):
                 self._exact.setdefault(name, model)
-                if ignores_case:
+                if candidate.ignores_case:
                     self._folded.setdefault(_folded(name), model)
 
     def is_chosen(self, model: Model | None) -> bool:
-        """None stands for a table that dbt does not know."""
+        """`model` is None for a table that dbt does not know."""
         return self._plugin in (None, model and model.plugin)
 
     def all(self) -> list[Model]:
@@ -135,7 +94,7 @@ class Models:
         return name_table(self._settings, None, table)
 
     def of(self, table: DatasetName | None) -> Model | None:
-        """The model behind a table of Superset's, which is named as before any override."""
+        """The model of a table that Superset names, which knows nothing of the user's overrides."""
         return (self.named(table) or self.named(self.final_name(table))) if table else None
 
     def named(self, table: DatasetName) -> Model | None:
@@ -155,25 +114,21 @@ class Models:
                 seen |= sources
         return found
 
-    def _find(self, project: DbtProject, manifest: _Manifest, history: History) -> Iterator[_Found]:
+    def _find(self, project: DbtProject, manifest: Manifest, history: History) -> Iterator[Model]:
         location = locate(project, manifest.metadata.adapter_type)
         self.gaps += [location.gap] if location.gap else []
-
-        def renamed(table: DatasetName, as_dbt: bool) -> DatasetName:
-            return name_table(self._settings, project.plugin if as_dbt else None, table)
-
-        warehouse = history.warehouse()  # `Tables` adds aliases to it.
-        tables = Tables(warehouse, location, project.root, renamed)
+        # `Tables` adds aliases to the warehouse, so it gets one of its own.
+        tables = Tables(history.warehouse(), location, project, self._settings)
         own = manifest.metadata.project_name or project.name
-        built = [n for n in manifest.nodes.values() if n.resource_type in artifacts.BUILT_KINDS]
+        built = [n for n in manifest.nodes.values() if n.is_built]
         nodes = [node for node in built if not node.is_ephemeral] + [*manifest.sources.values()]
         for node in sorted(nodes, key=lambda node: node.unique_id):
             table = tables.unaliased(tables.declare(node)).name
             if not self.warehouse.find(table):
                 self.warehouse.add(Dataset(table))
-            final = renamed(table, True)
-            model = Model(node, final, node.package_name != own, project.plugin)
-            yield _Found(model, [final, table, tables.name_of(node)], location.ignores_case)
+            final, names = tables.final_name(table), (table, tables.name_of(node))
+            is_from_package = node.package_name != own
+            yield Model(node, final, is_from_package, project.plugin, names, location.ignores_case)
 
 
 def by_name(columns: Mapping[str, _Entry], name: str) -> _Entry | None:
@@ -191,7 +146,7 @@ def _folded(table: DatasetName) -> DatasetName:
 
 def _read_manifests(
     history: History, plugin: str | None, with_others: bool
-) -> list[tuple[DbtProject, _Manifest]]:
+) -> list[tuple[DbtProject, Manifest]]:
     projects = find_projects(history.project, history.environment)
     if not projects:
         raise SetupError("The project has no dbt plugin.", "Add one, such as dbt-postgres.")
@@ -202,9 +157,9 @@ def _read_manifests(
     fix = f"Run `meltano invoke {chosen[0].plugin} parse` in the environment that Superset shows."
     others = [project for project in projects if with_others and project not in chosen]
     manifests = [
-        (project, read_json(file, _Manifest, fix, artifacts.MAX_ARTIFACT_BYTES))
+        (project, manifest)
         for project in chosen + others
-        if (file := project.target_path / "manifest.json").is_file()
+        if (manifest := read_artifact(project.target_path / "manifest.json", Manifest, fix))
     ]
     if not any(project in chosen for project, _ in manifests):
         raise SetupError(f"There is no manifest.json in {chosen[0].target_path}.", fix)

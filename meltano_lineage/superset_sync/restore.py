@@ -18,7 +18,7 @@ from meltano_lineage.superset_sync.descriptions import Outcome
 
 
 def restore(client: Client, backup: Path) -> Outcome:
-    """In the outcome, an edit that `is_new` stands for a dataset that was removed."""
+    """In the outcome, an edit with `is_new` means that its dataset was removed."""
     edits, outcome = backups.load(backup), Outcome()
     filtered = cache(lambda: _datasets_of_filters(client))
     try:
@@ -53,8 +53,8 @@ def _undo(
             outcome.edits.append(replace(edit, changes=[]))
             return
         outcome.warnings.append(Gap(f"{edit.title} {why}.", "It is not removed."))
-    undoing = fields.holding(dataset, [change.reversed() for change in edit.changes])
-    as_before = fields.holding(dataset, edit.changes)
+    undoing = fields.applicable(dataset, [change.reversed() for change in edit.changes])
+    as_before = fields.applicable(dataset, edit.changes)
     edited = [c for c in edit.changes if c not in as_before and c.reversed() not in undoing]
     outcome.left_alone(edit.title, edited, "edited after the push")
     fields.write(client, dataset, undoing, former={"extra": edit.extra})

@@ -59,7 +59,7 @@ def inherited(graph: Graph, models: Models, table: DatasetName, column: str) -> 
     texts: set[str | None] = set()
     for node in queue:
         model = models.named(node.dataset)
-        text = model and plain_text(model.documentation(node.field).description or "")
+        text = model and plain_text(model.description(node.field))
         edges = [edge for edge in graph.edges_into(node) if edge.source != node]
         if text:
             texts.add(text)

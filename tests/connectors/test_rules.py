@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.singer.catalogs import CatalogStream
-from meltano_lineage.sources.pipelines.connectors import destination, rule_names, source
+from meltano_lineage.sources.pipelines.connectors import destination, source
 from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, LOADER_RULES
 from tests.support.connectors import with_rule
 
@@ -61,7 +61,9 @@ def test_extractor(case, tmp_path):
 
 
 def test_every_rule_has_a_fixture():
-    assert sorted(RECORDED | {case["rule"] for case in LOADERS + EXTRACTORS}) == rule_names()
+    assert sorted(RECORDED | {case["rule"] for case in LOADERS + EXTRACTORS}) == sorted(
+        EXTRACTOR_RULES | LOADER_RULES
+    )
 
 
 def test_a_loader_is_called_observed_only_if_its_loads_are_recorded():

@@ -79,10 +79,10 @@ class Dbt:
     def say(self, text):
         self.log(text, name="dbt", cmd_type="command", stdio="stderr", run_id=self.run_id)
 
-    def launch(self, *, signed=True):
+    def launch(self, *, logs_run_id=True):
         """Start another `meltano run`."""
         self.log("Environment 'dev' is active")
-        self.run_id = f"{int(self.now.timestamp()):032x}" if signed else None
+        self.run_id = f"{int(self.now.timestamp()):032x}" if logs_run_id else None
 
     def run(self, verb, statuses=None, *, parses=True, reparses=False):
         """Run one command on the nodes in `statuses`, by default on each model."""

@@ -30,11 +30,11 @@ def inputs(evidence, node):
 COPIED = {"id": ["dw.raw.orders.id"], "total": ["dw.raw.orders.total"]}
 
 
-@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize("logs_run_id", [True, False])
 @pytest.mark.parametrize("reparses", [True, False])
 @pytest.mark.parametrize("later", [[], ["test"], ["docs", "test"], ["test", "docs"]])
-def test_later_commands_of_the_job_cost_nothing(dbt, orders, later, reparses, signed):
-    dbt.launch(signed=signed)
+def test_later_commands_of_the_job_cost_nothing(dbt, orders, later, reparses, logs_run_id):
+    dbt.launch(logs_run_id=logs_run_id)
     dbt.run("run")
     for verb in later:
         dbt.run(verb, {} if verb == "test" else None, reparses=reparses)
@@ -56,12 +56,12 @@ def test_a_later_job_costs_nothing_while_the_model_is_unchanged(dbt, orders):
     assert edges(dbt.capture()[0], orders) == COPIED
 
 
-@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize("logs_run_id", [True, False])
 @pytest.mark.parametrize("verb", ["run", "docs"])
-def test_sql_from_a_later_edit_is_never_used(dbt, orders, verb, signed):
-    dbt.launch(signed=signed)
+def test_sql_from_a_later_edit_is_never_used(dbt, orders, verb, logs_run_id):
+    dbt.launch(logs_run_id=logs_run_id)
     dbt.run("run")
-    dbt.launch(signed=signed)
+    dbt.launch(logs_run_id=logs_run_id)
     dbt.node("orders", "select total as id from dw.raw.orders")
     dbt.run(verb)
 

@@ -95,12 +95,12 @@ def test_a_line_about_a_node(dbt, said, expected, form):
     assert "ROWDATA" not in repr(command)
 
 
-@pytest.mark.parametrize("signed", [True, False])
-def test_a_killed_block_is_aborted_and_the_next_stands_alone(dbt, signed):
-    dbt.launch(signed=signed)
+@pytest.mark.parametrize("logs_run_id", [True, False])
+def test_a_killed_block_is_aborted_and_the_next_stands_alone(dbt, logs_run_id):
+    dbt.launch(logs_run_id=logs_run_id)
     dbt.say("10:00:00  Running with dbt=1.5.0")
-    dbt.now += timedelta(days=2 if signed else 0)
-    dbt.launch(signed=signed)
+    dbt.now += timedelta(days=2 if logs_run_id else 0)
+    dbt.launch(logs_run_id=logs_run_id)
     dbt.run("run")
     dbt.run("test")
 

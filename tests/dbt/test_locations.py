@@ -3,7 +3,7 @@ import json
 import pytest
 
 from meltano_lineage.project import Project
-from meltano_lineage.sources.dbt.artifacts import Node
+from meltano_lineage.sources.dbt.artifacts import DbtNode
 from meltano_lineage.sources.dbt.locations import locate
 from meltano_lineage.sources.dbt.nodes import job_name
 from meltano_lineage.sources.dbt.projects import find_projects
@@ -65,7 +65,7 @@ def test_names_are_those_of_openlineage_dbt(dbt):
     assert len(names) == 4
     for case, expected in names.items():
         kind, verb = case.split()
-        node = Node(unique_id=f"{kind}.shop.orders.v2", resource_type=kind, **fields)
+        node = DbtNode(unique_id=f"{kind}.shop.orders.v2", resource_type=kind, **fields)
         assert [job_name(node, verb), node.relation] == expected
 
 
@@ -81,6 +81,10 @@ def test_names_are_those_of_openlineage_dbt(dbt):
         ("{{ env_var('DBT_ENV_SECRET_HOST') }}", "dbt"),
         ("{{ env_var.__globals__ }}", "dbt"),
         ("{{ var('host') }}", "dbt"),
+        ("{{ 'db' * 2 }}", "postgres://dbdb:5432"),
+        ("{{ 'db' * 2000 }}", "dbt"),
+        ("db{{ 2 ** 2000 }}", "dbt"),
+        ("{% for _ in range(40) %}{{ 'x' * 1000 * 1000 }}{% endfor %}", "dbt"),
         ("user:CANARY@db", "dbt"),
     ],
 )

@@ -15,7 +15,7 @@ from meltano_lineage.project import Project
 from meltano_lineage.sources.superset.client import SupersetError, connect
 from meltano_lineage.superset_sync import fields
 from meltano_lineage.superset_sync.descriptions import Push
-from meltano_lineage.superset_sync.fields import Change
+from meltano_lineage.superset_sync.fields import FieldChange
 from meltano_lineage.superset_sync.meta import COLUMN_KEYS, MODEL_KEYS, Meta
 from meltano_lineage.superset_sync.models import Models
 from meltano_lineage.superset_sync.texts import inherited, plain_text
@@ -304,7 +304,7 @@ def test_a_dataset_is_never_moved_to_the_default_catalog(shop, superset):
     superset.put(database, extra="{}")
 
     with connect(superset.settings()) as client, pytest.raises(SupersetError, match="catalog"):
-        fields.write(client, superset.get(path), [Change("description", None, "Text.")])
+        fields.write(client, superset.get(path), [FieldChange("description", None, "Text.")])
     assert superset.get(path)["catalog"] == "elsewhere"
 
 

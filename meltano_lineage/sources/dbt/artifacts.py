@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
 from msgspec import Struct, field
 
+from meltano_lineage.core.databases import dotted
+from meltano_lineage.core.debug import debug
 from meltano_lineage.project.documents import read_json
 
 MAX_ARTIFACT_BYTES = 2**30
-BUILT_KINDS = ("model", "seed", "snapshot")
+_RUN_AGAIN = "Run dbt 1.5 or later again, with lineage as the next step."
 _Artifact = TypeVar("_Artifact")
 
 
@@ -24,22 +26,24 @@ class Metadata(Struct):
 
 
 class ColumnConfig(Struct):
-    tags: list[str] | str = field(default_factory=list)
+    tags: tuple[str, ...] | str = ()
+    meta: dict[str, Any] | None = None
 
 
 class DocumentedColumn(Struct):
     name: str
     description: str | None = None
     data_type: str | None = None
-    tags: list[str] = field(default_factory=list)
+    tags: tuple[str, ...] = ()
     meta: dict[str, Any] = field(default_factory=dict)
     config: ColumnConfig | None = None
 
 
-class Config(Struct):
+class NodeConfig(Struct):
     """A key that dbt defines for one kind of node can hold anything on another."""
 
     materialized: str | None = None
+    meta: dict[str, Any] | None = None
     severity: Any = None
     # Incremental models
     on_schema_change: Any = None
@@ -73,13 +77,14 @@ class GenericTest(Struct):
     kwargs: GenericArguments = field(default_factory=GenericArguments)
 
 
-class Node(Struct, kw_only=True):
+class DbtNode(Struct, kw_only=True):
     """A model, seed, snapshot, source or test."""
 
     unique_id: str
     resource_type: str
     name: str
     """What `ref()` takes; for a source, the second argument of `source()`."""
+    access: str | None = None
     source_name: str | None = None
     package_name: str = ""
     version: str | int | float | None = None
@@ -89,7 +94,6 @@ class Node(Struct, kw_only=True):
     identifier: str | None = None
     relation_name: str | None = None
     """Quoted, as SQL names it."""
-    path: str = ""
     original_file_path: str = ""
     created_at: float | None = None
     """When dbt last parsed it. Partial parsing keeps this while nothing that it uses changes."""
@@ -98,10 +102,10 @@ class Node(Struct, kw_only=True):
     raw_code: str | None = None
     compiled_code: str | None = None
     description: str | None = None
-    tags: list[str] = field(default_factory=list)
+    tags: tuple[str, ...] = ()
     meta: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, DocumentedColumn] = field(default_factory=dict)
-    config: Config = field(default_factory=Config)
+    config: NodeConfig = field(default_factory=NodeConfig)
     depends_on: Dependencies = field(default_factory=Dependencies)
     # Tests
     test_metadata: GenericTest | None = None
@@ -116,24 +120,39 @@ class Node(Struct, kw_only=True):
     @property
     def relation(self) -> str:
         """The dataset's name, as openlineage-dbt spells it."""
-        return ".".join(filter(None, (self.database, self.schema, self.table)))
+        return dotted(self.database, self.schema, self.table)
+
+    @property
+    def file(self) -> str:
+        """In its package. On Windows, dbt writes backslashes."""
+        return PureWindowsPath(self.original_file_path).as_posix()
+
+    @property
+    def is_built(self) -> bool:
+        return self.resource_type in ("model", "seed", "snapshot")
 
     @property
     def is_ephemeral(self) -> bool:
         return self.config.materialized == "ephemeral"
 
 
+class Exposure(Struct):
+    name: str
+    original_file_path: str
+
+
 class Manifest(Struct, dict=True):
     metadata: Metadata
-    nodes: dict[str, Node]
-    sources: dict[str, Node] = field(default_factory=dict)
-    unit_tests: dict[str, Node] = field(default_factory=dict)
+    nodes: dict[str, DbtNode]
+    sources: dict[str, DbtNode] = field(default_factory=dict)
+    unit_tests: dict[str, DbtNode] = field(default_factory=dict)
+    exposures: dict[str, Exposure] = field(default_factory=dict)
 
     @cached_property
-    def by_id(self) -> dict[str, Node]:
+    def by_id(self) -> dict[str, DbtNode]:
         return self.nodes | self.sources | self.unit_tests
 
-    def parents(self, node: Node) -> list[Node]:
+    def parents(self, node: DbtNode) -> list[DbtNode]:
         """The relations that a node declares, through any ephemeral models."""
         queue = list(dict.fromkeys(node.depends_on.nodes))
         seen, parents = set(queue), []
@@ -142,7 +161,7 @@ class Manifest(Struct, dict=True):
             if parent and parent.is_ephemeral:
                 queue += [i for i in dict.fromkeys(parent.depends_on.nodes) if i not in seen]
                 seen.update(parent.depends_on.nodes)
-            elif parent and parent.resource_type in ("source", *BUILT_KINDS):
+            elif parent and (parent.is_built or parent.resource_type == "source"):
                 parents.append(parent)
         return parents
 
@@ -179,14 +198,6 @@ class RunResults(Struct):
     args: Arguments = field(default_factory=Arguments)
 
 
-def read_manifest(target_path: Path) -> Manifest | None:
-    return _read(target_path / "manifest.json", Manifest)
-
-
-def read_results(target_path: Path) -> RunResults | None:
-    return _read(target_path / "run_results.json", RunResults)
-
-
-def _read(path: Path, shape: type[_Artifact]) -> _Artifact | None:
-    fix = "Run dbt 1.5 or later again, with lineage as the next step."
-    return read_json(path, shape, fix, MAX_ARTIFACT_BYTES) if path.is_file() else None
+def read_artifact(path: Path, shape: type[_Artifact], fix: str = _RUN_AGAIN) -> _Artifact | None:
+    debug("dbt artifact", path=str(path), exists=(exists := path.is_file()))
+    return read_json(path, shape, fix, MAX_ARTIFACT_BYTES) if exists else None

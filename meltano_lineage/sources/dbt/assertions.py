@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 
-from meltano_lineage.sources.dbt.artifacts import Manifest, Node
-from meltano_lineage.sources.dbt.outcomes import Outcome
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
+from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.store.evidence.dbt import Assertion
 
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
 
 
-def assertions_of(outcome: Outcome, manifest: Manifest, tables: Tables) -> list[Assertion]:
+def assertions_of(outcome: NodeOutcome, manifest: Manifest, tables: Tables) -> list[Assertion]:
     test = outcome.node
     plain = "unit_test" if test.resource_type == "unit_test" else "singular"
     assertions = []
@@ -33,8 +33,8 @@ def assertions_of(outcome: Outcome, manifest: Manifest, tables: Tables) -> list[
     return assertions
 
 
-def _subjects(test: Node, manifest: Manifest) -> list[Node]:
-    """A generic test is about one relation, even if it reads others. A singular one, about all."""
+def _subjects(test: DbtNode, manifest: Manifest) -> list[DbtNode]:
+    """A singular test is about every relation that it reads, and a generic test about one."""
     if not test.test_metadata and test.resource_type == "test":
         return manifest.parents(test)
     ids = [test.attached_node] if test.attached_node else test.depends_on.nodes

@@ -8,17 +8,18 @@ from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
+from meltano_lineage.core.datasets import Dataset, Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.project import Project
-from meltano_lineage.settings import Settings, SettingsByEnvironment, naming
-from meltano_lineage.sources.dbt.artifacts import BUILT_KINDS, Manifest
+from meltano_lineage.settings import Settings, SettingsByEnvironment
+from meltano_lineage.sources.dbt.artifacts import Manifest
 from meltano_lineage.sources.dbt.assertions import assertions_of
 from meltano_lineage.sources.dbt.locations import locate
 from meltano_lineage.sources.dbt.nodes import Describer
-from meltano_lineage.sources.dbt.outcomes import WORKING_VERBS, Outcome, verb_of
+from meltano_lineage.sources.dbt.outcomes import WORKING_VERBS, NodeOutcome, verb_of
 from meltano_lineage.sources.dbt.projects import DbtProject, project_of
+from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.target import Target
 from meltano_lineage.sql import Analyser
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup, NodeRun
@@ -43,7 +44,7 @@ def capture(project: Project, commands: list[CommandRun], analyser: Analyser) ->
             )
         return project_of(project, plugin)
 
-    evidence = {command.id: _bare(command, project.root) for command in commands}
+    evidence = {command.id: _without_nodes(command, project.root) for command in commands}
     writers: dict[Path, list[CommandRun]] = defaultdict(list)
     located = []
     for command in commands:
@@ -67,11 +68,11 @@ def capture(project: Project, commands: list[CommandRun], analyser: Analyser) ->
             evidence[command.id].run.gaps.append(found)
         else:
             settings = settings_of(command.environment)
-            _fill(evidence[command.id], command, dbt, found, analyser, settings)
+            _add_nodes(evidence[command.id], command, dbt, found, analyser, settings)
     return list(evidence.values())
 
 
-def _bare(command: CommandRun, root: Path) -> DbtEvidence:
+def _without_nodes(command: CommandRun, root: Path) -> DbtEvidence:
     run = DbtRun(
         id=command.id,
         started=command.started,
@@ -86,7 +87,7 @@ def _bare(command: CommandRun, root: Path) -> DbtEvidence:
     return DbtEvidence(run, DbtSetup())
 
 
-def _fill(
+def _add_nodes(
     evidence: DbtEvidence,
     command: CommandRun,
     dbt: DbtProject,
@@ -94,25 +95,22 @@ def _fill(
     analyser: Analyser,
     settings: Settings,
 ) -> None:
-    def renamed(name: DatasetName, is_dbts: bool) -> DatasetName:
-        return naming.name_table(settings, dbt.plugin if is_dbts else None, name)
-
     run, manifest, results = evidence.run, target.manifest, target.results_of(command)
     run.verb = verb_of(command, results)
-    outcomes, is_whole = target.outcomes(command)
+    outcomes, lost, is_whole = target.outcomes(command)
     may_have_worked = run.verb in WORKING_VERBS or (not run.verb and run.result != "COMPLETE")
     if may_have_worked and not is_whole:
-        run.gaps.append(_lost(command, dbt, target))
-    lost = target.lost(command)
+        run.gaps.append(_artifacts_gap(command, dbt, target))
     if not (manifest and (outcomes or lost)):
         return
     target_name = command.target or (results.args.target if results else None)
     location = locate(dbt, manifest.metadata.adapter_type, target_name)
     run.gaps += [location.gap] if location.gap else []
-    describer = Describer(dbt, manifest, location, analyser, renamed)
+    tables = Tables(analyser.warehouse, location, dbt, settings)
+    describer = Describer(manifest, tables, analyser)
     for node in lost:  # Its columns may have changed, unless dbt only added rows.
         if node.config.materialized != "incremental":
-            describer.tables.written(Dataset(describer.tables.name_of(node)))
+            tables.written(Dataset(tables.name_of(node)))
     for outcome in _built_in_order(outcomes, manifest):
         node = outcome.node
         evidence.setup.nodes[node.unique_id] = describer.transform(outcome, run.verb)
@@ -122,17 +120,17 @@ def _fill(
     evidence.setup.partial = describer.partial
     for outcome in outcomes:
         if outcome.node.resource_type in ("test", "unit_test"):
-            run.assertions += assertions_of(outcome, manifest, describer.tables)
+            run.assertions += assertions_of(outcome, manifest, tables)
 
 
-def _built_in_order(outcomes: list[Outcome], manifest: Manifest) -> list[Outcome]:
+def _built_in_order(outcomes: list[NodeOutcome], manifest: Manifest) -> list[NodeOutcome]:
     """Each after those that it reads, in an order that does not depend on dbt's threads."""
-    built = {o.node.unique_id: o for o in outcomes if o.node.resource_type in BUILT_KINDS}
+    built = {o.node.unique_id: o for o in outcomes if o.node.is_built}
     graph = {i: [p.unique_id for p in manifest.parents(built[i].node)] for i in sorted(built)}
     return [built[i] for i in TopologicalSorter(graph).static_order() if i in built]
 
 
-def _lost(command: CommandRun, dbt: DbtProject, target: Target) -> Gap:
+def _artifacts_gap(command: CommandRun, dbt: DbtProject, target: Target) -> Gap:
     if target.manifest is None:
         return Gap(
             f"{dbt.plugin} left no manifest.json in {os.path.relpath(target.path, dbt.root)}.",

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, Tag
-from meltano_lineage.sources.dbt.artifacts import DocumentedColumn, Node
+from meltano_lineage.sources.dbt.artifacts import DbtNode
 
 _Described = tuple[list[Column] | None, list[Tag]]
 
 
-class Documentation:
+class Documenter:
     """A relation is described once, however many models read it."""
 
     def __init__(self) -> None:
         self._described: dict[str, tuple[list[Column] | None, _Described]] = {}
 
-    def apply(self, dataset: Dataset, node: Node) -> Dataset:
+    def apply(self, dataset: Dataset, node: DbtNode) -> Dataset:
         given, described = self._described.get(node.unique_id, (None, None))
         if described is None or given != dataset.columns:
             described = _describe(dataset.columns, node)
@@ -25,11 +27,11 @@ class Documentation:
         return replace(dataset, columns=columns, tags=tags, description=node.description or None)
 
 
-def as_tags(tags: list[str], column: str | None = None) -> list[Tag]:
+def as_tags(tags: Iterable[str], column: str | None = None) -> list[Tag]:
     return [Tag(tag, "true", column) for tag in dict.fromkeys(tags)]
 
 
-def _describe(columns: list[Column] | None, node: Node) -> _Described:
+def _describe(columns: list[Column] | None, node: DbtNode) -> _Described:
     """Documenting a column does not make it exist."""
     tags = as_tags(node.tags)
     if not (columns and node.columns):
@@ -41,11 +43,8 @@ def _describe(columns: list[Column] | None, node: Node) -> _Described:
             data_type = entry.data_type if column.type == UNTYPED else None
             description = entry.description or column.description
             columns[index] = Column(column.name, data_type or column.type, description)
-            if entry.tags or (entry.config and entry.config.tags):
-                tags += as_tags(_column_tags(entry), column.name)
+            configured = entry.config.tags if entry.config else ()
+            if entry.tags or configured:
+                more = (configured,) if isinstance(configured, str) else configured
+                tags += as_tags(entry.tags + more, column.name)
     return columns, tags
-
-
-def _column_tags(column: DocumentedColumn) -> list[str]:
-    configured = column.config.tags if column.config else []
-    return column.tags + ([configured] if isinstance(configured, str) else configured)

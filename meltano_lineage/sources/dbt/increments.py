@@ -7,13 +7,15 @@ import re
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Dataset, Gap
-from meltano_lineage.sources.dbt.artifacts import Node
+from meltano_lineage.sources.dbt.artifacts import DbtNode
 from meltano_lineage.sql import Statement
 
 _READS_ITSELF_ON_INCREMENTS = re.compile(r"is_incremental\(\).*\{\{-?\s*this\s*-?\}\}", re.DOTALL)
 
 
-def as_increment(found: Statement, node: Node, before: Dataset, *, full_refresh: bool) -> Statement:
+def as_increment(
+    found: Statement, node: DbtNode, before: Dataset, *, full_refresh: bool
+) -> Statement:
     """Without the columns that dbt did not add to the table as it was `before`.
 
     A full refresh outside the log cannot be seen, so a column counts once it is documented.
@@ -39,7 +41,7 @@ def as_increment(found: Statement, node: Node, before: Dataset, *, full_refresh:
     return replace(found, output=kept, gaps=[*found.gaps, gap])
 
 
-def _keeps_columns(found: Statement, node: Node, table: Dataset, full_refresh: bool) -> bool:
+def _keeps_columns(found: Statement, node: DbtNode, table: Dataset, full_refresh: bool) -> bool:
     config = node.config
     if config.materialized != "incremental" or config.on_schema_change not in (None, "ignore"):
         return False

@@ -1,6 +1,7 @@
 """Which database a dbt project writes to, named as openlineage-dbt and the loaders name it.
 
-Only the profile's keys that are named here are ever rendered. A new adapter is one row.
+Only the profile's keys that are named here are ever rendered. A new adapter is one row here,
+and its database one row in `core/databases.py`.
 """
 
 from __future__ import annotations
@@ -8,28 +9,26 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct
 
-from meltano_lineage.core import namespaces
+from meltano_lineage.core import databases, namespaces
+from meltano_lineage.core.databases import DatabaseKind
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.debug import debug
 from meltano_lineage.errors import SetupError
 from meltano_lineage.sources.dbt.projects import DbtProject
 
 
 class Location(Struct, frozen=True):
     namespace: str
-    dialect: str
-    ignores_case: bool
-    """In the names of tables, as dbt writes them."""
+    kind: DatabaseKind
     file: Path | None = None
     gap: Gap | None = None
 
     @property
-    def folds_up(self) -> bool:
-        """Whether the database stores in upper case the names that dbt leaves unquoted."""
-        return self.dialect == "snowflake"
+    def ignores_case(self) -> bool:
+        return self.kind.case != "exact"
 
 
 class _Output:
@@ -60,16 +59,8 @@ class _Output:
         return value
 
 
-class _Adapter(NamedTuple):
-    dialect: str
-    namespace: Callable[[_Output], str]
-    ignores_case: bool = True
-
-
 def _server(scheme: str, *host: str) -> Callable[[_Output], str]:
-    return lambda output: namespaces.server(
-        scheme, output(*host or ("host",)), output("port", default="")
-    )
+    return lambda output: namespaces.server(scheme, output(*host), output("port", default=""))
 
 
 def _spark(output: _Output) -> str:
@@ -93,46 +84,39 @@ def _glue(output: _Output) -> str:
     return f"arn:aws:glue:{output('region')}:{account}"
 
 
-_ADAPTERS = {
-    "postgres": _Adapter("postgres", _server("postgres"), ignores_case=False),
-    "redshift": _Adapter("redshift", _server("redshift")),
-    "duckdb": _Adapter("duckdb", lambda output: namespaces.duckdb(_duckdb_path(output))),
-    "snowflake": _Adapter("snowflake", lambda output: namespaces.snowflake(output("account"))),
-    "bigquery": _Adapter("bigquery", lambda _: namespaces.BIGQUERY, ignores_case=False),
-    "clickhouse": _Adapter("clickhouse", _server("clickhouse"), ignores_case=False),
-    "trino": _Adapter("trino", _server("trino")),
-    "presto": _Adapter("presto", _server("presto")),
-    "watsonx_presto": _Adapter("presto", _server("presto")),
-    "sqlserver": _Adapter("tsql", _server("mssql", "server", "host")),
-    "fabric": _Adapter("tsql", _fabric, ignores_case=False),
-    "dremio": _Adapter("dremio", _server("dremio", "software_host")),
-    "databricks": _Adapter("databricks", lambda output: f"databricks://{output('host')}"),
-    "athena": _Adapter(
-        "athena", lambda output: f"awsathena://athena.{output('region_name')}.amazonaws.com"
-    ),
-    "spark": _Adapter("spark", _spark),
-    "glue": _Adapter("spark", _glue),
-    "mysql": _Adapter("mysql", _server("mysql", "server", "host"), ignores_case=False),
+_NAMESPACES: dict[str, Callable[[_Output], str]] = {
+    **{name: _server(name, "host") for name in ("postgres", "redshift", "clickhouse", "trino")},
+    **dict.fromkeys(("presto", "watsonx_presto"), _server("presto", "host")),
+    "sqlserver": _server("mssql", "server", "host"),
+    "mysql": _server("mysql", "server", "host"),
+    "dremio": _server("dremio", "software_host"),
+    "duckdb": lambda output: namespaces.duckdb(_duckdb_path(output)),
+    "snowflake": lambda output: namespaces.snowflake(output("account")),
+    "bigquery": lambda _: namespaces.BIGQUERY,
+    "databricks": lambda output: f"databricks://{output('host')}",
+    "athena": lambda output: f"awsathena://athena.{output('region_name')}.amazonaws.com",
+    "fabric": _fabric,
+    "spark": _spark,
+    "glue": _glue,
 }
-_DIALECTS = {"synapse": "tsql", "greenplum": "postgres", "mariadb": "mysql"}
 
 
-def locate(project: DbtProject, adapter_type: str | None, target: str | None = None) -> Location:
-    """`adapter_type` is the manifest's. Without `target`, the profile's default is meant."""
+def locate(project: DbtProject, adapter: str | None, target: str | None = None) -> Location:
+    """`adapter` is the manifest's. Without `target`, the profile's default is meant."""
     fallback, output = namespaces.safe(project.plugin), _Output(project, target)
-    adapter_type = adapter_type or "unknown"
-    adapter = _ADAPTERS.get(adapter_type)
-    if adapter is None:
+    kind = databases.named(adapter := adapter or "unknown")
+    debug("dbt adapter", plugin=project.plugin, adapter=adapter, database=kind.scheme)
+    if adapter not in _NAMESPACES:
         gap = Gap(
-            f"No rule names the database of dbt's {adapter_type} adapter, so the datasets of "
+            f"No rule names the database of dbt's {adapter} adapter, so the datasets of "
             f"{project.plugin} have fallback names.",
             f"Set `datasets: [{{match: '{fallback}/*', namespace: <namespace>}}]`.",
         )
-        return Location(fallback, _DIALECTS.get(adapter_type, adapter_type), False, gap=gap)
+        return Location(fallback, kind._replace(case="exact"), gap=gap)
     try:
-        namespace = namespaces.safe(adapter.namespace(output))
+        namespace = namespaces.safe(_NAMESPACES[adapter](output))
     except SetupError as error:
         gap = Gap(f"{error.reason} Its datasets have fallback names.", error.fix)
-        return Location(fallback, adapter.dialect, adapter.ignores_case, gap=gap)
-    file = project.working_directory / _duckdb_path(output) if adapter_type == "duckdb" else None
-    return Location(namespace, adapter.dialect, adapter.ignores_case, file and file.resolve())
+        return Location(fallback, kind, gap=gap)
+    file = project.working_directory / _duckdb_path(output) if adapter == "duckdb" else None
+    return Location(namespace, kind, file and file.resolve())

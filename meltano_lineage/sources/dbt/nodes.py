@@ -11,39 +11,28 @@ from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import UsageError
-from meltano_lineage.sources.dbt.artifacts import Manifest, Node
-from meltano_lineage.sources.dbt.documentation import Documentation, as_tags
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
+from meltano_lineage.sources.dbt.documentation import Documenter, as_tags
 from meltano_lineage.sources.dbt.increments import as_increment
-from meltano_lineage.sources.dbt.locations import Location
-from meltano_lineage.sources.dbt.outcomes import Outcome
-from meltano_lineage.sources.dbt.projects import DbtProject
+from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.seeds import seed_header, stored_case
 from meltano_lineage.sources.dbt.snapshots import with_history
-from meltano_lineage.sources.dbt.tables import Renamer, Tables
-from meltano_lineage.sources.dbt.target import relative_path
+from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sql import Analyser, Session, Statement
 
 
 class Describer:
     """Give it the nodes of one command, each after those that it reads."""
 
-    def __init__(
-        self,
-        project: DbtProject,
-        manifest: Manifest,
-        location: Location,
-        analyser: Analyser,
-        renamed: Renamer,
-    ) -> None:
-        self._project, self._manifest = project, manifest
-        self._location, self._analyser = location, analyser
-        self.tables = Tables(analyser.warehouse, location, project.root, renamed)
-        self._documentation = Documentation()
+    def __init__(self, manifest: Manifest, tables: Tables, analyser: Analyser) -> None:
+        self._manifest, self._tables, self._analyser = manifest, tables, analyser
+        self._project, self._location = tables.project, tables.location
+        self._documenter = Documenter()
         self.partial: list[str] = []
         """The nodes so far whose outputs have more columns than are known."""
 
-    def transform(self, outcome: Outcome, verb: str | None) -> Transform:
-        node, tables, document = outcome.node, self.tables, self._documentation.apply
+    def transform(self, outcome: NodeOutcome, verb: str | None) -> Transform:
+        node, tables, document = outcome.node, self._tables, self._documenter.apply
         declared = [(parent, tables.declare(parent)) for parent in self._manifest.parents(node)]
         found = self._seed(node) if node.resource_type == "seed" else self._query(outcome)
         is_built = outcome.status == "success"
@@ -60,7 +49,7 @@ class Describer:
         for parent, table in declared:
             named = tables.unaliased(table)
             inputs[named.name] = document(inputs.get(named.name, named), parent)
-            if parent.resource_type == "source" and (gap := tables.lookalike(table)):
+            if parent.resource_type == "source" and (gap := tables.namespace_gap(table)):
                 gaps.append(gap)
         output = document(tables.unaliased(output), node)
         output.type = "VIEW" if node.config.materialized == "view" else "TABLE"
@@ -80,13 +69,13 @@ class Describer:
             gaps=gaps,
         )
 
-    def _file(self, node: Node) -> Path:
+    def _file(self, node: DbtNode) -> Path:
         folder = self._project.directory
         if node.package_name != (self._manifest.metadata.project_name or self._project.name):
             folder = folder / "dbt_packages" / node.package_name
-        return folder / relative_path(node)
+        return folder / node.file
 
-    def _query(self, outcome: Outcome) -> Statement:
+    def _query(self, outcome: NodeOutcome) -> Statement:
         node, location = outcome.node, self._location
         if node.language == "python":
             return _unknown(
@@ -99,13 +88,13 @@ class Describer:
                 "Put `lineage` right after the dbt command that builds it.",
             )
         # A table with no schema is found by the connection's search path, not beside the model.
-        session = Session(location.dialect, location.namespace, node.database)
-        before = self.tables.declare(node)  # An incremental model reads itself.
+        session = Session(location.kind.dialect, location.namespace, node.database)
+        before = self._tables.declare(node)  # An incremental model reads itself.
         try:
             statements = self._analyser.analyse(outcome.sql, session, node.relation)
         except UsageError:
             return _unknown(
-                f"The SQL of dbt's {location.dialect} adapter cannot be read.",
+                f"The SQL of dbt's {location.kind.dialect} adapter cannot be read.",
                 "Nothing: its models are linked to the datasets that they declare.",
             )
         writers = [s for s in statements if _writes(s, node)] or statements
@@ -114,11 +103,11 @@ class Describer:
         found = writers[-1]
         output = found.output if _writes(found, node) else None
         if output and node.resource_type == "snapshot":
-            output = with_history(output, node.config, upper=location.folds_up)
+            output = with_history(output, node.config, upper=location.kind.case == "upper")
         found = replace(found, output=output, defines_output=found.defines_output and bool(output))
         return as_increment(found, node, before, full_refresh=outcome.full_refresh)
 
-    def _seed(self, node: Node) -> Statement:
+    def _seed(self, node: DbtNode) -> Statement:
         file = self._file(node)
         source = DatasetName(namespaces.FILE, str(file))
         if not (header := seed_header(node, file)):
@@ -128,10 +117,10 @@ class Describer:
                 "Check the header, and load the seed again.",
             )
             return replace(found, inputs=[Dataset(source)])
-        stored = stored_case(node, self._location)
+        stored = stored_case(node, self._location.kind)
         types = node.config.column_types or {}
         output = Dataset(
-            self.tables.name_of(node),
+            self._tables.name_of(node),
             [Column(stored(name), str(types.get(name, UNTYPED))) for name in header],
             {stored(name): [Origin(source, name)] for name in header},
         )
@@ -139,7 +128,7 @@ class Describer:
         return Statement(line=1, sql="", inputs=[read], output=output, defines_output=True)
 
 
-def job_name(node: Node, verb: str | None) -> str:
+def job_name(node: DbtNode, verb: str | None) -> str:
     """As openlineage-dbt spells it."""
     kind, build = node.resource_type, "build" if verb == "build" else None
     name = node.unique_id if kind == "seed" else node.unique_id.partition(".")[2]
@@ -147,7 +136,7 @@ def job_name(node: Node, verb: str | None) -> str:
     return ".".join(filter(None, (node.database, node.schema, name, build, suffix)))
 
 
-def _writes(statement: Statement, node: Node) -> bool:
+def _writes(statement: Statement, node: DbtNode) -> bool:
     output = statement.output
     return output is not None and output.name.name.casefold() == node.relation.casefold()
 

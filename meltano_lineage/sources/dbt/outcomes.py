@@ -9,13 +9,7 @@ from msgspec import Struct
 
 from meltano_lineage.logs.commands import CommandRun, LoggedNode, Status
 from meltano_lineage.logs.lines import utc
-from meltano_lineage.sources.dbt.artifacts import (
-    BUILT_KINDS,
-    Manifest,
-    Node,
-    NodeResult,
-    RunResults,
-)
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, NodeResult, RunResults
 
 # Others, such as `docs generate`, report success for nodes that they only compile.
 WORKING_VERBS = frozenset({"run", "build", "seed", "snapshot", "test", "retry"})
@@ -31,8 +25,8 @@ _STATUSES: dict[str, Status] = {
 }
 
 
-class Outcome(Struct):
-    node: Node
+class NodeOutcome(Struct):
+    node: DbtNode
     status: Status
     started: datetime
     ended: datetime
@@ -56,10 +50,10 @@ class NodeIndex:
 
     def __init__(self, manifest: Manifest) -> None:
         self._by_id = manifest.by_id
-        self._by_name: dict[tuple[str, str], list[Node]] = defaultdict(list)
+        self._by_name: dict[tuple[str, str], list[DbtNode]] = defaultdict(list)
         for node in manifest.by_id.values():
             kind = node.resource_type
-            if kind in BUILT_KINDS and not node.is_ephemeral:
+            if node.is_built and not node.is_ephemeral:
                 for name in {node.relation, f"{node.schema}.{node.table}"}:
                     self._by_name[kind, name].append(node)
             elif kind == "test":
@@ -68,20 +62,20 @@ class NodeIndex:
                 version = "" if node.version is None else f"_v{node.version}"
                 self._by_name["test", f"{node.model}::{node.name}{version}"].append(node)
 
-    def candidates(self, logged: LoggedNode) -> list[Node]:
+    def candidates(self, logged: LoggedNode) -> list[DbtNode]:
         if logged.id:
             return [self._by_id[logged.id]] if logged.id in self._by_id else []
         return self._by_name.get((logged.kind, logged.name), [])
 
     def outcomes(
         self, command: CommandRun, results: RunResults | None
-    ) -> tuple[dict[str, Outcome], int]:
-        """By unique id; and how many nodes of the command the manifest does not single out."""
+    ) -> tuple[dict[str, NodeOutcome], int]:
+        """The outcomes by unique id, and how many logged nodes match no single manifest node."""
         outcomes, unknown = {}, 0
         reported = results.results if results and results.args.which in WORKING_VERBS else []
         for logged in command.nodes.values():
             if len(nodes := self.candidates(logged)) == 1:
-                outcomes[nodes[0].unique_id] = Outcome(
+                outcomes[nodes[0].unique_id] = NodeOutcome(
                     nodes[0], logged.status, logged.started, logged.ended, logged.rows
                 )
             elif not reported:
@@ -94,12 +88,14 @@ class NodeIndex:
         return outcomes, unknown
 
 
-def _reported(node: Node, result: NodeResult, command: CommandRun, full_refresh: bool) -> Outcome:
+def _reported(
+    node: DbtNode, result: NodeResult, command: CommandRun, full_refresh: bool
+) -> NodeOutcome:
     times = [utc(t) for step in result.timing for t in (step.started_at, step.completed_at) if t]
     response = result.adapter_response
     # Snowflake answers a CREATE with SUCCESS, and counts that answer as the one row.
     counted = isinstance(response.rows_affected, int) and response.code != "SUCCESS"
-    return Outcome(
+    return NodeOutcome(
         node,
         _STATUSES[result.status],
         min(times, default=command.ended),

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from meltano_lineage.core.text import has_jinja
 from meltano_lineage.project import Plugin, Project
 from meltano_lineage.project.documents import read_yaml
-from meltano_lineage.sources.dbt.templates import render
 
 PROJECT_FILE = "dbt_project.yml"
 PROFILES_FILE = "profiles.yml"
@@ -72,6 +73,17 @@ class DbtProject:
     def _document(self) -> dict[str, Any]:
         file = self.directory / PROJECT_FILE
         return read_yaml(file, _YAML_1_1) if file.is_file() else {}
+
+
+def render(template: str, **functions: Callable[..., object]) -> str | None:
+    """Without dbt. None if the template needs more than `functions`, or one of them raises."""
+    if not has_jinja(template):
+        return template
+    from meltano_lineage.core import templates
+
+    with suppress(templates.RenderError):
+        return templates.render(template, functions)
+    return None
 
 
 def find_projects(project: Project, environment: str | None) -> list[DbtProject]:

@@ -8,11 +8,11 @@ import io
 from collections.abc import Callable
 from pathlib import Path
 
-from meltano_lineage.sources.dbt.artifacts import Checksum, Node
-from meltano_lineage.sources.dbt.locations import Location
+from meltano_lineage.core.databases import DatabaseKind
+from meltano_lineage.sources.dbt.artifacts import Checksum, DbtNode
 
 
-def seed_header(node: Node, file: Path) -> list[str] | None:
+def seed_header(node: DbtNode, file: Path) -> list[str] | None:
     """None if the file cannot be read, or is no longer the one that dbt loaded."""
     try:
         with file.open("rb") as stream:
@@ -28,12 +28,12 @@ def seed_header(node: Node, file: Path) -> list[str] | None:
     return header if all(header) and len(set(header)) == len(header) else None
 
 
-def stored_case(node: Node, location: Location) -> Callable[[str], str]:
+def stored_case(node: DbtNode, kind: DatabaseKind) -> Callable[[str], str]:
     """dbt quotes a seed's columns, except in Snowflake or where it is told not to."""
     quoted = node.config.quote_columns
-    if location.folds_up and not quoted:
+    if kind.case == "upper" and not quoted:
         return str.upper
-    if location.dialect == "redshift" or (location.dialect == "postgres" and quoted is False):
+    if kind.dialect == "redshift" or (kind.dialect == "postgres" and quoted is False):
         return str.lower
     return str
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import DIRECT_KINDS, Column, Dataset, Kind, Origin
-from meltano_lineage.sources.dbt.artifacts import Config
+from meltano_lineage.sources.dbt.artifacts import NodeConfig
 
 
-def with_history(table: Dataset, config: Config, *, upper: bool) -> Dataset:
+def with_history(table: Dataset, config: NodeConfig, *, upper: bool) -> Dataset:
     """A key or time that is an expression, not a column, gives these columns no origin."""
     by_name = {name.casefold(): origins for name, origins in table.origins.items()}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -11,33 +10,39 @@ from msgspec.structs import replace
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.warehouse import Warehouse
-from meltano_lineage.sources.dbt.artifacts import Node
+from meltano_lineage.settings import Settings
+from meltano_lineage.settings.naming import name_table
+from meltano_lineage.sources.dbt.artifacts import DbtNode
 from meltano_lineage.sources.dbt.locations import Location
+from meltano_lineage.sources.dbt.projects import DbtProject
 
 _DUCKDB = "duckdb://"
-Renamer = Callable[[DatasetName, bool], DatasetName]
-"""A name after the user's overrides: `datasets`, and if asked the dbt plugin's own."""
 
 
 class Tables:
     def __init__(
-        self, warehouse: Warehouse, location: Location, root: Path, renamed: Renamer
+        self, warehouse: Warehouse, location: Location, project: DbtProject, settings: Settings
     ) -> None:
-        self._warehouse, self._location, self._renamed = warehouse, location, renamed
+        self.location, self.project = location, project
+        self._warehouse, self._settings = warehouse, settings
         self._aliases: dict[DatasetName, DatasetName] = {}
         if location.file:
-            self._borrow_from_same_file(location.file, root)
+            self._alias_same_file(location.file)
 
-    def name_of(self, node: Node) -> DatasetName:
+    def final_name(self, table: DatasetName) -> DatasetName:
+        """After the user's overrides: `datasets`, and the dbt plugin's own."""
+        return name_table(self._settings, self.project.plugin, table)
+
+    def name_of(self, node: DbtNode) -> DatasetName:
         """openlineage-dbt's name."""
-        return DatasetName(self._location.namespace, node.relation)
+        return DatasetName(self.location.namespace, node.relation)
 
-    def declare(self, node: Node) -> Dataset:
+    def declare(self, node: DbtNode) -> Dataset:
         """The table as SQL finds it. From here on its spelling is known, if not its columns."""
         name = self.name_of(node)
-        table = self._warehouse.find(name, ignore_case=self._location.ignores_case)
+        table = self._warehouse.find(name, ignore_case=self.location.ignores_case)
         if node.resource_type == "source" and not (table and table.columns):
-            loaded = self._by_final_name.find(self._renamed(name, True))
+            loaded = self._by_final_name.find(self.final_name(name))
             if loaded:
                 self._warehouse.add(table := Dataset(table.name if table else name, loaded.columns))
         if table is None:
@@ -49,7 +54,7 @@ class Tables:
         self._warehouse.add(table)
 
     def unaliased(self, dataset: Dataset) -> Dataset:
-        """Without aliases, in its own name and its origins."""
+        """With each alias, in its name and its origins, replaced by the loader's name."""
         if not (names := self._aliases):
             return dataset
 
@@ -63,49 +68,38 @@ class Tables:
             row_origins=respelled(dataset.row_origins),
         )
 
-    def lookalike(self, source: Dataset) -> Gap | None:
-        """A source that nothing loads here, though a table of its name is known elsewhere."""
-        name = source.name
-        other = self._elsewhere.get(name.name.casefold()) if source.columns is None else None
-        if other is None or name in self._aliases:
+    def namespace_gap(self, source: Dataset) -> Gap | None:
+        """For a source that nothing loads here."""
+        if source.columns is not None or source.name in self._aliases:
             return None
-        return Gap(
-            f"dbt reads {name.name} in {name.namespace}, but it is loaded in {other.namespace}.",
-            "If those are one database, spell it alike in the profile and the loader, or set "
-            f"`datasets: [{{match: '{name.namespace}/*', namespace: '{other.namespace}'}}]`.",
-        )
+
+        def fix(other: str) -> str:
+            override = f"{{match: '{source.name.namespace}/*', namespace: '{other}'}}"
+            return f"spell it alike in the profile and the loader, or set `datasets: [{override}]`."
+
+        return self._warehouse.namespace_gap("dbt", source.name, fix)
 
     @cached_property
     def _by_final_name(self) -> Warehouse:
         """An override that gives a loaded table and a source one name makes them one table."""
         tables = filter(None, map(self._warehouse.find, self._warehouse.names()))
         return Warehouse(
-            Dataset(self._renamed(table.name, False), table.columns)
+            Dataset(name_table(self._settings, None, table.name), table.columns)
             for table in tables
             if table.columns
         )
 
-    @cached_property
-    def _elsewhere(self) -> dict[str, DatasetName]:
-        here = self._location.namespace
-        return {n.name.casefold(): n for n in self._warehouse.names() if n.namespace != here}
-
-    def _borrow_from_same_file(self, file: Path, root: Path) -> None:
-        """SQL is resolved in one namespace, so these tables are made known in dbt's too."""
-        here, names = self._location.namespace, self._warehouse.names()
-        spellings = {
+    def _alias_same_file(self, file: Path) -> None:
+        """A loader may reach dbt's DuckDB file by another path. SQL must find its tables here."""
+        here, root = self.location.namespace, self.project.root
+        same = {
             namespace
-            for namespace in {name.namespace for name in names} - {here}
+            for namespace in self._warehouse.namespaces - {here}
             if namespace.startswith(_DUCKDB)
             and namespaces.duckdb(str((root / namespace.removeprefix(_DUCKDB)).resolve()))
             == namespaces.duckdb(str(file))
         }
-        for name in names:
-            if name.namespace in spellings and (table := self._warehouse.find(name)):
-                self._alias(table, DatasetName(here, name.name))
-
-    def _alias(self, table: Dataset, alias: DatasetName) -> None:
-        """Let SQL find a table under another name."""
-        if alias != table.name:
-            self._warehouse.add(Dataset(alias, table.columns))
-            self._aliases[alias] = table.name
+        for name in self._warehouse.names():
+            if name.namespace in same and (table := self._warehouse.find(name)):
+                self._warehouse.add(Dataset(alias := DatasetName(here, name.name), table.columns))
+                self._aliases[alias] = table.name

@@ -1,4 +1,4 @@
-"""dbt's target folder, and which command each thing in it can speak for.
+"""dbt's target folder, and which command left each thing in it.
 
 Every command overwrites the manifest and the results, and `compiled/` keeps the SQL of the last
 command that compiled each model. File times prove nothing here: a copy changes them.
@@ -10,25 +10,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from operator import attrgetter
+from pathlib import Path
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.project.documents import read_text
-from meltano_lineage.sources.dbt.artifacts import (
-    BUILT_KINDS,
-    Manifest,
-    Metadata,
-    Node,
-    RunResults,
-    read_manifest,
-    read_results,
-)
-from meltano_lineage.sources.dbt.outcomes import NodeIndex, Outcome
-from meltano_lineage.sources.dbt.templates import render
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, RunResults, read_artifact
+from meltano_lineage.sources.dbt.outcomes import NodeIndex, NodeOutcome
+from meltano_lineage.sources.dbt.projects import render
 
 _START_UP = timedelta(minutes=2)
+_RUN_KEY = attrgetter("meltano_run_id", "environment", "plugin")
 
 
 class Target:
@@ -36,51 +31,52 @@ class Target:
 
     def __init__(self, path: Path, commands: Sequence[CommandRun]) -> None:
         self.path, self._commands = path, commands
-        self.manifest = read_manifest(path)
-        self._results = read_results(path)
-        self._author = self._author_of(self.manifest.metadata) if self.manifest else None
-        self._reporter = self._author_of(self._results.metadata) if self._results else None
+        self.manifest = read_artifact(path / "manifest.json", Manifest)
+        self._results = read_artifact(path / "run_results.json", RunResults)
+        self._manifest_writer = self.manifest and self._writer_of(self.manifest)
+        self._results_writer = self._results and self._writer_of(self._results)
 
     def results_of(self, command: CommandRun) -> RunResults | None:
-        return self._results if command is self._reporter else None
+        return self._results if command is self._results_writer else None
 
-    def outcomes(self, command: CommandRun) -> tuple[list[Outcome], bool]:
-        """What the command did, as far as the folder proves it, and whether that is all."""
-        author = self._author
-        if not author or not (command is author or command.ended <= author.started):
-            return [], False
-        found, unknown = self._index.outcomes(command, self.results_of(command))
-        kept = [outcome for outcome in found.values() if self._stands(outcome.node, command)]
-        for outcome in kept:
-            if outcome.node.resource_type in ("model", "snapshot") and not outcome.sql:
-                outcome.sql = self._sql(outcome, is_own=command is author)
-        is_silent = not found and not self.results_of(command) and not command.invocations
-        is_stale = not found and command is not author and command.result != "COMPLETE"
-        return kept, len(kept) == len(found) and not (unknown or is_silent or is_stale)
-
-    def lost(self, command: CommandRun) -> list[Node]:
-        """What the command built from SQL that the folder no longer has."""
+    def outcomes(self, command: CommandRun) -> tuple[list[NodeOutcome], list[DbtNode], bool]:
+        """Its proven outcomes, what it built from SQL that is gone, and whether all is proven."""
         if not self.manifest:
-            return []
-        found = self._index.outcomes(command, self.results_of(command))[0].values()
-        built = (o.node for o in found if o.node.resource_type in BUILT_KINDS)
-        return [node for node in built if not self._stands(node, command)]
+            return [], [], False
+        writer, results = self._manifest_writer, self.results_of(command)
+        found, unknown = self._index.outcomes(command, results)
+        proven = {i: each for i, each in found.items() if self._is_as_run(each.node, command)}
+        lost = [o.node for i, o in found.items() if i not in proven and o.node.is_built]
+        if not writer or not (command is writer or command.ended <= writer.started):
+            why = "it is older than the command" if writer else "no command in the log wrote it"
+            debug("dbt manifest not used", command=command.id, why=why)
+            return [], lost, False
+        for node in lost:
+            debug("dbt node parsed or built again since", command=command.id, node=node.unique_id)
+        for outcome in proven.values():
+            if outcome.node.resource_type in ("model", "snapshot") and not outcome.sql:
+                outcome.sql = self._sql(outcome, is_own=command is writer)
+        is_silent = not found and not results and not command.invocations
+        is_stale = not found and command is not writer and command.result != "COMPLETE"
+        is_whole = len(proven) == len(found) and not (unknown or is_silent or is_stale)
+        return list(proven.values()), lost, is_whole
 
-    def _author_of(self, metadata: Metadata) -> CommandRun | None:
+    def _writer_of(self, artifact: Manifest | RunResults) -> CommandRun | None:
+        metadata = artifact.metadata
         written = utc(metadata.generated_at)
         running = [c for c in self._commands if c.started <= written <= c.ended]
         named = [c for c in self._commands if c.invocation_id == (metadata.invocation_id or "")]
         # A block of several invocations has logged only the id of its last.
-        authors = named or [c for c in running if not c.invocation_id or c.invocations > 1]
-        return authors[0] if len(authors) == 1 else None
+        writers = named or [c for c in running if not c.invocation_id or c.invocations > 1]
+        return writers[0] if len(writers) == 1 else None
 
-    def _stands(self, node: Node, command: CommandRun) -> bool:
-        """Whether the manifest's node is the one that the command ran, and built last."""
-        is_built = node.resource_type in BUILT_KINDS  # A test's result needs no SQL.
-        if is_built and self._last_to_run.get(node.unique_id, command) is not command:
+    def _is_as_run(self, node: DbtNode, command: CommandRun) -> bool:
+        """Whether the manifest has the node as the command ran it, and nothing rebuilt it since."""
+        # A test's result needs no SQL, so it holds even if the test ran again.
+        if node.is_built and self._last_to_run.get(node.unique_id, command) is not command:
             return False
         parsed_before = node.created_at and node.created_at <= command.ended.timestamp()
-        return bool(parsed_before) or command.id in self._author_and_kin
+        return bool(parsed_before) or command.id in self._same_meltano_run
 
     @cached_property
     def _last_to_run(self) -> dict[str, CommandRun]:
@@ -94,62 +90,49 @@ class Target:
         return last
 
     @cached_property
-    def _author_and_kin(self) -> set[str]:
-        """The blocks of the author's plugin that led up to it in one `meltano run`."""
-        if not (later := self._author):
+    def _same_meltano_run(self) -> set[str]:
+        """The manifest's writer, and its plugin's blocks just before it in one `meltano run`."""
+        if not (later := self._manifest_writer):
             return set()
-        kin, plugin = {later.id}, later.plugin
+        ids = {later.id}
         for command in reversed([c for c in self._commands if c.ended <= later.started]):
             in_sequence = later.is_sequel and later.started - command.ended < _START_UP
-            if _run_of(command) != _run_of(later) or not (command.meltano_run_id or in_sequence):
+            if _RUN_KEY(command) != _RUN_KEY(later) or not (command.meltano_run_id or in_sequence):
                 break
-            if command.plugin != plugin:
-                break
-            kin.add(command.id)
+            ids.add(command.id)
             later = command
-        return kin
+        return ids
 
     @cached_property
     def _index(self) -> NodeIndex:
         assert self.manifest
         return NodeIndex(self.manifest)
 
-    def _sql(self, outcome: Outcome, *, is_own: bool) -> str | None:
+    def _sql(self, outcome: NodeOutcome, *, is_own: bool) -> str | None:
         node = outcome.node
-        if is_own and node.compiled_code:
-            return node.compiled_code
         if outcome.status != "success":  # It may not have compiled, which leaves older SQL.
-            return None
+            return (node.compiled_code or None) if is_own else None
         if node.compiled_code:
             return node.compiled_code
         if node.resource_type == "snapshot" and self.manifest:  # dbt writes no file for these.
             return _render_snapshot(node, self.manifest)
         with suppress(SetupError):
-            return read_text(self.path / "compiled" / node.package_name / relative_path(node))
+            return read_text(self.path / "compiled" / node.package_name / node.file)
         return None
 
 
-def relative_path(node: Node) -> str:
-    """A node's file in its package. On Windows, dbt writes backslashes."""
-    return PureWindowsPath(node.original_file_path).as_posix()
-
-
-def _run_of(command: CommandRun) -> tuple[str | None, str | None]:
-    return command.meltano_run_id, command.environment
-
-
-def _render_snapshot(node: Node, manifest: Manifest) -> str | None:
+def _render_snapshot(node: DbtNode, manifest: Manifest) -> str | None:
     """Most snapshots use no Jinja but `config`, `ref` and `source`."""
     parents = [manifest.by_id[i] for i in node.depends_on.nodes if i in manifest.by_id]
 
-    def only(nodes: list[Node]) -> str:
+    def only(nodes: list[DbtNode]) -> str:
         [relation] = {parent.relation_name for parent in nodes}
         if relation is None:
             raise LookupError
         return relation
 
     def ref(*names: str, **_version: object) -> str:
-        return only([p for p in parents if p.resource_type in BUILT_KINDS and p.name == names[-1]])
+        return only([p for p in parents if p.is_built and p.name == names[-1]])
 
     def source(source_name: str, name: str) -> str:
         return only([p for p in parents if (p.source_name, p.name) == (source_name, name)])

@@ -10,7 +10,9 @@ from typing import Any
 
 import fsspec
 
+from meltano_lineage.core import databases
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.debug import debug
 from meltano_lineage.core.files import public_name, reading
 from meltano_lineage.core.text import has_jinja
 from meltano_lineage.core.transforms import Transform
@@ -21,10 +23,8 @@ from meltano_lineage.settings.utility import SqlFolder
 from meltano_lineage.sources.sql_files.scripts import Script, analyse_scripts, read_sql, unreadable
 from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.sql.dialects import rules_for
-from meltano_lineage.sql.model import Session
+from meltano_lineage.sql.model import IGNORED, Session
 from meltano_lineage.sql.names import stored_name, target_name
-
-_SCHEMES = {"tsql": "mssql"}
 
 
 def read_folders(folders: Sequence[SqlFolder], root: Path, analyser: Analyser) -> list[Transform]:
@@ -32,8 +32,10 @@ def read_folders(folders: Sequence[SqlFolder], root: Path, analyser: Analyser) -
     failed = []
     for folder in folders:
         session = _session(folder, analyser.warehouse)
+        debug("SQL folder", path=public_name(folder.path), dialect=session.dialect)
         for name, text in _files(folder, root):
             path = f"{public_name(folder.path).rstrip('/')}/{name}".removeprefix("./")
+            debug("SQL file read", path=path)
             try:
                 if isinstance(text, SetupError):
                     raise text
@@ -46,21 +48,23 @@ def read_folders(folders: Sequence[SqlFolder], root: Path, analyser: Analyser) -
 def _session(folder: SqlFolder, warehouse: Warehouse) -> Session:
     """Unless the setting says otherwise, SQL runs where the project's tables of its dialect are."""
     dialect = rules_for(folder.dialect).name
-    scheme = _SCHEMES.get(dialect, dialect)
-    known = [name for name in warehouse.names() if name.namespace.partition(":")[0] == scheme]
-    named = folder.namespace and public_name(folder.namespace)
-    namespaces = {named} if named else {name.namespace for name in known}
+    kind = databases.named(dialect)
+    kinds = {namespace: databases.of_namespace(namespace) for namespace in warehouse.namespaces}
+    # T-SQL means SQL Server, or Fabric in a project that has no SQL Server.
+    found = {n for n, other in kinds.items() if other == kind}
+    found = found or {n for n, other in kinds.items() if other.dialect == dialect}
+    namespaces = {public_name(folder.namespace)} if folder.namespace else found
     if len(namespaces) != 1:
+        example = min(namespaces, default=f"{kind.scheme}://host:port")
         raise SetupError(
             f"It is not known where the SQL in {public_name(folder.path)} runs.",
-            f"Give its `namespace`, such as {min(namespaces, default=f'{scheme}://host:port')}.",
+            f"Give its `namespace`, such as {example}.",
         )
     [namespace] = namespaces
-    databases = {
-        n.name.split(".")[0] for n in known if n.namespace == namespace and n.name.count(".") == 2
-    }
-    database = folder.database or (databases.pop() if len(databases) == 1 else None)
-    if folder.database and dialect == "snowflake":  # Others take it from the connection, as typed.
+    tables = (table.name for table in warehouse.names() if table.namespace in found & namespaces)
+    in_use = {name.split(".")[0] for name in tables if name.count(".") == 2}
+    database = folder.database or (in_use.pop() if len(in_use) == 1 else None)
+    if folder.database and kind.case == "upper":  # Others take it from the connection, as typed.
         database = stored_name(folder.database, dialect)
     schema = folder.schema and stored_name(folder.schema, dialect)
     return Session(dialect, namespace, database, schema)
@@ -105,11 +109,14 @@ def _scripts(
     def rendered(template: str, parameters: dict[str, Any]) -> str:
         if not has_jinja(template):
             return template
-        from meltano_lineage.sources.sql_files.templates import RenderError, render
+        from meltano_lineage.core import templates
 
+        ignored = dict.fromkeys(folder.ignore_parameters, templates.Placeholder(name=IGNORED))
         try:
-            return render(template, parameters, folder.ignore_parameters)
-        except RenderError as error:
+            return templates.render(template, ignored | parameters)
+        except templates.RenderError as error:
+            if not error.parsed and "{%" not in template and "'{{" in template:
+                return template  # PostgreSQL's nested array literal
             needed = dict.fromkeys(error.missing, "...")
             advice = f"{fix(parameters=needed)}, or use `ignore_parameters`."
             raise SetupError(

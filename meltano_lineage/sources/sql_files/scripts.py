@@ -16,7 +16,7 @@ from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.documents import convert, read_yaml
 from meltano_lineage.sql.cache import Analyser
-from meltano_lineage.sql.model import IGNORED, Session, Statement
+from meltano_lineage.sql.model import Session, Statement, has_ignored
 
 MAX_SQL_BYTES = 32 * 2**20
 
@@ -55,7 +55,7 @@ def read_schema(path: Path, namespace: str) -> list[Dataset]:
 
 
 def unreadable(path: str, gap: Gap) -> Transform:
-    """A job that only carries the reason why a file has none."""
+    """A job with no datasets, to hold the gap of a file that cannot be analysed."""
     return Transform(
         name=_job_name(path), integration="SQL", kind="QUERY", location=path, gaps=[gap]
     )
@@ -82,7 +82,7 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
 
     sketches = [analyser.sketch(script.text, script.session, script.target) for script in scripts]
     writes = [(s, index) for index, statements in enumerate(sketches) for s in statements]
-    # Of the files that write a table, the one that creates it has the last word.
+    # Of the files that write a table, the one that creates it comes first.
     definers = {
         key(statement.output): index
         for statement, index in sorted(writes, key=lambda write: _creates(write[0]))
@@ -101,8 +101,8 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
         try:
             return (scripts[index] for index in list(TopologicalSorter(needs).static_order()))
         except CycleError as error:
-            needed, needy = error.args[1][:2]
-            needs[needy].discard(needed)
+            needed, reader = error.args[1][:2]
+            needs[reader].discard(needed)
 
 
 def _creates(statement: Statement) -> bool:
@@ -120,16 +120,16 @@ def _transform(script: Script, statement: Statement) -> Transform:
     if statement.is_query and statement.output is None:
         gaps.append(Gap(f"{location} is a query with no target.", script.target_fix))
     tables = [*statement.inputs, *filter(None, [statement.output])]
-    if any(_is_ignored(table.name.name) for table in tables):
+    if any(has_ignored(table.name.name) for table in tables):
         gaps.append(
             Gap(f"{location} has an ignored parameter in a table's name.", "Give it a value.")
         )
-    inputs, outputs = _real(statement.inputs), _real(tables[len(statement.inputs) :])
+    outputs = _without_ignored([statement.output] if statement.output else [])
     return Transform(
         name=_job_name(script.path, *outputs),
         integration="SQL",
         kind="QUERY",
-        inputs=inputs,
+        inputs=_without_ignored(statement.inputs),
         outputs=[replace(output, tags=script.tags) for output in outputs],
         sql=statement.sql,
         tags=script.tags,
@@ -139,23 +139,19 @@ def _transform(script: Script, statement: Statement) -> Transform:
     )
 
 
-def _is_ignored(name: str) -> bool:
-    return IGNORED in name.lower()
-
-
-def _real(tables: list[Dataset]) -> list[Dataset]:
+def _without_ignored(tables: list[Dataset]) -> list[Dataset]:
     """Without the tables and columns that are named by an ignored parameter."""
 
-    def real(origins: list[Origin]) -> list[Origin]:
-        return [o for o in origins if not _is_ignored(f"{o.dataset.name} {o.column}")]
+    def kept(origins: list[Origin]) -> list[Origin]:
+        return [o for o in origins if not has_ignored(f"{o.dataset.name} {o.column}")]
 
     return [
         replace(
             table,
-            columns=table.columns and [c for c in table.columns if not _is_ignored(c.name)],
-            origins={name: real(of) for name, of in table.origins.items() if not _is_ignored(name)},
-            row_origins=real(table.row_origins),
+            columns=table.columns and [c for c in table.columns if not has_ignored(c.name)],
+            origins={name: kept(of) for name, of in table.origins.items() if not has_ignored(name)},
+            row_origins=kept(table.row_origins),
         )
         for table in tables
-        if not _is_ignored(table.name.name)
+        if not has_ignored(table.name.name)
     ]

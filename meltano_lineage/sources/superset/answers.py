@@ -61,14 +61,14 @@ class SavedMetric(Struct):
     expression: str
 
 
-class Database(Reference):
+class DatabaseReference(Reference):
     database_name: str
 
 
 class DatasetDetail(Struct):
     id: int
     table_name: str
-    database: Database
+    database: DatabaseReference
     columns: list[DatasetColumn]
     metrics: list[SavedMetric]
     sql: str | None = None

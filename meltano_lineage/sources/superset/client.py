@@ -69,7 +69,7 @@ class Client:
         self._session, self._settings = session, settings
         self.url = _PAGE.sub("", public_name(url.strip())).rstrip("/")
         """Without credentials."""
-        self._patience = settings.timeout
+        self._timeout = settings.timeout
         """Short until the first answer, so that a server that hangs costs little."""
         self._access, self._refresh = settings.superset_token, settings.superset_token
         self._csrf: str | None = None
@@ -153,18 +153,18 @@ class Client:
                 request.headers["Authorization"] = f"Bearer {token.strip()}"
             return request
 
-        url, timeout = f"{self.url}/api/v1{path}", (_CONNECT_SECONDS, self._patience)
+        url, timeout = f"{self.url}/api/v1{path}", (_CONNECT_SECONDS, self._timeout)
         try:
             response = self._session.request(
                 method, url, auth=bearer, timeout=timeout, allow_redirects=False, **options
             )
         except requests.ReadTimeout:
-            reason = f"Superset at {self.url} gave no answer in {self._patience:g} s."
-            raise SupersetError(reason, "Check that it is well, or raise `timeout`.") from None
+            reason = f"Superset at {self.url} gave no answer in {self._timeout:g} s."
+            raise SupersetError(reason, "Check that it is healthy, or raise `timeout`.") from None
         except (requests.RequestException, ValueError) as error:
             reason = f"Superset at {self.url} cannot be reached ({type(error).__name__})."
             raise SupersetError(reason, "Check that it is up, and its `url`.") from None
-        self._patience = max(self._patience, _ANSWER_SECONDS)
+        self._timeout = max(self._timeout, _ANSWER_SECONDS)
         try:
             answer = response.json()
         except ValueError:
@@ -175,7 +175,7 @@ class Client:
         if status == 422 and isinstance(answer, dict) and "msg" in answer:
             status = 401  # a malformed token, or a refresh token in place of an access token
         fixes = {401: "Check the user and password.", 403: "Give the user that right."}
-        what = f"{response.status_code} to {method} {path}{_said(answer)}"
+        what = f"{response.status_code} to {method} {path}{_rejected_fields(answer)}"
         raise SupersetError(
             f"Superset at {self.url} answered {what}.",
             fixes.get(status, "Check its `url` and its log."),
@@ -183,7 +183,7 @@ class Client:
         )
 
 
-def _said(answer: object) -> str:
-    """The names of the fields that it objects to. Its sentences can quote a connection."""
+def _rejected_fields(answer: object) -> str:
+    """Only their names: Superset's own sentences can quote a connection."""
     message = answer.get("message") if isinstance(answer, dict) else None
     return f", about {', '.join(map(str, message))}" if isinstance(message, dict) else ""

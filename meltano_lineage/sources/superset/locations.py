@@ -1,17 +1,16 @@
-"""Which of our tables a Superset dataset stands for. A new kind of database is one row."""
+"""Which of the project's tables a Superset dataset is."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache
 from pathlib import PurePosixPath
-from typing import NamedTuple
 from urllib.parse import unquote
 
-from meltano_lineage.core import namespaces
+from meltano_lineage.core import databases, namespaces
 from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.core.debug import debug
 from meltano_lineage.core.namespaces import Url
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.settings.utility import SupersetServer
@@ -19,64 +18,31 @@ from meltano_lineage.sources.superset.client import Client, Json
 from meltano_lineage.sql.dialects import Rules, rules_for
 from meltano_lineage.sql.model import Session
 
-
-def _database_and_schema(url: Url) -> list[str]:
-    return unquote(url.path).split("/")[1:3]
-
-
-class _Backend(NamedTuple):
-    dialect: str
-    namespace: Callable[[Url], str | None]
-    default_schema: str | None = None
-    defaults: Callable[[Url], list[str]] = _database_and_schema
-
-
-def _server(scheme: str) -> Callable[[Url], str | None]:
-    return lambda url: url.host and namespaces.server(scheme, url.host, url.port)
-
-
-def _host(scheme: str) -> Callable[[Url], str | None]:
-    return lambda url: url.host and namespaces.server(scheme, url.host)
-
-
-def _file(url: Url) -> str:
-    return url.path.removeprefix("/")
-
-
-_BACKENDS = {
-    "postgres": _Backend("postgres", _server("postgres"), "public"),
-    "redshift": _Backend("redshift", _server("redshift"), "public"),
-    "mysql": _Backend("mysql", _server("mysql")),
-    "mssql": _Backend("tsql", _server("mssql"), "dbo"),
-    "oracle": _Backend("oracle", _server("oracle"), defaults=lambda _: []),
-    "clickhouse": _Backend("clickhouse", _server("clickhouse")),
-    "trino": _Backend("trino", _server("trino")),
-    "presto": _Backend("presto", _server("presto")),
-    "databricks": _Backend("databricks", _host("databricks"), defaults=lambda _: []),
-    "awsathena": _Backend(
-        "athena", _host("awsathena"), defaults=lambda url: ["awsdatacatalog", _file(url)]
-    ),
-    "snowflake": _Backend(
-        "snowflake",
-        lambda url: namespaces.snowflake(url.host.removesuffix(".snowflakecomputing.com")),
-        "PUBLIC",
-    ),
-    "bigquery": _Backend(
-        "bigquery", lambda _: namespaces.BIGQUERY, defaults=lambda url: [url.host, _file(url)]
-    ),
-    "duckdb": _Backend(
-        "duckdb",
-        lambda url: _file(url) and namespaces.duckdb(_file(url)),
-        "main",
-        lambda url: [PurePosixPath(_file(url).removeprefix("md:")).stem],
-    ),
-    "sqlite": _Backend(
-        "sqlite", lambda url: namespaces.safe(f"sqlite://{_file(url)}"), defaults=lambda _: []
-    ),
+_SUPPORTED = {
+    *("postgres", "redshift", "mysql", "mssql", "oracle", "clickhouse", "trino", "presto"),
+    *("databricks", "awsathena", "snowflake", "bigquery", "duckdb", "sqlite"),
 }
-_OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "clickhousedb": "clickhouse"}
-_UNKNOWN = _Backend("duckdb", lambda _: None, defaults=lambda _: [])
+_UNKNOWN = databases.DatabaseKind("", "duckdb")
 """DuckDB's dialect is close to the standard, and keeps names as they are spelled."""
+
+
+def _read_url(scheme: str, url: Url) -> tuple[str, list[str]]:
+    """A connection's namespace, which is empty if not known, and its database and schema."""
+    path, parts = url.path.removeprefix("/"), unquote(url.path).split("/")[1:3]
+    port = None if scheme in {"databricks", "awsathena"} else url.port
+    server = url.host and namespaces.server(scheme, url.host, port)
+    match scheme:
+        case "snowflake":
+            return namespaces.snowflake(url.host.removesuffix(".snowflakecomputing.com")), parts
+        case "bigquery":
+            return namespaces.BIGQUERY, [url.host, path]
+        case "duckdb":
+            return path and namespaces.duckdb(path), [PurePosixPath(path.removeprefix("md:")).stem]
+        case "sqlite":
+            return namespaces.safe(f"sqlite://{path}"), []
+        case "awsathena":
+            return server, ["awsdatacatalog", path]
+    return server, [] if scheme in {"oracle", "databricks"} else parts
 
 
 @dataclass(frozen=True)
@@ -113,69 +79,56 @@ class Locator:
         if dataset.get("sql") or place.gap:
             return None
         session = place.session
-        parts = [*_qualifiers(session), place.stored(dataset["table_name"])]
-        name = DatasetName(session.namespace, ".".join(filter(None, parts)))
-        known = self._warehouse.find(name, ignore_case=place.rules.tables_ignore_case)
-        return known.name if known else name
+        name = databases.dotted(*_qualifiers(session), place.stored(dataset["table_name"]))
+        table = DatasetName(session.namespace, name)
+        known = self._warehouse.find(table, ignore_case=place.rules.tables_ignore_case)
+        return known.name if known else table
 
     def place_of(self, dataset: Json) -> Place:
         label = dataset["database"]["database_name"]
         rules = self._server.databases
         rule = next((rule for rule in rules if matches(label, rule.match)), None)
         url = self._connection(dataset["database"]["id"])
-        kind = url.scheme if url else dataset["database"].get("backend")
-        kind = (kind or (rule.namespace if rule else "")).partition(":")[0].partition("+")[0]
-        backend = _BACKENDS.get(_OTHER_NAMES.get(kind, kind), _UNKNOWN)
-        namespace = namespaces.safe(rule.namespace) if rule else url and backend.namespace(url)
-        if namespace and backend.dialect not in {"duckdb", "sqlite"}:
+        driver = url.scheme if url else dataset["database"].get("backend")
+        driver = (driver or (rule.namespace if rule else "")).partition(":")[0].partition("+")[0]
+        kind = known if (known := databases.named(driver)).scheme in _SUPPORTED else _UNKNOWN
+        debug("Superset database", name=label, database=kind.scheme, has_rule=bool(rule))
+        namespace, defaults = _read_url(kind.scheme, url) if url and kind.scheme else ("", [])
+        namespace = namespaces.safe(rule.namespace) if rule else namespace
+        if namespace and kind.dialect not in {"duckdb", "sqlite"}:
             namespace = self._as_the_project_spells(namespace)
 
-        database, schema, *_ = *(backend.defaults(url) if url else []), "", ""
+        database, schema, *_ = *defaults, "", ""
         database = dataset.get("catalog") or (rule and rule.database) or database
-        schema = dataset.get("schema") or schema or backend.default_schema or ""
-        if backend.dialect == "sqlite":
+        schema = dataset.get("schema") or schema or kind.default_schema or ""
+        if kind.dialect == "sqlite":
             database = schema = ""
-        elif backend.dialect == "duckdb" and "." in schema:  # Its driver lists `database.schema`.
+        elif kind.dialect == "duckdb" and "." in schema:  # Its driver lists `database.schema`.
             database, _, schema = schema.replace('"', "").rpartition(".")
-        spelt = (_stored(part, rules_for(backend.dialect)) or None for part in (database, schema))
-        session = Session(backend.dialect, namespace or "", *spelt)
+        spelt = (_stored(part, rules_for(kind.dialect)) or None for part in (database, schema))
+        session = Session(kind.dialect, namespace, *spelt)
 
-        is_whole = all(_qualifiers(session)) or backend is _UNKNOWN or dataset.get("sql")
+        is_whole = all(_qualifiers(session)) or kind is _UNKNOWN or dataset.get("sql")
         if not namespace:
             reason = f"Superset does not show this user where its database {label!r} is."
-            return Place(session, Gap(reason, _rule_for(label, "<namespace>")))
+            return Place(session, Gap(reason, f"Add {_rule_for(label, '<namespace>')}"))
         if not is_whole:
             reason = f"The dataset {dataset['table_name']!r} lacks its database or schema."
             fix = f"Choose them in Superset, or give `database` for {label!r} in `databases`."
             return Place(session, Gap(reason, fix))
         return Place(session)
 
-    def doubt(self, dataset: Json, table: DatasetName) -> Gap | None:
+    def namespace_gap(self, dataset: Json, table: DatasetName) -> Gap | None:
         """Superset often reaches a database by another host name than Meltano does."""
-        others = self._namespaces.get(table.name.casefold())
-        label = dataset["database"]["database_name"]
-        if not others or table.namespace in self._known_namespaces:
+        warehouse, label = self._warehouse, dataset["database"]["database_name"]
+        if table.namespace in warehouse.namespaces:
             return None
-        return Gap(
-            f"Superset reads {table.name} at {table.namespace}; the project has it at {others[0]}.",
-            f"{_rule_for(label, others[0])} Do so only if they are one database.",
-        )
+        return warehouse.namespace_gap("Superset", table, lambda ns: f"add {_rule_for(label, ns)}")
 
     def _as_the_project_spells(self, namespace: str) -> str:
         """Letter case means nothing in a host's or a Snowflake account's name."""
-        alike = [known for known in self._known_namespaces if known.lower() == namespace.lower()]
+        alike = [n for n in self._warehouse.namespaces if n.lower() == namespace.lower()]
         return alike[0] if len(alike) == 1 else namespace
-
-    @cached_property
-    def _namespaces(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for table in sorted(self._warehouse.names()):
-            found.setdefault(table.name.casefold(), []).append(table.namespace)
-        return found
-
-    @cached_property
-    def _known_namespaces(self) -> set[str]:
-        return {table.namespace for table in self._warehouse.names()}
 
 
 def matches(title: str, glob: str) -> bool:
@@ -196,9 +149,10 @@ def _connection(client: Client, database: int) -> Url | None:
     """Only those who may edit a database see its connection."""
     connection = client.if_allowed(f"/database/{database}/connection") or {}
     url = namespaces.parse_url(connection.get("sqlalchemy_uri") or "")
-    is_far_end = url and connection.get("ssh_tunnel") and url.host in {"localhost", "127.0.0.1"}
-    return None if is_far_end else url
+    # Through a tunnel, `localhost` is the SSH server, whose name is not known here.
+    is_tunnelled = url and connection.get("ssh_tunnel") and url.host in {"localhost", "127.0.0.1"}
+    return None if is_tunnelled else url
 
 
 def _rule_for(label: str, namespace: str) -> str:
-    return f"Add `{{match: {label!r}, namespace: {namespace}}}` to `databases` in `superset`."
+    return f"`{{match: {label!r}, namespace: {namespace}}}` to `databases` in `superset`."

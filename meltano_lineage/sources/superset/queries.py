@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.datasets import DIRECT_KINDS, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.sources.superset.templates import readings
 from meltano_lineage.sql.cache import Analyser
-from meltano_lineage.sql.model import IGNORED, Session, Statement
+from meltano_lineage.sql.model import Session, Statement, has_ignored
+from meltano_lineage.sql.values import RANK
 
 _RESULT = "superset result"
 _TEMPLATED = Gap(
@@ -31,7 +32,7 @@ class Query:
 
 
 def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
-    """Of a template, what holds whichever of its branches is taken."""
+    """Of a template, keep only what is true whichever of its branches is taken."""
     queries = [_query(analyser.analyse(text, session, _RESULT)) for text in readings(sql)]
     if not queries:
         return Query(gaps=[_TEMPLATED])
@@ -43,27 +44,27 @@ def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
             origin
             for origin in lists[0]
             if all((origin.dataset, origin.column) in each for each in places)
-            and not _is_templated(f"{origin.dataset.name} {origin.column}")
+            and not has_ignored(f"{origin.dataset.name} {origin.column}")
         ]
 
     def is_certain(table: DatasetName) -> bool:
         always = all(any(table == other.name for other in query.tables) for query in queries)
-        return always and not _is_templated(table.name)
+        return always and not has_ignored(table.name)
 
-    gaps = [gap for query in queries for gap in query.gaps if not _is_templated(gap.reason)]
-    if len(queries) > 1 or _is_templated(first.sql or ""):
+    gaps = [gap for query in queries for gap in query.gaps if not has_ignored(gap.reason)]
+    if len(queries) > 1 or has_ignored(first.sql or ""):
         gaps.append(_TEMPLATED)
     return Query(
         first.sql,
         [
-            Dataset(t.name, t.columns and [c for c in t.columns if not _is_templated(c.name)])
+            Dataset(t.name, t.columns and [c for c in t.columns if not has_ignored(c.name)])
             for t in first.tables
             if is_certain(t.name)
         ],
         {name: shared([q.origins.get(name, []) for q in queries]) for name in first.origins},
         shared([query.row_origins for query in queries]),
         list(dict.fromkeys(gaps)),
-        has_fixed_columns=not any(map(_is_templated, first.origins))
+        has_fixed_columns=not any(map(has_ignored, first.origins))
         and all(query.origins.keys() == first.origins.keys() for query in queries),
     )
 
@@ -76,5 +77,10 @@ def _query(statements: list[Statement]) -> Query:
     return Query(statements[-1].sql, statements[-1].inputs, origins, output.row_origins, gaps)
 
 
-def _is_templated(text: str) -> bool:
-    return IGNORED in text.lower()
+def through(outer: Origin, inner: Origin) -> Origin:
+    """One origin for an expression (`outer`) over a column that a query gives (`inner`)."""
+    if indirect := [kind for kind in (outer.kind, inner.kind) if kind not in DIRECT_KINDS]:
+        return Origin(inner.dataset, inner.column, indirect[0])
+    kind = max(outer.kind, inner.kind, key=RANK.__getitem__)
+    masked, expression = outer.masked or inner.masked, outer.expression or inner.expression
+    return Origin(inner.dataset, inner.column, kind, masked, expression)

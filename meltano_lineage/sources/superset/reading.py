@@ -1,4 +1,4 @@
-"""Superset's dashboards, their charts and the datasets beneath, as jobs with column lineage."""
+"""Superset's dashboards, their charts and their datasets, as jobs with column lineage."""
 
 from __future__ import annotations
 
@@ -10,31 +10,16 @@ from functools import cache
 from msgspec import Struct
 
 from meltano_lineage.core import namespaces
-from meltano_lineage.core.datasets import (
-    UNTYPED,
-    Column,
-    Dataset,
-    DatasetName,
-    Gap,
-    Kind,
-    Origin,
-    Tag,
-)
+from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Kind, Origin
 from meltano_lineage.core.transforms import Transform
+from meltano_lineage.settings.labels import as_tags
 from meltano_lineage.settings.utility import SupersetServer
-from meltano_lineage.sources.superset import answers
+from meltano_lineage.sources.superset import answers, form_data
 from meltano_lineage.sources.superset.answers import ListedChart, ListedDashboard
 from meltano_lineage.sources.superset.client import Client, Json, SupersetError, read
-from meltano_lineage.sources.superset.form_data import (
-    Request,
-    Term,
-    choices_of,
-    items,
-    objects,
-    request_of,
-)
+from meltano_lineage.sources.superset.datasets import SupersetDataset
+from meltano_lineage.sources.superset.form_data import Request, Term, items, objects
 from meltano_lineage.sources.superset.locations import Locator, matches
-from meltano_lineage.sources.superset.sources import Source
 from meltano_lineage.sql.cache import Analyser
 
 _CHART_FIELDS = [f.replace("dashboards", "dashboards.id") for f in ListedChart.__struct_fields__]
@@ -72,26 +57,28 @@ class _Job:
     def __init__(self, output: Dataset, kind: str, title: str) -> None:
         self.output, self.kind, self.title = output, kind, title
         self.inputs: list[Dataset] = []
-        self.sources: list[Source] = []
+        self.datasets: list[SupersetDataset] = []
         self.gaps: list[Gap] = []
 
-    def read(self, source: Source) -> None:
-        if source not in self.sources:
-            self.sources.append(source)
-            self.inputs += source.read_by_charts
-            self.gaps += () if source.own else source.gaps
+    def read(self, dataset: SupersetDataset) -> None:
+        if dataset not in self.datasets:
+            self.datasets.append(dataset)
+            self.inputs += dataset.read_by_charts
+            self.gaps += () if dataset.own else dataset.gaps
 
-    def steer(self, source: Source, terms: Iterable[Term], kind: Kind = "FILTER") -> None:
+    def add_row_origins(
+        self, dataset: SupersetDataset, terms: Iterable[Term], kind: Kind = "FILTER"
+    ) -> None:
         """Only columns are kept, never the expressions that compare them with values."""
-        for value in map(source.value, terms):
-            self.read(source)
+        for value in map(dataset.value, terms):
+            self.read(dataset)
             self.output.row_origins += (Origin(o.dataset, o.column, kind) for o in value.origins)
             self.gaps += value.gaps
 
     def transform(self, sql: str | None = None, tags: Iterable[str] = ()) -> Transform:
         output, what = self.output, f"Superset's {self.kind.lower()} {self.title!r}"
         output.row_origins = list(dict.fromkeys(output.row_origins))
-        output.tags = [Tag(tag, "true") for tag in tags]
+        output.tags = as_tags(dict.fromkeys(tags, True))
         return Transform(
             name=f"superset.{output.name.name}",
             integration="SUPERSET",
@@ -107,7 +94,7 @@ class _Job:
 
     def _whole_inputs(self) -> list[Dataset]:
         """Each once, and with every column that an origin names."""
-        known = {name: t for source in self.sources for name, t in source.mentioned.items()}
+        known = {name: t for dataset in self.datasets for name, t in dataset.mentioned.items()}
         inputs = {each.name: {c.name: c for c in each.columns or ()} for each in self.inputs}
         for origins in (*self.output.origins.values(), self.output.row_origins):
             for origin in origins:
@@ -132,8 +119,8 @@ class _Reader:
         self._locator = Locator(client, server, analyser.warehouse)
         url = namespaces.parse_url(client.url)
         self._namespace = namespaces.server("superset", url.address.lower() if url else "unknown")
-        self._source = cache(self._read_source)
-        self._datasets: dict[int, Transform] = {}
+        self._dataset = cache(self._read_dataset)
+        self._dataset_jobs: dict[int, Transform] = {}
         self._boards: list[Transform] = []
 
         wanted = self._wanted(server)
@@ -148,7 +135,11 @@ class _Reader:
 
     def transforms(self) -> list[Transform]:
         charts = (chart.transform for chart in self._charts)
-        return [*(self._datasets[key] for key in sorted(self._datasets)), *charts, *self._boards]
+        return [
+            *(self._dataset_jobs[key] for key in sorted(self._dataset_jobs)),
+            *charts,
+            *self._boards,
+        ]
 
     def _name(self, kind: str, number: int, title: str) -> DatasetName:
         """The id makes it unique. The title comes last, so that it alone finds it."""
@@ -182,45 +173,46 @@ class _Reader:
             raise SupersetError(f"Superset at {self._client.url} shows no chart.", _GIVE_RIGHTS)
         return read(listed, list[ListedChart])
 
-    def _read_source(self, number: int) -> Source | None:
+    def _read_dataset(self, number: int) -> SupersetDataset | None:
         if (answer := self._client.if_allowed(f"/dataset/{number}")) is None:
             return None
         name = self._name("dataset", number, str(answer.get("table_name")))
-        source = Source(answer, name, self._locator, self._analyser)
-        if source.own:
-            job = _Job(source.own, "DATASET", source.detail.table_name)
-            job.inputs, job.gaps = list(source.tables.values()), source.gaps
-            self._datasets[number] = job.transform(source.query.sql)
-        return source
+        dataset = SupersetDataset(answer, name, self._locator, self._analyser)
+        if dataset.own:
+            job = _Job(dataset.own, "DATASET", dataset.detail.table_name)
+            job.inputs, job.gaps = list(dataset.tables.values()), dataset.gaps
+            self._dataset_jobs[number] = job.transform(dataset.query.sql)
+        return dataset
 
-    def _source_for(self, job: _Job, number: object) -> Source | None:
-        source = self._source(int(str(number))) if str(number).isdecimal() else None
-        if source is None:
+    def _dataset_for(self, job: _Job, number: object) -> SupersetDataset | None:
+        dataset = self._dataset(int(str(number))) if str(number).isdecimal() else None
+        if dataset is None:
             job.gaps.append(Gap("A dataset that it uses is deleted or hidden.", _GIVE_RIGHTS))
-        return source
+        return dataset
 
     def _read_chart(self, chart: ListedChart) -> _Chart:
         title, form = chart.slice_name or "", answers.embedded(chart.params)
         output = Dataset(self._name("chart", chart.id, title), type="CHART")
         output.description = chart.description or title
-        job, request = _Job(output, "CHART", title), request_of(chart.viz_type or "", form or {})
+        job = _Job(output, "CHART", title)
+        request = form_data.request_of(chart.viz_type or "", form or {})
         if form is None:
             job.gaps.append(Gap("Its parameters are not JSON.", "Save it again in Superset."))
         elif not request.is_understood:
             reason = f"What a chart of type {chart.viz_type!r} shows is not known."
             job.gaps.append(Gap(reason, "`down` from its whole table still reaches it."))
         number = chart.datasource_id if chart.datasource_type == "table" else None
-        if source := self._source_for(job, number):
-            job.read(source)
+        if dataset := self._dataset_for(job, number):
+            job.read(dataset)
             shown = {}
-            for value in map(source.value, request.shown):
+            for value in map(dataset.value, request.shown):
                 shown[value.name] = Column(value.name, value.type)
                 job.gaps += value.gaps
                 if origins := output.origins.get(value.name, []) + value.origins:
                     output.origins[value.name] = list(dict.fromkeys(origins))
             output.columns = list(shown.values()) or None
-            job.steer(source, request.filters)
-            job.steer(source, request.sorted_by, "SORT")
+            job.add_row_origins(dataset, request.filters)
+            job.add_row_origins(dataset, request.sorted_by, "SORT")
         return _Chart(chart.id, job, job.transform(), request)
 
     def _read_dashboard(self, board: ListedDashboard, charts: list[_Chart]) -> Dashboard:
@@ -229,7 +221,7 @@ class _Reader:
         output = Dataset(self._name("dashboard", board.id, title), type="DASHBOARD")
         job, url = _Job(output, "DASHBOARD", title), self._client.url + board.url
         output.description = f"{title} ({url})"
-        _show(job, charts)
+        _add_chart_columns(job, charts)
         if (hidden := len(detail.charts) - len(charts)) > 0:
             job.gaps.append(Gap(f"This user cannot see {hidden} of its charts.", _GIVE_RIGHTS))
         if (metadata := answers.embedded(detail.json_metadata)) is None:
@@ -240,36 +232,38 @@ class _Reader:
         tags = sorted(tag.name for tag in board.tags if tag.type in (1, "custom", None))
         self._boards.append(transform := job.transform(tags=tags))
         owners = (" ".join(filter(None, (o.first_name, o.last_name))) for o in board.owners)
-        tables, gaps = self._beneath([transform, *(chart.transform for chart in charts)])
+        tables, gaps = self._tables_and_gaps([transform, *(chart.transform for chart in charts)])
         return Dashboard(board.id, board.uuid, title, url, sorted(owners), tags, tables, gaps)
 
     def _read_filter(self, job: _Job, native: Json, charts: list[_Chart]) -> None:
         """It takes its choices from one dataset, and filters each chart that has such a column."""
-        filtered = [(c, source) for c in _in_scope(native, charts) for source in c.job.sources]
-        request = choices_of(native)
+        filtered = [(c, dataset) for c in _in_scope(native, charts) for dataset in c.job.datasets]
+        request = form_data.choices_of(native)
         if native.get("filterType") == "filter_time":
-            for chart, source in filtered:
-                job.steer(source, chart.request.time_columns)
+            for chart, dataset in filtered:
+                job.add_row_origins(dataset, chart.request.time_columns)
         for target in objects(native.get("targets")):
             for name in (column.get("name") for column in objects(target.get("column"))):
                 if not isinstance(name, str):
                     continue
-                if own := self._source_for(job, target.get("datasetId")):
-                    job.steer(own, [Term("column", name), *request.filters])
-                    job.steer(own, request.sorted_by, "SORT")
-                for _, source in filtered:
-                    job.steer(source, [Term("column", name)] if source.has_column(name) else [])
+                if own := self._dataset_for(job, target.get("datasetId")):
+                    job.add_row_origins(own, [Term("column", name), *request.filters])
+                    job.add_row_origins(own, request.sorted_by, "SORT")
+                for _, dataset in filtered:
+                    job.add_row_origins(
+                        dataset, [Term("column", name)] if dataset.has_column(name) else []
+                    )
 
-    def _beneath(self, jobs: list[Transform]) -> tuple[list[DatasetName], list[Gap]]:
+    def _tables_and_gaps(self, jobs: list[Transform]) -> tuple[list[DatasetName], list[Gap]]:
         """The real tables that jobs read, themselves or through datasets, and all the gaps."""
         direct = {each.name for job in jobs for each in job.inputs}
-        jobs = jobs + [job for job in self._datasets.values() if job.outputs[0].name in direct]
+        jobs = jobs + [job for job in self._dataset_jobs.values() if job.outputs[0].name in direct]
         names = {each.name for job in jobs for each in job.inputs}
         tables = sorted(name for name in names if name.namespace != self._namespace)
         return tables, sorted({gap for job in jobs for gap in job.gaps})
 
 
-def _show(job: _Job, charts: list[_Chart]) -> None:
+def _add_chart_columns(job: _Job, charts: list[_Chart]) -> None:
     """Give a dashboard a column for each chart."""
     columns: dict[str, Column] = {}
     for chart in charts:

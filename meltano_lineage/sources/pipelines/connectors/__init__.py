@@ -8,7 +8,7 @@ datasets from that evidence alone. To teach them a connector, add an entry to `e
 from meltano_lineage.sources.pipelines.connectors.capturing import capture, unknown
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
 from meltano_lineage.sources.pipelines.connectors.loads import Loads
-from meltano_lineage.sources.pipelines.connectors.registry import rule_names, runs_on_sdk
+from meltano_lineage.sources.pipelines.connectors.registry import runs_on_sdk
 from meltano_lineage.sources.pipelines.connectors.stream_sources import StreamSource, source
 from meltano_lineage.sources.pipelines.connectors.stream_targets import (
     LoadedTable,
@@ -24,7 +24,6 @@ __all__ = [
     "StreamTarget",
     "capture",
     "destination",
-    "rule_names",
     "runs_on_sdk",
     "source",
     "unknown",

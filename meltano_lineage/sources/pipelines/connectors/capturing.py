@@ -7,11 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from meltano_lineage.sources.pipelines.connectors.registry import (
-    EXTRACTOR_RULES,
-    LOADER_RULES,
-    recognise,
-)
+from meltano_lineage.sources.pipelines.connectors import registry
 from meltano_lineage.sources.pipelines.connectors.rules import Rule
 from meltano_lineage.sources.pipelines.connectors.sanitising import HOST_SETTINGS, sanitise
 from meltano_lineage.store.evidence.pipelines import Connector
@@ -24,9 +20,10 @@ _URL_CREDENTIALS = re.compile(r"://([^:@/]*):([^@]*)@")
 
 def capture(plugin: Plugin, directory: Path) -> Connector:
     """Keep the settings that any rule for this type of plugin reads, so `like` can apply later."""
-    rules: Mapping[str, Rule] = EXTRACTOR_RULES if plugin.type == "extractors" else LOADER_RULES
+    is_tap = plugin.type == "extractors"
+    rules: Mapping[str, Rule] = registry.EXTRACTOR_RULES if is_tap else registry.LOADER_RULES
     package = plugin.ancestry[-1]
-    rule = recognise(rules, package, plugin.variant, plugin.pip_url)
+    rule = registry.recognise(rules, package, plugin.variant, plugin.pip_url)
     names = {name for each in rules.values() for spec in each.allowed for name in spec.split("|")}
     own = {spec.split("|")[0]: spec.split("|") for spec in rule.allowed} if rule else {}
     defaults = rule.hub_defaults if rule and not plugin.has_definition else {}

@@ -14,9 +14,9 @@ from meltano_lineage.store.evidence.pipelines import Connector
 class UnresolvedError(Exception):
     """A name depends on something that the evidence does not hold."""
 
-    def __init__(self, gap: Gap) -> None:
-        super().__init__(gap.reason)
-        self.gap = gap
+    def __init__(self, reason: str, fix: str) -> None:
+        super().__init__(reason)
+        self.gap = Gap(reason, fix)
 
 
 def naming_fix(plugin: str) -> str:
@@ -73,33 +73,30 @@ class Config:
 
     def lacks(self, what: str) -> UnresolvedError:
         plugin = self.connector.name
-        return UnresolvedError(
-            Gap(f"{plugin} has no {what}.", f"Set it in meltano.yml, or {naming_fix(plugin)}")
-        )
+        fix = f"Set it in meltano.yml, or {naming_fix(plugin)}"
+        return UnresolvedError(f"{plugin} has no {what}.", fix)
 
     def _unresolved(self, name: str) -> UnresolvedError:
         plugin = self.connector.name
+        setting = f"`{name}` setting of {plugin}"
         if name in self.connector.scheduled and not self.connector.environment_known:
-            gap = Gap(
-                f"The `{name}` setting of {plugin} differs between environments, "
+            return UnresolvedError(
+                f"The {setting} differs between environments, "
                 "and the log does not tell which one the run had.",
                 "Use `meltano run`, which logs the environment with each plugin's lines.",
             )
-        elif name in self.connector.scheduled:
-            gap = Gap(
-                f"A schedule's `env` changes the `{name}` setting of {plugin}, "
+        if name in self.connector.scheduled:
+            return UnresolvedError(
+                f"A schedule's `env` changes the {setting}, "
                 "and the log does not name the schedule.",
                 "Make `lineage` or `lineage:publish` the last task of the job.",
             )
-        elif variables := self.connector.unresolved[name]:
-            listed = ", ".join(f"${variable}" for variable in variables)
-            gap = Gap(
-                f"The `{name}` setting of {plugin} depends on {listed}, which was not set.",
+        if listed := ", ".join(f"${variable}" for variable in self.connector.unresolved[name]):
+            return UnresolvedError(
+                f"The {setting} depends on {listed}, which was not set.",
                 f"Set it in .env or wherever lineage runs, or {naming_fix(plugin)}",
             )
-        else:
-            gap = Gap(
-                f"The `{name}` setting of {plugin} was not kept, as it could hold a secret.",
-                f"Move credentials to settings of their own, or {naming_fix(plugin)}",
-            )
-        return UnresolvedError(gap)
+        return UnresolvedError(
+            f"The {setting} was not kept, as it could hold a secret.",
+            f"Move credentials to settings of their own, or {naming_fix(plugin)}",
+        )

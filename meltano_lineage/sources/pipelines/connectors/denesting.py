@@ -8,41 +8,32 @@ from collections.abc import Iterator, Sequence
 from meltano_lineage.core.datasets import JsonSchema
 from meltano_lineage.singer.flattening import SEPARATOR, PropertyPath
 from meltano_lineage.singer.schemas import json_types, properties, type_name
+from meltano_lineage.sources.pipelines.connectors import identifiers as ids
+from meltano_lineage.sources.pipelines.connectors import layouts
 from meltano_lineage.sources.pipelines.connectors.config import Config
-from meltano_lineage.sources.pipelines.connectors.identifiers import (
-    POSTGRES_LIMIT,
-    datamill_conform,
-    postgres_cut,
-)
-from meltano_lineage.sources.pipelines.connectors.layouts import (
-    Layout,
-    LoadedColumn,
-    Tables,
-    loaded,
-    sdc,
-)
+from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn, Tables
 
 _TYPE_SUFFIXES = {"string": "s", "number": "f", "integer": "i", "boolean": "b", "date-time": "t"}
-_METADATA = sdc("received_at", "sequence", "table_version", "batched_at")
+_METADATA = layouts.sdc("received_at", "sequence", "table_version", "batched_at")
 _VALUE = "_sdc_value"
 
 
 def _tables(_config: Config, schema: JsonSchema, keys: Sequence[str]) -> Tables:
     inherited = [
         LoadedColumn(
-            datamill_conform(f"_sdc_source_key_{key}"), type_name(key_schema), None, ((key,),)
+            ids.datamill_conform(f"_sdc_source_key_{key}"), type_name(key_schema), None, ((key,),)
         )
         for key in keys
         if (key_schema := properties(schema).get(key))
     ]
-    inherited += loaded([], sdc("sequence"))
+    inherited += layouts.loaded([], layouts.sdc("sequence"))
     tables: Tables = {}
 
     def add(table: PropertyPath, row: JsonSchema, level: int) -> None:
         found = [(path, leaf) for path, leaf in _leaves(row) if path[0] not in _METADATA]
         scalars = [(path, leaf) for path, leaf in found if leaf["type"] != "array"]
         levels = {f"_sdc_level_{index}_id": "integer" for index in range(level)}
-        added = inherited + loaded([], levels) if level else loaded([], _METADATA)
+        added = inherited + layouts.loaded([], levels) if level else layouts.loaded([], _METADATA)
         tables[table] = [*_columns(table, scalars), *added]
         for path, leaf in found:
             if leaf["type"] == "array":
@@ -75,7 +66,7 @@ def _columns(
     types = Counter(path for path, _ in typed)
     uses: Counter[str] = Counter()
     for (path, kind), leaf in typed.items():
-        stem = datamill_conform(SEPARATOR.join(path))
+        stem = ids.datamill_conform(SEPARATOR.join(path))
         suffix = SEPARATOR + _TYPE_SUFFIXES.get(kind, "s") if types[path] > 1 else ""
         name = _fit(stem, suffix)
         clashes = uses[name]
@@ -87,7 +78,7 @@ def _columns(
 
 
 def _fit(stem: str, suffix: str) -> str:
-    return postgres_cut(stem[: POSTGRES_LIMIT - len(suffix)] + suffix)
+    return ids.postgres_cut(stem[: ids.POSTGRES_LIMIT - len(suffix)] + suffix)
 
 
-DENESTED = Layout(_tables)
+DENESTED = layouts.Layout(_tables)

@@ -5,25 +5,17 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from meltano_lineage.core import namespaces
-from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.core.databases import dotted
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.singer.catalogs import CatalogStream
+from meltano_lineage.sources.pipelines.connectors import rules
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
-from meltano_lineage.sources.pipelines.connectors.rules import (
-    Extractor,
-    Server,
-    dotted,
-    host_and_port,
-    snowflake,
-)
+from meltano_lineage.sources.pipelines.connectors.rules import Extractor, Server
 
-if TYPE_CHECKING:
-    from meltano_lineage.singer.catalogs import CatalogStream
-
-    Entry = CatalogStream | None
-    Locate = Callable[[Config, str, Entry], DatasetName]
-
+Entry = CatalogStream | None
+Locate = Callable[[Config, str, Entry], DatasetName]
 _SQLALCHEMY = "sqlalchemy_url host port database"
 _OBJECT_STORES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs"}
 
@@ -63,10 +55,8 @@ def _id_parts(config: Config, stream: str, entry: Entry, labels: list[str]) -> d
 def _not_in_catalog(config: Config, stream: str) -> UnresolvedError:
     plugin = config.connector.name
     return UnresolvedError(
-        Gap(
-            f"No catalog of {plugin} says which table the stream {stream} is.",
-            "Run lineage straight after the pipeline, while Meltano still has its catalog.",
-        )
+        f"No catalog of {plugin} says which table the stream {stream} is.",
+        "Run lineage straight after the pipeline, while Meltano still has its catalog.",
     )
 
 
@@ -140,67 +130,59 @@ EXTRACTORS = (
         sdk=True,
         version="0.10.0",
         observed=True,
-        installs=("meltanolabs-tap-postgres",),
         settings=_SQLALCHEMY,
-        dataset=_tables(host_and_port("postgres", "database", url=True)),
+        dataset=_tables(rules.host_and_port("postgres", "database", url=True)),
     ),
     Extractor(
         name="tap-postgres--transferwise",
         version="2.1.0",
         observed=True,
-        installs=("pipelinewise-tap-postgres", "transferwise/pipelinewise-tap-postgres"),
         settings="host port dbname",
-        dataset=_tables(host_and_port("postgres", "dbname")),
+        dataset=_tables(rules.host_and_port("postgres", "dbname")),
         emits_unselected=True,
     ),
     Extractor(
         name="tap-mysql--transferwise",
         version="1.6.0",
-        installs=("pipelinewise-tap-mysql", "transferwise/pipelinewise-tap-mysql"),
         settings="host port",
-        dataset=_tables(host_and_port("mysql", None), "database-table"),
+        dataset=_tables(rules.host_and_port("mysql", None), "database-table"),
     ),
     Extractor(
         name="tap-mysql--meltanolabs",
         sdk=True,
         version="0c5a02f",
-        installs=("meltanolabs-tap-mysql",),
         settings=_SQLALCHEMY,
-        dataset=_tables(host_and_port("mysql", None, url=True)),
+        dataset=_tables(rules.host_and_port("mysql", None, url=True)),
     ),
     Extractor(
         name="tap-mssql--wintersrd",
         version="2.6.5",
         installs=("tap-mssql", "wintersrd/pipelinewise-tap-mssql"),
         settings="host port database",
-        dataset=_tables(host_and_port("mssql", "database")),
+        dataset=_tables(rules.host_and_port("mssql", "database")),
     ),
     Extractor(
         name="tap-oracle--transferwise",
         version="1.0.1",
-        installs=("pipelinewise-tap-oracle", "transferwise/pipelinewise-tap-oracle"),
         settings="host port sid",
-        dataset=_tables(host_and_port("oracle", "sid")),
+        dataset=_tables(rules.host_and_port("oracle", "sid")),
     ),
     Extractor(
         name="tap-snowflake--transferwise",
         version="3.0.0",
-        installs=("pipelinewise-tap-snowflake", "transferwise/pipelinewise-tap-snowflake"),
         settings="account dbname",
-        dataset=_tables(snowflake("dbname"), "database-schema-table"),
+        dataset=_tables(rules.snowflake("dbname"), "database-schema-table"),
     ),
     Extractor(
         name="tap-snowflake--meltanolabs",
         sdk=True,
         version="0.5.6",
-        installs=("meltanolabs-tap-snowflake",),
         settings="account database",
-        dataset=_tables(snowflake("database"), fold=_snowflake_fold),
+        dataset=_tables(rules.snowflake("database"), fold=_snowflake_fold),
     ),
     Extractor(
         name="tap-mongodb--transferwise",
         version="1.5.0",
-        installs=("pipelinewise-tap-mongodb", "transferwise/pipelinewise-tap-mongodb"),
         settings="host port srv database include_schemas_in_destination_stream_name",
         dataset=_tables(Server(_mongodb_namespace, lambda _config: None), "database-table"),
         message_stream=_collection,
@@ -223,7 +205,6 @@ EXTRACTORS = (
     Extractor(
         name="tap-kafka--transferwise",
         version="8.2.1",
-        installs=("pipelinewise-tap-kafka", "transferwise/pipelinewise-tap-kafka"),
         settings="bootstrap_servers",
         dataset=lambda config, stream, _entry: DatasetName(
             _first_server("kafka", config.required("bootstrap_servers")), stream
@@ -234,7 +215,6 @@ EXTRACTORS = (
         sdk=True,
         version="1.2.0",
         observed=True,
-        installs=("meltanolabs-tap-csv",),
         settings="files",
         dataset=lambda config, stream, _entry: _files(
             config, config.item("files", "entity", stream).get("path")
@@ -258,14 +238,12 @@ EXTRACTORS = (
     Extractor(
         name="tap-s3-csv--transferwise",
         version="3.0.1",
-        installs=("pipelinewise-tap-s3-csv", "transferwise/pipelinewise-tap-s3-csv"),
         settings="bucket tables",
         dataset=_searched("table_name", lambda config: f"s3://{config.required('bucket')}"),
     ),
     Extractor(
         name="tap-sftp--meltanolabs",
         version="2.2.0",
-        installs=("meltanolabs-tap-sftp",),
         settings="host port tables",
         dataset=_searched("table_name", lambda config: f"sftp://{config.required('host')}"),
     ),

@@ -21,13 +21,9 @@ _SHOWN = (
 )
 
 
-def service(connector: Connector) -> str:
-    return re.sub("^(tap|target)[-_]", "", connector.package)
-
-
 def unknown_dataset(connector: Connector, stream: str) -> DatasetName:
     """`<service>://<tenant>` or `<service>`, and the stream."""
-    scheme = service(connector)
+    scheme = re.sub("^(tap|target)[-_]", "", connector.package)
     if not (tenants := list(shown_settings(connector, None).values())):
         return DatasetName(namespaces.safe(scheme), stream)
     scheme = "https" if scheme in _GENERIC_REST else scheme

@@ -17,10 +17,6 @@ def _template(scheme: str) -> str:
     return re.sub(r"\{(timestamp|datestamp|date)\}", TIME, scheme.replace("{stream_name}", STREAM))
 
 
-def _destination_path(config: Config) -> str:
-    return config.text("destination_path")
-
-
 def _jsonl(config: Config) -> str:
     stamp = f"-{TIME}" if config.flag("do_timestamp_file", default=True) else ""
     name = config.text("custom_name", default=STREAM)
@@ -55,7 +51,6 @@ FILE_LOADERS = (
         installs=("target-jsonl", "andyhuynh3/target-jsonl"),
         settings="destination_path custom_name do_timestamp_file",
         hub_defaults={"destination_path": "output", "do_timestamp_file": False},
-        directory=_destination_path,
         template=_jsonl,
         layout=layouts.UNCHANGED,
     ),
@@ -64,7 +59,6 @@ FILE_LOADERS = (
         sdk=True,
         version="0.5.0",
         observed=True,
-        installs=("meltanolabs-target-csv",),
         settings="output_path destination_path output_path_prefix file_naming_scheme",
         directory=lambda config: config.text(
             "output_path", "destination_path", "output_path_prefix"
@@ -80,7 +74,6 @@ FILE_LOADERS = (
         observed=True,
         settings="destination_path",
         hub_defaults={"destination_path": "output"},
-        directory=_destination_path,
         template=lambda _config: f"{STREAM}-{TIME}.csv",
         layout=layouts.UNCHANGED,
     ),
@@ -104,7 +97,6 @@ FILE_LOADERS = (
         version="0.2.2",
         observed=True,
         settings="destination_path streams_in_separate_folder",
-        directory=_destination_path,
         template=_parquet,
         layout=layouts.one_table(
             lambda _config, schema: layouts.loaded(
@@ -115,7 +107,6 @@ FILE_LOADERS = (
     FileLoader(
         name="target-s3-csv--transferwise",
         version="2.0.0",
-        installs=("pipelinewise-target-s3-csv", "transferwise/pipelinewise-target-s3-csv"),
         settings="s3_bucket s3_key_prefix naming_convention",
         bucket="s3_bucket",
         directory=lambda _config: "",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 POSTGRES_LIMIT = 63
@@ -69,13 +68,8 @@ def postgres_cut(name: str) -> str:
     return name.encode(errors="replace")[:POSTGRES_LIMIT].decode(errors="ignore")
 
 
-def then(*steps: Callable[[str], str]) -> Callable[[str], str]:
-    def respell(name: str) -> str:
-        for step in steps:
-            name = step(name)
-        return name
-
-    return respell
+def postgres_fold(name: str) -> str:
+    return postgres_cut(name.lower())
 
 
 def _drop_punctuation(name: str) -> str:

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from meltano_lineage.sources.pipelines.connectors.identifiers import postgres_cut
+from meltano_lineage.sources.pipelines.connectors.identifiers import postgres_fold
 from meltano_lineage.store.evidence.runs import LoggedLoad
 
 TIME_STAMP = r"\d{4}-?\d\d-?\d\d(?:\.?T\d{6})?"
@@ -20,20 +20,16 @@ class Loads:
         self._files: dict[str, list[LoggedLoad]] = defaultdict(list)
         for load in loads:
             if load.table:
-                self._tables[_table_key(load.table)].append(load)
+                self._tables[postgres_fold(load.table)].append(load)
             for key in {*map(_segment_key, load.path.split("/"))} if load.path else ():
                 self._files[key].append(load)
 
     def tables(self, name: str) -> list[LoggedLoad]:
-        return self._tables.get(_table_key(name), [])
+        return self._tables.get(postgres_fold(name), [])
 
     def files(self, segment: str) -> list[LoggedLoad]:
         """Those with a folder or file name like `segment`, time stamps aside."""
         return self._files.get(_segment_key(segment), [])
-
-
-def _table_key(name: str) -> str:
-    return postgres_cut(name.lower())
 
 
 def _segment_key(segment: str) -> str:

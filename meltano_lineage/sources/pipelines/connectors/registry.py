@@ -9,22 +9,15 @@ from typing import TypeVar
 from meltano_lineage.errors import SetupError
 from meltano_lineage.sources.pipelines.connectors.extractors import EXTRACTORS
 from meltano_lineage.sources.pipelines.connectors.file_loaders import FILE_LOADERS
-from meltano_lineage.sources.pipelines.connectors.rules import (
-    Extractor,
-    FileLoader,
-    Rule,
-    TableLoader,
-)
+from meltano_lineage.sources.pipelines.connectors.rules import FileLoader, Rule, TableLoader
 from meltano_lineage.sources.pipelines.connectors.table_loaders import TABLE_LOADERS
 from meltano_lineage.store.evidence.pipelines import Connector
 
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
-EXTRACTOR_RULES: dict[str, Extractor] = {rule.name: rule for rule in EXTRACTORS}
-LOADER_RULES: dict[str, TableLoader | FileLoader] = {
-    **{rule.name: rule for rule in TABLE_LOADERS},
-    **{rule.name: rule for rule in FILE_LOADERS},
-}
+EXTRACTOR_RULES = {rule.name: rule for rule in EXTRACTORS}
+_LOADERS: tuple[TableLoader | FileLoader, ...] = (*TABLE_LOADERS, *FILE_LOADERS)
+LOADER_RULES = {rule.name: rule for rule in _LOADERS}
 
 _REPOSITORY = re.compile(r"git(?:hub|lab)\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?(?:[@#/\[]|$)")
 _REQUIREMENT = re.compile(r"([a-z0-9][\w.-]*)(?:\[.*\])?(?:[<>=!~;].*)?")
@@ -32,20 +25,12 @@ _REQUIREMENT = re.compile(r"([a-z0-9][\w.-]*)(?:\[.*\])?(?:[<>=!~;].*)?")
 _LABEL = re.compile(r"[\w.-]+(?:\[[^\]]*\])?\s*@\s*(?=[a-z+]+://)")
 
 
-def rule_names() -> list[str]:
-    return sorted([*EXTRACTOR_RULES, *LOADER_RULES])
-
-
 def recognise(
     rules: Mapping[str, AnyRule], package: str, variant: str | None, pip_url: str | None
 ) -> AnyRule | None:
     """What is installed outranks the variant's label. A name alone proves nothing."""
     installed = set(_installed(pip_url or ""))
-    matches = [
-        rule
-        for rule in rules.values()
-        if installed & {f"{rule.variant}/{rule.package}", *rule.installs}
-    ]
+    matches = [rule for rule in rules.values() if installed & rule.installed_as]
     labelled = rules.get(f"{package}--{variant}".lower())
     if len(matches) > 1:
         matches = [rule for rule in matches if rule.package == package]

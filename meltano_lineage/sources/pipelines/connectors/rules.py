@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from operator import methodcaller
+from typing import NamedTuple
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.layouts import Layout
 
-if TYPE_CHECKING:
-    from meltano_lineage.singer.catalogs import CatalogStream
+_USUAL_INSTALLS = {
+    "meltanolabs": "meltanolabs-{0}",
+    "transferwise": "pipelinewise-{0} transferwise/pipelinewise-{0}",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +29,7 @@ class Rule:
     sdk: bool = False
     """Whether it is built on the Singer SDK, and so acts on `stream_maps` in its config."""
     installs: tuple[str, ...] = ()
-    """Its distribution's name, and its repository where that is not `<variant>/<package>`."""
+    """Its distribution's name and its repository, where `installed_as` does not derive them."""
     settings: str
     """The allow-list, separated by spaces. Aliases follow a name after `|`."""
     hub_defaults: Mapping[str, str | bool] = field(default_factory=dict)
@@ -42,6 +46,12 @@ class Rule:
     @property
     def variant(self) -> str:
         return self.name.partition("--")[2]
+
+    @property
+    def installed_as(self) -> set[str]:
+        """The distributions and `owner/repository` pairs that mean this connector in `pip_url`."""
+        usual = _USUAL_INSTALLS.get(self.variant, "").format(self.package).split()
+        return {f"{self.variant}/{self.package}", *usual, *self.installs}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +96,7 @@ TIME = "{time}"
 
 @dataclass(frozen=True, kw_only=True)
 class FileLoader(Loader):
-    directory: Callable[[Config], str]
+    directory: Callable[[Config], str] = methodcaller("text", "destination_path")
     template: Callable[[Config], str]
     """A file's name under the directory, with `STREAM` and `TIME` where those go."""
     bucket: str | None = None
@@ -126,7 +136,3 @@ def snowflake(database: str) -> Server:
         lambda config: namespaces.snowflake(config.required("account")),
         lambda config: config.required(database).upper(),
     )
-
-
-def dotted(*parts: str | None) -> str:
-    return ".".join(filter(None, parts))

@@ -57,20 +57,14 @@ def _path(value: Any) -> str | None:
     return os.path.expanduser(path) + wildcard  # noqa: PTH111 (Path would drop a final slash)
 
 
-def _record(**keys: Sanitiser) -> Sanitiser:
-    def keep(value: Any) -> dict[str, Any] | None:
-        if not isinstance(value, dict):
+def _records(**keys: Sanitiser) -> Sanitiser:
+    """For a list of objects, of which only these keys are kept."""
+
+    def keep(value: Any) -> list[dict[str, Any]] | None:
+        if not isinstance(value, list):
             return None
-        return {key: clean(value[key]) for key, clean in keys.items() if key in value}
-
-    return keep
-
-
-def _each(clean: Sanitiser) -> Sanitiser:
-    def keep(value: Any) -> list[Any] | None:
-        return (
-            [kept for item in value if (kept := clean(item))] if isinstance(value, list) else None
-        )
+        records = (item for item in value if isinstance(item, dict) and keys.keys() & item)
+        return [{key: keys[key](item[key]) for key in keys if key in item} for item in records]
 
     return keep
 
@@ -100,7 +94,7 @@ _SANITISERS: dict[str, Sanitiser] = {
     ),
     "sqlalchemy_url": _url,
     "schema_mapping": _schema_mapping,
-    "files": _each(_record(entity=_name, path=_path)),
-    "streams": _each(_record(name=_name, table=_name)),
-    "tables": _each(_record(name=_name, table_name=_name, path=_path, search_prefix=_path)),
+    "files": _records(entity=_name, path=_path),
+    "streams": _records(name=_name, table=_name),
+    "tables": _records(name=_name, table_name=_name, path=_path, search_prefix=_path),
 }

@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from meltano_lineage.core import namespaces
+from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import DatasetName, Gap, JsonSchema
 from meltano_lineage.singer.flattening import SEPARATOR
 from meltano_lineage.sources.pipelines.connectors import fallback
@@ -19,14 +20,7 @@ from meltano_lineage.sources.pipelines.connectors.config import Config, Unresolv
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn, Tables
 from meltano_lineage.sources.pipelines.connectors.loads import TIME_STAMP, Loads
 from meltano_lineage.sources.pipelines.connectors.registry import LOADER_RULES, rule_for
-from meltano_lineage.sources.pipelines.connectors.rules import (
-    STREAM,
-    TIME,
-    FileLoader,
-    Loader,
-    TableLoader,
-    dotted,
-)
+from meltano_lineage.sources.pipelines.connectors.rules import STREAM, TIME, FileLoader, TableLoader
 from meltano_lineage.store.evidence.pipelines import Connector
 from meltano_lineage.store.evidence.runs import LoggedLoad
 
@@ -83,7 +77,11 @@ def destination(
 
 
 def _lay_out(
-    rule: Loader, config: Config, stream: str, schema: JsonSchema | None, keys: Sequence[str]
+    rule: TableLoader | FileLoader,
+    config: Config,
+    stream: str,
+    schema: JsonSchema | None,
+    keys: Sequence[str],
 ) -> tuple[Tables, list[Gap]]:
     plugin = config.connector.name
     if schema is None:

@@ -6,22 +6,18 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import JsonSchema
 from meltano_lineage.singer.schemas import MAX_DEPTH, properties
 from meltano_lineage.sources.pipelines.connectors import identifiers as ids
-from meltano_lineage.sources.pipelines.connectors import layouts
+from meltano_lineage.sources.pipelines.connectors import layouts, rules
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.denesting import DENESTED
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn, Respell
-from meltano_lineage.sources.pipelines.connectors.rules import (
-    Server,
-    TableLoader,
-    host_and_port,
-    snowflake,
-)
+from meltano_lineage.sources.pipelines.connectors.rules import Server, TableLoader
 
 _LOAD_SCHEMA = "$MELTANO_EXTRACT__LOAD_SCHEMA"
 _TO_LOAD_SCHEMA = {"default_target_schema": _LOAD_SCHEMA}
@@ -36,10 +32,6 @@ def _pipelinewise_schema(config: Config, stream: str) -> str:
     if not mapping[schema]:
         raise config.lacks("usable `target_schema` in `schema_mapping`")
     return str(mapping[schema])
-
-
-def _pipelinewise_table(_config: Config, stream: str) -> str:
-    return ids.pipelinewise_split(stream).table
 
 
 def _sdk_table(respell: Respell) -> Callable[[Config, str], str]:
@@ -126,7 +118,9 @@ _Z3Z1MA_TRANSFORMS: dict[str, Respell] = {
 
 
 def _z3z1ma_column(config: Config, name: str) -> str:
-    return ids.then(*(step for key, step in _Z3Z1MA_TRANSFORMS.items() if config.flag(key)))(name)
+    for setting, transform in _Z3Z1MA_TRANSFORMS.items():
+        name = transform(name) if config.flag(setting) else name
+    return name
 
 
 def _adswerve_columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
@@ -138,14 +132,19 @@ def _adswerve_columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
     )
 
 
+_pipelinewise = partial(
+    TableLoader,
+    hub_defaults=_TO_LOAD_SCHEMA,
+    schema=_pipelinewise_schema,
+    table=lambda _config, stream: ids.pipelinewise_split(stream).table,
+)
 _PIPELINEWISE_BIGQUERY = TableLoader(
     name="target-bigquery--transferwise",
     version="1.5.0",
-    installs=("pipelinewise-target-bigquery", "transferwise/pipelinewise-target-bigquery"),
     settings=f"project_id {_PIPELINEWISE}",
     server=_bigquery("project_id"),
     schema=_pipelinewise_schema,
-    table=lambda config, stream: ids.bigquery_conform(_pipelinewise_table(config, stream)),
+    table=lambda _config, stream: ids.bigquery_conform(ids.pipelinewise_split(stream).table),
     layout=layouts.pipelinewise(str, 255, "table_version", respell_part=ids.bigquery_conform),
 )
 
@@ -155,26 +154,21 @@ TABLE_LOADERS = (
         sdk=True,
         version="0.8.1",
         observed=True,
-        installs=("meltanolabs-target-postgres",),
         settings=_SQLALCHEMY,
         hub_defaults=_TO_LOAD_SCHEMA,
-        server=host_and_port("postgres", "database", url=True),
+        server=rules.host_and_port("postgres", "database", url=True),
         schema=_postgres_schema,
         table=_sdk_table(str),
         layout=layouts.sdk(metadata=True),
     ),
-    TableLoader(
+    _pipelinewise(
         name="target-postgres--transferwise",
         version="2.1.2",
         observed=True,
-        installs=("pipelinewise-target-postgres", "transferwise/pipelinewise-target-postgres"),
         settings=f"host port dbname {_PIPELINEWISE}",
-        hub_defaults=_TO_LOAD_SCHEMA,
-        server=host_and_port("postgres", "dbname"),
-        schema=_pipelinewise_schema,
-        table=_pipelinewise_table,
-        fold=ids.then(str.lower, ids.postgres_cut),
-        layout=layouts.pipelinewise(ids.then(str.lower, ids.postgres_cut), ids.POSTGRES_LIMIT),
+        server=rules.host_and_port("postgres", "dbname"),
+        fold=ids.postgres_fold,
+        layout=layouts.pipelinewise(ids.postgres_fold, ids.POSTGRES_LIMIT),
     ),
     TableLoader(
         name="target-postgres--datamill-co",
@@ -183,13 +177,13 @@ TABLE_LOADERS = (
         installs=("singer-target-postgres",),
         settings="postgres_host postgres_port postgres_database postgres_schema|schema",
         hub_defaults={"postgres_schema": _LOAD_SCHEMA},
-        server=host_and_port("postgres", "postgres_database", prefix="postgres_"),
+        server=rules.host_and_port("postgres", "postgres_database", prefix="postgres_"),
         schema=lambda config, _stream: config.text("postgres_schema", default="public"),
         table=lambda _config, stream: ids.datamill_conform(stream),
         fold=ids.postgres_cut,
         layout=DENESTED,
     ),
-    TableLoader(
+    _pipelinewise(
         name="target-duckdb--jwills",
         version="0.8.0",
         observed=True,
@@ -202,15 +196,12 @@ TABLE_LOADERS = (
         server=Server(
             lambda config: namespaces.duckdb(config.required("path", "filepath")), _duckdb_catalog
         ),
-        schema=_pipelinewise_schema,
-        table=_pipelinewise_table,
         layout=layouts.pipelinewise(str.lower, sys.maxsize),
     ),
     TableLoader(
         name="target-sqlite--meltanolabs",
         version="0.7.0",
         observed=True,
-        installs=("meltanolabs-target-sqlite",),
         settings="database",
         hub_defaults={"database": "warehouse"},
         server=Server(_sqlite_namespace, lambda _config: None),
@@ -218,15 +209,11 @@ TABLE_LOADERS = (
         table=lambda _config, stream: ids.sqlite_table(stream),
         layout=layouts.one_table(_sqlite_columns, "timestamp_column"),
     ),
-    TableLoader(
+    _pipelinewise(
         name="target-snowflake--transferwise",
         version="2.5.2",
-        installs=("pipelinewise-target-snowflake", "transferwise/pipelinewise-target-snowflake"),
         settings=f"account dbname|database {_PIPELINEWISE}",
-        hub_defaults=_TO_LOAD_SCHEMA,
-        server=snowflake("dbname"),
-        schema=_pipelinewise_schema,
-        table=_pipelinewise_table,
+        server=rules.snowflake("dbname"),
         fold=str.upper,
         layout=layouts.pipelinewise(str.upper, 255),
     ),
@@ -234,9 +221,8 @@ TABLE_LOADERS = (
         name="target-snowflake--meltanolabs",
         sdk=True,
         version="0.20.4",
-        installs=("meltanolabs-target-snowflake",),
         settings="account database default_target_schema schema use_raw_stream_names",
-        server=snowflake("database"),
+        server=rules.snowflake("database"),
         schema=lambda config, stream: _sdk_schema(config, stream) or config.required("schema"),
         table=_snowflake_table,
         fold=str.upper,
@@ -246,15 +232,11 @@ TABLE_LOADERS = (
             settings="normalise_casing quoted_identifiers_ignore_case",
         ),
     ),
-    TableLoader(
+    _pipelinewise(
         name="target-redshift--transferwise",
         version="1.6.0",
-        installs=("pipelinewise-target-redshift", "transferwise/pipelinewise-target-redshift"),
         settings=f"host port dbname {_PIPELINEWISE}",
-        hub_defaults=_TO_LOAD_SCHEMA,
-        server=host_and_port("redshift", "dbname"),
-        schema=_pipelinewise_schema,
-        table=_pipelinewise_table,
+        server=rules.host_and_port("redshift", "dbname"),
         fold=str.lower,  # By default Redshift lowercases even quoted names.
         logged_prefix="stg_",
         layout=layouts.pipelinewise(str.lower, 127),
@@ -265,7 +247,7 @@ TABLE_LOADERS = (
         version="0.3.2",
         settings="host port dbname default_target_schema",
         hub_defaults=_TO_LOAD_SCHEMA,
-        server=host_and_port("redshift", "dbname"),
+        server=rules.host_and_port("redshift", "dbname"),
         schema=lambda config, stream: (
             _sdk_schema(config, stream) or config.required("default_target_schema")
         ),
@@ -310,7 +292,7 @@ TABLE_LOADERS = (
         version="0.2.1",
         installs=("target-mssql",),
         settings=_SQLALCHEMY,
-        server=host_and_port("mssql", "database", url=True),
+        server=rules.host_and_port("mssql", "database", url=True),
         schema=_mssql_schema,
         table=_sdk_table(ids.mssql_conform),
         layout=layouts.sdk(lambda _config, name: ids.mssql_conform(name)),
@@ -321,10 +303,10 @@ TABLE_LOADERS = (
         version="0.1.3",
         installs=("thk-target-mysql",),
         settings=_SQLALCHEMY,
-        server=host_and_port("mysql", None, url=True),  # A MySQL schema is a database.
+        server=rules.host_and_port("mysql", None, url=True),  # A MySQL schema is a database.
         schema=lambda config, stream: (
             _sdk_schema(config, stream, ids.mysql_conform)
-            or host_and_port("mysql", "database", url=True).database(config)
+            or rules.host_and_port("mysql", "database", url=True).database(config)
         ),
         table=_sdk_table(ids.mysql_conform),
         layout=layouts.sdk(lambda _config, name: ids.mysql_conform(name)),
@@ -335,7 +317,7 @@ TABLE_LOADERS = (
         version="0.2.5",
         installs=("shaped-target-clickhouse",),
         settings="sqlalchemy_url host port database table_name",
-        server=host_and_port("clickhouse", "database", url=True),
+        server=rules.host_and_port("clickhouse", "database", url=True),
         schema=lambda _config, _stream: None,
         table=lambda config, stream: (
             config.text("table_name") or ids.sdk_conform(ids.sdk_split(stream).table)

@@ -3,45 +3,36 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
 from msgspec.structs import replace
 from sqlglot import exp
 
-from meltano_lineage.core.datasets import (
-    DIRECT_KINDS,
-    UNTYPED,
-    Column,
-    Dataset,
-    DatasetName,
-    Gap,
-    Origin,
-)
+from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.sources.superset import answers
 from meltano_lineage.sources.superset.client import Json, read
 from meltano_lineage.sources.superset.form_data import Term
 from meltano_lineage.sources.superset.locations import Locator
-from meltano_lineage.sources.superset.queries import Query, analyse_query
+from meltano_lineage.sources.superset.queries import Query, analyse_query, through
 from meltano_lineage.sql.cache import Analyser
 
 _ROWS = "superset_rows"
-"""Stands for the dataset's table or query, in the SQL that is built around an expression."""
+"""A name for the dataset's table or query, in the SQL that is built around an expression."""
 _SELECTED = re.compile(r"SELECT\s(.*)\sAS v FROM ", re.DOTALL)
-_STRENGTH = {"IDENTITY": 0, "TRANSFORMATION": 1, "AGGREGATION": 2}
 
 
 @dataclass
-class Value:
+class ChartValue:
     name: str
     origins: list[Origin] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     type: str = UNTYPED
 
 
-class Source:
-    """`name` is what the dataset is called if it is more than a table."""
+class SupersetDataset:
+    """`name` is used if the dataset is virtual or has calculated columns."""
 
     def __init__(
         self, answer: Json, name: DatasetName, locator: Locator, analyser: Analyser
@@ -60,9 +51,9 @@ class Source:
         """Those that it is made from."""
         self.mentioned = dict(self.tables)
         """Also those that subqueries in expressions have named so far."""
-        self._beneath = {self._place.rules.key(c): of for c, of in self.query.origins.items()}
-        doubts = (locator.doubt(answer, table) for table in self.tables)
-        self.gaps = [*filter(None, (self._place.gap, *doubts)), *self.query.gaps]
+        self._query_origins = {self._place.rules.key(c): of for c, of in self.query.origins.items()}
+        elsewhere = (locator.namespace_gap(answer, table) for table in self.tables)
+        self.gaps = [*filter(None, (self._place.gap, *elsewhere)), *self.query.gaps]
 
         self.own: Dataset | None = None
         """None for a plain physical dataset, which is its table."""
@@ -77,19 +68,19 @@ class Source:
     def has_column(self, name: str) -> bool:
         return name in self._columns
 
-    def _value(self, term: Term) -> Value:
+    def _value(self, term: Term) -> ChartValue:
         if term.kind == "metric":
             if term.text not in self._metrics:
                 return self._missing("metric", term.text)
             value = self._expression(self._metrics[term.text], self._as_charts_see)
-            return Value(term.text, value.origins, value.gaps)
+            return ChartValue(term.text, value.origins, value.gaps)
         if term.text in self._columns:
             origins, type_ = self._column(term.text), self._columns[term.text].type or UNTYPED
             if not term.aggregate:
-                return Value(term.label or term.text, origins, type=type_)
+                return ChartValue(term.label or term.text, origins, type=type_)
             call = f"{term.aggregate}({term.text})"
             origins = [replace(o, kind="AGGREGATION", expression=call) for o in origins]
-            return Value(term.label or call, origins)
+            return ChartValue(term.label or call, origins)
         if term.kind == "column":
             return self._missing("column", term.text)
         value = self._expression(term.text, self._as_charts_see)
@@ -101,12 +92,16 @@ class Source:
         return self._place.rules.key(self._place.stored(name))
 
     def _column(self, name: str) -> list[Origin]:
-        return [Origin(self.own.name, name)] if self.own else self._beneath.get(self._key(name), [])
+        return (
+            [Origin(self.own.name, name)]
+            if self.own
+            else self._query_origins.get(self._key(name), [])
+        )
 
     def _as_charts_see(self, key: str) -> list[Origin] | None:
         """SQL runs against the table or query, where calculated columns do not exist."""
         column = self._plain.get(key)
-        return self._column(column.column_name) if column else self._beneath.get(key)
+        return self._column(column.column_name) if column else self._query_origins.get(key)
 
     def _table(self, name: DatasetName | None) -> Query:
         """A physical dataset, as the query that selects all of its table."""
@@ -152,28 +147,28 @@ class Source:
         own.type, own.columns = "VIEW", []
         for title, column in self._columns.items():
             own.columns.append(Column(title, column.type or UNTYPED, column.description or None))
-            origins = self._beneath.get(self._key(title))
+            origins = self._query_origins.get(self._key(title))
             if column.expression:
-                value = self._expression(column.expression, self._beneath.get)
+                value = self._expression(column.expression, self._query_origins.get)
                 origins = value.origins
                 self.gaps += (Gap(f"Its column {title!r}: {g.reason}", g.fix) for g in value.gaps)
             if origins:
                 own.origins[title] = origins
         return own
 
-    def _expression(self, sql: str, column: Callable[[str], list[Origin] | None]) -> Value:
+    def _expression(self, sql: str, column: Callable[[str], list[Origin] | None]) -> ChartValue:
         """The value is named by its SQL, with string literals blanked."""
         place = self._place
         alias = place.stored("virtual_table" if self.detail.sql else self.detail.table_name)
         whole = f"SELECT {sql}\nAS v FROM {_ROWS} {self._quoted(alias)}"
         query = analyse_query(whole, place.session, self._analyser)
         blanked = _SELECTED.match(query.sql or "")
-        value = Value(" ".join(blanked[1].split()) if blanked else "SQL", gaps=query.gaps)
+        value = ChartValue(" ".join(blanked[1].split()) if blanked else "SQL", gaps=query.gaps)
         for origin in (origin for origins in query.origins.values() for origin in origins):
             if not _is_rows(origin.dataset):
                 value.origins += () if place.gap else [origin]
             elif (inner := column(place.rules.key(origin.column))) is not None:
-                value.origins += _through(origin, inner)
+                value.origins += (through(origin, each) for each in inner)
             else:  # Not named in the gap: it may be a string in the wrong quotes.
                 value.gaps += self._missing("column that its SQL names").gaps
         for table in () if place.gap else query.tables:
@@ -184,12 +179,14 @@ class Source:
     def _quoted(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self._place.rules.dialect)
 
-    def _missing(self, what: str, name: str = "") -> Value:
+    def _missing(self, what: str, name: str = "") -> ChartValue:
         """A name that is more than words may be SQL, and hold a literal."""
         shown = name if re.fullmatch(r"[\w ]+", name) else ""
         what = f"the {what} {shown!r}" if shown else f"a {what}"
         reason = f"The dataset {self.detail.table_name!r} lacks {what}."
-        return Value(shown or "unknown", gaps=[Gap(reason, "Sync its columns, or edit the chart.")])
+        return ChartValue(
+            shown or "unknown", gaps=[Gap(reason, "Sync its columns, or edit the chart.")]
+        )
 
 
 def _is_rows(table: DatasetName) -> bool:
@@ -200,16 +197,3 @@ def _may_quote_sql(label: str, sql: str) -> bool:
     """Unless somebody types a label, Superset takes the start of the SQL, literals and all."""
     is_like_sql = label.removesuffix("...") in sql or re.search(r"[(=]|['\"].*['\"]", label)
     return bool(is_like_sql and re.search(r"['\"$]", label))
-
-
-def _through(outer: Origin, inners: Iterable[Origin]) -> list[Origin]:
-    """Two steps as one."""
-
-    def joined(inner: Origin) -> Origin:
-        if steering := [kind for kind in (outer.kind, inner.kind) if kind not in DIRECT_KINDS]:
-            return Origin(inner.dataset, inner.column, steering[0])
-        kind = max(outer.kind, inner.kind, key=_STRENGTH.__getitem__)
-        masked, expression = outer.masked or inner.masked, outer.expression or inner.expression
-        return Origin(inner.dataset, inner.column, kind, masked, expression)
-
-    return list(map(joined, inners))
