@@ -27,6 +27,7 @@ _ONE_COLUMN = re.compile(
     r"unnest|range|generate_(series|subscripts)|(regexp_split|string)_to_table|regexp_matches"
     r"|jsonb?_(object_keys|path_query)"
 )
+_BUILT_IN = re.compile("|".join([*_COLUMNS, _ONE_COLUMN.pattern, "generator"]))
 
 
 def table_function(node: exp.Expr, scope: SqlScope) -> FromItem:
@@ -56,7 +57,7 @@ def table_function(node: exp.Expr, scope: SqlScope) -> FromItem:
         counter = rules.stored(offset) if isinstance(offset, exp.Expr) else "ordinality"
         listed += [*fields[len(listed) :], context.field(counter, replace(whole, type="integer"))]
     fields = listed + fields[len(listed) :]
-    if not whole.sources and not _is_built_in(name):
+    if not whole.sources and not _BUILT_IN.fullmatch(name):
         context.gap(
             f"What the table function {name} reads is not followed.",
             "Select from a table or a view instead.",
@@ -96,10 +97,6 @@ def _element(array: exp.Expr, alias: exp.Expr | None, index: object, scope: SqlS
         name = rules.stored(index) if isinstance(index, exp.Expr) else "offset"
         relation.fields.append(context.field(name, replace(value, type="integer")))
     return FromItem((rules.key_of(alias),) if alias else (), relation, value)
-
-
-def _is_built_in(name: str) -> bool:
-    return any(re.fullmatch(known, name) for known in [*_COLUMNS, _ONE_COLUMN.pattern, "generator"])
 
 
 def _own_columns(

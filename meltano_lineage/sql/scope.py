@@ -84,9 +84,8 @@ class SqlScope:
                     return self.member(item, name), parts[length + 1 :]
             if not rules.has_structs and keys[0] not in self.joined.by_key:
                 return self.missing(".".join(map(rules.stored, parts))), []
-        elif rules.name == "postgres" and not parts[0].args.get("quoted"):
-            if parts[0].name.lower() == "user":  # A function there, though it has no brackets.
-                return self.context.field("user", Value(type="string")), []
+        elif rules.name == "postgres" and _is_word(parts[0], "user"):
+            return self.context.field("user", Value(type="string")), []
         return self.named(rules.stored(parts[0])), parts[1:]
 
     def member(self, item: FromItem, name: str) -> SqlField:
@@ -185,6 +184,10 @@ class SqlScope:
     def _ambiguous(self, name: str) -> SqlField:
         self.context.gap(f"Column {name} could belong to more than one table.", _QUALIFY)
         return self.context.field(name, Value())
+
+
+def _is_word(name: exp.Expr, word: str) -> bool:
+    return name.name.lower() == word and not name.args.get("quoted")
 
 
 def _open_to(relation: Relation, key: str) -> list[Rest]:
