@@ -136,9 +136,8 @@ def scoped(*options: str) -> Callable[[_Command], _Command]:
             if debug:
                 enable_debug(terminal.message_stream())
             scope = Scope(**{name: values.pop(name) for name in options})
-            if "context" in own:
-                values["context"] = context
-            command(scope=scope.within(context.obj or Scope()), **values)
+            given = {"context": context, "scope": scope.within(context.obj or Scope())}
+            command(**values, **{name: given[name] for name in given if name in own})
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]

@@ -12,7 +12,7 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.runs import Outfile, emit
-from meltano_lineage.cli.scope import Scope, scoped
+from meltano_lineage.cli.scope import scoped
 from meltano_lineage.errors import UsageError
 
 
@@ -34,8 +34,6 @@ def sql(
         ),
     ] = None,
     outfile: Outfile = None,
-    *,
-    scope: Scope,
 ) -> None:
     """Write the events of SQL files. No project is needed."""
     from meltano_lineage.core.files import open_each, public_name

@@ -16,7 +16,7 @@ from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import View
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import counted, printable
-from meltano_lineage.sources.source import RunSummary, StreamRow
+from meltano_lineage.sources.source import LatestRun, StreamRow
 
 _RESULT_STYLES = {"COMPLETE": "green", "FAIL": "red", "ABORT": "yellow", "RUNNING": "cyan"}
 
@@ -48,7 +48,7 @@ def print_summary(view: View) -> None:
         console.print(f"{counted(gaps, 'gap')} in this lineage: {advice}.", style="yellow")
 
 
-def _run(run: RunSummary, root: str) -> Iterator[RenderableType]:
+def _run(run: LatestRun, root: str) -> Iterator[RenderableType]:
     took = f", {_duration(run.ended - run.started)}" if run.ended else ""
     yield Text.assemble(
         (printable(run.job), "bold"),

@@ -24,9 +24,9 @@ def command_for(tracker: BlockTracker, entry: LogEntry) -> CommandRun:
         if line.run_id or not (restarts and _launched_since(tracker, command.started)):
             return command
         close(tracker, command, "ABORT")
-    is_sequel = False
+    continues_run = False
     if not line.run_id and state.continuing and not _launched_since(tracker, state.continuing.time):
-        is_sequel = True
+        continues_run = True
         state.launches.append(state.continuing)  # Ahead of launches that never logged a block.
     process = (
         tracker.invoke(line.run_id, entry.time) if line.run_id else tracker.claim_launch(entry.time)
@@ -40,7 +40,7 @@ def command_for(tracker: BlockTracker, entry: LogEntry) -> CommandRun:
         position=first.position,
         environment=process.environment,
         meltano_run_id=line.run_id,
-        is_sequel=is_sequel,
+        continues_run=continues_run,
     )
     state.commands.append(command)
     return command

@@ -65,7 +65,7 @@ class CommandRun(Struct, omit_defaults=True, kw_only=True):
     position: LogPosition
     environment: str | None = None
     meltano_run_id: str | None = None
-    is_sequel: bool = False
+    continues_run: bool = field(default=False, name="is_sequel")
     """It has no run id, and followed another block with no Meltano starting in between."""
     is_dbt: bool = False
     verb: str | None = None

@@ -23,8 +23,6 @@ from meltano_lineage.logs.system_database import SystemDatabase
 from meltano_lineage.logs.tracker import BlockTracker, LogState
 from meltano_lineage.store.evidence.runs import PipelineRun
 
-__all__ = ["LogReader", "ReaderState", "Tally"]
-
 _BATCH_RUNS = 500
 _BATCH_BYTES = 32 * 2**20
 _REMEMBER = timedelta(days=90)
@@ -53,9 +51,10 @@ class LogReader:
     ) -> None:
         self.state = state
         self.tally = Tally()
+        self.oldest: datetime | None = None
+        """The time of the oldest line that the files of the last read still hold."""
         self._database_path = system_database
         self._plugin_types = plugin_types
-        self._oldest: datetime | None = None
         self._begin()
 
     def read(
@@ -75,7 +74,7 @@ class LogReader:
             missing = [s for s, found in named.items() if present.isdisjoint(f.name for f in found)]
             segments = [segment for _, found in logs for segment in found]
             self.tally = Tally(files=len(segments), missing=missing)
-            self._oldest = min((s.first_logged for s in segments if s.first_logged), default=None)
+            self.oldest = min((s.first_logged for s in segments if s.first_logged), default=None)
             total = sum(segment.unread(self._cursor(segment, "")) for segment in segments)
             done = committed = 0
             for log, found in logs:
@@ -99,16 +98,11 @@ class LogReader:
                 runs[-1].loads = logged_loads(block.loads, complete=False)
         return sorted(runs, key=lambda run: run.started)
 
-    def oldest_logged(self) -> datetime | None:
-        """The time of the oldest line that the files of the last read still hold."""
-        return self._oldest
-
     def _begin(self) -> None:
         self._now = datetime.now(timezone.utc)
         self._database = SystemDatabase(self._database_path)
         self._finished: list[PipelineRun] = []
         self._present: set[str] = set()
-        self._oldest = None
 
     def _take_finished(self) -> list[PipelineRun]:
         batch = self._finished.copy()

@@ -9,7 +9,8 @@ import msgspec
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.files import public_name
-from meltano_lineage.logs.reader import LogReader, ReaderState, Tally
+from meltano_lineage.logs.assembler import Tally
+from meltano_lineage.logs.reader import LogReader, ReaderState
 from meltano_lineage.project import Project
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.settings import Settings
@@ -53,7 +54,7 @@ class ProjectLog:
         files, problems = self.locate(project)
         yield from reader.read(files, refresh.progress)
         yield reader.open_runs() if reader.tally.lines else []
-        self.oldest = reader.oldest_logged()
+        self.oldest = reader.oldest
         refresh.reading.problems += problems or _problems(reader.tally)
         refresh.reading.skipped_lines = reader.tally.skipped
 

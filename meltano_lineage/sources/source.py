@@ -64,7 +64,7 @@ class StreamRow(NamedTuple):
     columns: int | None = None
 
 
-class RunSummary(NamedTuple):
+class LatestRun(NamedTuple):
     job: str
     result: str
     started: datetime
@@ -77,7 +77,7 @@ class RunSummary(NamedTuple):
 class Summary(NamedTuple):
     """A job's latest run or, for a job that does not run, a noun such as `chart` to count it by."""
 
-    run: RunSummary | None = None
+    run: LatestRun | None = None
     noun: str | None = None
 
 

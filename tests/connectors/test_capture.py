@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.errors import SetupError
-from meltano_lineage.sources.pipelines.connectors import destination, source, unknown
+from meltano_lineage.sources.pipelines.connectors.capturing import unknown
 from meltano_lineage.sources.pipelines.connectors.sanitising import sanitise
+from meltano_lineage.sources.pipelines.connectors.stream_sources import stream_source
+from meltano_lineage.sources.pipelines.connectors.stream_targets import stream_target
 from meltano_lineage.store.evidence.pipelines import Connector
 from tests.support.connectors import captured, with_rule
 
@@ -47,7 +49,7 @@ def test_variant_is_recognised_through_inheritance(plugin, variant, tmp_path):
 def test_only_a_plugin_from_the_hub_has_its_defaults(plugin, name, tmp_path):
     config = {"host": "db", "database": "dw"}
     loader = captured(tmp_path, {"name": "target-postgres", "config": config, **plugin})
-    assert destination(loader, "orders", None).tables[0].dataset.name == name
+    assert stream_target(loader, "orders", None).tables[0].dataset.name == name
 
 
 def test_like_applies_to_what_was_stored_before(tmp_path):
@@ -57,16 +59,16 @@ def test_like_applies_to_what_was_stored_before(tmp_path):
     assert stored == loader
     assert "CANARY" not in repr(stored)
 
-    plain = destination(stored, "a-Orders", {"properties": {"id": {}}})
+    plain = stream_target(stored, "a-Orders", {"properties": {"id": {}}})
     assert (plain.tables[0].dataset, plain.tables[0].columns) == (
         DatasetName("own://db", "a-Orders"),
         None,
     )
     assert "like: <rule>" in plain.gaps[0].fix
-    liked = destination(stored, "a-Orders", None, like="target-postgres--transferwise")
+    liked = stream_target(stored, "a-Orders", None, like="target-postgres--transferwise")
     assert liked.tables[0].dataset == DatasetName("postgres://db:5432", "dw.raw.orders")
     with pytest.raises(SetupError, match=POSTGRES):
-        destination(stored, "orders", None, like="tap-postgres--meltanolabs")
+        stream_target(stored, "orders", None, like="tap-postgres--meltanolabs")
 
 
 @pytest.mark.parametrize(
@@ -87,13 +89,13 @@ def test_like_applies_to_what_was_stored_before(tmp_path):
 )
 def test_an_extractor_without_a_rule(name, config, namespace, gaps, tmp_path):
     extractor = captured(tmp_path, {"name": name, "variant": "other", "config": config})
-    found = source(extractor, "users", None)
+    found = stream_source(extractor, "users", None)
     assert (found.dataset, len(found.gaps)) == (DatasetName(namespace, "users"), gaps)
     assert "CANARY" not in repr(extractor)
 
 
 def test_a_removed_plugin_is_a_gap():
-    found = source(unknown("tap-shop"), "users", None)
+    found = stream_source(unknown("tap-shop"), "users", None)
     assert found.dataset == DatasetName("shop", "users")
     assert "no longer" in found.gaps[0].reason
 
@@ -120,7 +122,7 @@ def test_a_sensitive_setting_is_not_kept(tmp_path):
     ],
 )
 def test_no_name_is_invented(config, blamed, tmp_path):
-    found = destination(with_rule(tmp_path, POSTGRES, config), "orders", None)
+    found = stream_target(with_rule(tmp_path, POSTGRES, config), "orders", None)
     assert found.tables[0].dataset == DatasetName("target-postgres", "orders")
     assert blamed in found.gaps[0].reason
 
@@ -132,7 +134,7 @@ def test_an_unset_password_does_not_hide_the_location(tmp_path):
 
 def test_a_stream_id_with_spare_hyphens_is_not_split_by_guess(tmp_path):
     extractor = with_rule(tmp_path, "tap-postgres--meltanolabs", {"host": "db", "database": "shop"})
-    found = source(extractor, "public-order-items", None)
+    found = stream_source(extractor, "public-order-items", None)
     assert found.dataset == DatasetName("tap-postgres", "public-order-items")
     assert "catalog" in found.gaps[0].reason
 

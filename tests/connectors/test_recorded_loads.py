@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from meltano_lineage.singer.schemas import outline
-from meltano_lineage.sources.pipelines.connectors import destination
+from meltano_lineage.sources.pipelines.connectors.stream_targets import stream_target
 from tests.support.connectors import captured
 
 RECORDED = json.loads((Path(__file__).parents[1] / "recordings/loads.json").read_text("utf-8"))
@@ -40,7 +40,7 @@ def expected_dataset(load, directory):
 def test_recorded_load(load, tmp_path):
     plugin = {"name": load["loader"], "namespace": "custom", "pip_url": load["pip"]}
     loader = captured(tmp_path, plugin | {"config": load["config"]})
-    found = destination(loader, load["stream"], outline(load["schema"]), keys=["id"])
+    found = stream_target(loader, load["stream"], outline(load["schema"]), keys=["id"])
     (table, *children), result = found.tables, load["result"]
 
     assert loader.rule == f"{load['loader']}--{load['variant']}"

@@ -8,8 +8,9 @@ from ruamel.yaml import YAML
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.singer.catalogs import CatalogStream
-from meltano_lineage.sources.pipelines.connectors import destination, source
 from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, LOADER_RULES
+from meltano_lineage.sources.pipelines.connectors.stream_sources import stream_source
+from meltano_lineage.sources.pipelines.connectors.stream_targets import stream_target
 from tests.support.connectors import with_rule
 
 HERE = Path(__file__).parent
@@ -32,7 +33,7 @@ SCHEMA = {
 @pytest.mark.parametrize("case", LOADERS, ids=lambda case: case["rule"])
 def test_loader(case, tmp_path):
     loader = with_rule(tmp_path, case["rule"], case["config"])
-    found = destination(loader, "public-Order Items", SCHEMA)
+    found = stream_target(loader, "public-Order Items", SCHEMA)
     (table,) = found.tables
     assert "CANARY" not in repr(loader)
     assert table.dataset == DatasetName(*case["dataset"])
@@ -51,7 +52,7 @@ def test_loader(case, tmp_path):
 def test_extractor(case, tmp_path):
     extractor = with_rule(tmp_path, case["rule"], case["config"])
     entry = CatalogStream(case["stream"], **case["catalog"]) if "catalog" in case else None
-    found = source(extractor, case["stream"], entry)
+    found = stream_source(extractor, case["stream"], entry)
     namespace, name = case["dataset"]
     assert "CANARY" not in repr(extractor)
     assert found.gaps == ()

@@ -2,7 +2,9 @@
 
 import pytest
 
-from meltano_lineage.sources.pipelines.connectors import LoadedColumn, Loads, destination
+from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
+from meltano_lineage.sources.pipelines.connectors.loads import Loads
+from meltano_lineage.sources.pipelines.connectors.stream_targets import stream_target
 from meltano_lineage.store.evidence.pipelines import Connector
 from meltano_lineage.store.evidence.runs import LoggedLoad
 
@@ -15,7 +17,7 @@ def loader(rule="target-postgres--transferwise", **settings):
 
 
 def table(connector, stream, *loads, **properties):
-    return destination(connector, stream, {"properties": properties}, Loads(loads)).tables[0]
+    return stream_target(connector, stream, {"properties": properties}, Loads(loads)).tables[0]
 
 
 def test_a_logged_schema_outranks_the_config():
@@ -27,7 +29,7 @@ def test_a_logged_schema_outranks_the_config():
 def test_a_logged_schema_stands_in_for_an_unset_variable():
     unset = {"default_target_schema": ("SCHEMA",)}
     connector = Connector("t", "t", None, "target-postgres--transferwise", SERVER, "/p", unset)
-    found = destination(connector, "orders", None, [LoggedLoad(schema="s", table="orders")])
+    found = stream_target(connector, "orders", None, [LoggedLoad(schema="s", table="orders")])
     assert (found.tables[0].dataset.name, found.gaps) == ("dw.s.orders", ())
 
 
@@ -67,7 +69,7 @@ def test_a_logged_file_gives_the_directory(scheme, logged, name):
 
 
 def test_colliding_columns_get_no_source():
-    found = destination(loader(), "s", {"properties": {"Name": TEXT, "name": TEXT}})
+    found = stream_target(loader(), "s", {"properties": {"Name": TEXT, "name": TEXT}})
     assert found.tables[0].columns == [LoadedColumn("name", "string")]
     assert "column name name" in found.gaps[0].reason
 
@@ -86,7 +88,7 @@ def test_datamill_splits_types_and_nests_child_tables():
     connector = loader("target-postgres--datamill-co", postgres_host="db", postgres_database="dw")
     line = {"type": "object", "properties": {"Tags": {"type": "array", "items": TEXT}}}
     properties = {"n": {"type": ["string", "integer"]}, "lines": {"type": "array", "items": line}}
-    found = destination(connector, "s", {"properties": properties})
+    found = stream_target(connector, "s", {"properties": properties})
     assert {
         each.dataset.name: {
             column.name: column.sources for column in each.columns if column.sources

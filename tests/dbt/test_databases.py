@@ -12,7 +12,7 @@ from meltano_lineage.project import Project
 from meltano_lineage.settings.utility import SqlFolder
 from meltano_lineage.sources.dbt.locations import locate
 from meltano_lineage.sources.dbt.projects import find_projects
-from meltano_lineage.sources.pipelines.connectors import destination
+from meltano_lineage.sources.pipelines.connectors.stream_targets import stream_target
 from meltano_lineage.sources.sql_files.folders import read_folders
 from meltano_lineage.sources.superset.locations import Locator
 from meltano_lineage.sql import Analyser, Session
@@ -79,7 +79,7 @@ def test_each_part_finds_the_tables_that_dbt_builds(dbt, adapter):
         place = Locator(answers, SERVER, Warehouse()).place_of(answers.dataset)
         assert place.session.namespace == namespace
     if loader:
-        [loaded] = destination(with_rule(dbt.root, loader, PLACE), "t", None).tables
+        [loaded] = stream_target(with_rule(dbt.root, loader, PLACE), "t", None).tables
         assert loaded.dataset.namespace == namespace
 
 

@@ -43,7 +43,7 @@ def test_rotation_between_reads(log, suffix):
     again = LogReader(state)
     assert list(again.read([str(log)])) == []
     assert (again.tally.files, again.tally.lines) == (2, 0)
-    assert again.oldest_logged() <= EXPECTED[0][0]
+    assert again.oldest <= EXPECTED[0][0]
 
 
 @pytest.mark.parametrize("copytruncate", [True, False])

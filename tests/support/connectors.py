@@ -3,7 +3,7 @@
 import json
 
 from meltano_lineage.project import Project
-from meltano_lineage.sources.pipelines.connectors import capture
+from meltano_lineage.sources.pipelines.connectors.capturing import capture
 
 EXTRACTOR = {"name": "tap-shop", "namespace": "tap_shop"}
 

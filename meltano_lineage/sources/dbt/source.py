@@ -10,7 +10,7 @@ from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.events import dbt_events
-from meltano_lineage.sources.source import Audience, Refresh, RunSummary, Summary
+from meltano_lineage.sources.source import Audience, LatestRun, Refresh, Summary
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 
 
@@ -66,4 +66,4 @@ class DbtSource:
             tests and f"{passed:,} of {counted(len(tests), 'test')} passed",
         ]
         detail = ", ".join(part for part in parts if isinstance(part, str)) or "No results"
-        return Summary(RunSummary(stored.job, run.result, run.started, run.ended, detail=detail))
+        return Summary(LatestRun(stored.job, run.result, run.started, run.ended, detail=detail))

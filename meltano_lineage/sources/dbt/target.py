@@ -96,7 +96,7 @@ class Target:
             return set()
         ids = {later.id}
         for command in reversed([c for c in self._commands if c.ended <= later.started]):
-            in_sequence = later.is_sequel and later.started - command.ended < _START_UP
+            in_sequence = later.continues_run and later.started - command.ended < _START_UP
             if _RUN_KEY(command) != _RUN_KEY(later) or not (command.meltano_run_id or in_sequence):
                 break
             ids.add(command.id)

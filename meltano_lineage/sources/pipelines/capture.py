@@ -16,7 +16,7 @@ from meltano_lineage.project import Plugin, Project, Schedule
 from meltano_lineage.project.catalogs import read_catalog
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.singer.streammaps import StreamMaps
-from meltano_lineage.sources.pipelines import connectors
+from meltano_lineage.sources.pipelines.connectors.capturing import capture, unknown
 from meltano_lineage.sources.pipelines.mappings import capture_inline_maps, capture_mappings
 from meltano_lineage.store.evidence.pipelines import (
     UNKNOWN_PLUGIN,
@@ -134,12 +134,12 @@ def _capture(project: Project, run: PipelineRun) -> Setup:
             if not is_removed and (
                 plugin := project.plugin(name, run.environment, extractor=upstream)
             ):
-                connector = connectors.capture(plugin, project.root)
+                connector = capture(plugin, project.root)
                 return _Side(plugin, connector, capture_inline_maps(plugin))
         except SetupError as error:
             gaps.append(Gap.of(error))
-            return _Side(None, connectors.unknown(name), InlineMaps([None]))
-        return _Side(None, connectors.unknown(name), None)
+            return _Side(None, unknown(name), InlineMaps([None]))
+        return _Side(None, unknown(name), None)
 
     extractor, source, extractor_maps = side(run.extractor or UNKNOWN_PLUGIN)
     _, target, loader_maps = side(run.loader, extractor) if run.loader else (None, None, None)

@@ -21,7 +21,8 @@ from meltano_lineage.events.envelope import (
     timestamp,
 )
 from meltano_lineage.events.hierarchy import RunHierarchy
-from meltano_lineage.sources.pipelines.flows import Endpoint, Flow, Routes, rows_loaded, rows_read
+from meltano_lineage.sources.pipelines.flows.model import Endpoint, Flow, Routes
+from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import Failure
 

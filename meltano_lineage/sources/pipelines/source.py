@@ -11,8 +11,10 @@ from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.pipelines.capture import SetupCapture
 from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_events
-from meltano_lineage.sources.pipelines.flows import Flow, Tracer, rows_loaded, rows_read
-from meltano_lineage.sources.source import Audience, Refresh, RunSummary, StreamRow, Summary
+from meltano_lineage.sources.pipelines.flows.model import Flow
+from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
+from meltano_lineage.sources.pipelines.flows.tracing import Tracer
+from meltano_lineage.sources.source import Audience, LatestRun, Refresh, StreamRow, Summary
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
 
@@ -57,7 +59,7 @@ class PipelineSource:
         failure = describe_failure(run.failure) if run.failure else None
         streams = [row for flow in self._routes(stored).flows for row in _rows(run, flow)]
         return Summary(
-            RunSummary(stored.job, run.result, run.started, run.ended, failure, streams=streams)
+            LatestRun(stored.job, run.result, run.started, run.ended, failure, streams=streams)
         )
 
 

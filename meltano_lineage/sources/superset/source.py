@@ -40,8 +40,8 @@ class SupersetSource(DefinitionSource):
                 self._read(server, refresh)
                 was_read = True
             except LineageError as error:
-                stands = " Its last reading stands." if was_read else ""
-                warnings.append(Gap(error.reason, error.fix + stands))
+                kept = " Its last reading is kept." if was_read else ""
+                warnings.append(Gap(error.reason, error.fix + kept))
             database.save_document(key, bool(was_read))
 
     def _read(self, server: SupersetServer, refresh: Refresh) -> None:

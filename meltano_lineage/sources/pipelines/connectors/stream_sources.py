@@ -30,7 +30,7 @@ class StreamSource(Struct, frozen=True):
     emits_unselected: bool = False
 
 
-def source(
+def stream_source(
     extractor: Connector, stream: str, entry: CatalogStream | None, *, like: str | None = None
 ) -> StreamSource:
     rule = rule_for(EXTRACTOR_RULES, extractor, like)

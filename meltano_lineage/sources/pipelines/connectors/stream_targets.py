@@ -42,7 +42,7 @@ class StreamTarget(Struct, frozen=True):
     gaps: tuple[Gap, ...]
 
 
-def destination(
+def stream_target(
     loader: Connector,
     stream: str,
     schema: JsonSchema | None,

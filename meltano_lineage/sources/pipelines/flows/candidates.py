@@ -9,7 +9,7 @@ from itertools import chain, islice, permutations, product
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.debug import debug
 from meltano_lineage.settings import Settings, naming
-from meltano_lineage.sources.pipelines import connectors
+from meltano_lineage.sources.pipelines.connectors.registry import runs_on_sdk
 from meltano_lineage.sources.pipelines.flows.hops import Hop, PredictedHop, TracedHop
 from meltano_lineage.store.evidence.pipelines import (
     Connector,
@@ -65,7 +65,7 @@ class Candidates:
         if connector is None or maps is None:
             return [()]
         like = naming.connector_override(self._settings, connector).like
-        on_sdk = connectors.runs_on_sdk(connector, like)
+        on_sdk = runs_on_sdk(connector, like)
         if on_sdk is False and not logs_like_sdk:
             reason = f"{connector.name} ignores the stream maps in its config."
             self.gaps.append(Gap(reason, "Move them to a mapping of mapper-lineage."))

@@ -10,12 +10,13 @@ from meltano_lineage.core.debug import debug
 from meltano_lineage.protocol import StreamDataset
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.singer import schemas
-from meltano_lineage.sources.pipelines import connectors
-from meltano_lineage.sources.pipelines.connectors import (
-    LoadedColumn,
+from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
+from meltano_lineage.sources.pipelines.connectors.loads import Loads
+from meltano_lineage.sources.pipelines.connectors.stream_sources import stream_source
+from meltano_lineage.sources.pipelines.connectors.stream_targets import (
     LoadedTable,
-    Loads,
     StreamTarget,
+    stream_target,
 )
 from meltano_lineage.sources.pipelines.flows.hops import Properties, TracedStream, onward
 from meltano_lineage.sources.pipelines.flows.model import EXTRACTOR, Endpoint, Flow, Output
@@ -33,7 +34,7 @@ class Extraction:
 
     def start(self, stream: SyncedStream) -> tuple[Flow, TracedStream]:
         extractor, entry = self._extractor, stream.entry
-        source = connectors.source(extractor, stream.id, entry, like=self._like)
+        source = stream_source(extractor, stream.id, entry, like=self._like)
         stated = self._run.sources.get(source.message_stream) or self._run.sources.get(stream.id)
         located = DatasetName(stated.namespace, stated.name) if stated else source.dataset
         dataset = Dataset(naming.name_stream(self._settings, extractor, located, stream.id))
@@ -107,16 +108,14 @@ class Loading:
     def _load_of(self, stream: str) -> LoggedLoad | None:
         if not (self._loader and self._run.loads):
             return None
-        found = connectors.destination(self._loader, stream, None, self._loads, like=self._like)
+        found = stream_target(self._loader, stream, None, self._loads, like=self._like)
         return found.tables[0].load
 
     def finish(self, flow: Flow, stream: TracedStream, keys: Sequence[str]) -> None:
         if (loader := self._loader) is None:
             return
         schema = None if stream.properties is None else {"properties": stream.properties}
-        found = connectors.destination(
-            loader, stream.name, schema, self._loads, like=self._like, keys=keys
-        )
+        found = stream_target(loader, stream.name, schema, self._loads, like=self._like, keys=keys)
         stated = self._run.targets.get(stream.name)
         flow.gaps += () if stated else found.gaps
         flow.learned.append(_learned(stated, self._like or loader.rule, loader.name))
