@@ -9,21 +9,19 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, TextIO
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.datasets import JsonSchema, SourceKind
 
 MARKER = "LINEAGE: "
 VERSION: Literal[1] = 1
 MAX_LINE_BYTES = 60_000
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-
-SourceKind = Literal["copied", "transformed", "masked", "condition"]
 
 
 class InputColumn(Struct, frozen=True):
@@ -94,13 +92,7 @@ class StreamDataset(_Line, tag="dataset", kw_only=True):
 
 LineageLine = MapperStarted | StreamMapping | RowCount | StreamDataset
 
-_decode = msgspec.json.Decoder(LineageLine).decode
-
-
-def through(inner: SourceKind, outer: SourceKind) -> SourceKind:
-    """The kind of a source that reaches a value in two steps."""
-    ranked: tuple[SourceKind, ...] = ("condition", "masked", "transformed", "copied")
-    return min(inner, outer, key=ranked.index)
+_decode: Callable[[str], LineageLine] = msgspec.json.Decoder(LineageLine).decode
 
 
 def position_now() -> int:
@@ -110,30 +102,6 @@ def position_now() -> int:
     mapper before it.
     """
     return time.perf_counter_ns() // 1000
-
-
-def stream_mapping(
-    stream: str,
-    output: str,
-    inputs: Mapping[str, JsonSchema],
-    outputs: Mapping[str, ColumnMap],
-    row_filter: RowFilter | None = None,
-) -> StreamMapping:
-    """A mapping from all of an output's columns. It keeps only those that differ."""
-    changed = {
-        name: column
-        for name, column in outputs.items()
-        if column.sources != [InputColumn(name, "copied")] or column.schema != inputs.get(name)
-    }
-    return StreamMapping(
-        version=VERSION,
-        stream=stream,
-        output=output,
-        input=dict(inputs),
-        columns=changed,
-        dropped=[name for name in inputs if name not in outputs],
-        filter=row_filter,
-    )
 
 
 def log_dataset(
@@ -157,18 +125,9 @@ def log(line: LineageLine, stream: TextIO | None = None) -> None:
 def parse(payload: str) -> LineageLine | None:
     """What follows the marker, or None if it is damaged or of another version."""
     try:
-        line: LineageLine = _decode(payload)
+        return _decode(payload)
     except (msgspec.DecodeError, RecursionError, UnicodeError):
         return None
-    return line
-
-
-def json_schema() -> dict[str, Any]:
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "$id": f"urn:meltano-lineage:lineage-line:{VERSION}",
-        **msgspec.json.schema(LineageLine),
-    }
 
 
 def _payloads(line: LineageLine) -> Iterator[str]:
@@ -176,26 +135,28 @@ def _payloads(line: LineageLine) -> Iterator[str]:
     # ASCII, since the plugin's stderr may have any encoding and Meltano reads it as UTF-8.
     payload = msgspec.json.encode(line).decode()
     payload = _NOT_ASCII.sub(lambda letters: json.dumps(letters[0])[1:-1], payload)
-    names = _column_names(line) if len(payload) > MAX_LINE_BYTES else []
-    if len(names) < 2:
+    halves = _halves(line) if len(payload) > MAX_LINE_BYTES else []
+    if not halves:
         yield payload
-        return
-    for half in (names[: len(names) // 2], names[len(names) // 2 :]):
-        yield from _payloads(_part(line, set(half)))
+    for half in halves:
+        yield from _payloads(half)
 
 
-def _column_names(line: LineageLine) -> list[str]:
-    if isinstance(line, StreamMapping):
-        return list(dict.fromkeys([*line.input, *line.columns]))
-    return list(line.columns or ()) if isinstance(line, StreamDataset) else []
+def _halves(line: LineageLine) -> list[LineageLine]:
+    """Empty if the line has fewer than two columns."""
+    if not isinstance(line, StreamMapping | StreamDataset):
+        return []
+    inputs = line.input if isinstance(line, StreamMapping) else {}
+    names = list(dict.fromkeys([*inputs, *(line.columns or ())]))
+    middle = len(names) // 2
+    return [_part(line, set(names[:middle])), _part(line, set(names[middle:]))] if middle else []
 
 
-def _part(line: LineageLine, names: set[str]) -> LineageLine:
+def _part(line: StreamMapping | StreamDataset, names: set[str]) -> LineageLine:
     def only(columns: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in columns.items() if name in names}
 
     if isinstance(line, StreamMapping):
         dropped = [name for name in line.dropped if name in names]
         return replace(line, input=only(line.input), columns=only(line.columns), dropped=dropped)
-    assert isinstance(line, StreamDataset)
     return replace(line, columns=only(line.columns or {}))

@@ -1,5 +1,5 @@
 """Singer mappers that log their column lineage.
 
 A mapper is a `plans.Planner`, which turns each SCHEMA into outputs. `pipe` reads the messages,
-`streams` runs the records through the outputs, and `command` makes an executable of it all.
+`streams` runs the records through the outputs, and `command` makes an executable of each.
 """

@@ -1,4 +1,4 @@
-"""A mapper as an executable.
+"""The two executables.
 
 Importing the Singer SDK takes longer than mapping 200,000 records, so the call that Meltano makes,
 `--config FILE`, goes straight to the pipe. Every other call goes to the SDK's command line.
@@ -8,28 +8,32 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from io import BufferedIOBase
-from pathlib import Path
-from typing import Any, TextIO, TypeVar, cast
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import msgspec
-
-from meltano_lineage.errors import LineageError, SetupError
+from meltano_lineage.errors import LineageError
+from meltano_lineage_mappers.config import ENV, read_config
 from meltano_lineage_mappers.pipe import Pipe
 from meltano_lineage_mappers.plans import Planner
-from meltano_lineage_mappers.values import UNREADABLE, decode
-
-ENV = "ENV"
-
-_Settings = TypeVar("_Settings", bound=msgspec.Struct)
 
 
-def main(name: str, planner: Callable[[Mapping[str, Any]], Planner]) -> None:
+def lineage() -> None:
+    from meltano_lineage_mappers.lineage import StreamMapPlanner
+
+    _main("mapper-lineage", StreamMapPlanner)
+
+
+def rename() -> None:
+    from meltano_lineage_mappers.rename import RenamePlanner
+
+    _main("mapper-rename", RenamePlanner)
+
+
+def _main(name: str, planner: Callable[[Mapping[str, Any]], Planner]) -> None:
     options, files = sys.argv[1::2], sys.argv[2::2]
     try:
         if options == ["--config"] * len(files) and ENV not in files:
-            run(Pipe(planner(read_config(files))), sys.stdin)
+            Pipe(planner(read_config(files))).run(sys.stdin.buffer, sys.stdout.buffer)
         else:
             from meltano_lineage_mappers.sdk import MAPPERS
 
@@ -41,32 +45,3 @@ def main(name: str, planner: Callable[[Mapping[str, Any]], Planner]) -> None:
         sys.exit(f"ERROR: {name}: The next plugin stopped reading. See its log.")
     except KeyboardInterrupt:
         sys.exit(130)
-
-
-def run(pipe: Pipe, source: TextIO) -> None:
-    pipe.run(cast(BufferedIOBase, source.buffer), sys.stdout.buffer)
-
-
-def read_config(files: Iterable[str]) -> dict[str, Any]:
-    """A later file replaces the top-level settings of an earlier one."""
-    config: dict[str, Any] = {}
-    for file in files:
-        try:
-            content = decode(Path(file).read_bytes())
-        except OSError as error:
-            raise SetupError(f"Cannot read {file}: {error.strerror}.", "Check the path.") from None
-        except UNREADABLE:
-            content = None
-        if not isinstance(content, dict):
-            raise SetupError(f"{file} does not hold a JSON object.", "Save it as JSON in UTF-8.")
-        config |= content
-    return config
-
-
-def settings(config: Mapping[str, Any], shape: type[_Settings]) -> _Settings:
-    try:
-        return msgspec.convert(dict(config), shape)
-    except (msgspec.ValidationError, UnicodeError) as error:  # Neither quotes a value.
-        raise SetupError(
-            f"The config is not valid: {error}.", "`--about` lists the settings."
-        ) from None

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from meltano_lineage_mappers import guards
@@ -18,40 +20,30 @@ _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
 _Scope = frozenset[str]
 
 
-def compile_expression(
-    tree: ast.expr, own_column: str | None, nullable: Container[str], constants: Mapping[str, Any]
-) -> Evaluate:
-    """A column in `nullable` reads as null where a record lacks it.
+@dataclass
+class Compiler:
+    """Compiles one expression. A column in `nullable` reads as null where a record lacks it."""
 
-    Raises ValueError, which quotes no literal.
-    """
-    compiler = _Compiler(own_column, nullable, constants)
-    function = ast.parse("lambda record: ...", mode="eval")
-    assert isinstance(function.body, ast.Lambda)
-    function.body.body = compiler.expression(tree)
-    code = compile(ast.fix_missing_locations(function), "<stream map>", "eval")
-    evaluate: Evaluate = eval(code, compiler.namespace)
-    return evaluate
+    own_column: str | None
+    nullable: Container[str]
+    constants: Mapping[str, Any]
+    _budget: guards.Budget | None = None
+    _namespace: dict[str, Any] = field(default_factory=lambda: {"__builtins__": {}})
 
-
-class _Compiler:
-    def __init__(
-        self, own_column: str | None, nullable: Container[str], constants: Mapping[str, Any]
-    ) -> None:
-        self._own_column, self._nullable, self._constants = own_column, nullable, constants
-        self._budget: guards.Budget | None = None
-        self.namespace: dict[str, Any] = {"__builtins__": {}}
-
-    def expression(self, tree: ast.expr) -> ast.expr:
+    def compile(self, tree: ast.expr) -> Evaluate:
+        """Raises ValueError, which quotes no literal."""
         body = self._node(tree, frozenset())
-        if self._budget is None:
-            return body
-        return ast.BoolOp(ast.Or(), [self._call(self._budget.reset), body])
+        if self._budget:
+            body = ast.BoolOp(ast.Or(), [self._call(self._budget.reset), body])
+        function = ast.parse("lambda record: ...", mode="eval")
+        assert isinstance(function.body, ast.Lambda)
+        function.body.body = body
+        code = compile(ast.fix_missing_locations(function), "<stream map>", "eval")
+        evaluate: Evaluate = eval(code, self._namespace)
+        return evaluate
 
     def _node(self, node: ast.expr, scope: _Scope) -> ast.expr:
-        def inner(child: ast.expr) -> ast.expr:
-            return self._node(child, scope)
-
+        inner = partial(self._node, scope=scope)
         match node:
             case ast.Constant(value):
                 return self._value(value)
@@ -93,9 +85,7 @@ class _Compiler:
         return None
 
     def _display(self, node: ast.expr, scope: _Scope) -> ast.expr:
-        def inner(child: ast.expr) -> ast.expr:
-            return self._node(child, scope)
-
+        inner = partial(self._node, scope=scope)
         match node:
             case ast.List(items):
                 spread = [
@@ -122,19 +112,19 @@ class _Compiler:
     def _name(self, name: str) -> ast.expr:
         if name in _RECORD:
             return _record()
-        if name in self._constants:
-            return self._value(self._constants[name])
-        if name == "self" and self._own_column:
-            return self._column(self._own_column)
+        if name in self.constants:
+            return self._value(self.constants[name])
+        if name == "self" and self.own_column:
+            return self._column(self.own_column)
         # A column comes before a function of its name.
-        if name in guards.FUNCTIONS and name not in self._nullable:
+        if name in guards.FUNCTIONS and name not in self.nullable:
             return self._call(
                 dict.get, _record(), *map(self._value, (name, guards.FUNCTIONS[name]))
             )
         return self._column(name)
 
     def _column(self, name: str) -> ast.expr:
-        read = dict.get if name in self._nullable else guards.column
+        read = dict.get if name in self.nullable else guards.column
         return self._call(read, _record(), ast.Constant(name))
 
     def _function_call(self, call: ast.Call, scope: _Scope) -> ast.expr:
@@ -166,8 +156,8 @@ class _Compiler:
 
     def _value(self, value: object) -> ast.expr:
         """Literals go by name too, so that the compiler neither folds them nor warns of them."""
-        name = f"value{len(self.namespace)}"
-        self.namespace[name] = value
+        name = f"value{len(self._namespace)}"
+        self._namespace[name] = value
         return ast.Name(name, ast.Load())
 
     def _call(self, function: object, *arguments: ast.expr) -> ast.expr:

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Callable, Container, Mapping
 from typing import Any
 
-from meltano_lineage.singer.streammaps import Entry, StreamMapError
+from meltano_lineage.singer.streammaps import StreamMap, StreamMapError
 from meltano_lineage.singer.streammaps.expressions import parse
-from meltano_lineage_mappers.compiler import compile_expression
+from meltano_lineage_mappers.compiler import Compiler
 from meltano_lineage_mappers.plans import Evaluate, MessageError
 from meltano_lineage_mappers.schemas import copied_column
 from meltano_lineage_mappers.values import ExpressionError, Record, data, plain
@@ -22,7 +22,7 @@ _MUTATING = {
 
 
 class Expressions:
-    def __init__(self, entry: Entry, definition: Mapping[str, Any]) -> None:
+    def __init__(self, entry: StreamMap, definition: Mapping[str, Any]) -> None:
         self._entry = entry
         self._analysed = {
             name: expression
@@ -50,7 +50,8 @@ class Expressions:
                 writes[name] = original
                 continue
             reads.update(read.column for read in expression.reads)
-            evaluate = self._compile(name, nullable, constants)
+            own_column = None if name == FILTER else name
+            evaluate = self._compile(name, Compiler(own_column, nullable, constants))
             if name == FILTER:
                 keep = _reporting(evaluate, data, f"The filter of stream `{stream}`")
             else:
@@ -59,12 +60,9 @@ class Expressions:
             return keep, writes, None
         return keep, writes, frozenset(name for name in reads if name is not None)
 
-    def _compile(
-        self, name: str, nullable: Container[str], constants: Mapping[str, Any]
-    ) -> Evaluate:
-        own_column = None if name == FILTER else name
+    def _compile(self, name: str, compiler: Compiler) -> Evaluate:
         try:
-            return compile_expression(self.trees[name], own_column, nullable, constants)
+            return compiler.compile(self.trees[name])
         except (ValueError, SyntaxError) as error:
             reason = error if isinstance(error, ValueError) else "is not a valid expression"
             raise StreamMapError(
@@ -74,7 +72,7 @@ class Expressions:
 
 
 def _reporting(evaluate: Evaluate, finish: Callable[[Any], Any], subject: str) -> Evaluate:
-    """Python's own messages quote values, so a failure is told by its class."""
+    """Python's own messages quote values, so a failure is named by its class."""
 
     def checked(record: Record) -> Any:
         try:

@@ -45,6 +45,7 @@ _NAMES_BY_RESULT = {
 }
 _RESULTS = {name: kind for kind, names in _NAMES_BY_RESULT.items() for name in names.split()}
 _SPLITS = {"partition", "rpartition", "rsplit", "split", "splitlines"}
+_TEMPORAL = {"date", "date-time", "timedelta"}
 _WHOLE = {"integer", "boolean"}
 
 
@@ -88,11 +89,7 @@ class Inference:
                 return frozenset(_arithmetic(a, operator, b, right) for a, b in pairs)
             case ast.Call():
                 return self._call(node)
-            case ast.Attribute(owner, name) if self.kinds(owner) <= {
-                "date",
-                "date-time",
-                "timedelta",
-            }:
+            case ast.Attribute(owner, name) if self.kinds(owner) <= _TEMPORAL:
                 return _just(_RESULTS.get(name, "unknown"))
             case ast.Subscript():
                 return self._item(node)

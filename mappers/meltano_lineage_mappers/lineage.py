@@ -11,13 +11,13 @@ import msgspec
 
 from meltano_lineage.protocol import StreamMapping
 from meltano_lineage.singer import streammaps
-from meltano_lineage.singer.flattening import FlatProperty
+from meltano_lineage.singer.flattening import flatten
 from meltano_lineage.singer.schemas import outline, properties
-from meltano_lineage.singer.streammaps import Entry, Route, StreamMapError
-from meltano_lineage_mappers import command
+from meltano_lineage.singer.streammaps import Route, StreamMap, StreamMapError
+from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.expressions import Expressions
 from meltano_lineage_mappers.flattening import Flattener
-from meltano_lineage_mappers.plans import Output, Plan, Schema, refuse_other_case, warn
+from meltano_lineage_mappers.plans import OutputStream, Plan, StreamSchema, refuse_other_case, warn
 from meltano_lineage_mappers.schemas import mapped_schema
 from meltano_lineage_mappers.values import Record
 
@@ -43,7 +43,7 @@ class _Settings(msgspec.Struct):
 
 class StreamMapPlanner:
     def __init__(self, config: Mapping[str, Any]) -> None:
-        self._settings = command.settings(config, _Settings)
+        self._settings = checked_settings(config, _Settings)
         for name in (name for name in config if name not in _Settings.__struct_fields__):
             if "stream_maps" not in config:  # Misspelt, it would let everything through unmasked.
                 raise StreamMapError(
@@ -63,7 +63,7 @@ class StreamMapPlanner:
             if not _is_glob(entry) and self._refuse_hidden(entry, ()):
                 warn(f"The stream map `{entry.key}` never applies: a later one matches its stream.")
 
-    def plan(self, source: Schema) -> Plan:
+    def plan(self, source: StreamSchema) -> Plan:
         for entry in self._maps.entries:
             if entry.key == source.stream:
                 self._refuse_hidden(entry, properties(source.schema))
@@ -89,14 +89,16 @@ class StreamMapPlanner:
         entries = self._maps.entries
         return [e.key for e in entries if not any(streammaps.matches(e, s) for s in streams)]
 
-    def _route(self, route: Route, source: Schema) -> tuple[StreamMapping, Output | None]:
+    def _route(
+        self, route: Route, source: StreamSchema
+    ) -> tuple[StreamMapping, OutputStream | None]:
         inputs = source.outlined_columns()
         if route.output is None:
             return streammaps.removed(source.stream, inputs), None
-        output = Output(source, passes_batches=True)
+        output = OutputStream(source, passes_batches=True)
         if route.entry:
             output = self._mapped(route.entry, source, route.output)
-        dropped = _dropped(route.entry) if route.entry else []
+        dropped = route.entry.dropped if route.entry else []
         known = set(inputs)
         if self._maps.flattening:
             before = output.schema.schema
@@ -111,17 +113,15 @@ class StreamMapPlanner:
                 passes_batches=output.passes_batches and is_flat,
             )
         else:
-            columns = [
-                FlatProperty(n, (n,), c) for n, c in output.schema.outlined_columns().items()
-            ]
+            columns = flatten(outline(output.schema.schema), max_depth=0)
         if route.entry and inputs:
             self._check_names(route.entry, source, output, known)
         return streammaps.describe(route, source.stream, inputs, columns), output
 
-    def _mapped(self, entry: Entry, source: Schema, name: str) -> Output:
+    def _mapped(self, entry: StreamMap, source: StreamSchema, name: str) -> OutputStream:
         expressions, declared = self._expressions[entry.key], properties(source.schema)
         keys = self._keys(entry, source.key_properties)
-        for key in set(keys or ()).intersection(_dropped(entry)):
+        for key in set(keys or ()).intersection(entry.dropped):
             raise StreamMapError(
                 f"The stream map `{entry.key}` drops `{key}`, a key of stream `{source.stream}`.",
                 f"Name the new keys in `{_KEYS}`, or set it to [].",
@@ -138,17 +138,17 @@ class StreamMapPlanner:
         schema = mapped_schema(
             source, entry, keys or [], expressions.trees, constants, flattens=flattens
         )
-        return Output(
-            Schema(name, schema, keys, source.bookmark_properties),
+        return OutputStream(
+            StreamSchema(name, schema, keys, source.bookmark_properties),
             keep,
-            _carry(entry, keys or []),
+            _copier(entry, keys or []),
             writes,
             drops_empty=True,
             reads=reads,
             passes_batches=not (entry.columns or entry.filter or entry.drops_others),
         )
 
-    def _keys(self, entry: Entry, default: list[str] | None) -> list[str] | None:
+    def _keys(self, entry: StreamMap, default: list[str] | None) -> list[str] | None:
         keys = self._definitions[entry.key].get(_KEYS, default)
         try:
             return None if streammaps.is_null(keys) else msgspec.convert(keys, list[str])
@@ -158,7 +158,9 @@ class StreamMapPlanner:
                 "Write it as [id].",
             ) from None
 
-    def _check_names(self, entry: Entry, source: Schema, output: Output, known: set[str]) -> None:
+    def _check_names(
+        self, entry: StreamMap, source: StreamSchema, output: OutputStream, known: set[str]
+    ) -> None:
         columns = known.intersection(entry.columns) | set(properties(output.schema.schema))
         for key in self._keys(entry, None) or ():
             if key not in columns and (entry.drops_others or key not in known):
@@ -171,12 +173,12 @@ class StreamMapPlanner:
         for name, original in output.writes.items():
             if isinstance(original, str) and original not in known:
                 warn(f"`{name}` in the stream map `{entry.key}` copies a column that {lacks}.")
-        for name in () if _is_glob(entry) else _dropped(entry):
+        for name in () if _is_glob(entry) else entry.dropped:
             if name not in known:
                 refuse_other_case(name, kept, f"The stream map `{entry.key}`")
                 warn(f"The stream map `{entry.key}` drops `{name}`, which {lacks}.")
 
-    def _refuse_hidden(self, entry: Entry, columns: Container[str]) -> bool:
+    def _refuse_hidden(self, entry: StreamMap, columns: Container[str]) -> bool:
         """Whether a later glob hides a named entry. It is an error if that lets data through."""
         output, winner = streammaps.routes(self._maps, entry.key)[0]
         if entry.source is not None or winner is None or winner is entry:
@@ -205,22 +207,18 @@ class StreamMapPlanner:
             ) from None
 
 
-def _named_plainly(entry: Entry) -> Entry:
+def _named_plainly(entry: StreamMap) -> StreamMap:
     """The SDK evaluates every alias, so that `2024-10` becomes 2014."""
     if entry.alias and _PLAIN_NAME.fullmatch(entry.alias) and "__stream_name__" not in entry.alias:
         return msgspec.structs.replace(entry, alias=repr(entry.alias))
     return entry
 
 
-def _is_glob(entry: Entry) -> bool:
+def _is_glob(entry: StreamMap) -> bool:
     return not set("*?[").isdisjoint(entry.source or entry.key)
 
 
-def _dropped(entry: Entry) -> list[str]:
-    return [name for name, expression in entry.columns.items() if expression is None]
-
-
-def _withholds(entry: Entry, columns: Container[str]) -> bool:
+def _withholds(entry: StreamMap, columns: Container[str]) -> bool:
     return bool(entry.removes or entry.drops_others or entry.filter) or any(
         expression is None
         or (name in columns and expression.text not in (name, "self"))
@@ -232,20 +230,16 @@ def _withholds(entry: Entry, columns: Container[str]) -> bool:
     )
 
 
-def _carry(entry: Entry, keys: Collection[str]) -> Callable[[Record], Record]:
-    dropped = _dropped(entry)
+def _copier(entry: StreamMap, keys: Collection[str]) -> Callable[[Record], Record]:
+    dropped = entry.dropped
 
     def only_keys(record: Record) -> Record:
         return {key: record[key] for key in keys if key in record}
 
     def all_but_dropped(record: Record) -> Record:
-        carried = record.copy()
+        copied = record.copy()
         for name in dropped:
-            carried.pop(name, None)
-        return carried
+            copied.pop(name, None)
+        return copied
 
     return only_keys if entry.drops_others else all_but_dropped if dropped else dict.copy
-
-
-def main() -> None:
-    command.main("mapper-lineage", StreamMapPlanner)

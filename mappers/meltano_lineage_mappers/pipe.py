@@ -9,7 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from io import BufferedIOBase
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import msgspec
 from msgspec import UNSET
@@ -17,22 +17,22 @@ from msgspec.structs import replace
 
 from meltano_lineage import protocol
 from meltano_lineage.errors import LineageError
-from meltano_lineage_mappers.plans import MessageError, Plan, Planner, Schema, warn
-from meltano_lineage_mappers.streams import RecordMessage, Stream, Tally
+from meltano_lineage_mappers.plans import MessageError, Plan, Planner, StreamSchema, warn
+from meltano_lineage_mappers.streams import RecordMessage, RowCounter, Stream
 from meltano_lineage_mappers.values import UNREADABLE, decode, encode
 
 READ_SIZE = 1 << 16
 MAX_LINE_BYTES = 256 << 20
 
 _UPSTREAM = "Check the plugin that comes before this mapper."
-# Only a guess, as a record may have such a key too. The stream's decoder has the last word.
+# Only a guess, as a record may have such a key too. The stream's decoder checks it.
 _guess_stream = re.compile(rb'"stream": ?("[^"]*")').search
 
 
 class _Current(NamedTuple):
     """A stream under its latest SCHEMA."""
 
-    source: Schema
+    source: StreamSchema
     plan: Plan
     stream: Stream
 
@@ -48,16 +48,16 @@ class Pipe:
         self._mapped: list[bytes] = []
         self._current: dict[str, _Current] = {}
         self._by_spelling: dict[bytes, Stream] = {}
-        self._read: dict[str, Tally] = defaultdict(Tally)
-        self._written: dict[tuple[str, int], Tally] = defaultdict(Tally)
+        self._read: dict[str, RowCounter] = defaultdict(RowCounter)
+        self._written: dict[tuple[str, int], RowCounter] = defaultdict(RowCounter)
         self._messages: Counter[str] = Counter()
         self._batched: set[str] = set()
         self._logged: set[int] = set()
         protocol.log(protocol.MapperStarted(version=protocol.VERSION, mapping=self._mapping))
 
-    def run(self, source: BufferedIOBase, sink: BinaryIO) -> None:
+    def run(self, source: BinaryIO, sink: BinaryIO) -> None:
         """Whatever was read is written before the next read, so no STATE waits in a buffer."""
-        for lines in self._lines(source):
+        for lines in self._lines(cast(BufferedIOBase, source)):
             try:
                 self.feed(lines)
             finally:
@@ -65,7 +65,7 @@ class Pipe:
                 while unwritten:  # Under PYTHONUNBUFFERED, a write may take only a part.
                     unwritten = unwritten[sink.write(unwritten) :]
                 sink.flush()
-        self.finish()
+        self._finish()
 
     def feed(self, lines: list[bytes]) -> None:
         self._position = self._position or protocol.position_now()
@@ -102,7 +102,7 @@ class Pipe:
         """The messages read so far, by type."""
         return self._messages + Counter(RECORD=sum(read.rows for read in self._read.values()))
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         for name, current in self._current.items():
             if name in self._batched:
                 continue  # The rows in batch files are not seen, and a partial count is wrong.
@@ -155,7 +155,10 @@ class Pipe:
         message = self._decode(line)
         match message:
             case {"type": "RECORD", "stream": str(name), "record": dict()}:
-                self._record(self._known(name).stream, message, line)
+                stream = self._known(name).stream
+                stream.read.rows += 1
+                extras = (message.get("version", UNSET), message.get("time_extracted", UNSET))
+                stream.map(RecordMessage("RECORD", name, message["record"], *extras), line)
             case {"type": "STATE"}:
                 self._mapped.append(line)
             case {"type": "SCHEMA", "stream": str(), "schema": dict()}:
@@ -181,11 +184,6 @@ class Pipe:
             raise MessageError(f"Stream `{name}` has sent no SCHEMA yet.", _UPSTREAM)
         return self._current[name]
 
-    def _record(self, stream: Stream, message: dict[str, Any], line: bytes) -> None:
-        stream.read.rows += 1
-        extras = (message.get("version", UNSET), message.get("time_extracted", UNSET))
-        stream.map(RecordMessage("RECORD", stream.name, message["record"], *extras), line)
-
     def _schema(self, message: dict[str, Any], line: bytes) -> None:
         source = _read_schema(message)
         current = self._current.get(source.stream)
@@ -197,7 +195,7 @@ class Pipe:
                     line if output.schema == source else _schema_line(output.schema)
                 )
 
-    def _start(self, source: Schema) -> _Current:
+    def _start(self, source: StreamSchema) -> _Current:
         name, plan = source.stream, self._planner.plan(source)
         outputs = []
         for route, (mapping, output) in enumerate(plan.routes):
@@ -234,7 +232,7 @@ def _log(line: protocol.StreamMapping | protocol.RowCount) -> None:
     protocol.log(msgspec.json.decode(text, type=type(line)))
 
 
-def _read_schema(message: dict[str, Any]) -> Schema:
+def _read_schema(message: dict[str, Any]) -> StreamSchema:
     def names(field: str) -> list[str]:
         match message.get(field) or []:
             case str(name):
@@ -247,9 +245,9 @@ def _read_schema(message: dict[str, Any]) -> Schema:
     if not isinstance(schema.get("properties") or {}, dict):
         raise MessageError(f"`properties` of stream `{stream}` is not an object.", _UPSTREAM)
     bookmarks = names("bookmark_properties") or names("bookmark_keys")
-    return Schema(stream, schema, names("key_properties"), bookmarks)
+    return StreamSchema(stream, schema, names("key_properties"), bookmarks)
 
 
-def _schema_line(schema: Schema) -> bytes:
+def _schema_line(schema: StreamSchema) -> bytes:
     fields = {name: value for name, value in vars(schema).items() if value is not None}
     return encode({"type": "SCHEMA", **fields})

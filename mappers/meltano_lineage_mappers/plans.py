@@ -21,7 +21,7 @@ class MessageError(LineageError):
 
 
 @dataclass(frozen=True)
-class Schema:
+class StreamSchema:
     """The content of a SCHEMA message."""
 
     stream: str
@@ -34,12 +34,12 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputStream:
     """One stream that is written from an input stream. The steps run in the order of the fields."""
 
-    schema: Schema
+    schema: StreamSchema
     keep: Evaluate | None = None
-    carry: Callable[[Record], Record] = dict.copy
+    copy: Callable[[Record], Record] = dict.copy
     """A new record of the keys that pass. It may look at the keys, but not at their values."""
     writes: dict[str, str | Evaluate] = field(default_factory=dict)
     """Columns to set: from the input column of that name, or by an expression."""
@@ -53,19 +53,19 @@ class Output:
 
     @property
     def reshapes(self) -> bool:
-        return self.carry is not dict.copy or bool(self.writes) or self.flatten is not None
+        return self.copy is not dict.copy or bool(self.writes) or self.flatten is not None
 
 
 @dataclass(frozen=True)
 class Plan:
-    routes: list[tuple[StreamMapping, Output | None]]
+    routes: list[tuple[StreamMapping, OutputStream | None]]
     """The lineage and output of each route. A removed stream's own route has no output."""
     reusable: bool = True
     """It still holds when the same SCHEMA is sent again."""
 
 
 class Planner(Protocol):
-    def plan(self, source: Schema) -> Plan: ...
+    def plan(self, source: StreamSchema) -> Plan: ...
 
     def output_names(self, stream: str) -> list[str]:
         """Where a stream goes. Its SCHEMA may be yet to come."""

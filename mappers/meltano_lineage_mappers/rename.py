@@ -9,16 +9,17 @@ from typing import Any, TypeVar
 import msgspec
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.protocol import ColumnMap, InputColumn, stream_mapping
+from meltano_lineage.protocol import ColumnMap, InputColumn
 from meltano_lineage.singer.schemas import properties
-from meltano_lineage.singer.streammaps import Entry, is_null, matches, removed
-from meltano_lineage_mappers import command
+from meltano_lineage.singer.streammaps import StreamMap, is_null, matches
+from meltano_lineage.singer.streammaps.lineage import removed, stream_mapping
 from meltano_lineage_mappers.cases import CASES
+from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.plans import (
     MessageError,
-    Output,
+    OutputStream,
     Plan,
-    Schema,
+    StreamSchema,
     refuse_other_case,
     warn,
 )
@@ -40,7 +41,7 @@ class _Settings(msgspec.Struct, forbid_unknown_fields=True):
 
 class RenamePlanner:
     def __init__(self, config: Mapping[str, Any]) -> None:
-        settings = command.settings(config, _Settings)
+        settings = checked_settings(config, _Settings)
         self._columns, self._streams = settings.columns or {}, settings.streams or {}
         self._column_cases = _cases("column_case", settings.column_case)
         self._stream_cases = _cases("stream_case", settings.stream_case)
@@ -49,17 +50,17 @@ class RenamePlanner:
             for old in (old for old, new in renames.items() if new == ""):
                 raise SetupError(f"The new name of `{old}` is empty.", "Use null to drop it.")
 
-    def plan(self, source: Schema) -> Plan:
+    def plan(self, source: StreamSchema) -> Plan:
         stream, inputs = source.stream, source.outlined_columns()
         if not (names := self.output_names(stream)):
             return Plan([(removed(stream, inputs), None)])
         if inputs:
             self._check_names(stream, inputs)
         new_name = self._column_namer(stream)
-        carry = partial(_rename, stream, new_name) if new_name else dict.copy
+        copy = partial(_rename, stream, new_name) if new_name else dict.copy
         columns = {
             new: ColumnMap(inputs[old], [InputColumn(old, "copied")])
-            for new, old in carry({name: name for name in inputs}).items()
+            for new, old in copy({name: name for name in inputs}).items()
         }
         schema, keys = source.schema, source.key_properties or []
         bookmarks = source.bookmark_properties
@@ -69,12 +70,12 @@ class RenamePlanner:
                     f"`{key}` is a key of stream `{stream}`, so it cannot be dropped.",
                     "Keep it, or change the stream's keys in the extractor's `metadata`.",
                 )
-            schema = with_columns(schema, carry(properties(schema)), new_name)
+            schema = with_columns(schema, copy(properties(schema)), new_name)
             keys, bookmarks = renamed(keys, new_name), renamed(bookmarks, new_name)
         unchanged = not new_name or (bool(inputs) and all(new_name(old) == old for old in inputs))
-        output = Output(
-            Schema(names[0], schema, keys, bookmarks),
-            carry=carry,
+        output = OutputStream(
+            StreamSchema(names[0], schema, keys, bookmarks),
+            copy=copy,
             passes_batches=unchanged and not any(map(is_null, self._renames(stream).values())),
         )
         return Plan([(stream_mapping(stream, names[0], inputs, columns), output)])
@@ -98,7 +99,7 @@ class RenamePlanner:
 
     def unmatched(self, streams: list[str]) -> list[str]:
         keys = {**self._columns, **self._streams, **self._column_cases, **self._stream_cases}
-        return [k for k in keys if k != "*" and not any(matches(Entry(k), s) for s in streams)]
+        return [k for k in keys if k != "*" and not any(matches(StreamMap(k), s) for s in streams)]
 
     def _check_names(self, stream: str, declared: Collection[str]) -> None:
         """Of several spellings for one new name, a stream is expected to have only one."""
@@ -127,22 +128,22 @@ class RenamePlanner:
 
 
 def _rename(stream: str, new_name: _NewName, record: Record) -> Record:
-    carried: Record = {}
+    copied: Record = {}
     for old, value in record.items():
-        if (new := new_name(old)) in carried:
+        if (new := new_name(old)) in copied:
             first = next(name for name in record if new_name(name) == new)
             raise MessageError(
                 f"Columns `{first}` and `{old}` of stream `{stream}` would both be called `{new}`.",
                 "Rename or drop one of them in `columns`.",
             )
         if new is not None:
-            carried[new] = value
-    return carried
+            copied[new] = value
+    return copied
 
 
 def _matching(by_stream: Mapping[str, _T], stream: str) -> list[_T]:
     """The values that apply to a stream, weakest first: globs in order, then its exact name."""
-    keys = [key for key in by_stream if matches(Entry(key), stream)]
+    keys = [key for key in by_stream if matches(StreamMap(key), stream)]
     return [by_stream[key] for key in sorted(keys, key=lambda key: key == stream)]
 
 
@@ -154,7 +155,3 @@ def _cases(setting: str, value: str | dict[str, str] | None) -> dict[str, Callab
         raise SetupError(
             f"`{setting}` names an unknown convention.", f"Use one of {', '.join(CASES)}."
         ) from None
-
-
-def main() -> None:
-    command.main("mapper-rename", RenamePlanner)

@@ -11,9 +11,9 @@ from typing import Any
 
 from meltano_lineage.core.datasets import JsonSchema
 from meltano_lineage.singer.schemas import json_types, outline, properties
-from meltano_lineage.singer.streammaps import Entry, Expression
+from meltano_lineage.singer.streammaps.model import Expression, StreamMap
 from meltano_lineage_mappers.inference import Inference, Kinds, declared_kinds
-from meltano_lineage_mappers.plans import Schema
+from meltano_lineage_mappers.plans import StreamSchema
 
 _DRAFT = "https://json-schema.org/draft/2020-12/schema"
 _TYPES = ("string", "integer", "number", "boolean", "object", "array")
@@ -25,8 +25,8 @@ _MEMBERS = {"properties", "items", "additionalProperties"}
 
 
 def mapped_schema(
-    source: Schema,
-    entry: Entry,
+    source: StreamSchema,
+    entry: StreamMap,
     keys: list[str],
     trees: Mapping[str, ast.expr],
     constants: Mapping[str, Any],
@@ -57,7 +57,7 @@ def mapped_schema(
                 keywords = _STILL_TRUE | _MEMBERS if same_members else _STILL_TRUE
                 computed = _computed(name, expression, kinds, columns.get(name), keywords)
                 columns[name] = nullable(computed)
-    dropped = {name for name, expression in entry.columns.items() if expression is None}
+    dropped = set(entry.dropped)
     return with_columns(schema, columns, lambda name: None if name in dropped else name)
 
 

@@ -17,8 +17,8 @@ from singer_sdk.mapper_base import InlineMapper
 from singer_sdk.plugin_base import _ConfigInput
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage_mappers import command
 from meltano_lineage_mappers.cases import CASES
+from meltano_lineage_mappers.config import ENV, read_config
 from meltano_lineage_mappers.lineage import StreamMapPlanner
 from meltano_lineage_mappers.pipe import Pipe
 from meltano_lineage_mappers.rename import RenamePlanner
@@ -43,7 +43,7 @@ class _PipeReader(SingerReader):
         self._pipe = pipe
 
     def process_lines(self, file_input: IO[str] | None, callbacks: object) -> Counter[str]:
-        command.run(self._pipe, cast(TextIO, file_input or sys.stdin))
+        self._pipe.run(cast(TextIO, file_input or sys.stdin).buffer, sys.stdout.buffer)
         return self._pipe.counts()
 
 
@@ -60,8 +60,8 @@ class _Mapper(InlineMapper):
     def cb_config(
         cls, ctx: click.Context, param: click.Option, value: tuple[str, ...]
     ) -> _ConfigInput:
-        files = [file for file in value if file != command.ENV]
-        return _ConfigInput(command.read_config(files), parse_env=command.ENV in value)
+        files = [file for file in value if file != ENV]
+        return _ConfigInput(read_config(files), parse_env=ENV in value)
 
     @classproperty
     def _env_var_config(cls) -> dict[str, Any]:  # noqa: N805
@@ -85,7 +85,7 @@ class _Mapper(InlineMapper):
         return []
 
     def _map(self, message_dict: dict[str, Any]) -> Iterable[singerlib.Message]:
-        """One message at a time, for callers that use the class as a library."""
+        """One message at a time, for code that uses the class as a library."""
         self._pipe.feed([encode(message_dict)])
         return [_MESSAGES[m["type"]].from_dict(m) for m in map(decode, self._pipe.drain())]
 

@@ -18,7 +18,7 @@ import msgspec
 from msgspec import UNSET, Raw, Struct, defstruct
 from msgspec.structs import astuple
 
-from meltano_lineage_mappers.plans import Evaluate, MessageError, Output, Schema
+from meltano_lineage_mappers.plans import Evaluate, MessageError, OutputStream, StreamSchema
 from meltano_lineage_mappers.values import Record, encode
 
 MAX_LAYOUT_COLUMNS = 2_000
@@ -42,15 +42,18 @@ class _AnyObject(Struct, gc=False):
 
 
 @dataclass(slots=True)
-class Tally:
+class RowCounter:
     rows: int = 0
+
+
+_Outputs = list[tuple[OutputStream, RowCounter]]
 
 
 class Stream:
     """`emit(decode(line), line)` maps a RECORD line. What `decode` rejects goes to `map`."""
 
     def __init__(
-        self, source: Schema, outputs: list[tuple[Output, Tally]], read: Tally, write: Write
+        self, source: StreamSchema, outputs: _Outputs, read: RowCounter, write: Write
     ) -> None:
         self.name = source.stream
         self.read = read
@@ -98,15 +101,15 @@ class Stream:
                 self.decode, self.emit = layout.decode, layout.emit
 
 
-def _is_identity(output: Output, stream: str) -> bool:
+def _is_identity(output: OutputStream, stream: str) -> bool:
     chooses_rows = output.keep is not None or output.drops_empty
     return output.schema.stream == stream and not output.reshapes and not chooses_rows
 
 
-def _apply(output: Output, record: Record) -> Record | None:
+def _apply(output: OutputStream, record: Record) -> Record | None:
     if output.keep and not output.keep(record):
         return None
-    mapped = output.carry(record)
+    mapped = output.copy(record)
     for name, source in output.writes.items():
         if not isinstance(source, str):
             mapped[name] = source(record)
@@ -133,15 +136,13 @@ class _Step(NamedTuple):
     empty: _Row | None
     struct: type[Struct] | None
     """None where the input line is the output line."""
-    written: Tally
+    written: RowCounter
 
 
 class _Layout:
     """Records as tuples of undecoded values. Only the columns that are evaluated get decoded."""
 
-    def __init__(
-        self, stream: str, seen: Iterable[str], outputs: list[tuple[Output, Tally]], write: Write
-    ) -> None:
+    def __init__(self, stream: str, seen: Iterable[str], outputs: _Outputs, write: Write) -> None:
         evaluated = {name for output, _ in outputs for name in output.reads or ()}
         slots = {name: slot for slot, name in enumerate(seen)}
         self.decode = _decoder(stream, _struct(slots, evaluated))
@@ -171,7 +172,7 @@ class _Layout:
             written.rows += 1
 
 
-def _step(output: Output, written: Tally, stream: str, slots: dict[str, int]) -> _Step:
+def _step(output: OutputStream, written: RowCounter, stream: str, slots: dict[str, int]) -> _Step:
     """Map a record whose values are their own slots, and see where each slot ends up."""
     computed: list[Evaluate] = []
 

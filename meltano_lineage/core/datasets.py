@@ -1,4 +1,4 @@
-"""The words that every part shares: datasets, their columns, and gaps in what we know."""
+"""The words that every part shares: datasets, their columns, kinds of edge, and gaps."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from meltano_lineage.errors import LineageError
 
 JsonSchema = dict[str, Any]
 
-# OpenLineage's subtypes. The first three give a column its value; the others only steer it.
+# An edge's kind has three sets of names. All are fixed, as they are stored or printed.
 Kind = Literal[
     "IDENTITY",
     "TRANSFORMATION",
@@ -22,10 +22,51 @@ Kind = Literal[
     "WINDOW",
     "CONDITIONAL",
 ]
-DIRECT_KINDS = frozenset({"IDENTITY", "TRANSFORMATION", "AGGREGATION"})
+"""In events and the store: OpenLineage's subtypes. Masking is a flag beside them."""
+SourceKind = Literal["copied", "transformed", "masked", "condition"]
+"""In lineage lines: what one step of a mapper can do."""
+EdgeKind = SourceKind | Literal["aggregated", "join", "group", "filter", "sort", "window", "feeds"]
+"""In the graph."""
+
+# A direct source gives a column its value. An indirect one chooses the value or the rows.
+_DIRECT: dict[str | None, EdgeKind] = {
+    "IDENTITY": "copied",
+    "TRANSFORMATION": "transformed",
+    "AGGREGATION": "aggregated",
+}
+_INDIRECT: dict[str | None, EdgeKind] = {
+    "JOIN": "join",
+    "GROUP_BY": "group",
+    "FILTER": "filter",
+    "SORT": "sort",
+    "WINDOW": "window",
+    "CONDITIONAL": "condition",
+}
+DIRECT_KINDS = frozenset(_DIRECT)
+VALUE_KINDS = frozenset({*_DIRECT.values(), "masked"})
 
 UNTYPED = "any"
 """The type of a column whose type is not known."""
+
+
+def edge_kind(subtype: str | None, direct: bool, masked: bool | None = None) -> EdgeKind:
+    """The graph's kind for a subtype, which another producer may have left out or made up."""
+    if not direct:
+        return _INDIRECT.get(subtype, "filter")
+    return "masked" if masked else _DIRECT.get(subtype, "transformed")
+
+
+def kind_after(kind: Kind, step: SourceKind) -> Kind:
+    """An origin's kind after one more step of a mapper."""
+    if step == "copied":
+        return kind
+    return "TRANSFORMATION" if step != "condition" and kind in DIRECT_KINDS else "CONDITIONAL"
+
+
+def through(inner: SourceKind, outer: SourceKind) -> SourceKind:
+    """The kind of a source that reaches a value in two steps."""
+    ranked: tuple[SourceKind, ...] = ("condition", "masked", "transformed", "copied")
+    return min(inner, outer, key=ranked.index)
 
 
 class DatasetName(Struct, frozen=True, order=True):

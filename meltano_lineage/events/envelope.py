@@ -14,6 +14,7 @@ from meltano_lineage import __version__
 Event = dict[str, Any]
 Facet = dict[str, Any]
 Facets = dict[str, Facet]
+_Json = dict[str, Any]
 
 PRODUCER = f"urn:meltano-lineage:{__version__}"
 
@@ -59,20 +60,13 @@ def timestamp(moment: datetime) -> str:
 
 
 def run_event(
-    event_type: str,
-    time: str,
-    run: dict[str, Any],
-    job: dict[str, Any],
-    inputs: list[dict[str, Any]],
-    outputs: list[dict[str, Any]],
+    event_type: str, time: str, run: _Json, job: _Json, inputs: list[_Json], outputs: list[_Json]
 ) -> Event:
     event = job_event(time, job, inputs, outputs)
     return {"eventType": event_type, "run": run, **event, "schemaURL": _RUN_EVENT}
 
 
-def job_event(
-    time: str, job: dict[str, Any], inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]
-) -> Event:
+def job_event(time: str, job: _Json, inputs: list[_Json], outputs: list[_Json]) -> Event:
     return {
         "eventTime": time,
         "job": job,

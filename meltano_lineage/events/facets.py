@@ -33,10 +33,8 @@ def dataset_entry(dataset: Dataset, **extra: Facet) -> dict[str, Any]:
         facets["schema"] = facet("SchemaDatasetFacet", fields=fields)
     if dataset.origins or dataset.row_origins:
         facets["columnLineage"] = _column_lineage(dataset)
-    if dataset.description:
-        facets["documentation"] = facet(
-            "DocumentationDatasetFacet", description=dataset.description
-        )
+    if description := dataset.description:
+        facets["documentation"] = facet("DocumentationDatasetFacet", description=description)
     if dataset.type:
         facets["datasetType"] = facet("DatasetTypeDatasetFacet", datasetType=dataset.type)
     if dataset.tags:

@@ -42,7 +42,7 @@ def read_events(*sources: str) -> Iterator[Event]:
 
 
 def read_event_texts(source: str) -> Iterator[tuple[str, bytes]]:
-    """Each event's place and JSON. Other tools write arrays and indented objects; those do too."""
+    """Each event's place and JSON. Arrays and indented objects, as others write, are read too."""
     for name, stream in open_each(source):
         with reading(name):
             yield from _from_stream(name, stream)

@@ -7,17 +7,17 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meltano_lineage.core.datasets import UNTYPED, DatasetName
+from meltano_lineage.core.datasets import UNTYPED, VALUE_KINDS, DatasetName
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.model import VALUE_KINDS, Node
+from meltano_lineage.graph.model import Node
 from meltano_lineage.graph.walks import down, exposure
 
 ChangeKind = Literal[
     "added", "removed", "retyped", "renamed", "unmasked", "masked", "rewired", "untraced"
 ]
 _STRUCTURAL = ("removed", "retyped", "renamed")
-_SHOWN = ("CHART", "DASHBOARD")
-"""People edit and retitle these, and no query reads them."""
+_DISPLAY_TYPES = ("CHART", "DASHBOARD")
+"""No query reads these, so a change to one breaks nothing."""
 _Sources = dict[str, dict[Node, bool]]
 """For each column, its value sources and whether each one is masked."""
 
@@ -49,7 +49,7 @@ def diff(old: Graph, new: Graph) -> list[Change]:
             graph = old if change.kind in _STRUCTURAL else new
             values_only = change.kind in ("unmasked", "masked", "retyped")
             change.downstream = down(graph, change.node, values_only=values_only).nodes[1:]
-        if change.kind in _STRUCTURAL and old.info(change.node.dataset).type not in _SHOWN:
+        if change.kind in _STRUCTURAL and old.info(change.node.dataset).type not in _DISPLAY_TYPES:
             # A change to a source breaks nothing unless something is made from it.
             change.breaking = old.is_written(change.node.dataset) or bool(change.downstream)
     return changes
@@ -72,11 +72,8 @@ def _column_changes(old: Graph, new: Graph, dataset: DatasetName) -> Iterator[Ch
             elif UNTYPED not in (old_type, after[new_name]) and old_type != after[new_name]:
                 yield Change("retyped", node, old_type, after[new_name])
         new_names = set(renamed.values())
-        yield from (
-            Change("added", Node.of(dataset, n), None, after[n])
-            for n in added
-            if n not in new_names
-        )
+        for name in (name for name in added if name not in new_names):
+            yield Change("added", Node.of(dataset, name), None, after[name])
     if was != now:
         old_names = {renamed.get(name, name): name for name in was}
         yield from _source_changes(old, new, dataset, old_names, was, now)
@@ -102,8 +99,8 @@ def _source_changes(
         earlier = was.get(old_name, {})
         if sources == earlier:
             continue
-        bare = [source for source, masked in exposure(new, node).items() if not masked]
-        lost = [s for s in bare if s in hidden or seen.get(old_name, {}).get(s)]
+        unmasked = [source for source, masked in exposure(new, node).items() if not masked]
+        lost = [s for s in unmasked if s in hidden or seen.get(old_name, {}).get(s)]
         if lost or (earlier and all(earlier.values()) and not any(sources.values())):
             yield Change("unmasked", node, None, _names(sorted(lost or sources, key=str)), True)
         elif earlier and earlier.keys() != sources.keys():

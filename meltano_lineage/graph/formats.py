@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.datasets import VALUE_KINDS, DatasetName
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.model import VALUE_KINDS, Edge, Node, Stop
+from meltano_lineage.graph.model import Edge, Node, Stop
 from meltano_lineage.graph.walks import Walk
 
 Paint = Callable[[str, str], str]
 """Gives text a role: `name`, `aside`, `good` or `notice`."""
+_Pair = tuple[str, str]
 
 _MOST_INDENTED = 200
 
@@ -24,43 +25,43 @@ def plain(text: str, _role: str) -> str:
     return text
 
 
+def _line(paint: Paint, *parts: tuple[str | None, str]) -> str:
+    """Each part is a text, left out if empty, and its role."""
+    return "  ".join(paint(printable(text), role) for text, role in parts if text)
+
+
+def _tags(labels: dict[str | None, dict[str, str]], node: Node) -> tuple[str, str]:
+    return " ".join(f"{key}:{value}" for key, value in labels.get(node.field, {}).items()), "notice"
+
+
 def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plain) -> Iterator[str]:
-    def show(*parts: tuple[str | None, str]) -> str:
-        return "  ".join(paint(printable(text), role) for text, role in parts if text)
-
-    labels = cache(graph.labels)
-
-    def tags(node: Node) -> str:
-        return " ".join(f"{k}:{v}" for k, v in labels(node.dataset).get(node.field, {}).items())
-
+    show, labels = partial(_line, paint), cache(graph.labels)
     shown: set[Node] = set()
     for root in walk.roots:
         if root in shown:
             continue
         shown.add(root)
-        yield show((str(root), "name"), (root.namespace, "aside"), (tags(root), "notice"))
+        yield show(
+            (str(root), "name"), (root.namespace, "aside"), _tags(labels(root.dataset), root)
+        )
         if not walk.hops[root] and root not in walk.stops:
             yield f"└─ {show((f'nothing {walk.direction}stream', 'aside'))}"
         waiting = _branches(walk, root, "")
         while waiting:
             indent, last, branch = waiting.pop()
-            start, below = (
-                f"{indent}{'└─' if last else '├─'} ",
-                f"{indent}{'   ' if last else '│  '}",
-            )
+            start = indent + ("└─ " if last else "├─ ")
+            below = indent + ("   " if last else "│  ")
             if not isinstance(branch, list):
                 yield start + show((f"stops: {branch.reason}", "notice"), (branch.job, "aside"))
                 continue
             node, edge = walk.far_end(branch[0]), branch[0]
+            masked_earlier = walk.masked.get(node) and edge.kind != "masked"
             again = node in shown and bool(walk.hops[node])
             yield start + show(
                 (str(node), "name"),
                 (_how(branch), "good" if edge.kind == "masked" else ""),
-                (
-                    "already masked" if walk.masked.get(node) and edge.kind != "masked" else None,
-                    "good",
-                ),
-                (tags(node), "notice"),
+                ("already masked" if masked_earlier else None, "good"),
+                _tags(labels(node.dataset), node),
                 (f"[{', '.join(filter(None, (edge.job, edge.location)))}]", "aside"),
                 ("(see above)" if again else None, "aside"),
             )
@@ -94,17 +95,13 @@ def table(graph: Graph, walk: Walk, *, paint: Paint = plain) -> Iterator[str]:
         if namespace != node.namespace:
             yield paint(printable(namespace := node.namespace), "aside")
         info = graph.info(node.dataset)
-        if node.field is None:
-            about = (
-                "columns not known"
-                if info.columns is None
-                else counted(len(info.columns), "column")
-            )
-        else:
+        if node.field is not None:
             about = info.types.get(node.field, "")
-        tags = " ".join(f"{key}:{value}" for key, value in info.labels.get(node.field, {}).items())
-        parts = ((str(node), "name"), (about, "aside"), (tags, "notice"))
-        yield "  " + "  ".join(paint(printable(text), role) for text, role in parts if text)
+        elif info.columns is None:
+            about = "columns not known"
+        else:
+            about = counted(len(info.columns), "column")
+        yield "  " + _line(paint, (str(node), "name"), (about, "aside"), _tags(info.labels, node))
 
 
 def node_json(node: Node) -> dict[str, Any]:
@@ -142,63 +139,45 @@ def as_json(graph: Graph, walk: Walk) -> Iterator[str]:
     yield json.dumps({"nodes": list(map(described, walk.nodes)), "edges": edges})
 
 
-def _clusters(walk: Walk) -> tuple[dict[Node, str], dict[DatasetName, list[Node]]]:
-    """A safe id for each node, and each dataset's nodes."""
-    ids = {node: f"n{number}" for number, node in enumerate(walk.nodes)}
-    clusters: dict[DatasetName, list[Node]] = {}
-    for node in ids:
-        clusters.setdefault(node.dataset, []).append(node)
-    return ids, clusters
-
-
-def _caption(edge: Edge) -> str:
-    return edge.job if edge.kind == "feeds" else _how([edge])
-
-
 def mermaid(_graph: Graph, walk: Walk) -> Iterator[str]:
     def quoted(text: str) -> str:
-        return (
-            '"'
-            + re.sub(r"[^\w ./,()=+-]", lambda c: f"#{ord(c[0])};", printable(text) or " ")
-            + '"'
-        )
+        escaped = re.sub(r"[^\w ./,()=+-]", lambda c: f"#{ord(c[0])};", printable(text) or " ")
+        return f'"{escaped}"'
 
-    ids, clusters = _clusters(walk)
+    arrows = ("{0} -->|{2}| {1}", "{0} -.->|{2}| {1}")
     yield "flowchart LR"
-    for number, (dataset, nodes) in enumerate(clusters.items()):
-        if nodes == [Node.of(dataset)]:
-            yield f"  {ids[nodes[0]]}[{quoted(dataset.name)}]"
-            continue
-        yield f"  subgraph d{number}[{quoted(dataset.name)}]"
-        yield from (
-            f"    {ids[n]}[{quoted('(rows)' if n.field is None else n.field)}]" for n in nodes
-        )
-        yield "  end"
-    for edge in walk.edges:
-        arrow = "-->" if edge.kind in VALUE_KINDS or edge.kind == "feeds" else "-.->"
-        yield f"  {ids[edge.source]} {arrow}|{quoted(_caption(edge))}| {ids[edge.target]}"
+    yield from _drawing(walk, quoted, "{}[{}]", ("subgraph d{}[{}]", "end"), arrows)
 
 
 def dot(_graph: Graph, walk: Walk) -> Iterator[str]:
     def quoted(text: str) -> str:
         return json.dumps(printable(text).replace("&", "&amp;"), ensure_ascii=False)
 
-    ids, clusters = _clusters(walk)
-    yield "digraph lineage {"
-    yield "  rankdir=LR; node [shape=box];"
-    for number, (dataset, nodes) in enumerate(clusters.items()):
-        if nodes == [Node.of(dataset)]:
-            yield f"  {ids[nodes[0]]} [label={quoted(dataset.name)}];"
-            continue
-        yield f"  subgraph cluster_{number} {{"
-        yield f"    label={quoted(dataset.name)};"
-        yield from (
-            f"    {ids[n]} [label={quoted('(rows)' if n.field is None else n.field)}];"
-            for n in nodes
-        )
-        yield "  }"
-    for edge in walk.edges:
-        style = "solid" if edge.kind in VALUE_KINDS or edge.kind == "feeds" else "dashed"
-        look = f"label={quoted(_caption(edge))}, style={style}"
-        yield f"  {ids[edge.source]} -> {ids[edge.target]} [{look}];"
+    group = ("subgraph cluster_{} {{\n    label={};", "}")
+    arrows = ("{} -> {} [label={}, style=solid];", "{} -> {} [label={}, style=dashed];")
+    yield "digraph lineage {\n  rankdir=LR; node [shape=box];"
+    yield from _drawing(walk, quoted, "{} [label={}];", group, arrows)
     yield "}"
+
+
+def _drawing(
+    walk: Walk, quote: Callable[[str], str], box: str, group: _Pair, arrows: _Pair
+) -> Iterator[str]:
+    """Fill in the templates for a box, a group's start and end, and a solid and a dashed arrow."""
+    ids = {node: f"n{number}" for number, node in enumerate(walk.nodes)}
+    by_dataset: dict[DatasetName, list[Node]] = {}
+    for node in ids:
+        by_dataset.setdefault(node.dataset, []).append(node)
+    for number, (dataset, nodes) in enumerate(by_dataset.items()):
+        if nodes == [Node.of(dataset)]:
+            yield "  " + box.format(ids[nodes[0]], quote(dataset.name))
+            continue
+        yield "  " + group[0].format(number, quote(dataset.name))
+        for node in nodes:
+            label = "(rows)" if node.field is None else node.field
+            yield "    " + box.format(ids[node], quote(label))
+        yield "  " + group[1]
+    for edge in walk.edges:
+        arrow = arrows[0] if edge.kind in VALUE_KINDS or edge.kind == "feeds" else arrows[1]
+        caption = edge.job if edge.kind == "feeds" else _how([edge])
+        yield "  " + arrow.format(ids[edge.source], ids[edge.target], quote(caption))

@@ -6,16 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-import msgspec
-
 from meltano_lineage.core.datasets import UNTYPED, Column, DatasetName
-from meltano_lineage.errors import SetupError
 from meltano_lineage.events import Event, encode
 from meltano_lineage.events.files import read_event_texts
-from meltano_lineage.graph import wire
+from meltano_lineage.graph import decoding
+from meltano_lineage.graph.decoding import RawFacets, schema_fields
 from meltano_lineage.graph.jobs import Collector, Job
 from meltano_lineage.graph.model import DatasetInfo, Edge, Node, Stop
-from meltano_lineage.graph.wire import RawFacets, facet
 
 _EdgesByColumn = dict[str | None, list[Edge]]
 
@@ -23,7 +20,11 @@ _EdgesByColumn = dict[str | None, list[Edge]]
 class Graph:
     """A job's edges are those of its latest successful run."""
 
-    def __init__(self, collected: Collector) -> None:
+    def __init__(self, events: Iterable[tuple[str, bytes]]) -> None:
+        """Takes the place of each event, for error messages, and its JSON."""
+        collected = Collector()
+        for place, text in events:
+            collected.add(decoding.decode_event(place, text))
         self.runs = sorted(collected.runs.values(), key=lambda run: run.started)
         """Every run, oldest first. A job event counts as one."""
         self._described = collected.datasets
@@ -41,26 +42,12 @@ class Graph:
 
     @classmethod
     def from_events(cls, events: Iterable[Event]) -> Graph:
-        return cls._from_texts((f"Event {n}", encode(event)) for n, event in enumerate(events, 1))
+        return cls((f"Event {n}", encode(event)) for n, event in enumerate(events, 1))
 
     @classmethod
     def load(cls, *sources: str) -> Graph:
         """Merge event files: paths, globs, `-` or fsspec URLs, gzipped or not."""
-        return cls._from_texts(text for source in sources for text in read_event_texts(str(source)))
-
-    @classmethod
-    def _from_texts(cls, texts: Iterable[tuple[str, bytes]]) -> Graph:
-        collector = Collector()
-        for place, text in texts:
-            try:
-                event = wire.decode_event(text)
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                why = error if isinstance(error, msgspec.DecodeError) else type(error).__name__
-                raise SetupError(
-                    f"{place} is not an OpenLineage event: {why}.", "Correct it or remove it."
-                ) from None
-            collector.add(event)
-        return cls(collector)
+        return cls(text for source in sources for text in read_event_texts(str(source)))
 
     def is_written(self, dataset: DatasetName) -> bool:
         return dataset in self._writers
@@ -70,7 +57,7 @@ class Graph:
 
     def column_names(self, dataset: DatasetName) -> list[str]:
         """Every column that any event mentions, those that selection removed included."""
-        names = [field.name for facets in self._facets(dataset) for field in _fields(facets) or ()]
+        names = [f.name for facets in self._facets(dataset) for f in schema_fields(facets) or ()]
         for job in self._readers.get(dataset, ()):
             names += job.provenance.unselected
         if not all(job.is_ours for job in self._jobs(dataset)):
@@ -81,7 +68,7 @@ class Graph:
         """By column; None for the dataset's own."""
         labels: dict[str | None, dict[str, str]] = {}
         for facets in self._facets(dataset):
-            for tag in facet(facets, "tags", wire.Tags).tags or ():
+            for tag in decoding.tags(facets) or ():
                 value = str(tag.value).lower() if isinstance(tag.value, bool) else str(tag.value)
                 labels.setdefault(tag.field, {})[tag.key] = value
         return labels
@@ -89,11 +76,8 @@ class Graph:
     def edges_into(self, node: Node) -> Sequence[Edge]:
         if node.field is not None:
             return self._into(node.dataset).get(node.field, ())
-        return [
-            e
-            for job in self._writers.get(node.dataset, ())
-            for e in job.dataset_edges(node.dataset)
-        ]
+        writers = self._writers.get(node.dataset, ())
+        return [edge for job in writers for edge in job.dataset_edges(node.dataset)]
 
     def edges_out_of(self, node: Node) -> Sequence[Edge]:
         if node.field is not None:
@@ -146,22 +130,12 @@ class Graph:
         if not all(job.is_ours for job in self._writers.get(dataset, ())):
             # Other producers' schemas may list only the columns that somebody documented.
             declared = {column.name for column in columns or ()}
-            if more := [
-                Column(name, UNTYPED)
-                for name in self._into(dataset)
-                if name and name not in declared
-            ]:
-                columns = (columns or []) + more
+            if more := [name for name in self._into(dataset) if name and name not in declared]:
+                columns = (columns or []) + [Column(name, UNTYPED) for name in more]
         facets = self._facets(dataset)
-        texts = (facet(each, "documentation", wire.Documentation).description for each in facets)
-        types = (facet(each, "datasetType", wire.DatasetType).dataset_type for each in facets)
-        return DatasetInfo(
-            dataset,
-            columns,
-            self.labels(dataset),
-            next(filter(None, texts), None),
-            next(filter(None, types), None),
-        )
+        description = next(filter(None, map(decoding.description, facets)), None)
+        kind = next(filter(None, map(decoding.dataset_type, facets)), None)
+        return DatasetInfo(dataset, columns, self.labels(dataset), description, kind)
 
     def _index_into(self, dataset: DatasetName) -> _EdgesByColumn:
         edges: _EdgesByColumn = {}
@@ -180,12 +154,8 @@ class Graph:
         return edges
 
 
-def _fields(facets: RawFacets) -> list[wire.Field] | None:
-    return facet(facets, "schema", wire.Schema).fields
-
-
 def _columns(declarations: list[RawFacets]) -> list[Column] | None:
-    schemas = [fields for facets in declarations if (fields := _fields(facets)) is not None]
+    schemas = [fields for fields in map(schema_fields, declarations) if fields is not None]
     columns: dict[str, Column] = {}
     for field in (field for fields in schemas for field in fields):
         column = Column(field.name, field.type or UNTYPED, field.description)

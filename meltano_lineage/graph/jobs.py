@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import cached_property
 
-from meltano_lineage.core.datasets import DatasetName
-from meltano_lineage.graph import wire
-from meltano_lineage.graph.model import Edge, EdgeKind, Node, RunSummary
-from meltano_lineage.graph.wire import RawFacets, WireDataset, WireEvent, facet
+from meltano_lineage.core.datasets import DatasetName, EdgeKind, edge_kind
+from meltano_lineage.graph import decoding
+from meltano_lineage.graph.decoding import InputField, RawEvent, RawFacets, Transformation
+from meltano_lineage.graph.model import Edge, Node, RunSummary
 
 _RESULTS = {"COMPLETE", "FAIL", "ABORT"}
-_DIRECT: dict[str | None, EdgeKind] = {"IDENTITY": "copied", "AGGREGATION": "aggregated"}
-_INDIRECT: dict[str | None, EdgeKind] = {
-    "JOIN": "join",
-    "GROUP_BY": "group",
-    "SORT": "sort",
-    "WINDOW": "window",
-    "CONDITIONAL": "condition",
-}
 
 
 @dataclass(eq=False)
@@ -28,6 +20,7 @@ class Job:
     """A job as one run of it, or one job event, shows it. A run's events add up."""
 
     name: str
+    run_id: str
     time: datetime
     is_ours: bool = False
     facets: RawFacets = field(default_factory=dict)
@@ -35,7 +28,7 @@ class Job:
     outputs: dict[DatasetName, RawFacets] = field(default_factory=dict)
     _edges: dict[DatasetName, list[Edge]] = field(default_factory=dict)
 
-    def add(self, event: WireEvent, time: datetime) -> None:
+    def add(self, event: RawEvent, time: datetime) -> None:
         is_latest = time >= self.time
         self.time = max(self.time, time)
 
@@ -50,8 +43,8 @@ class Job:
                 known[name] = merged(known.get(name, {}), dataset.facets)
 
     @cached_property
-    def provenance(self) -> wire.Provenance:
-        return wire.provenance(self.facets)
+    def provenance(self) -> decoding.Provenance:
+        return decoding.provenance(self.facets)
 
     def reads(self) -> Iterable[DatasetName]:
         """Other producers' column lineage may name datasets that their inputs do not."""
@@ -75,121 +68,93 @@ class Job:
         return self._edges[output]
 
     def _read_column_edges(self, output: DatasetName) -> Iterator[Edge]:
-        lineage = facet(self.outputs[output], "columnLineage", wire.ColumnLineage)
+        lineage = decoding.facet(self.outputs[output], "columnLineage", decoding.ColumnLineage)
         for column, origins in (lineage.fields or {}).items():
             target = Node(output.namespace, output.name, column)
             for source, steps in _sources(origins.input_fields):
                 for step in steps or [_from_older_fields(origins)]:
-                    yield self._edge(source, target, _kind(step), step.description)
+                    kind = edge_kind(step.subtype, step.type != "INDIRECT", step.masking)
+                    yield self._edge(source, target, kind, step.description)
         for source, steps in _sources(lineage.dataset):
-            for step in steps or [wire.Transformation("INDIRECT")]:
-                kind = _INDIRECT.get(step.subtype, "filter")
+            for step in steps or [Transformation()]:
+                kind = edge_kind(step.subtype, direct=False)
                 yield self._edge(source, Node.of(output), kind, step.description)
 
-    @cached_property
-    def _learned_from(self) -> tuple[str, ...]:
-        return tuple(self.provenance.learned_from)
-
     def _edge(self, source: Node, target: Node, kind: EdgeKind, expression: str | None) -> Edge:
-        location = self.provenance.location
-        return Edge(
-            source, target, self.name, kind, expression or None, location, self._learned_from
-        )
+        location, learned_from = self.provenance.location, self.provenance.learned_from
+        return Edge(source, target, self.name, kind, expression or None, location, learned_from)
 
 
-def _sources(
-    fields: list[wire.InputField] | None,
-) -> Iterator[tuple[Node, list[wire.Transformation] | None]]:
+def _sources(fields: list[InputField] | None) -> Iterator[tuple[Node, list[Transformation] | None]]:
     for each in fields or ():
         if each.namespace and each.name and each.field:
             yield Node(each.namespace, each.name, each.field), each.transformations
 
 
-def _kind(step: wire.Transformation) -> EdgeKind:
-    if step.type == "INDIRECT":
-        return _INDIRECT.get(step.subtype, "filter")
-    return "masked" if step.masking else _DIRECT.get(step.subtype, "transformed")
-
-
-def _from_older_fields(origins: wire.FieldLineage) -> wire.Transformation:
+def _from_older_fields(origins: decoding.FieldLineage) -> Transformation:
     kind = origins.transformation_type
-    return wire.Transformation("DIRECT", kind, origins.transformation_description, kind == "MASKED")
+    return Transformation("DIRECT", kind, origins.transformation_description, kind == "MASKED")
 
 
 class Collector:
-    """Takes events in any order. Of a run that a later success has replaced, a summary is left."""
+    """Takes events in any order. Keeps each job's latest successful run, and all summaries."""
 
     def __init__(self) -> None:
         self.jobs: dict[tuple[str, str], Job] = {}
         self.runs: dict[str, RunSummary] = {}
         self.datasets: dict[DatasetName, RawFacets] = {}
         self._open: dict[str, Job] = {}
-        self._current_runs: dict[tuple[str, str], str] = {}
 
-    def add(self, event: WireEvent) -> None:
+    def add(self, event: RawEvent) -> None:
         time = event.event_time
         time = time if time.tzinfo else time.replace(tzinfo=timezone.utc)
         if event.job is None:
             if dataset := event.dataset:
                 self.datasets[DatasetName(dataset.namespace, dataset.name)] = dataset.facets or {}
             return
-        told = wire.provenance(
-            (event.job.facets or {}) | (event.run.facets or {} if event.run else {})
-        )
-        key = (event.job.namespace, told.job or event.job.name)
+        run_facets = event.run.facets if event.run else None
+        provenance = decoding.provenance((event.job.facets or {}) | (run_facets or {}))
+        key = (event.job.namespace, provenance.job or event.job.name)
         run_id = event.run.run_id if event.run else f"{key} at {time}"
         is_ours = (event.producer or "").startswith("urn:meltano-lineage")
-        job = self._open.get(run_id) or Job(key[1], time, is_ours)
-        self._open[run_id] = job
+        job = self._open[run_id] = self._open.get(run_id) or Job(key[1], run_id, time, is_ours)
         job.add(event, time)
         summary = self.runs.setdefault(run_id, RunSummary(run_id, key[1], time))
-        _summarise(summary, event, time, told)
-        streams = (
-            not is_ours
-            and facet(job.facets, "jobType", wire.JobType).processing_type == "STREAMING"
-        )
-        if (summary.result == "COMPLETE" or streams) and (
-            job.inputs or job.outputs or not event.run
-        ):
-            self._succeed(key, run_id, job)
+        summary.gaps = provenance.gaps or summary.gaps
+        _summarise(summary, event, time)
+        is_streaming = not is_ours and decoding.processing_type(job.facets) == "STREAMING"
+        describes_job = job.inputs or job.outputs or not event.run
+        if (summary.result == "COMPLETE" or is_streaming) and describes_job:
+            self._keep_latest(key, job)
         elif summary.result in ("FAIL", "ABORT"):
             del self._open[run_id]
 
-    def _succeed(self, key: tuple[str, str], run_id: str, job: Job) -> None:
-        current = self.jobs.get(key)
-        if current is job:
-            return
-        if current and current.time > job.time:
-            del self._open[run_id]
-            return
-        self._open.pop(self._current_runs.get(key, ""), None)
-        self.jobs[key], self._current_runs[key] = job, run_id
+    def _keep_latest(self, key: tuple[str, str], job: Job) -> None:
+        current = self.jobs.setdefault(key, job)
+        if current is not job:
+            older, self.jobs[key] = (job, current) if current.time > job.time else (current, job)
+            self._open.pop(older.run_id, None)
 
 
-def _summarise(
-    summary: RunSummary, event: WireEvent, time: datetime, told: wire.Provenance
-) -> None:
+def _summarise(summary: RunSummary, event: RawEvent, time: datetime) -> None:
     summary.started = min(summary.started, time)
-    summary.gaps = told.gaps or summary.gaps
-    summary.outputs = [
-        DatasetName(d.namespace, d.name) for d in event.outputs or ()
-    ] or summary.outputs
+    if event.outputs:
+        summary.outputs = [DatasetName(d.namespace, d.name) for d in event.outputs]
     if event.run is None:
         summary.result = "COMPLETE"
         return
-    if summary.parent is None and (parent := facet(event.run.facets, "parent", wire.Parent).run):
+    if summary.parent is None and (parent := decoding.parent_run(event.run.facets)):
         summary.parent = parent.run_id
     if (result := (event.event_type or "").upper()) in _RESULTS:
         summary.result, summary.ended = result, time
-        summary.error = facet(event.run.facets, "errorMessage", wire.ErrorMessage).message
-        summary.rows_read = _rows(event.inputs, "inputStatistics")
-        summary.rows_written = _rows(event.outputs, "outputStatistics")
+        summary.error = decoding.error_message(event.run.facets)
+        summary.rows_read = _total(decoding.rows_read, event.inputs)
+        summary.rows_written = _total(decoding.rows_written, event.outputs)
 
 
-def _rows(datasets: list[WireDataset] | None, key: str) -> int | None:
-    counts = [
-        facet(d.input_facets or d.output_facets, key, wire.Statistics).row_count
-        for d in datasets or ()
-    ]
+def _total(
+    rows: Callable[[RawFacets | None], int | None], datasets: list[decoding.RawEntity] | None
+) -> int | None:
+    counts = (rows(dataset.input_facets or dataset.output_facets) for dataset in datasets or ())
     known = [count for count in counts if count is not None]
     return sum(known) if known else None

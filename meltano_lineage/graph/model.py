@@ -4,15 +4,10 @@ from __future__ import annotations
 
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
 
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import Column, DatasetName, Gap
-
-ValueKind = Literal["copied", "transformed", "aggregated", "masked"]
-EdgeKind = ValueKind | Literal["filter", "join", "group", "sort", "window", "condition", "feeds"]
-VALUE_KINDS = frozenset({"copied", "transformed", "aggregated", "masked"})
+from meltano_lineage.core.datasets import Column, DatasetName, EdgeKind, Gap
 
 
 class Node(Struct, frozen=True, gc=False):
@@ -52,7 +47,7 @@ class Edge(Struct, frozen=True, gc=False):
 
 
 class Stop(Struct, frozen=True):
-    """A job that reads a column's dataset and leaves the column behind."""
+    """A job that reads a column's dataset and does not pass the column on."""
 
     job: str
     reason: str

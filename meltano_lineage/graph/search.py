@@ -38,18 +38,13 @@ def with_label(graph: Graph, label: str) -> list[Node]:
     for dataset in graph.datasets:
         for column, labels in graph.labels(dataset).items():
             known |= {f"{k}:{v}" for k, v in labels.items()}
-            if any(
-                k.casefold() == key and (not colon or v.casefold() == value)
-                for k, v in labels.items()
-            ):
+            values = [v.casefold() for k, v in labels.items() if k.casefold() == key]
+            if value in values or (values and not colon):
                 found.append(Node.of(dataset, column))
     if not found:
-        raise UsageError(
-            f"Nothing has the label `{label}`.",
-            f"There are: {', '.join(sorted(known)[:20])}."
-            if known
-            else "The `labels` setting adds some.",
-        )
+        listed = ", ".join(sorted(known)[:20])
+        fix = f"There are: {listed}." if known else "The `labels` setting adds some."
+        raise UsageError(f"Nothing has the label `{label}`.", fix)
     return found
 
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from meltano_lineage.core.datasets import VALUE_KINDS
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.model import VALUE_KINDS, Edge, Node, Stop
+from meltano_lineage.graph.model import Edge, Node, Stop
 
 
 @dataclass
@@ -18,12 +19,12 @@ class Walk:
     """Every node reached, nearest first, with the edges that lead on from it."""
     stops: dict[Node, list[Stop]] = field(default_factory=dict)
     masked: dict[Node, bool] = field(default_factory=dict)
-    """For each column that the roots' values reach: whether every way there masks them."""
+    """For each column that the roots' values reach: whether every path there masks them."""
 
     @property
     def nodes(self) -> list[Node]:
-        ends = (node for edge in self.edges for node in (edge.source, edge.target))
-        return list(dict.fromkeys([*self.hops, *ends]))
+        nodes = (node for edge in self.edges for node in (edge.source, edge.target))
+        return list(dict.fromkeys([*self.hops, *nodes]))
 
     @property
     def edges(self) -> list[Edge]:
@@ -51,23 +52,21 @@ def down(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool
     reached = _reach(graph.edges_out_of, columns, VALUE_KINDS)
 
     def is_origin(root: Node) -> bool:
-        """A root that gets all its values from other roots is judged by the way there."""
+        """False for a root that gets all its values from other roots: it may be masked."""
         sources = {edge.source for edge in graph.edges_into(root) if edge.kind in VALUE_KINDS}
         return not sources - {root} or not sources <= reached
 
     origins = list(filter(is_origin, columns)) or columns
-    bare = _reach(graph.edges_out_of, origins, VALUE_KINDS - {"masked"})
-    walk.masked = {node: node not in bare for node in reached if node in walk.hops}
+    unmasked = _reach(graph.edges_out_of, origins, VALUE_KINDS - {"masked"})
+    walk.masked = {node: node not in unmasked for node in reached if node in walk.hops}
     return walk
 
 
 def exposure(graph: Graph, column: Node) -> dict[Node, bool]:
-    """Each column that a column's values come from, and whether every way from it masks them."""
-    bare = _reach(graph.edges_into, [column], VALUE_KINDS - {"masked"})
-    return {
-        node: node not in bare
-        for node in _reach(graph.edges_into, [column], VALUE_KINDS) - {column}
-    }
+    """Each column that a column's values come from, and whether every path from it masks them."""
+    unmasked = _reach(graph.edges_into, [column], VALUE_KINDS - {"masked"})
+    sources = _reach(graph.edges_into, [column], VALUE_KINDS) - {column}
+    return {node: node not in unmasked for node in sources}
 
 
 def listing(graph: Graph, nodes: Iterable[Node]) -> Walk:
@@ -90,8 +89,8 @@ def _walk(
             if values_only and node.field is not None:
                 edges = [edge for edge in edges if edge.kind in VALUE_KINDS]
             walk.hops[node] = edges
-        ends = (walk.far_end(edge) for node in level for edge in walk.hops[node])
-        level = list(dict.fromkeys(node for node in ends if node not in walk.hops))
+        nodes = (walk.far_end(edge) for node in level for edge in walk.hops[node])
+        level = list(dict.fromkeys(node for node in nodes if node not in walk.hops))
         walk.hops |= dict.fromkeys(level, ())
         depth = None if depth is None else depth - 1
     return walk
@@ -102,7 +101,7 @@ def _reach(
 ) -> set[Node]:
     reached, waiting = set(starts), list(starts)
     while waiting:
-        ends = {end for e in step(waiting.pop()) if e.kind in kinds for end in (e.source, e.target)}
-        waiting += ends - reached
-        reached |= ends
+        nodes = {n for e in step(waiting.pop()) if e.kind in kinds for n in (e.source, e.target)}
+        waiting += nodes - reached
+        reached |= nodes
     return reached

@@ -21,6 +21,7 @@ from openlineage.client.transport.msk_iam import MSKIAMTransport
 from openlineage.client.transport.noop import NoopConfig, NoopTransport
 from openlineage.client.utils import import_from_string
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.core.namespaces import parse_url
 from meltano_lineage.errors import LineageError, SetupError, UsageError
 from meltano_lineage.project.documents import read_yaml
@@ -56,6 +57,7 @@ def open_destinations(
                 filters = list(filter(None, map(create_filter, client.filters)))
                 for config in _members(_choose(settings, variables, client, url)):
                     destination = _open(config, settings.timeout)
+                    debug("destination opened", destination=destination.name)
                     opened.callback(destination.close)
                     destinations.append(transports.filtered(destination, filters))
         yield destinations
@@ -64,29 +66,31 @@ def open_destinations(
 def _choose(
     settings: Settings, variables: Mapping[str, str], client: OpenLineageConfig, url: str | None
 ) -> TransportConfig:
-    configured = dict(client.transport or {})
+    configured, source = dict(client.transport or {}), "the OpenLineage config"
     if not configured.get("type"):
-        configured = {}
+        configured, source = {}, "the default"
         if shared_url := variables.get("OPENLINEAGE_URL"):
             configured = _http(shared_url, variables.get("OPENLINEAGE_ENDPOINT"))
             configured |= _bearer(variables.get("OPENLINEAGE_API_KEY"))
+            source = "OPENLINEAGE_URL"
     if named := url or settings.url:
-        chosen = _http(named)
+        chosen, source = _http(named), "--url" if url else "the url setting"
         if configured.get("type") in _HTTP_TYPES and _same_server(configured.get("url"), named):
             chosen = configured | chosen
     else:
         chosen = configured or _http(DEFAULT_URL)
+    debug("destination chosen", source=source)
     if chosen["type"] not in _HTTP_TYPES or chosen.get("auth"):
         return chosen
 
-    # A key belongs to the URL beside it, else to the server that it would go to without `url`.
+    # A key is for the URL that is set beside it, else for the server in use without `--url`.
     usual = settings.url or (None if configured.get("auth") else configured.get("url"))
-    for key, home in (
+    for key, server in (
         (settings.api_key, usual),
         (variables.get("MARQUEZ_API_KEY"), variables.get("MARQUEZ_URL") or usual),
         (variables.get("OPENLINEAGE_API_KEY"), variables.get("OPENLINEAGE_URL") or usual),
     ):
-        if key and (not home or _same_server(home, chosen.get("url"))):
+        if key and (not server or _same_server(server, chosen.get("url"))):
             return chosen | _bearer(key)
     return chosen
 
@@ -124,7 +128,7 @@ def _same_server(*urls: str | None) -> bool:
 
 
 def _members(config: TransportConfig) -> Iterator[TransportConfig]:
-    """Each member of a composite has an account of its own, unless they stand in for each other."""
+    """A composite's members are separate destinations, unless each is a fallback for the last."""
     if config["type"] == "composite" and config.get("continue_on_success", True):
         members = config["transports"]
         for member in members.values() if isinstance(members, dict) else members:
@@ -164,19 +168,20 @@ def _name(config: TransportConfig) -> str:
 
 
 def _client_config(variables: Mapping[str, str], root: Path) -> OpenLineageConfig:
-    """The client reads and writes the process's variables, so they are lent to it and put back."""
-    lent = {name: value for name, value in variables.items() if name.startswith("OPENLINEAGE")}
-    named = lent.get("OPENLINEAGE_CONFIG")
+    """The client uses `os.environ`, so the project's variables are put there for the call."""
+    own = {name: value for name, value in variables.items() if name.startswith("OPENLINEAGE")}
+    named = own.get("OPENLINEAGE_CONFIG")
     folders = (Path.cwd(), root, Path.home() / ".openlineage")
     usual = filter(Path.is_file, (folder / "openlineage.yml" for folder in folders))
     if path := root / named if named else next(usual, None):
-        read_yaml(path)  # The client passes over a missing or damaged file without a word.
-        lent["OPENLINEAGE_CONFIG"] = str(path)
+        debug("OpenLineage config found", file=str(path))
+        read_yaml(path)  # The client silently ignores a missing or damaged file.
+        own["OPENLINEAGE_CONFIG"] = str(path)
     before = dict(os.environ)
     try:
         for name in [name for name in before if name.startswith("OPENLINEAGE")]:
             del os.environ[name]
-        os.environ.update(lent)
+        os.environ.update(own)
         return OpenLineageClient(transport=NoopTransport(NoopConfig())).config
     finally:
         for name in os.environ.keys() - before.keys():

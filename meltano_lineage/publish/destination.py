@@ -15,7 +15,7 @@ class Destination(Protocol):
     def send(self, event: Event) -> None:
         """Return only once the event is accepted; otherwise raise a `DeliveryError`."""
 
-    def close(self) -> object: ...
+    def close(self) -> None: ...
 
 
 class DeliveryError(LineageError):
@@ -32,7 +32,7 @@ class OutageError(DeliveryError):
 
 
 class ServerFaultError(OutageError):
-    """A 500, which Marquez answers both when it is unwell and to an event that it cannot store."""
+    """A 500, which Marquez answers both in an outage and to an event that it cannot store."""
 
 
 class RejectedError(DeliveryError):

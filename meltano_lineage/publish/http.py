@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import re
 import time
@@ -12,9 +13,10 @@ from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 import requests
 import urllib3
-from openlineage.client.transport.http import HttpConfig, HttpTransport
+from openlineage.client.transport.http import HttpCompression, HttpConfig, HttpTransport
 from requests.adapters import HTTPAdapter
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.core.namespaces import parse_url
 from meltano_lineage.events import Event, encode
 from meltano_lineage.publish.destination import (
@@ -33,43 +35,42 @@ _CREDENTIAL = re.compile(r"auth|key|pass|secret|sig|token", re.IGNORECASE)
 _CHECK_URL = "Check the URL: Marquez's API is at port 5000, under /api/v1/lineage."
 
 
-class HttpDestination(HttpTransport):
-    """The client's transport, with its auth, headers, TLS and compression, sending each event once.
+class HttpDestination:
+    """Sends each event once, with the auth, headers, TLS and compression of the client's config.
 
-    Its own `emit` repeats an event after a slow answer, follows a redirect with a GET and calls
-    that success, and loses the server's reason.
+    The client's own `emit` repeats an event after a slow answer, follows a redirect with a GET and
+    calls that success, and loses the server's reason.
     """
 
-    name: str
-
     def __init__(self, config: HttpConfig) -> None:
-        super().__init__(config)
-        url = urljoin(self.url, self.endpoint) if self.endpoint else self.url
+        self._config = config
+        client = HttpTransport(config)  # It checks the URL and works out the TLS options.
+        url = urljoin(client.url, client.endpoint) if client.endpoint else client.url
         parts = urlsplit(url)
-        # A query can choose the tenant, or carry a token that will be changed.
+        # A query can choose the tenant, or hold a token that changes over time.
         choice = [pair for pair in parse_qsl(parts.query) if not _CREDENTIAL.search(pair[0])]
         query = f"?{hashlib.sha256(str(choice).encode()).hexdigest()[:8]}" if choice else ""
         self.name = f"{parse_url(url)}{query}"
         self._secrets = {
             unquote(part) for part in (parts.password or "", *re.split("[&=]", parts.query))
         }
-        self._request = requests.Request("POST", url).prepare()
+        self._request = requests.Request(
+            "POST", url, {"Content-Type": "application/json"}
+        ).prepare()
         self._adapter = HTTPAdapter()
         with requests.Session() as session:
-            options = session.merge_environment_settings(url, {}, True, self.verify, self.cert)
+            options = session.merge_environment_settings(url, {}, True, client.verify, client.cert)
         self._options: dict[str, Any] = dict(options)
 
     def send(self, event: Event) -> None:
         request = self._prepared(event)
-        patience = self.timeout + len(request.body or b"") / _BYTES_STORED_PER_SECOND
+        seconds = self._config.timeout + len(request.body or b"") / _BYTES_STORED_PER_SECOND
         try:
-            timeout = (min(_CONNECT_SECONDS, patience), patience)
+            timeout = (min(_CONNECT_SECONDS, seconds), seconds)
             with self._adapter.send(request, timeout=timeout, **self._options) as response:
                 reply = _reply(response)
         except requests.ReadTimeout:
-            raise OutageError(
-                f"{self.name} did not answer within {patience:.0f} s.", None
-            ) from None
+            raise OutageError(f"{self.name} did not answer within {seconds:.0f} s.", None) from None
         except requests.exceptions.SSLError:
             raise RefusedError(
                 f"No secure connection to {self.name} could be made.",
@@ -82,31 +83,36 @@ class HttpDestination(HttpTransport):
                 f"No request to {self.name} could be made ({type(error).__name__}).",
                 "Check the key, headers, proxy and certificate paths.",
             ) from None
+        debug("answer", destination=self.name, status=response.status_code)
         if not 200 <= response.status_code < 300 or _WEB_PAGE.match(reply):
             raise self._failure(response, self._without_secrets(reply, request))
 
-    def close(self, timeout: float = -1) -> bool:
+    def close(self) -> None:
         self._adapter.close()
-        return True
 
     def _prepared(self, event: Event) -> requests.PreparedRequest:
         try:
-            body, headers = self._prepare_request(encode(event).decode())
+            bearer = self._config.auth.get_bearer()
         except RuntimeError as error:  # Its text has the token endpoint's answer.
             reason = f"No token for {self.name} could be had."
             answer = getattr(error.__cause__, "response", None)
             if answer is not None and answer.status_code in (400, 401, 403, 404):
                 raise RefusedError(reason, "Check `auth` in the OpenLineage config.") from None
             raise OutageError(reason) from None
-        request = self._request.copy()
-        request.body = body.encode() if isinstance(body, str) else body
-        request.headers.update(headers | {"Content-Length": str(len(request.body))})
+        request, body = self._request.copy(), encode(event)
+        if bearer:
+            request.headers["Authorization"] = bearer
+        request.headers.update(self._config.custom_headers)
+        if self._config.compression is HttpCompression.GZIP:
+            request.headers["Content-Encoding"] = "gzip"
+            body = gzip.compress(body, compresslevel=3)  # Higher levels are twice as slow.
+        request.body, request.headers["Content-Length"] = body, str(len(body))
         return request
 
     def _without_secrets(self, reply: str, request: requests.PreparedRequest) -> str:
         """A server may echo what it was sent."""
         credentials = str(request.headers.get("Authorization", "")).rpartition(" ")[2]
-        secrets = {credentials, *self._secrets, *self.config.custom_headers.values()}
+        secrets = {credentials, *self._secrets, *self._config.custom_headers.values()}
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) > 3:
                 reply = reply.replace(secret, "***")

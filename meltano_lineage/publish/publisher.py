@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.events import Event
 from meltano_lineage.history import History
 from meltano_lineage.publish.destination import (
@@ -22,6 +23,7 @@ from meltano_lineage.store import Deliveries, Selection, SetAside
 _PAUSES = (0.25, 1.0)
 _MOST_PROBES = 4
 _RETRY_WITHIN_SECONDS = 4.0  # With a last attempt that cannot connect, that stays under ten.
+_Progress = Callable[[int, int], None]
 
 
 @dataclass
@@ -41,110 +43,101 @@ def publish(
     selection: Selection,
     *,
     replay: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: _Progress | None = None,
 ) -> Receipt:
     """Deliver the selected runs' events that the destination has not had, oldest run first."""
     with history.lock("publish"):
         deliveries = history.deliveries(destination.name, selection.environment)
         if replay:
             deliveries.reopen(selection)
-        return _Delivery(history, destination, deliveries).deliver_all(
-            deliveries.pending(selection), progress
-        )
+        return _Publisher(history, destination, deliveries).deliver_all(selection, progress)
 
 
-class _Parcel(NamedTuple):
-    """An event, and the stored run that it belongs to."""
+class _Pending(NamedTuple):
+    """An event to deliver, and the stored run that it belongs to."""
 
     run_id: str
     event: Event
+    key: str
+    is_start: bool
+    is_child: bool
+    """The event is about a child of the stored run, such as a stream."""
 
-    @property
-    def subject(self) -> str:
-        """The run that the event is about, which may be a child of the stored one."""
-        subject: str = self.event["run"]["runId"] if "run" in self.event else self.run_id
-        return subject
-
-    @property
-    def is_about_parent(self) -> bool:
-        return self.subject == self.run_id
-
-    @property
-    def is_start(self) -> bool:
-        return self.event.get("eventType") == "START"
-
-    @property
-    def title(self) -> str:
-        event = self.event
-        return (
-            f"{event.get('eventType', 'event')} of {event['job']['name']} at {event['eventTime']}"
-        )
-
-    @property
-    def key(self) -> str:
-        return f"{self.subject} {'start' if self.is_start else 'end'}"
+    @classmethod
+    def of(cls, run_id: str, event: Event) -> _Pending:
+        subject = event["run"]["runId"] if "run" in event else run_id
+        is_start = event.get("eventType") == "START"
+        key = f"{subject} {'start' if is_start else 'end'}"
+        return cls(run_id, event, key, is_start, subject != run_id)
 
 
-class _Delivery:
+class _Publisher:
+    """A 500 may mean an outage, or an event that the server cannot store.
+
+    To learn which, a later event is sent early, as a probe. If the server accepts that one, the
+    failed event gets one more try and is then set aside.
+    """
+
     def __init__(self, history: History, destination: Destination, deliveries: Deliveries) -> None:
         self._history, self._destination, self._deliveries = history, destination, deliveries
         self._receipt = Receipt(destination.name)
-        self._answered_early: set[str] = set()
+        self._sent_early: set[str] = set()
 
-    def deliver_all(
-        self, pending: dict[str, str], progress: Callable[[int, int], None] | None
-    ) -> Receipt:
-        for position, run_id in enumerate(pending):
+    def deliver_all(self, selection: Selection, progress: _Progress | None) -> Receipt:
+        runs = self._deliveries.pending(selection)
+        for position, run_id in enumerate(runs):
             try:
-                self._deliver_run(run_id, islice(pending.items(), position + 1, None))
+                self._deliver_run(run_id, islice(runs.items(), position + 1, None))
             except DeliveryError as error:
-                self._receipt.error, self._receipt.runs_pending = error, len(pending) - position
+                self._receipt.error, self._receipt.runs_pending = error, len(runs) - position
                 break
             if progress:
-                progress(position + 1, len(pending))
+                progress(position + 1, len(runs))
         return self._receipt
 
-    def _parcels(self, run_id: str) -> tuple[list[_Parcel], bool]:
+    def _pending(self, run_id: str) -> tuple[list[_Pending], bool]:
         """A run's unanswered events, and whether they are its last."""
         events, final = self._history.deliverable(run_id)
         answered = self._deliveries.answered(run_id)
-        parcels = (_Parcel(run_id, event) for event in events)
-        return [parcel for parcel in parcels if parcel.key not in answered], final
+        pending = (_Pending.of(run_id, event) for event in events)
+        return [each for each in pending if each.key not in answered], final
 
     def _deliver_run(self, run_id: str, later_runs: Iterator[tuple[str, str]]) -> None:
-        parcels, final = self._parcels(run_id)
-        vouched_for = False
-        for position, parcel in enumerate(parcels):
-            if parcel.key in self._answered_early:
+        events, final = self._pending(run_id)
+        server_is_up = False
+        for position, pending in enumerate(events):
+            if pending.key in self._sent_early:
                 continue
             try:
-                self._deliver(parcel, last_chance=vouched_for)
+                self._deliver(pending, server_is_up=server_is_up)
             except ServerFaultError:
-                probe = self._first_to_pass(
-                    self._probes(parcel, parcels[position + 1 :], later_runs)
-                )
-                if probe is None:
+                probes = self._probes(pending, events[position + 1 :], later_runs)
+                if (probe := self._first_accepted(probes)) is None:
                     raise
-                # A parent's event is the last resort, so it answers for the rest of this run.
-                vouched_for = probe.is_about_parent
-                self._deliver(parcel, last_chance=True, pauses=())
+                # A parent's event is the last probe there is, so it counts for the rest of the run.
+                server_is_up = not probe.is_child
+                self._deliver(pending, server_is_up=True, pauses=())
         if final:
             self._deliveries.settle(run_id)
 
     def _deliver(
-        self, parcel: _Parcel, *, last_chance: bool, pauses: Sequence[float] = _PAUSES
+        self, pending: _Pending, *, server_is_up: bool, pauses: Sequence[float] = _PAUSES
     ) -> None:
         """Get the event accepted or set aside."""
+        event = pending.event
         try:
-            self._send(parcel.event, pauses)
+            self._send(event, pauses)
         except (RejectedError, ServerFaultError) as error:
-            if isinstance(error, ServerFaultError) and not last_chance:
+            if isinstance(error, ServerFaultError) and not server_is_up:
                 raise
-            title = parcel.title
-            self._deliveries.record(parcel.run_id, parcel.key, title, error.reason)
+            kind, job = event.get("eventType", "event"), event["job"]["name"]
+            title = f"{kind} of {job} at {event['eventTime']}"
+            why = "rejected" if isinstance(error, RejectedError) else "500, but a later one passed"
+            debug("event set aside", title=title, why=why)
+            self._deliveries.record(pending.run_id, pending.key, title, error.reason)
             self._receipt.set_aside.append(SetAside(self._destination.name, title, error.reason))
         else:
-            self._deliveries.record(parcel.run_id, parcel.key)
+            self._deliveries.record(pending.run_id, pending.key)
             self._receipt.events += 1
 
     def _send(self, event: Event, pauses: Sequence[float]) -> None:
@@ -160,22 +153,21 @@ class _Delivery:
         return self._destination.send(event)
 
     def _probes(
-        self, suspect: _Parcel, rest: list[_Parcel], later_runs: Iterator[tuple[str, str]]
-    ) -> Iterator[_Parcel]:
-        """Later events that can overtake the suspect and change no edge or state by it."""
-        if not suspect.is_about_parent:
-            rest = [parcel for parcel in rest if parcel.key not in self._answered_early]
-            yield from islice((parcel for parcel in rest if parcel.is_start), 1)
-            yield from (parcel for parcel in rest if parcel.is_about_parent)
+        self, failed: _Pending, rest: list[_Pending], later_runs: Iterator[tuple[str, str]]
+    ) -> Iterator[_Pending]:
+        """Later events that change no edge or state by arriving before the failed one."""
+        if failed.is_child:
+            rest = [each for each in rest if each.key not in self._sent_early]
+            yield from islice((each for each in rest if each.is_start), 1)
+            yield from (each for each in rest if not each.is_child)
         tried: set[str] = set()
         for run_id, job in later_runs:
-            for parcel in self._parcels(run_id)[0][:1] if job not in tried else ():
-                if parcel.is_about_parent and (parcel.is_start or "run" not in parcel.event):
+            for first in self._pending(run_id)[0][:1] if job not in tried else ():
+                if not first.is_child and (first.is_start or "run" not in first.event):
                     tried.add(job)
-                    yield parcel
+                    yield first
 
-    def _first_to_pass(self, probes: Iterator[_Parcel]) -> _Parcel | None:
-        """Tell a server that is unwell from an event that it cannot store."""
+    def _first_accepted(self, probes: Iterator[_Pending]) -> _Pending | None:
         deadline = time.monotonic() + _RETRY_WITHIN_SECONDS
         for probe in islice(probes, _MOST_PROBES):
             try:
@@ -185,7 +177,7 @@ class _Delivery:
                     break
             else:
                 self._deliveries.record(probe.run_id, probe.key)
-                self._answered_early.add(probe.key)
+                self._sent_early.add(probe.key)
                 self._receipt.events += 1
                 return probe
         return None

@@ -66,7 +66,7 @@ class ConsoleDestination:
         pass
 
 
-class Rewriting:
+class _RewritingDestination:
     """A destination behind filters or a transformer, which may change an event or drop it."""
 
     def __init__(self, inner: Destination, rewrite: Callable[[Event], Event | None]) -> None:
@@ -83,12 +83,11 @@ class Rewriting:
 def filtered(inner: Destination, filters: Sequence[Filter]) -> Destination:
     def rewrite(event: Event) -> Event | None:
         theirs = as_client_event(event)
-        dropped = isinstance(theirs, event_v2.RunEvent) and not all(
-            f.filter_event(theirs) for f in filters
-        )
-        return None if dropped else event
+        if not isinstance(theirs, event_v2.RunEvent):
+            return event
+        return event if all(each.filter_event(theirs) for each in filters) else None
 
-    return Rewriting(inner, rewrite) if filters else inner
+    return _RewritingDestination(inner, rewrite) if filters else inner
 
 
 def transformed(inner: Destination, transform: Callable[[ClientEvent], Any]) -> Destination:
@@ -97,4 +96,4 @@ def transformed(inner: Destination, transform: Callable[[ClientEvent], Any]) -> 
         changed = transform(as_client_event(Serde.to_dict(event)))
         return changed and Serde.to_dict(changed)
 
-    return Rewriting(inner, rewrite)
+    return _RewritingDestination(inner, rewrite)

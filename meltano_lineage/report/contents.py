@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import printable
 from meltano_lineage.graph import Edge, Graph, Node, RunSummary
+
+_Json = dict[str, Any]
 
 
 class Notes(Struct, omit_defaults=True):
@@ -24,48 +26,8 @@ class Notes(Struct, omit_defaults=True):
     stops: list[tuple[str, str]] = []
 
 
-class Card(Struct):
-    namespace: str
-    name: str
-    type: str | None
-    columns: list[str]
-    types: list[str]
-    readers: list[int]
-    """The datasets whose column edges start here."""
-
-
-class Edges(Struct):
-    steps: list[tuple[str, str, str | None]]
-    """What many edges share: job, kind and the location of the job's code."""
-    edges: list[tuple[int, int, int, str | None]]
-    """Source, target, step and expression."""
-
-
-class Run(Struct, omit_defaults=True, rename="camel"):
-    id: str
-    job: str
-    result: str
-    started: datetime
-    seconds: float | None
-    parent: str | None
-    rows_read: int | None
-    rows_written: int | None
-    error: str | None
-    gaps: list[tuple[str, str]]
-    outputs: list[int]
-
-
-class Contents(Struct):
-    """What the page reads as it opens."""
-
-    datasets: list[Card]
-    notes: dict[int, Notes]
-    feeds: Edges
-    runs: list[Run]
-
-
-def contents(graph: Graph) -> Iterator[Contents | Edges]:
-    """The contents, then each dataset's column edges, which the page reads only on demand."""
+def contents(graph: Graph) -> Iterator[_Json]:
+    """What the page reads as it opens, then each dataset's column edges, read on demand."""
     columns = _columns(graph)
     nodes = (Node.of(dataset, name) for dataset in columns for name in (None, *columns[dataset]))
     numbers = {node: number for number, node in enumerate(nodes)}
@@ -73,27 +35,26 @@ def contents(graph: Graph) -> Iterator[Contents | Edges]:
     for dataset in columns:
         for source in {(e.source.namespace, e.source.name) for e in graph.column_edges(dataset)}:
             readers[DatasetName(*source)].append(numbers[Node.of(dataset)])
-    yield Contents(
-        [_card(graph, dataset, names, readers[dataset]) for dataset, names in columns.items()],
-        {
-            numbers[node]: notes
-            for dataset, names in columns.items()
-            for node, notes in _notes(graph, dataset, names)
-        },
-        _edges((e for dataset in columns for e in graph.edges_into(Node.of(dataset))), numbers),
-        [_run(run, numbers) for run in graph.runs],
-    )
+    feeds = (edge for dataset in columns for edge in graph.edges_into(Node.of(dataset)))
+    yield {
+        "datasets": [_card(graph, d, names, readers[d]) for d, names in columns.items()],
+        "notes": {numbers[n]: notes for d in columns for n, notes in _notes(graph, d, columns[d])},
+        "feeds": _edges(feeds, numbers),
+        "runs": [_run(run, numbers) for run in graph.runs],
+    }
     for dataset in columns:
         yield _edges(graph.column_edges(dataset), numbers)
 
 
-def _edges(edges: Iterable[Edge], numbers: dict[Node, int]) -> Edges:
+def _edges(edges: Iterable[Edge], numbers: dict[Node, int]) -> _Json:
+    """An edge is its source, target, step and expression. A step is what many edges share."""
     steps: dict[tuple[str, str, str | None], int] = {}
     numbered = []
     for edge in dict.fromkeys(edges):
         step = steps.setdefault((edge.job, edge.kind, edge.location), len(steps))
         numbered.append((numbers[edge.source], numbers[edge.target], step, _prose(edge.expression)))
-    return Edges([(printable(job), kind, _prose(where)) for job, kind, where in steps], numbered)
+    printed = [(printable(job), kind, _prose(location)) for job, kind, location in steps]
+    return {"steps": printed, "edges": numbered}
 
 
 def _columns(graph: Graph) -> dict[DatasetName, list[str]]:
@@ -103,24 +64,24 @@ def _columns(graph: Graph) -> dict[DatasetName, list[str]]:
         names[dataset.namespace, dataset.name] = dict.fromkeys(graph.column_names(dataset))
     for dataset in graph.datasets:
         for edge in graph.column_edges(dataset):
-            for end in (edge.source, edge.target):
-                names[end.namespace, end.name][end.field] = None
+            for node in (edge.source, edge.target):
+                names[node.namespace, node.name][node.field] = None
     return {
         DatasetName(*key): [name for name in columns if name is not None]
         for key, columns in names.items()
     }
 
 
-def _card(graph: Graph, dataset: DatasetName, columns: list[str], readers: list[int]) -> Card:
+def _card(graph: Graph, dataset: DatasetName, columns: list[str], readers: list[int]) -> _Json:
     info = graph.info(dataset)
-    return Card(
-        printable(dataset.namespace),
-        printable(dataset.name),
-        info.type and printable(info.type.lower()),
-        [printable(column) for column in columns],
-        [printable(info.types.get(column, "")) for column in columns],
-        readers,
-    )
+    return {
+        "namespace": printable(dataset.namespace),
+        "name": printable(dataset.name),
+        "type": info.type and printable(info.type.lower()),
+        "columns": [printable(column) for column in columns],
+        "types": [printable(info.types.get(column, "")) for column in columns],
+        "readers": readers,  # the datasets whose column edges start here
+    }
 
 
 def _notes(graph: Graph, dataset: DatasetName, columns: list[str]) -> Iterator[tuple[Node, Notes]]:
@@ -136,20 +97,20 @@ def _notes(graph: Graph, dataset: DatasetName, columns: list[str]) -> Iterator[t
             yield node, Notes(_prose(description), pairs, stops)
 
 
-def _run(run: RunSummary, numbers: dict[Node, int]) -> Run:
-    return Run(
-        run.id,
-        printable(run.job),
-        run.result,
-        run.started,
-        (run.ended - run.started).total_seconds() if run.ended else None,
-        run.parent,
-        run.rows_read,
-        run.rows_written,
-        _prose(run.error),
-        [(printable(gap.reason), printable(gap.fix)) for gap in run.gaps],
-        [numbers[node] for node in map(Node.of, run.outputs) if node in numbers],
-    )
+def _run(run: RunSummary, numbers: dict[Node, int]) -> _Json:
+    return {
+        "id": run.id,
+        "job": printable(run.job),
+        "result": run.result,
+        "started": run.started,
+        "seconds": (run.ended - run.started).total_seconds() if run.ended else None,
+        "parent": run.parent,
+        "rowsRead": run.rows_read,
+        "rowsWritten": run.rows_written,
+        "error": _prose(run.error),
+        "gaps": [(printable(gap.reason), printable(gap.fix)) for gap in run.gaps],
+        "outputs": [numbers[node] for node in map(Node.of, run.outputs) if node in numbers],
+    }
 
 
 def _prose(text: str | None) -> str | None:

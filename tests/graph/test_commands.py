@@ -101,7 +101,7 @@ def test_event_files_as_people_have_them(tmp_path, name, content):
 
 
 @pytest.mark.parametrize(
-    ("content", "told"),
+    ("content", "message"),
     [
         (LINES + '\n{"eventTime": 3', "line 3"),
         ('{"event": "a log line"}', "eventTime"),
@@ -110,10 +110,10 @@ def test_event_files_as_people_have_them(tmp_path, name, content):
     ],
     ids=range(4),
 )
-def test_a_file_that_is_not_events_is_named(tmp_path, content, told):
+def test_a_file_that_is_not_events_is_named(tmp_path, content, message):
     (tmp_path / "bad.json").write_text(content)
     assert re.search(
-        f"bad.json.*{told}", cli("list", "--load", tmp_path / "bad.json", status=1).stderr
+        f"bad.json.*{message}", cli("list", "--load", tmp_path / "bad.json", status=1).stderr
     )
     assert "missing.json" in cli("list", "--load", tmp_path / "missing.json", status=1).stderr
 

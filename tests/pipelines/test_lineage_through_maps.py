@@ -5,6 +5,7 @@ import json
 import random
 
 import jsonschema
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -299,7 +300,11 @@ def test_inline_maps_of_an_sdk_loader(tmp_path):
 
 def test_the_published_json_schema_is_the_codes():
     published = json.loads((CHECKOUT / "docs" / "lineage-line.schema.json").read_text())
-    assert published == protocol.json_schema()
+    assert published == {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$id": f"urn:meltano-lineage:lineage-line:{protocol.VERSION}",
+        **msgspec.json.schema(protocol.LineageLine),
+    }
     for text in traced(1, "mask", MASK):
         jsonschema.validate(json.loads(text.removeprefix(protocol.MARKER)), published)
 

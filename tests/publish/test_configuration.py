@@ -66,10 +66,10 @@ def test_a_password_in_the_url_is_sent_and_never_shown(shop, server):
 
 @pytest.mark.parametrize("source", ["file", "variables", "nested variables", "settings", "mixed"])
 def test_a_key_stays_with_its_server(shop, server, source):
-    auth = {"type": "api_key", "apiKey": "home-key"}
+    auth = {"type": "api_key", "apiKey": "own-key"}
     env = {
-        "variables": {"OPENLINEAGE_URL": server.url, "OPENLINEAGE_API_KEY": "home-key"},
-        "mixed": {"OPENLINEAGE_URL": server.url, "MARQUEZ_API_KEY": "home-key"},
+        "variables": {"OPENLINEAGE_URL": server.url, "OPENLINEAGE_API_KEY": "own-key"},
+        "mixed": {"OPENLINEAGE_URL": server.url, "MARQUEZ_API_KEY": "own-key"},
         "nested variables": {
             "OPENLINEAGE__TRANSPORT__TYPE": "http",
             "OPENLINEAGE__TRANSPORT__URL": server.url,
@@ -79,20 +79,20 @@ def test_a_key_stays_with_its_server(shop, server, source):
     if source == "file":
         configure(
             shop,
-            {"type": "http", "url": server.url, "auth": auth, "custom_headers": {"X": "home-key"}},
+            {"type": "http", "url": server.url, "auth": auth, "custom_headers": {"X": "own-key"}},
         )
     elif source == "settings":
-        shop.configure(url=server.url, api_key="home-key")
+        shop.configure(url=server.url, api_key="own-key")
     with receiving() as other:
         shop.cli("--publish", "--url", other.url, env=env)
     assert len(other.accepted) == 32
-    assert not any("home-key" in str(request.headers) for request in other.requests)
+    assert not any("own-key" in str(request.headers) for request in other.requests)
     shop.cli("--publish", env=env, cwd=shop.root / "logs")
     shop.cli("--publish", "--replay", "--url", server.url, env=env)
-    assert (len(server.accepted), keys_seen(server)) == (64, {"Bearer home-key"})
+    assert (len(server.accepted), keys_seen(server)) == (64, {"Bearer own-key"})
 
 
-def test_a_composite_keeps_an_account_for_each_member(shop, server):
+def test_a_composite_delivers_to_each_member_separately(shop, server):
     file = {"type": "file", "log_file_path": str(shop.root / "sent.jsonl"), "append": True}
     http = {"type": "async_http", "url": f"{server.url}/api/v1/lineage", "compression": "gzip"}
     configure(shop, {"type": "composite", "transports": {"http": http, "file": file}})
@@ -149,3 +149,21 @@ def test_a_broken_config_is_an_error_and_not_the_default(shop, text):
     done = shop.cli("--publish", status=1)
     assert "CANARY" not in done.stderr
     assert "openlineage.yml" in done.stderr
+
+
+def test_custom_headers_and_compression_are_sent(shop, server):
+    options = {"custom_headers": {"X-Tenant": "shop"}, "compression": "gzip"}
+    configure(shop, {"type": "http", "url": server.url, **options})
+    shop.cli("--publish")
+    expected = {"X-Tenant": "shop", "Content-Encoding": "gzip", "Content-Type": "application/json"}
+    assert expected.items() <= server.requests[0].headers.items()
+
+
+def test_the_debug_log_says_why_and_holds_no_secret(shop, server):
+    server.answer = lambda event: (422, "Reason of the server", {})
+    url = server.url.replace("//", "//me:CANARY@") + "/ingest?token=CANARY"
+    said = shop.cli("--publish", "--debug", "--url", url, status=1).stderr
+    log = "\n".join(line for line in said.splitlines() if line.startswith("event="))
+    assert all(fact in log for fact in ("source='--url'", "status=422", "why='rejected'"))
+    assert "CANARY" not in said
+    assert "Reason of the server" not in log

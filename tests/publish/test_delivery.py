@@ -52,7 +52,7 @@ def test_a_second_publish_sends_nothing_and_a_replay_sends_the_same(shop, server
     assert server.accepted == shop.events() * 2
 
 
-def test_each_destination_has_its_own_account(shop, server):
+def test_each_destination_has_its_own_deliveries(shop, server):
     publish(shop, server)
     with receiving() as other:
         publish(shop, other)
@@ -60,7 +60,7 @@ def test_each_destination_has_its_own_account(shop, server):
 
 
 @pytest.mark.parametrize(
-    ("answer", "temporary", "told"),
+    ("answer", "temporary", "message"),
     [
         (503, True, "503"),
         (500, True, "500"),
@@ -73,11 +73,11 @@ def test_each_destination_has_its_own_account(shop, server):
     ],
 )
 def test_a_failing_server_stops_delivery_and_the_rest_stays_pending(
-    shop, server, answer, temporary, told
+    shop, server, answer, temporary, message
 ):
     server.answer = lambda event: 201 if len(server.accepted) < 11 else answer
     done = publish(shop, server, status=1)
-    assert told in done.stderr
+    assert message in done.stderr
     assert "3 runs still pending" in done.stderr
     assert "CANARY" not in done.stderr
     assert len(server.requests) <= 11 + 7

@@ -7,7 +7,7 @@ from playwright.sync_api import Page
 
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 _HOPS = """hops => hops.map(hop => [
-    hop.querySelector(".ends .node").title,
+    hop.querySelector(".endpoints .node").title,
     hop.querySelector(".kind")?.textContent ?? "feeds",
     hop.querySelector("pre")?.textContent ?? "",
     hop.querySelector(".job").textContent,

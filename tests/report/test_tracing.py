@@ -36,11 +36,13 @@ def assert_traces_as_the_walks_do(reader, graph, node, depth):
         hops = [(str(walk.far_end(e)), e.kind, e.expression or "", e.job) for e in walk.edges]
         assert reader.hops(direction) == sorted(hops)
     assert set(reader.attributes(".lit")) == set(map(str, above.nodes + below.nodes))
-    assert len(reader.texts(".wire")) == len({*above.edges, *below.edges})
-    locked = reader.attributes("#downstream :is(.hop.masked, .hop:has(.lock)) .ends .node")
+    assert len(reader.texts(".arrow")) == len({*above.edges, *below.edges})
+    locked = reader.attributes("#downstream :is(.hop.masked, .hop:has(.lock)) .endpoints .node")
     masked = {str(node) for node, is_masked in below.masked.items() if is_masked}
     assert (
-        set(reader.attributes("#downstream .hop:has(.lock) .ends .node")) <= masked <= set(locked)
+        set(reader.attributes("#downstream .hop:has(.lock) .endpoints .node"))
+        <= masked
+        <= set(locked)
     )
     assert reader.overlapping_cards() == []
 
@@ -70,7 +72,7 @@ def test_a_click_traces_both_ways_with_each_expression(reader):
 
 def test_an_edge_runs_from_row_to_row(reader):
     reader.visit(dataset="shop.public.customers", column="email", depth=1)
-    start, end = reader.page.locator(".wire.masked .line").evaluate(
+    start, end = reader.page.locator(".arrow.masked .line").evaluate(
         """line => [0, line.getTotalLength()]
             .map(at => line.getPointAtLength(at))
             .map(({x, y}) => new DOMPoint(x, y).matrixTransform(line.getScreenCTM()))

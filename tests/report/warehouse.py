@@ -34,9 +34,9 @@ def copies(source, *left_out):
     return {field["name"]: (field["type"], origin(source, field["name"])) for field in fields}
 
 
-def job(name, inputs, outputs, **told):
+def job(name, inputs, outputs, **provenance):
     """A job event, such as a SQL file's."""
-    facets = {"meltano_job": told} if told else {}
+    facets = {"meltano_job": provenance} if provenance else {}
     return {
         "eventTime": START.isoformat(),
         "job": {"namespace": "meltano", "name": name, "facets": facets},
@@ -46,10 +46,19 @@ def job(name, inputs, outputs, **told):
 
 
 def run(
-    name, inputs=(), outputs=(), *, day=0, seconds=4, rows=None, parent=None, error=None, **told
+    name,
+    inputs=(),
+    outputs=(),
+    *,
+    day=0,
+    seconds=4,
+    rows=None,
+    parent=None,
+    error=None,
+    **provenance,
 ):
     """A run's START and its terminal event."""
-    facets = {"meltano_stream": told, "errorMessage": {"message": error}}
+    facets = {"meltano_stream": provenance, "errorMessage": {"message": error}}
     if parent:
         facets["parent"] = {"run": {"runId": f"{parent}@{day}"}}
     count = {"rowCount": rows}

@@ -65,10 +65,10 @@ function card([dataset, { columns, folds, left, top, height }]) {
   return element;
 }
 
-function wire(edge) {
+function arrow(edge) {
   const { source, target, job, kind, expression } = edge;
   const { line, tip } = layout.route(edge);
-  return svg("g", { class: `wire ${tone(kind)}`, "data-ends": `${source.id} ${target.id}` },
+  return svg("g", { class: `arrow ${tone(kind)}`, "data-endpoints": `${source.id} ${target.id}` },
     svg("title", {}, present([kind, expression, job]).join("\n")),
     svg("path", { class: "line", d: line }),
     svg("path", { class: "tip", d: tip }));
@@ -79,7 +79,7 @@ function drawScene(next) {
   layout = layOut(scene);
   const inReadingOrder = [...layout.boxes].sort(([, a], [, b]) => a.left - b.left || a.top - b.top);
   fill(byId("cards"), inReadingOrder.map(card));
-  fill(byId("wires"), scene.edges.map(wire));
+  fill(byId("arrows"), scene.edges.map(arrow));
   byId("stage").classList.toggle("tracing", Boolean(scene.selected && isColumn(scene.selected)));
 }
 
@@ -104,8 +104,8 @@ function noticeOf({ shown, reached, around }) {
 /** Pointing at a node, on a card or in the details, picks out its edges. */
 function spotlight({ target }) {
   const id = target.closest("[data-node]")?.dataset.node;
-  for (const element of byId("wires").querySelectorAll(".hot")) element.classList.remove("hot");
-  for (const element of id ? byId("wires").querySelectorAll(`[data-ends~="${id}"]`) : []) {
+  for (const element of byId("arrows").querySelectorAll(".hot")) element.classList.remove("hot");
+  for (const element of id ? byId("arrows").querySelectorAll(`[data-endpoints~="${id}"]`) : []) {
     element.classList.add("hot");
   }
 }

@@ -22,7 +22,7 @@ function fill(element, ...children) {
 }
 
 function svg(tag, attributes, ...children) {
-  const element = document.createElementNS(byId("wires").namespaceURI, tag);
+  const element = document.createElementNS(byId("arrows").namespaceURI, tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   return fill(element, children);
 }

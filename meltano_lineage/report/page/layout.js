@@ -17,11 +17,11 @@ function links(edges) {
   const joined = new Set();
   const [leading, further] = [new Map(), new Map()];
   for (const { source, target } of edges) {
-    const ends = [source.dataset.id, target.dataset.id].map(String);
-    const key = ends.join();
-    if (ends[0] === ends[1] || leading.has(key)) continue;
-    (ends.every((end) => joined.has(end)) ? further : leading).set(key, ends);
-    for (const end of ends) joined.add(end);
+    const pair = [source.dataset.id, target.dataset.id].map(String);
+    const key = pair.join();
+    if (pair[0] === pair[1] || leading.has(key)) continue;
+    (pair.every((id) => joined.has(id)) ? further : leading).set(key, pair);
+    for (const id of pair) joined.add(id);
   }
   return [...leading.values(), ...further.values()].slice(0, MOST_LINKS);
 }

@@ -88,8 +88,8 @@ function maskedBelow(root) {
     }
     return reached;
   };
-  const bare = reach((kind) => VALUE_KINDS.has(kind) && kind !== "masked");
-  return new Set([...reach((kind) => VALUE_KINDS.has(kind))].filter((node) => !bare.has(node)));
+  const unmasked = reach((kind) => VALUE_KINDS.has(kind) && kind !== "masked");
+  return new Set([...reach((kind) => VALUE_KINDS.has(kind))].filter((node) => !unmasked.has(node)));
 }
 
 function trace(root, depth) {

@@ -50,7 +50,7 @@ function hopEntry([edge, distance], direction) {
   return h(`.hop.${tone(kind)}`,
     h("span.distance", { title: `${counted(distance, "hop")} away` }, String(distance)),
     h("",
-      h(".ends",
+      h(".endpoints",
         nodeName(far),
         staysMasked && mark("lock", "Masked on every way here"),
         kind !== "feeds" && h("span.chip.kind", kind)),
@@ -61,7 +61,7 @@ function hopEntry([edge, distance], direction) {
 
 const stopEntry = ([node, job, reason]) =>
   h(".hop.stopped", h("span.distance", icon("stop")),
-    h("", h(".ends", nodeName(node)), h("p.reason", reason), h("p.job", job)));
+    h("", h(".endpoints", nodeName(node)), h("p.reason", reason), h("p.job", job)));
 
 function runEntry(run) {
   const count = run.rowsWritten === null ? "" : counted(run.rowsWritten, "row");

@@ -17,7 +17,7 @@ const lastSuccesses = lastByJob(contents.runs.filter((run) => run.result === "CO
 const written = new Set(contents.runs.flatMap((run) => run.outputs.map((id) => nodes[id])));
 
 const failing = new Set([...lastResults.values()].filter(hasFailed).reverse());
-/** Streams end as their pipeline did, so its failure is told once. */
+/** Streams end as their pipeline did, so its failure is shown once. */
 const failures = [...failing].filter((run) => !failing.has(parentOf(run)));
 
 const gapsByText = new Map();

@@ -7,13 +7,12 @@ entries apply to a stream, `describe` gives the lineage of an output whose colum
 
 from meltano_lineage.singer.streammaps.analysis import analyse, analyse_transformations, is_null
 from meltano_lineage.singer.streammaps.lineage import describe, predict, removed
-from meltano_lineage.singer.streammaps.model import Entry, Expression, StreamMapError, StreamMaps
+from meltano_lineage.singer.streammaps.model import StreamMap, StreamMapError, StreamMaps
 from meltano_lineage.singer.streammaps.routing import Route, matches, routes
 
 __all__ = [
-    "Entry",
-    "Expression",
     "Route",
+    "StreamMap",
     "StreamMapError",
     "StreamMaps",
     "analyse",

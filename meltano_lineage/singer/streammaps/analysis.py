@@ -8,10 +8,10 @@ from typing import Any
 from meltano_lineage.singer import flattening
 from meltano_lineage.singer.streammaps.expressions import analyse_expression
 from meltano_lineage.singer.streammaps.model import (
-    Entry,
     Expression,
     Flattening,
     Read,
+    StreamMap,
     StreamMapError,
     StreamMaps,
 )
@@ -37,11 +37,11 @@ def analyse(config: Mapping[str, Any]) -> StreamMaps:
     )
 
 
-def _entry(key: str, definition: object, constants: Mapping[str, Any]) -> Entry:
+def _entry(key: str, definition: object, constants: Mapping[str, Any]) -> StreamMap:
     if key.startswith("__"):
         raise StreamMapError(f"`{key}` is not an option of `stream_maps`.", _FIX)
     if is_null(definition):
-        return Entry(key, removes=True)
+        return StreamMap(key, removes=True)
     if not isinstance(definition, Mapping):
         raise StreamMapError(f"The stream map `{key}` is neither an object nor null.", _FIX)
 
@@ -58,7 +58,7 @@ def _entry(key: str, definition: object, constants: Mapping[str, Any]) -> Entry:
 
     # Beside `__source__`, `__alias__` is an ordinary column.
     naming = next((name for name in ("__source__", "__alias__") if name in definition), None)
-    return Entry(
+    return StreamMap(
         key,
         source=text(naming) if naming == "__source__" else None,
         alias=text(naming) if naming == "__alias__" else None,
@@ -104,7 +104,9 @@ def analyse_transformations(config: Mapping[str, Any]) -> StreamMaps:
             columns.setdefault(str(rule["field_id"]), []).append(rule)
         return StreamMaps(
             [
-                Entry(_literal_glob(stream), columns={c: _edit(c, on) for c, on in columns.items()})
+                StreamMap(
+                    _literal_glob(stream), columns={c: _edit(c, on) for c, on in columns.items()}
+                )
                 for stream, columns in rules.items()
             ]
         )

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from meltano_lineage.core.datasets import JsonSchema
-from meltano_lineage.protocol import (
-    VERSION,
-    ColumnMap,
-    InputColumn,
-    RowFilter,
-    StreamMapping,
-    stream_mapping,
-    through,
-)
+from meltano_lineage.core.datasets import JsonSchema, through
+from meltano_lineage.protocol import VERSION, ColumnMap, InputColumn, RowFilter, StreamMapping
 from meltano_lineage.singer.flattening import FlatProperty, flatten
-from meltano_lineage.singer.streammaps.model import Entry, Expression, StreamMaps
+from meltano_lineage.singer.streammaps.model import Expression, StreamMap, StreamMaps
 from meltano_lineage.singer.streammaps.routing import Route, routes
 
 Properties = Mapping[str, JsonSchema]
 
-_UNMAPPED = Entry("")
+_UNMAPPED = StreamMap("")
 
 
 def predict(maps: StreamMaps, stream: str, inputs: Properties) -> list[StreamMapping]:
@@ -39,6 +31,30 @@ def predict(maps: StreamMaps, stream: str, inputs: Properties) -> list[StreamMap
 
 def removed(stream: str, inputs: Properties) -> StreamMapping:
     return StreamMapping(version=VERSION, stream=stream, output=None, input=dict(inputs))
+
+
+def stream_mapping(
+    stream: str,
+    output: str,
+    inputs: Properties,
+    outputs: Mapping[str, ColumnMap],
+    row_filter: RowFilter | None = None,
+) -> StreamMapping:
+    """A mapping from all of an output's columns. It keeps only those that differ."""
+    changed = {
+        name: column
+        for name, column in outputs.items()
+        if column.sources != [InputColumn(name, "copied")] or column.schema != inputs.get(name)
+    }
+    return StreamMapping(
+        version=VERSION,
+        stream=stream,
+        output=output,
+        input=dict(inputs),
+        columns=changed,
+        dropped=[name for name in inputs if name not in outputs],
+        filter=row_filter,
+    )
 
 
 def describe(
@@ -69,13 +85,13 @@ def _sources(expression: Expression, inputs: Properties) -> list[InputColumn]:
         for column in (inputs if read.column is None else (read.column,))
         if column in inputs
     )
-    # A value that is also used bare is not hidden.
+    # A value that is also used unmasked is not hidden.
     return [
         s for s in found if s.kind != "masked" or InputColumn(s.column, "transformed") not in found
     ]
 
 
-def _sdk_properties(entry: Entry, inputs: Properties) -> dict[str, JsonSchema]:
+def _sdk_properties(entry: StreamMap, inputs: Properties) -> dict[str, JsonSchema]:
     """A column is typed by its expression's spelling, else as a known column, else as text."""
     properties = {} if entry.drops_others else dict(inputs)
     known = inputs if entry.drops_others else properties

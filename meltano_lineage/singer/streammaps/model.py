@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.datasets import JsonSchema, SourceKind
 from meltano_lineage.errors import SetupError
-from meltano_lineage.protocol import SourceKind
 
 
 class StreamMapError(SetupError):
@@ -30,7 +29,7 @@ class Expression(Struct, frozen=True, omit_defaults=True):
     """It edits a column if there is one, and adds none."""
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class StreamMap(Struct, frozen=True, omit_defaults=True):
     """One key of `stream_maps`."""
 
     key: str
@@ -42,6 +41,10 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     filter: Expression | None = None
     drops_others: bool = False
 
+    @property
+    def dropped(self) -> list[str]:
+        return [name for name, expression in self.columns.items() if expression is None]
+
 
 class Flattening(Struct, frozen=True):
     max_depth: int
@@ -50,6 +53,6 @@ class Flattening(Struct, frozen=True):
 
 
 class StreamMaps(Struct, frozen=True, omit_defaults=True):
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[StreamMap] = field(default_factory=list)
     removes_others: bool = False
     flattening: Flattening | None = None

@@ -6,17 +6,17 @@ import warnings
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from meltano_lineage.singer.streammaps.model import Entry, StreamMapError, StreamMaps
+from meltano_lineage.singer.streammaps.model import StreamMap, StreamMapError, StreamMaps
 
 
 class Route(NamedTuple):
     output: str | None
     """None where the stream is removed."""
-    entry: Entry | None
+    entry: StreamMap | None
     """None where no entry names the stream."""
 
 
-def matches(entry: Entry, stream: str) -> bool:
+def matches(entry: StreamMap, stream: str) -> bool:
     pattern = entry.source or entry.key
     is_glob = "*" in pattern or "?" in pattern or "[" in pattern
     return stream == pattern or (is_glob and fnmatchcase(stream, pattern))
@@ -38,7 +38,7 @@ def routes(maps: StreamMaps, stream: str) -> list[Route]:
     return [own, *copies]
 
 
-def _alias(entry: Entry, alias: str, stream: str) -> str:
+def _alias(entry: StreamMap, alias: str, stream: str) -> str:
     """An alias is an expression of `__stream_name__`. Any other text stands for itself."""
     import simpleeval
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from meltano_lineage.core.datasets import DIRECT_KINDS, JsonSchema, Origin
-from meltano_lineage.protocol import ColumnMap, SourceKind, StreamMapping
+from meltano_lineage.core.datasets import JsonSchema, Origin, SourceKind, kind_after
+from meltano_lineage.protocol import ColumnMap, StreamMapping
 from meltano_lineage.singer.streammaps import StreamMapError, StreamMaps, matches, predict
 from meltano_lineage.sources.pipelines.flows.model import CountedBy
 
@@ -176,9 +176,7 @@ def onward(origins: Iterable[Origin], kind: SourceKind, expression: str | None) 
     return [
         msgspec.structs.replace(
             origin,
-            kind="TRANSFORMATION"
-            if kind != "condition" and origin.kind in DIRECT_KINDS
-            else "CONDITIONAL",
+            kind=kind_after(origin.kind, kind),
             masked=origin.masked or kind == "masked",
             expression=", then ".join(filter(None, (origin.expression, expression))) or None,
         )

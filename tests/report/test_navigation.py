@@ -1,4 +1,4 @@
-"""Finding one's way about the page."""
+"""Navigation on the page."""
 
 import pytest
 

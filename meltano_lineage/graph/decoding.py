@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -9,46 +10,42 @@ import msgspec
 from msgspec import Raw, Struct
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.errors import SetupError
 
 T = TypeVar("T")
 RawFacets = dict[str, Raw]
 
 
-class Named(Struct, gc=False):
+class RawEntity(Struct, rename="camel", gc=False):
+    """A job or a dataset."""
+
     namespace: str
     name: str
     facets: RawFacets | None = None
-
-
-class WireDataset(Named, rename="camel", gc=False):
     input_facets: RawFacets | None = None
     output_facets: RawFacets | None = None
 
 
-class Run(Struct, rename="camel", gc=False):
+class RawRun(Struct, rename="camel", gc=False):
     run_id: str
     facets: RawFacets | None = None
 
 
-class WireEvent(Struct, rename="camel", gc=False):
+class RawEvent(Struct, rename="camel", gc=False):
     event_time: datetime
     event_type: str | None = None
     producer: str | None = None
-    run: Run | None = None
-    job: Named | None = None
-    inputs: list[WireDataset] | None = None
-    outputs: list[WireDataset] | None = None
-    dataset: WireDataset | None = None
+    run: RawRun | None = None
+    job: RawEntity | None = None
+    inputs: list[RawEntity] | None = None
+    outputs: list[RawEntity] | None = None
+    dataset: RawEntity | None = None
 
 
-class Field(Struct, gc=False):
+class SchemaField(Struct, gc=False):
     name: str
     type: str | None = None
     description: str | None = None
-
-
-class Schema(Struct):
-    fields: list[Field] | None = None
 
 
 class Transformation(Struct, gc=False):
@@ -76,38 +73,10 @@ class ColumnLineage(Struct):
     dataset: list[InputField] | None = None
 
 
-class Tag(Struct):
+class FacetTag(Struct):
     key: str
     value: Any = ""
     field: str | None = None
-
-
-class Tags(Struct):
-    tags: list[Tag] | None = None
-
-
-class Documentation(Struct):
-    description: str | None = None
-
-
-class DatasetType(Struct, rename="camel"):
-    dataset_type: str | None = None
-
-
-class JobType(Struct, rename="camel"):
-    processing_type: str | None = None
-
-
-class Statistics(Struct, rename="camel"):
-    row_count: int | None = None
-
-
-class ErrorMessage(Struct):
-    message: str | None = None
-
-
-class Parent(Struct):
-    run: Run | None = None
 
 
 class Provenance(Struct, rename="camel"):
@@ -116,25 +85,47 @@ class Provenance(Struct, rename="camel"):
     job: str | None = None
     """The job's name without an orchestrator's prefix."""
     location: str | None = None
-    learned_from: list[str] = []
+    learned_from: tuple[str, ...] = ()
     unselected: list[str] = []
     dropped: dict[str, str] = {}
     gaps: list[Gap] = []
 
 
-decode_event = msgspec.json.Decoder(WireEvent).decode
+def decode_event(place: str, text: bytes) -> RawEvent:
+    try:
+        return msgspec.json.decode(text, type=RawEvent)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        why = error if isinstance(error, msgspec.DecodeError) else type(error).__name__
+        raise SetupError(
+            f"{place} is not an OpenLineage event: {why}.", "Correct it or remove it."
+        ) from None
 
 
 def facet(facets: RawFacets | None, key: str, kind: type[T]) -> T:
     """A facet, or an empty one where it is absent or does not follow the spec."""
-    if facets and key in facets:
-        try:
-            return msgspec.json.decode(facets[key], type=kind)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            return kind()
-    return kind()
+    try:
+        return msgspec.json.decode(facets[key], type=kind) if facets and key in facets else kind()
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return kind()
 
 
 def provenance(facets: RawFacets | None) -> Provenance:
     key = next((key for key in facets or () if key.startswith("meltano_")), "")
     return facet(facets, key, Provenance)
+
+
+def _member(key: str, name: str, kind: type[T]) -> Callable[[RawFacets | None], T | None]:
+    """A reader of one member of one facet."""
+    struct: Any = msgspec.defstruct(key, [("value", kind | None, None)], rename={"value": name})
+    return lambda facets: facet(facets, key, struct).value
+
+
+schema_fields = _member("schema", "fields", list[SchemaField])
+tags = _member("tags", "tags", list[FacetTag])
+description = _member("documentation", "description", str)
+dataset_type = _member("datasetType", "datasetType", str)
+processing_type = _member("jobType", "processingType", str)
+parent_run = _member("parent", "run", RawRun)
+error_message = _member("errorMessage", "message", str)
+rows_read = _member("inputStatistics", "rowCount", int)
+rows_written = _member("outputStatistics", "rowCount", int)

@@ -1,0 +1,86 @@
+"""The events, answers and lineage lines in the manual are real. `--update-golden` renews them."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from meltano_lineage import protocol
+from tests.support.environment import CHECKOUT
+from tests.support.recordings import Recording
+
+DOCS = CHECKOUT / "docs"
+PROMPT = "$ meltano invoke lineage "
+WIDTH = 110
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Recording.copy("v4-mapper", tmp_path)
+
+
+@pytest.fixture
+def check_blocks(request):
+    """Compare a page's code blocks in one language with what `renew` makes of each."""
+
+    def check(page, language, renew):
+        path = DOCS / page
+        block = re.compile(rf"(?<=```{language}\n).*?(?=```)", re.DOTALL)
+        renewed, count = block.subn(lambda found: renew(found[0]), path.read_text("utf-8"))
+        if request.config.getoption("--update-golden"):
+            path.write_text(renewed, "utf-8")
+        assert count
+        assert path.read_text("utf-8") == renewed
+
+    return check
+
+
+def indented(value, indent="", key=""):
+    """JSON in which whatever fits on one line has one line."""
+    line = indent + key + json.dumps(value)
+    if len(line) < WIDTH or not isinstance(value, dict | list):
+        return line
+    if isinstance(value, dict):
+        (start, end), members = "{}", [(f'"{name}": ', each) for name, each in value.items()]
+    else:
+        (start, end), members = "[]", [("", each) for each in value]
+    body = ",\n".join(indented(each, indent + "  ", name) for name, each in members)
+    return f"{indent}{key}{start}\n{body}\n{indent}{end}"
+
+
+def test_the_whole_event(shop, check_blocks):
+    *_, end = (event for event in shop.events() if event["job"]["name"].endswith("customers"))
+    check_blocks("events.md", "json", lambda _: indented(end) + "\n")
+
+
+def test_the_output_of_the_graph_commands(shop, check_blocks, tmp_path):
+    edited = Recording.copy("v4-mapper", tmp_path / "edited")
+    config = edited.root / "meltano.yml"
+    config.write_text(config.read_text().replace("md5(email)", "email"))
+    (shop.root / "old.json").write_text(shop.cli().stdout)
+    (shop.root / "new.json").write_text(edited.cli().stdout)
+
+    def run(command):
+        arguments = command.removeprefix(PROMPT).split()
+        return f"{command}\n{shop.cli(*arguments, status=int(arguments[0] == 'diff')).stdout}"
+
+    def renew(block):
+        return "".join(run(line) for line in block.splitlines() if line.startswith(PROMPT))
+
+    check_blocks("graph.md", "console", renew)
+
+
+def test_a_tap_needs_only_the_standard_library_to_log_its_dataset():
+    def logged(code, *options):
+        command = [sys.executable, *options, "-c", code]
+        line = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        assert line.startswith(protocol.MARKER)
+        return protocol.parse(line.removeprefix(protocol.MARKER))
+
+    page = (DOCS / "lineage-line.md").read_text("utf-8")
+    plain, with_package = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    line = logged(plain, "-I", "-S")  # with no installed package in reach
+    assert (line.stream, line.name, line.columns["email"]) == ("contacts", "Contact", "Email")
+    assert line == logged(with_package)
