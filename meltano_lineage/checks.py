@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.history import History
 from meltano_lineage.sources.source import Reading
-from meltano_lineage.store import Selection
+from meltano_lineage.store.runs import Selection
 
 
 @dataclass

@@ -16,7 +16,8 @@ from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.parent_runs import set_parents
 from meltano_lineage.sources.registry import SOURCES
 from meltano_lineage.sources.source import Audience, Progress, Reading, Refresh, Servers, Summary
-from meltano_lineage.store import Deliveries, Selection, SetAside, overdue, set_aside
+from meltano_lineage.store.deliveries import Deliveries, SetAside, overdue, set_aside
+from meltano_lineage.store.runs import Selection
 
 if TYPE_CHECKING:
     from typing_extensions import Self

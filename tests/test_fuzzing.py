@@ -17,7 +17,9 @@ from meltano_lineage.cli import app
 from meltano_lineage.errors import LineageError
 from meltano_lineage.graph import Graph, diff
 from meltano_lineage.report import render
-from meltano_lineage.singer.streammaps import StreamMapError, analyse, predict
+from meltano_lineage.singer.streammaps.analysis import analyse
+from meltano_lineage.singer.streammaps.lineage import predict
+from meltano_lineage.singer.streammaps.model import StreamMapError
 from tests.support import mapping
 from tests.support.damage import damaged, damaged_lines
 from tests.support.events import assert_marquez_keeps, pipelines

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Callable, Container, Mapping
 from typing import Any
 
-from meltano_lineage.singer.streammaps import StreamMap, StreamMapError
 from meltano_lineage.singer.streammaps.expressions import parse
+from meltano_lineage.singer.streammaps.model import StreamMap, StreamMapError
 from meltano_lineage_mappers.compiler import Compiler
 from meltano_lineage_mappers.plans import Evaluate, MessageError
 from meltano_lineage_mappers.schemas import copied_column

@@ -7,8 +7,7 @@ from collections.abc import Container
 from meltano_lineage.core.datasets import JsonSchema
 from meltano_lineage.singer.flattening import FlatProperty, PropertyPath, flat_name, leaves
 from meltano_lineage.singer.schemas import json_types, outline, properties
-from meltano_lineage.singer.streammaps import StreamMapError
-from meltano_lineage.singer.streammaps.model import Flattening
+from meltano_lineage.singer.streammaps.model import Flattening, StreamMapError
 from meltano_lineage_mappers.inference import declared_kinds
 from meltano_lineage_mappers.schemas import nullable, of_kinds, with_columns
 from meltano_lineage_mappers.values import Record, as_text

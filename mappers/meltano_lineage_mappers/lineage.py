@@ -10,10 +10,12 @@ from typing import Any
 import msgspec
 
 from meltano_lineage.protocol import StreamMapping
-from meltano_lineage.singer import streammaps
 from meltano_lineage.singer.flattening import flatten
 from meltano_lineage.singer.schemas import outline, properties
-from meltano_lineage.singer.streammaps import Route, StreamMap, StreamMapError
+from meltano_lineage.singer.streammaps import analysis, routing
+from meltano_lineage.singer.streammaps.lineage import describe, removed
+from meltano_lineage.singer.streammaps.model import StreamMap, StreamMapError
+from meltano_lineage.singer.streammaps.routing import Route
 from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.expressions import Expressions
 from meltano_lineage_mappers.flattening import Flattener
@@ -51,7 +53,7 @@ class StreamMapPlanner:
                     "Stream maps go under `stream_maps`. `--about` lists the settings.",
                 )
             warn(f"`{name}` is not a setting of mapper-lineage.")
-        maps = streammaps.analyse(config)
+        maps = analysis.analyse(config)
         self._maps = msgspec.structs.replace(maps, entries=list(map(_named_plainly, maps.entries)))
         self._definitions = self._settings.stream_maps or {}
         entries = [entry for entry in self._maps.entries if not entry.removes]
@@ -76,7 +78,7 @@ class StreamMapPlanner:
         return [route.output for route in self._routes(stream) if route.output is not None]
 
     def _routes(self, stream: str) -> list[Route]:
-        routes = streammaps.routes(self._maps, stream)
+        routes = routing.routes(self._maps, stream)
         for output, entry in routes:
             if entry and output and output == entry.alias and _CALL.search(output):
                 raise StreamMapError(
@@ -87,14 +89,14 @@ class StreamMapPlanner:
 
     def unmatched(self, streams: list[str]) -> list[str]:
         entries = self._maps.entries
-        return [e.key for e in entries if not any(streammaps.matches(e, s) for s in streams)]
+        return [e.key for e in entries if not any(routing.matches(e, s) for s in streams)]
 
     def _route(
         self, route: Route, source: StreamSchema
     ) -> tuple[StreamMapping, OutputStream | None]:
         inputs = source.outlined_columns()
         if route.output is None:
-            return streammaps.removed(source.stream, inputs), None
+            return removed(source.stream, inputs), None
         output = OutputStream(source, passes_batches=True)
         if route.entry:
             output = self._mapped(route.entry, source, route.output)
@@ -116,7 +118,7 @@ class StreamMapPlanner:
             columns = flatten(outline(output.schema.schema), max_depth=0)
         if route.entry and inputs:
             self._check_names(route.entry, source, output, known)
-        return streammaps.describe(route, source.stream, inputs, columns), output
+        return describe(route, source.stream, inputs, columns), output
 
     def _mapped(self, entry: StreamMap, source: StreamSchema, name: str) -> OutputStream:
         expressions, declared = self._expressions[entry.key], properties(source.schema)
@@ -151,7 +153,7 @@ class StreamMapPlanner:
     def _keys(self, entry: StreamMap, default: list[str] | None) -> list[str] | None:
         keys = self._definitions[entry.key].get(_KEYS, default)
         try:
-            return None if streammaps.is_null(keys) else msgspec.convert(keys, list[str])
+            return None if analysis.is_null(keys) else msgspec.convert(keys, list[str])
         except msgspec.ValidationError:
             raise StreamMapError(
                 f"`{_KEYS}` in the stream map `{entry.key}` is not a list of names.",
@@ -180,7 +182,7 @@ class StreamMapPlanner:
 
     def _refuse_hidden(self, entry: StreamMap, columns: Container[str]) -> bool:
         """Whether a later glob hides a named entry. It is an error if that lets data through."""
-        output, winner = streammaps.routes(self._maps, entry.key)[0]
+        output, winner = routing.routes(self._maps, entry.key)[0]
         if entry.source is not None or winner is None or winner is entry:
             return False
         uses_fake = not entry.removes and self._expressions[entry.key].uses_fake

@@ -11,8 +11,10 @@ import msgspec
 from meltano_lineage.errors import SetupError
 from meltano_lineage.protocol import ColumnMap, InputColumn
 from meltano_lineage.singer.schemas import properties
-from meltano_lineage.singer.streammaps import StreamMap, is_null, matches
+from meltano_lineage.singer.streammaps.analysis import is_null
 from meltano_lineage.singer.streammaps.lineage import removed, stream_mapping
+from meltano_lineage.singer.streammaps.model import StreamMap
+from meltano_lineage.singer.streammaps.routing import matches
 from meltano_lineage_mappers.cases import CASES
 from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.plans import (

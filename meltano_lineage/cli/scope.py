@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from meltano_lineage.history import History
     from meltano_lineage.project import Project
     from meltano_lineage.sources.source import Reading, Servers
-    from meltano_lineage.store import Selection
+    from meltano_lineage.store.runs import Selection
 
 ProjectDir = Annotated[
     Path | None, typer.Option("--project-dir", metavar="DIR", help="The Meltano project.")

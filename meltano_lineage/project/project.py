@@ -153,8 +153,8 @@ class Project:
         plugin_type = plugin_type or self.plugin_types.get(name)
         return self._plugin(plugin_type, name, environment, extractor) if plugin_type else None
 
-    def plugins(self, type: str, environment: str | None) -> list[Plugin]:  # noqa: A002
-        found = (self._plugin(type, entry.name, environment) for entry in self._entries(type))
+    def plugins(self, plugin_type: str, environment: str | None) -> list[Plugin]:
+        found = (self._plugin(plugin_type, name, environment) for name in self.names(plugin_type))
         return [plugin for plugin in found if plugin]
 
     def names(self, plugin_type: str) -> list[str]:

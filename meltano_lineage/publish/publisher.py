@@ -18,7 +18,8 @@ from meltano_lineage.publish.destination import (
     RejectedError,
     ServerFaultError,
 )
-from meltano_lineage.store import Deliveries, Selection, SetAside
+from meltano_lineage.store.deliveries import Deliveries, SetAside
+from meltano_lineage.store.runs import Selection
 
 _PAUSES = (0.25, 1.0)
 _MOST_PROBES = 4

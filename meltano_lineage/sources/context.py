@@ -15,7 +15,8 @@ from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.project_log import ProjectLog
 from meltano_lineage.sources.source import Source
 from meltano_lineage.sql import Analyser
-from meltano_lineage.store import Database, RunStore, Selection
+from meltano_lineage.store.database import Database
+from meltano_lineage.store.runs import RunStore, Selection
 
 SourceFactory = Callable[["SourceContext"], Source]
 

@@ -12,8 +12,8 @@ from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.source import Audience, Refresh, Summary
 from meltano_lineage.sources.transform_events import definition_event
-from meltano_lineage.store import replace_definitions
 from meltano_lineage.store.evidence.definitions import Definition
+from meltano_lineage.store.versions import replace_definitions
 
 
 class DefinitionSource:

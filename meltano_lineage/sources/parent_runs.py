@@ -8,7 +8,7 @@ from datetime import datetime
 from meltano_lineage.core.process import meltano_run
 from meltano_lineage.events.parents import parent_from
 from meltano_lineage.project import Project
-from meltano_lineage.store import Executed, RunStore
+from meltano_lineage.store.runs import Executed, RunStore
 
 
 def set_parents(

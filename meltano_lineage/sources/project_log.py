@@ -15,8 +15,8 @@ from meltano_lineage.project import Project
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.settings import Settings
 from meltano_lineage.sources.source import Refresh
-from meltano_lineage.store import Executed, RunStore
 from meltano_lineage.store.evidence.runs import PipelineRun
+from meltano_lineage.store.runs import Executed, RunStore
 
 _READER_STATE = "log reader"
 

@@ -11,7 +11,7 @@ from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
-from meltano_lineage.store import Executed
+from meltano_lineage.store.runs import Executed
 
 Progress = Callable[[int, int], None]
 

@@ -16,11 +16,11 @@ from msgspec.structs import replace
 from meltano_lineage.events import encode
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.store import Database, RunStore
-from meltano_lineage.store.database import FORMAT_VERSION
+from meltano_lineage.store.database import FORMAT_VERSION, Database
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.definitions import Definition
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
+from meltano_lineage.store.runs import RunStore
 from tests.support.stored_fields import ROOTS, described_fields, described_tables
 
 DESTINATION = "http://127.0.0.1:5000/api/v1/lineage"

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from meltano_lineage import protocol
 from meltano_lineage.protocol import MapperStarted, RowCount, StreamDataset
-from meltano_lineage.singer.streammaps import analyse, predict
+from meltano_lineage.singer.streammaps.analysis import analyse
+from meltano_lineage.singer.streammaps.lineage import predict
 from tests.support.environment import CHECKOUT
 from tests.support.events import assert_valid, columns, edges, pipelines, rows_loaded, rows_read
 from tests.support.recordings import RECORDINGS, Recording

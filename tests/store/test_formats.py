@@ -15,8 +15,7 @@ from meltano_lineage.events import encode
 from meltano_lineage.graph import Graph, find, up
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.store import Database
-from meltano_lineage.store.database import FORMAT_VERSION
+from meltano_lineage.store.database import FORMAT_VERSION, Database
 from tests.support.environment import CHECKOUT
 from tests.support.stored_fields import ROOTS, described_fields, described_tables
 

@@ -8,12 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meltano_lineage.singer.schemas import outline, properties, type_name
-from meltano_lineage.singer.streammaps import (
-    StreamMapError,
-    analyse,
-    analyse_transformations,
-    predict,
-)
+from meltano_lineage.singer.streammaps.analysis import analyse, analyse_transformations
+from meltano_lineage.singer.streammaps.lineage import predict
+from meltano_lineage.singer.streammaps.model import StreamMapError
 from tests.support.recordings import RECORDINGS
 
 CASES = sorted((RECORDINGS / "stream-maps").glob("*.json"))

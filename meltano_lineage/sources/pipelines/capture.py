@@ -15,7 +15,7 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.project import Plugin, Project, Schedule
 from meltano_lineage.project.catalogs import read_catalog
 from meltano_lineage.singer.catalogs import CatalogStream
-from meltano_lineage.singer.streammaps import StreamMaps
+from meltano_lineage.singer.streammaps.model import StreamMaps
 from meltano_lineage.sources.pipelines.connectors.capturing import capture, unknown
 from meltano_lineage.sources.pipelines.mappings import capture_inline_maps, capture_mappings
 from meltano_lineage.store.evidence.pipelines import (

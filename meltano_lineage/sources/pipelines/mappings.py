@@ -11,12 +11,8 @@ import msgspec
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project import Mapping, Plugin, Project
-from meltano_lineage.singer.streammaps import (
-    StreamMapError,
-    StreamMaps,
-    analyse,
-    analyse_transformations,
-)
+from meltano_lineage.singer.streammaps.analysis import analyse, analyse_transformations
+from meltano_lineage.singer.streammaps.model import StreamMapError, StreamMaps
 from meltano_lineage.store.evidence.pipelines import (
     MAPPER_KINDS,
     InlineMaps,

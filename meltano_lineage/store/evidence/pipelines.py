@@ -10,7 +10,7 @@ from meltano_lineage.core.datasets import Gap
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.protocol import StreamMapping
 from meltano_lineage.singer.catalogs import CatalogStream
-from meltano_lineage.singer.streammaps import StreamMaps
+from meltano_lineage.singer.streammaps.model import StreamMaps
 from meltano_lineage.store.evidence.runs import PipelineRun, Shared
 
 UNKNOWN_PLUGIN = "unknown"

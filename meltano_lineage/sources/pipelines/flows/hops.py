@@ -9,7 +9,9 @@ import msgspec
 
 from meltano_lineage.core.datasets import JsonSchema, Origin, SourceKind, kind_after
 from meltano_lineage.protocol import ColumnMap, StreamMapping
-from meltano_lineage.singer.streammaps import StreamMapError, StreamMaps, matches, predict
+from meltano_lineage.singer.streammaps.lineage import predict
+from meltano_lineage.singer.streammaps.model import StreamMapError, StreamMaps
+from meltano_lineage.singer.streammaps.routing import matches
 from meltano_lineage.sources.pipelines.flows.model import CountedBy
 
 Properties = dict[str, JsonSchema]
