@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from meltano_lineage.core.debug import debug
 from meltano_lineage.errors import LineageError, SetupError
 
 
@@ -34,6 +35,7 @@ def open_each(source: str) -> Iterator[tuple[str, BinaryIO]]:
         if not names:
             raise FileNotFoundError
         for each, file in zip(names, files, strict=True):
+            debug("file read", file=each)
             with file as stream:
                 yield each, stream
 

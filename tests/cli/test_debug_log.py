@@ -39,6 +39,20 @@ def test_it_leaks_nothing(case, arguments, tmp_path):
     assert "ROWDATA" not in said
 
 
+def test_it_names_the_files_of_commands_that_need_no_project(recording):
+    sql = recording.root / "copy.sql"
+    sql.write_text("create table b as select 'CANARY' as x, y from a")
+    events = recording.root / "events.json"
+    url = f"file://{sql}"
+
+    said = recording.cli("sql", "--debug", "--dialect", "postgres", "--outfile", str(events), url)
+    assert f"event='file read' file='{url}'" in said.stderr
+    assert "CANARY" not in said.stderr
+
+    said = recording.cli("list", "--debug", "--load", str(events))
+    assert f"event='file read' file='{events}'" in said.stderr
+
+
 def test_without_the_option_structlog_is_not_imported(recording):
     done = run(sys.executable, "-X", "importtime", "-m", "meltano_lineage", cwd=recording.root)
     assert "meltano_lineage.core.debug" in done.stderr
