@@ -171,9 +171,8 @@ def _graph(scope: Scope, recent: int = 0) -> Graph:
         report_reading(view)
         history, selection, _ = view
         graph = Graph.from_events(history.current_events(selection, recent))
-        if not (
-            graph.datasets or history.has_completed(selection, 1)
-        ) and history.count_by_environment(selection):
+        is_empty = not graph.datasets and not history.has_completed(selection, 1)
+        if is_empty and history.count_by_environment(selection):
             terminal.say("No run has completed yet, and only those that do enter the graph.")
         return graph
 

@@ -165,24 +165,25 @@ def _attach(document: Any, routing: Routing, loggers: list[str]) -> Iterator[str
     unlogged = [logger for logger in loggers if routing.reached(logger).keys().isdisjoint(sound)]
     if not unlogged:
         return
-    ends = dict.fromkeys(routing.path(logger)[-1] for logger in unlogged)
-    # Reusing a handler that hangs below one of those ends would write its lines twice.
-    if len(sound) == 1 and all(routing.path(x)[-1] not in ends for x in {*loggers} - {*unlogged}):
+    tops = dict.fromkeys(routing.path(logger)[-1] for logger in unlogged)
+    # These are the highest loggers that the lines reach. Adding a handler that a logger below
+    # them already has would write that logger's lines twice.
+    if len(sound) == 1 and all(routing.path(x)[-1] not in tops for x in {*loggers} - {*unlogged}):
         name = sound[0]
     else:
         name, filename = _add_handler(document, routing)
-        ends = dict.fromkeys(routing.path(logger)[-1] for logger in loggers)
+        tops = dict.fromkeys(routing.path(logger)[-1] for logger in loggers)
         yield f"added the handler `{name}`, which writes JSON to {filename}."
         if routing.level("meltano.plugin.stdout") <= logging.DEBUG:
             yield "the level is DEBUG, at which Meltano copies every record into its logs."
-    for end in ends:
-        block = _logger_block(document, end)
+    for top in tops:
+        block = _logger_block(document, top)
         attached = block.get("handlers")
         if attached and not attached.anchor.value and "handlers" in dict(block.non_merged_items()):
             attached.append(name)
         else:  # A list that other loggers may share stays as it is.
             block["handlers"] = [*(attached or ()), name]
-        yield f"attached `{name}` to the logger `{end or 'root'}`."
+        yield f"attached `{name}` to the logger `{top or 'root'}`."
 
 
 def _add_handler(document: Any, routing: Routing) -> tuple[str, str]:

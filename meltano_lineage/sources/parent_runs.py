@@ -24,7 +24,7 @@ def set_parents(
 def _last_command(
     found: Sequence[Executed], jobs: Mapping[str, list[list[str]]], run_id: str | None
 ) -> list[Executed]:
-    """Of the runs that are new to the store, those of the command that came right before us."""
+    """The newly stored runs that belong to the current Meltano command, or else to the last."""
     if running := meltano_run():
         return [each for each in found if running.ran(each.run.started, each.plugins, jobs)]
     if not found:

@@ -16,7 +16,7 @@ from meltano_lineage.store.runs import Executed
 Progress = Callable[[int, int], None]
 
 Servers = Literal["latest", "any", "skip"]
-"""What is wanted from servers: how they are now, any reading of them, or no waiting at all."""
+"""Whether to ask servers: for their `latest` state, only if never asked (`any`), or not at all."""
 
 Audience = Literal["graph", "export", "delivery"]
 

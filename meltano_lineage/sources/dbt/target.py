@@ -40,7 +40,7 @@ class Target:
         return self._results if command is self._results_writer else None
 
     def outcomes(self, command: CommandRun) -> tuple[list[NodeOutcome], list[DbtNode], bool]:
-        """Its proven outcomes, what it built from SQL that is gone, and whether all is proven."""
+        """The proven outcomes, the built nodes whose SQL is gone, and whether all is proven."""
         if not self.manifest:
             return [], [], False
         writer, results = self._manifest_writer, self.results_of(command)

@@ -19,7 +19,7 @@ from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
 
 _MOST_BLOCKS = 500
-"""How many of the newest runs can be blocks of the command that came right before us."""
+"""How many of the newest runs are kept in memory, to be given an orchestrator's run as parent."""
 
 
 class PipelineSource:

@@ -50,7 +50,7 @@ class Flow:
     """The name under which the first mapper counted all of its rows."""
     unselected: list[str] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
-    """Source columns that a map ends, each with that map."""
+    """The source columns that a map drops, each with that map."""
     learned: list[str] = field(default_factory=list)
     """Where all this is known from."""
     gaps: list[Gap] = field(default_factory=list)

@@ -44,7 +44,7 @@ def follow(start: TracedStream, stages: Sequence[Stage]) -> StreamPath:
 
 
 def stops(start: TracedStream, path: StreamPath) -> dict[str, str]:
-    """The source columns whose values go no further, each with the hop that ends them."""
+    """The source columns whose values go no further, each with the hop that drops them."""
     ended: dict[str, str] = {}
     alive = _remaining_values([start])
     for hop, streams in path.steps:
