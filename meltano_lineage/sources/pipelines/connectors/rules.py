@@ -19,7 +19,7 @@ _USUAL_INSTALLS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Rule:
     name: str
     """`<package>--<variant>`, as in a lock file's name."""
@@ -54,7 +54,7 @@ class Rule:
         return {f"{self.variant}/{self.package}", *usual, *self.installs}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Extractor(Rule):
     dataset: Callable[[Config, str, CatalogStream | None], DatasetName]
     message_stream: Callable[[Config, str, CatalogStream | None], str] | None = None
@@ -62,7 +62,7 @@ class Extractor(Rule):
     emits_unselected: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Loader(Rule):
     layout: Layout | None
     """None where the columns are not known."""
@@ -79,7 +79,7 @@ class Server(NamedTuple):
     database: Callable[[Config], str | None]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TableLoader(Loader):
     server: Server
     schema: Callable[[Config, str], str | None]
@@ -94,7 +94,7 @@ STREAM = "{stream}"
 TIME = "{time}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class FileLoader(Loader):
     directory: Callable[[Config], str] = methodcaller("text", "destination_path")
     template: Callable[[Config], str]
