@@ -13,6 +13,7 @@ from meltano_lineage.store.runs import Selection
 @dataclass
 class Findings:
     problems: list[Gap]
+    advice: list[Gap]
     gaps: dict[str, list[Gap]]
     """By job, for its latest run and for its latest complete one, which the graph shows."""
     jobs: int
@@ -25,7 +26,8 @@ class Findings:
 
 def check(history: History, reading: Reading, selection: Selection) -> Findings:
     set_aside, overdue = history.undelivered(selection)
-    problems = reading.problems + reading.warnings
+    found = history.findings(selection)
+    problems = reading.problems + reading.warnings + [f.gap for f in found if f.is_problem]
     problems += [
         Gap(
             f"The `connectors` setting names {name}, which is not a plugin of this project.",
@@ -42,6 +44,5 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
         for refusal in set_aside
     ]
     gaps = history.gaps(selection)
-    return Findings(
-        problems, {job: found for job, found in gaps.items() if found}, len(gaps), overdue
-    )
+    advice = [finding.gap for finding in found if not finding.is_problem]
+    return Findings(problems, advice, {job: g for job, g in gaps.items() if g}, len(gaps), overdue)

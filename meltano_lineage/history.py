@@ -15,7 +15,15 @@ from meltano_lineage.project import Project
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.parent_runs import set_parents
 from meltano_lineage.sources.registry import SOURCES
-from meltano_lineage.sources.source import Audience, Progress, Reading, Refresh, Servers, Summary
+from meltano_lineage.sources.source import (
+    Audience,
+    Finding,
+    Progress,
+    Reading,
+    Refresh,
+    Servers,
+    Summary,
+)
 from meltano_lineage.store.deliveries import Deliveries, SetAside, overdue, set_aside
 from meltano_lineage.store.runs import Selection
 
@@ -108,6 +116,10 @@ class History:
         for stored in self._runs.each(dict(run for runs in last for run in runs.items())):
             gaps.setdefault(stored.job, []).extend(self._sources[stored.source].gaps(stored))
         return {job: list(dict.fromkeys(found)) for job, found in gaps.items()}
+
+    def findings(self, selection: Selection) -> list[Finding]:
+        """What the sources may have missed."""
+        return [found for source in self._sources.values() for found in source.check(selection)]
 
     def count_by_environment(self, selection: Selection) -> dict[str | None, int]:
         return self._runs.count_by_environment(selection)

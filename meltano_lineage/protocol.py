@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import JsonSchema, SourceKind
+from meltano_lineage.core.kinds import JsonSchema, SourceKind
 
 MARKER = "LINEAGE: "
 VERSION: Literal[1] = 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.flattening import FlatProperty, PropertyPath, flat_name, leaves
 from meltano_lineage.singer.schemas import json_types, outline, properties
 from meltano_lineage.singer.streammaps.model import Flattening, StreamMapError

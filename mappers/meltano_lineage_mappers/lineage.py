@@ -54,7 +54,7 @@ class StreamMapPlanner:
                 )
             warn(f"`{name}` is not a setting of mapper-lineage.")
         maps = analysis.analyse(config)
-        self._maps = msgspec.structs.replace(maps, entries=list(map(_named_plainly, maps.entries)))
+        self._maps = replace(maps, entries=list(map(_named_plainly, maps.entries)))
         self._definitions = self._settings.stream_maps or {}
         entries = [entry for entry in self._maps.entries if not entry.removes]
         self._expressions = {e.key: Expressions(e, self._definitions[e.key]) for e in entries}
@@ -212,7 +212,7 @@ class StreamMapPlanner:
 def _named_plainly(entry: StreamMap) -> StreamMap:
     """The SDK evaluates every alias, so that `2024-10` becomes 2014."""
     if entry.alias and _PLAIN_NAME.fullmatch(entry.alias) and "__stream_name__" not in entry.alias:
-        return msgspec.structs.replace(entry, alias=repr(entry.alias))
+        return replace(entry, alias=repr(entry.alias))
     return entry
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.errors import LineageError, SetupError
 from meltano_lineage.protocol import StreamMapping
 from meltano_lineage.singer.schemas import outline, properties

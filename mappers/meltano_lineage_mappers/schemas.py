@@ -9,7 +9,7 @@ import ast
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.schemas import json_types, outline, properties
 from meltano_lineage.singer.streammaps.model import Expression, StreamMap
 from meltano_lineage_mappers.inference import Inference, Kinds, declared_kinds

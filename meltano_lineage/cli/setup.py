@@ -34,6 +34,8 @@ def check(scope: Scope) -> None:
         findings = checks.check(view.history, view.reading, view.selection)
     if findings.problems:
         _print_section("Set-up", findings.problems)
+    if findings.advice:
+        _print_section("Advice", findings.advice)
     for job, gaps in findings.gaps.items():
         _print_section(job, gaps)
     if findings.gaps:

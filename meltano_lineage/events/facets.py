@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from meltano_lineage.core.datasets import DIRECT_KINDS, Dataset, Gap, Kind, Origin
+from meltano_lineage.core.datasets import Dataset, Gap, Origin
+from meltano_lineage.core.kinds import DIRECT_KINDS, Kind
 from meltano_lineage.events.envelope import Facet, Facets, facet, present
 
 MAX_FIELD_NAME = 255

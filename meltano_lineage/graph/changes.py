@@ -7,7 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meltano_lineage.core.datasets import UNTYPED, VALUE_KINDS, DatasetName
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.kinds import UNTYPED, VALUE_KINDS
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Node
 from meltano_lineage.graph.walks import down, exposure

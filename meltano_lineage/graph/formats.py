@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
-from meltano_lineage.core.datasets import VALUE_KINDS, DatasetName
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Edge, Node, Stop

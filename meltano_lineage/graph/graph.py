@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from meltano_lineage.core.datasets import UNTYPED, Column, DatasetName
+from meltano_lineage.core.datasets import Column, DatasetName
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.events import Event, encode
 from meltano_lineage.events.files import read_event_texts
 from meltano_lineage.graph import decoding

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import cached_property
 
-from meltano_lineage.core.datasets import DatasetName, EdgeKind, edge_kind
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.kinds import EdgeKind, edge_kind
 from meltano_lineage.graph import decoding
 from meltano_lineage.graph.decoding import InputField, RawEvent, RawFacets, Transformation
 from meltano_lineage.graph.model import Edge, Node, RunSummary

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import Column, DatasetName, EdgeKind, Gap
+from meltano_lineage.core.datasets import Column, DatasetName, Gap
+from meltano_lineage.core.kinds import EdgeKind
 
 
 class Node(Struct, frozen=True, gc=False):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from meltano_lineage.core.datasets import VALUE_KINDS
+from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Edge, Node, Stop
 

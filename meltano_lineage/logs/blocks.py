@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.logs.lines import Line, utc
 from meltano_lineage.logs.loads import Load, logged_loads
 from meltano_lineage.store.evidence.runs import (

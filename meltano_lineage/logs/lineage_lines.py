@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from meltano_lineage import protocol
-from meltano_lineage.core.namespaces import parse_url
+from meltano_lineage.core.urls import parse_url
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.blocks import Role
 from meltano_lineage.protocol import MapperStarted, RowCount, StreamDataset, StreamMapping

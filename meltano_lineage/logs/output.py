@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 import msgspec
 
 from meltano_lineage import protocol
-from meltano_lineage.core.datasets import JsonSchema
 from meltano_lineage.core.debug import debug
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.blocks import Block, Role
 from meltano_lineage.logs.lineage_lines import read_lineage

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.documents import read_json
 from meltano_lineage.project.plugin import Plugin

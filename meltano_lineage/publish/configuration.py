@@ -22,7 +22,7 @@ from openlineage.client.transport.noop import NoopConfig, NoopTransport
 from openlineage.client.utils import import_from_string
 
 from meltano_lineage.core.debug import debug
-from meltano_lineage.core.namespaces import parse_url
+from meltano_lineage.core.urls import parse_url
 from meltano_lineage.errors import LineageError, SetupError, UsageError
 from meltano_lineage.project.documents import read_yaml
 from meltano_lineage.publish import transports

@@ -17,7 +17,7 @@ from openlineage.client.transport.http import HttpCompression, HttpConfig, HttpT
 from requests.adapters import HTTPAdapter
 
 from meltano_lineage.core.debug import debug
-from meltano_lineage.core.namespaces import parse_url
+from meltano_lineage.core.urls import parse_url
 from meltano_lineage.events import Event, encode
 from meltano_lineage.publish.destination import (
     DeliveryError,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from msgspec import Struct, field
+from dataclasses import dataclass, field
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 
 
-class CatalogStream(Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class CatalogStream:
     id: str
     stream: str | None = None
     table_name: str | None = None

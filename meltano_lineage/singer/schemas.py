@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-from meltano_lineage.core.datasets import UNTYPED, Column, JsonSchema
+from meltano_lineage.core.kinds import UNTYPED, JsonSchema
 from meltano_lineage.errors import SetupError
 
 MAX_DEPTH = 64
@@ -71,11 +71,3 @@ def _plain_type_name(string_format: str | None, *types: str) -> str:
     string = string_format if string_format in _STRING_FORMATS else "string"
     names = {string if name == "string" else name for name in types} - {"null"}
     return "|".join(sorted(names)) or UNTYPED
-
-
-def columns(schema: JsonSchema) -> list[Column]:
-    """The top-level columns of an outlined schema."""
-    return [
-        Column(name, type_name(child), child.get("description"))
-        for name, child in properties(schema).items()
-    ]

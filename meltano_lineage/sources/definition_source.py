@@ -10,9 +10,10 @@ from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
-from meltano_lineage.sources.source import Audience, Refresh, Summary
+from meltano_lineage.sources.source import Audience, Finding, Refresh, Summary
 from meltano_lineage.sources.transform_events import definition_event
 from meltano_lineage.store.evidence.definitions import Definition
+from meltano_lineage.store.runs import Selection
 from meltano_lineage.store.versions import replace_definitions
 
 
@@ -44,3 +45,6 @@ class DefinitionSource:
     def summary(self, stored: Definition) -> Summary:
         transform = stored.setup.transform
         return Summary(noun=self.nouns[transform.kind] if transform.outputs else None)
+
+    def check(self, selection: Selection) -> Iterator[Finding]:
+        yield from ()

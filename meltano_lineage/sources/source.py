@@ -11,7 +11,7 @@ from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
-from meltano_lineage.store.runs import Executed
+from meltano_lineage.store.runs import Executed, Selection
 
 Progress = Callable[[int, int], None]
 
@@ -81,6 +81,14 @@ class Summary(NamedTuple):
     noun: str | None = None
 
 
+class Finding(NamedTuple):
+    """Something for `check` to say that is not a gap of one run."""
+
+    gap: Gap
+    is_problem: bool = True
+    """If not, it is advice, and `check` still passes."""
+
+
 class Source(Protocol):
     """Each `stored` is something that this source put into the store."""
 
@@ -98,3 +106,6 @@ class Source(Protocol):
         """Add the tables that the job writes, under their names before any override."""
 
     def summary(self, stored: Any) -> Summary: ...
+
+    def check(self, selection: Selection) -> Iterator[Finding]:
+        """What this source may have missed, and how to put that right."""

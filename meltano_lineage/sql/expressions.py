@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from meltano_lineage.core.datasets import Kind
+from meltano_lineage.core.kinds import Kind
 from meltano_lineage.sql.relations import Relation
 from meltano_lineage.sql.scope import SqlScope
 from meltano_lineage.sql.types import type_of

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from meltano_lineage.core.datasets import UNTYPED
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.sql.expressions import evaluate
 from meltano_lineage.sql.relations import Relation, members_of, unlisted
 from meltano_lineage.sql.scope import FromItem, SqlScope

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from meltano_lineage.core.datasets import Kind
+from meltano_lineage.core.kinds import Kind
 from meltano_lineage.sql.context import Derived, UnsupportedError
 from meltano_lineage.sql.expressions import evaluate, indirect, positional
 from meltano_lineage.sql.from_clause import add_item, add_joins, renamed

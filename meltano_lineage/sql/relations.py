@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from meltano_lineage.core.datasets import UNTYPED
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.sql.values import COPY, DERIVED, Indirect, SqlField, Value, either
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from meltano_lineage.core.datasets import UNTYPED
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.sql.values import common_type
 
 _DECLARED = {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from meltano_lineage.core.datasets import UNTYPED, Kind
+from meltano_lineage.core.kinds import UNTYPED, Kind
 
 Place = tuple[str, str]
 """A table's stored name, and one of its columns."""

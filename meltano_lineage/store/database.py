@@ -16,7 +16,7 @@ from meltano_lineage.errors import BusyError, SetupError
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LOCK_PATIENCE_SECONDS = 600
 
 _TABLES = """
@@ -111,7 +111,7 @@ class Database:
                 "Upgrade meltano-lineage.",
             )
         self.execute("PRAGMA synchronous = NORMAL")
-        if version == 0:
+        if version < FORMAT_VERSION:  # So far, a new format only adds tables and optional fields.
             with self.lock("create"), self._explained():
                 self._connection.executescript(
                     f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {_TABLES}"

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from meltano_lineage.core import namespaces
+from meltano_lineage.core.urls import parse_url
 from meltano_lineage.singer.flattening import flat_name, flatten
 
 TEXT = {"type": "string"}
@@ -56,4 +57,4 @@ def test_any_namespace_fits_marquez(text):
     ],
 )
 def test_a_url_is_rebuilt_or_refused(url, rebuilt):
-    assert str(namespaces.parse_url(url)) == rebuilt
+    assert str(parse_url(url)) == rebuilt

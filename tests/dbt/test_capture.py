@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from meltano_lineage.core.datasets import DIRECT_KINDS, DatasetName, Tag
+from meltano_lineage.core.datasets import DatasetName, Tag
+from meltano_lineage.core.kinds import DIRECT_KINDS
 
 SERVER = "postgres://db:5432"
 

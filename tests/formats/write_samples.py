@@ -55,7 +55,7 @@ class Filler:
     def value(self, kind, path, default=None):
         name = path.rpartition(".")[2]
         match kind:
-            case inspect.StructType():
+            case inspect.StructType() | inspect.DataclassType():
                 fields = {
                     f.name: self.value(f.type, f"{path}.{f.encode_name}", f.default)
                     for f in kind.fields

@@ -6,7 +6,7 @@ of x, and `~a.k` a column that only steers it. `!` stands for at least one gap.
 
 import pytest
 
-from meltano_lineage.core.datasets import DIRECT_KINDS
+from meltano_lineage.core.kinds import DIRECT_KINDS
 from tests.support.analyser import analyse
 
 TABLES = {"a": ["k", "x", "y"], "b": ["k", "z"], "t": ["k", "v", "w"], "j": ["k", "doc", "tags"]}

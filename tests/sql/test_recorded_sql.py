@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from meltano_lineage.core.datasets import DIRECT_KINDS
+from meltano_lineage.core.kinds import DIRECT_KINDS
 from tests.support.analyser import analyse
 
 CASES = json.loads((Path(__file__).parents[1] / "recordings" / "sql.json").read_text())

@@ -53,7 +53,7 @@ def _describe(path, kind, default="required"):
 
 def _inside(path, kind):
     match kind:
-        case inspect.StructType() | inspect.NamedTupleType():
+        case inspect.StructType() | inspect.DataclassType() | inspect.NamedTupleType():
             for field in kind.fields:
                 yield from _describe(f"{path}.{field.encode_name}", field.type, _default(field))
         case inspect.UnionType():
@@ -80,6 +80,8 @@ def _type(kind):
         case inspect.StructType():
             shape = "array" if kind.array_like else "object"
             return f"{shape}({kind.tag_field}={kind.tag})" if kind.tag else shape
+        case inspect.DataclassType():
+            return "object"
         case inspect.NamedTupleType():
             return f"array({', '.join(field.name for field in kind.fields)})"
         case inspect.UnionType():

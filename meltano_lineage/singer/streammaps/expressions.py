@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from meltano_lineage.core.datasets import JsonSchema, SourceKind, through
+from meltano_lineage.core.kinds import JsonSchema, SourceKind, through
 from meltano_lineage.singer.streammaps.model import Expression, Read
 
 MAX_LENGTH = 100_000

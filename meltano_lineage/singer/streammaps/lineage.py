@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from meltano_lineage.core.datasets import JsonSchema, through
+from meltano_lineage.core.kinds import JsonSchema, through
 from meltano_lineage.protocol import VERSION, ColumnMap, InputColumn, RowFilter, StreamMapping
 from meltano_lineage.singer.flattening import FlatProperty, flatten
 from meltano_lineage.singer.streammaps.model import Expression, StreamMap, StreamMaps

@@ -1,10 +1,10 @@
-"""A stream map config, analysed. The store keeps these."""
+"""A stream map config, analysed. The recorder logs these, and the store keeps them."""
 
 from __future__ import annotations
 
-from msgspec import Struct, field
+from dataclasses import dataclass, field
 
-from meltano_lineage.core.datasets import JsonSchema, SourceKind
+from meltano_lineage.core.kinds import JsonSchema, SourceKind
 from meltano_lineage.errors import SetupError
 
 
@@ -12,14 +12,16 @@ class StreamMapError(SetupError):
     """The config cannot be run."""
 
 
-class Read(Struct, frozen=True):
+@dataclass(frozen=True)
+class Read:
     """A column that an expression reads, if the stream has it. None stands for every column."""
 
     column: str | None
     kind: SourceKind
 
 
-class Expression(Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class Expression:
     text: str
     """With its string literals blanked."""
     reads: list[Read] = field(default_factory=list)
@@ -29,7 +31,8 @@ class Expression(Struct, frozen=True, omit_defaults=True):
     """It edits a column if there is one, and adds none."""
 
 
-class StreamMap(Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class StreamMap:
     """One key of `stream_maps`."""
 
     key: str
@@ -46,13 +49,15 @@ class StreamMap(Struct, frozen=True, omit_defaults=True):
         return [name for name, expression in self.columns.items() if expression is None]
 
 
-class Flattening(Struct, frozen=True):
+@dataclass(frozen=True)
+class Flattening:
     max_depth: int
     separator: str
     max_key_length: int
 
 
-class StreamMaps(Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class StreamMaps:
     entries: list[StreamMap] = field(default_factory=list)
     removes_others: bool = False
     flattening: Flattening | None = None

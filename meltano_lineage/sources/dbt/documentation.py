@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, Tag
+from meltano_lineage.core.datasets import Column, Dataset, Tag
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.sources.dbt.artifacts import DbtNode
 
 _Described = tuple[list[Column] | None, list[Tag]]

@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from meltano_lineage.core import namespaces
-from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import UsageError
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import DIRECT_KINDS, Column, Dataset, Kind, Origin
+from meltano_lineage.core.datasets import Column, Dataset, Origin
+from meltano_lineage.core.kinds import DIRECT_KINDS, Kind
 from meltano_lineage.sources.dbt.artifacts import NodeConfig
 
 

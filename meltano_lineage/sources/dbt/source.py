@@ -10,8 +10,9 @@ from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.events import dbt_events
-from meltano_lineage.sources.source import Audience, LatestRun, Refresh, Summary
+from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, Summary
 from meltano_lineage.store.evidence.dbt import DbtEvidence
+from meltano_lineage.store.runs import Selection
 
 
 class DbtSource:
@@ -67,3 +68,6 @@ class DbtSource:
         ]
         detail = ", ".join(part for part in parts if isinstance(part, str)) or "No results"
         return Summary(LatestRun(stored.job, run.result, run.started, run.ended, detail=detail))
+
+    def check(self, selection: Selection) -> Iterator[Finding]:
+        yield from ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
@@ -178,7 +179,7 @@ def _either(one: InlineMaps | None, other: InlineMaps | None) -> InlineMaps | No
 def _catalog(project: Project, extractor: Plugin, run: PipelineRun) -> dict[str, CatalogStream]:
     streams = read_catalog(project, extractor, state_id=run.state_id, run_id=run.meltano_run_id)
     return {
-        name: entry if entry.selected else replace(entry, schema={}, unselected={})
+        name: entry if entry.selected else dataclasses.replace(entry, schema={}, unselected={})
         for name, entry in (streams or {}).items()
     }
 

@@ -14,9 +14,10 @@ from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_
 from meltano_lineage.sources.pipelines.flows.model import Flow
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.sources.pipelines.flows.tracing import Tracer
-from meltano_lineage.sources.source import Audience, LatestRun, Refresh, StreamRow, Summary
+from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, StreamRow, Summary
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
+from meltano_lineage.store.runs import Selection
 
 _MOST_BLOCKS = 500
 """How many of the newest runs are kept in memory, to be given an orchestrator's run as parent."""
@@ -61,6 +62,9 @@ class PipelineSource:
         return Summary(
             LatestRun(stored.job, run.result, run.started, run.ended, failure, streams=streams)
         )
+
+    def check(self, selection: Selection) -> Iterator[Finding]:
+        yield from ()
 
 
 def _rows(run: PipelineRun, flow: Flow) -> Iterator[StreamRow]:

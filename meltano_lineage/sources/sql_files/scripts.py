@@ -11,7 +11,8 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin, Tag
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin, Tag
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.documents import convert, read_yaml

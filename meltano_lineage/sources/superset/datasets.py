@@ -10,7 +10,8 @@ from functools import cache
 from msgspec.structs import replace
 from sqlglot import exp
 
-from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.sources.superset import answers
 from meltano_lineage.sources.superset.client import Json, read
 from meltano_lineage.sources.superset.form_data import Term

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from meltano_lineage.core import databases, namespaces
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.debug import debug
-from meltano_lineage.core.namespaces import Url
+from meltano_lineage.core.urls import Url, parse_url
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.settings.utility import SupersetServer
 from meltano_lineage.sources.superset.client import Client, Json
@@ -148,7 +148,7 @@ def _qualifiers(session: Session) -> list[str | None]:
 def _connection(client: Client, database: int) -> Url | None:
     """Only those who may edit a database see its connection."""
     connection = client.if_allowed(f"/database/{database}/connection") or {}
-    url = namespaces.parse_url(connection.get("sqlalchemy_uri") or "")
+    url = parse_url(connection.get("sqlalchemy_uri") or "")
     # Through a tunnel, `localhost` is the SSH server, whose name is not known here.
     is_tunnelled = url and connection.get("ssh_tunnel") and url.host in {"localhost", "127.0.0.1"}
     return None if is_tunnelled else url

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from meltano_lineage.core.datasets import DIRECT_KINDS, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.kinds import DIRECT_KINDS
 from meltano_lineage.sources.superset.templates import readings
 from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.sql.model import Session, Statement, has_ignored

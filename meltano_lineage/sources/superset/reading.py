@@ -10,8 +10,10 @@ from functools import cache
 from msgspec import Struct
 
 from meltano_lineage.core import namespaces
-from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Kind, Origin
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.kinds import UNTYPED, Kind
 from meltano_lineage.core.transforms import Transform
+from meltano_lineage.core.urls import parse_url
 from meltano_lineage.settings.labels import as_tags
 from meltano_lineage.settings.utility import SupersetServer
 from meltano_lineage.sources.superset import answers, form_data
@@ -117,7 +119,7 @@ class _Reader:
     def __init__(self, client: Client, server: SupersetServer, analyser: Analyser) -> None:
         self._client, self._analyser = client, analyser
         self._locator = Locator(client, server, analyser.warehouse)
-        url = namespaces.parse_url(client.url)
+        url = parse_url(client.url)
         self._namespace = namespaces.server("superset", url.address.lower() if url else "unknown")
         self._dataset = cache(self._read_dataset)
         self._dataset_jobs: dict[int, Transform] = {}

@@ -12,7 +12,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.protocol import StreamDataset, StreamMapping
 
 Result = Literal["RUNNING", "COMPLETE", "FAIL", "ABORT"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.flattening import SEPARATOR, PropertyPath
 from meltano_lineage.singer.schemas import json_types, properties, type_name
 from meltano_lineage.sources.pipelines.connectors import identifiers as ids

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer import flattening
 from meltano_lineage.sources.pipelines.connectors import layouts
 from meltano_lineage.sources.pipelines.connectors.config import Config

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer import flattening
 from meltano_lineage.singer.flattening import FlatProperty, PropertyPath
 from meltano_lineage.singer.schemas import MAX_DEPTH, json_types, type_name

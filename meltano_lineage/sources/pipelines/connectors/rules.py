@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.urls import Url, parse_url
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.layouts import Layout
@@ -108,8 +109,8 @@ def host_and_port(
 ) -> Server:
     """A server set by host, port and the `database` setting, or by a `sqlalchemy_url` over them."""
 
-    def from_url(config: Config) -> namespaces.Url | None:
-        return namespaces.parse_url(config.text("sqlalchemy_url")) if url else None
+    def from_url(config: Config) -> Url | None:
+        return parse_url(config.text("sqlalchemy_url")) if url else None
 
     def namespace(config: Config) -> str:
         if address := from_url(config):

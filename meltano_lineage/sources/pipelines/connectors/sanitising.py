@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from meltano_lineage.core.namespaces import parse_url
+from meltano_lineage.core.urls import parse_url
 
 Sanitiser = Callable[[Any], Any]
 

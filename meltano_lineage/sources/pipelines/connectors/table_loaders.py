@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from meltano_lineage.core import namespaces
-from meltano_lineage.core.datasets import JsonSchema
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.schemas import MAX_DEPTH, properties
 from meltano_lineage.sources.pipelines.connectors import identifiers as ids
 from meltano_lineage.sources.pipelines.connectors import layouts, rules

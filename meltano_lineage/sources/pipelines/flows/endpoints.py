@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 
-from meltano_lineage.core.datasets import UNTYPED, Column, Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.debug import debug
+from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.protocol import StreamDataset
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.singer import schemas
@@ -64,7 +65,7 @@ class Extraction:
             stated.columns if stated and stated.columns is not None else {c: c for c in properties}
         )
         columns = {names[c]: schema for c, schema in properties.items() if c in names}
-        dataset.columns = schemas.columns({"properties": columns})
+        dataset.columns = _columns(columns)
         flow.unselected = [c for c in entry.unselected if c not in properties] if entry else []
         origins = {c: [Origin(dataset.name, names[c])] for c in properties if c in names}
         return flow, TracedStream(source.message_stream, properties, origins, counted_by=EXTRACTOR)
@@ -143,7 +144,7 @@ class Loading:
 def _as_stated(stated: StreamDataset, found: StreamTarget, stream: TracedStream) -> LoadedTable:
     columns = found.tables[0].columns
     if stated.columns is not None:
-        known = {c.name: c for c in schemas.columns({"properties": stream.properties})}
+        known = {c.name: c for c in _columns(stream.properties or {})}
         columns = [
             LoadedColumn(name, known[own].type, known[own].description, ((own,),))
             if own in known
@@ -160,4 +161,11 @@ def _origins(stream: TracedStream, column: LoadedColumn) -> list[Origin]:
         origin
         for path in column.sources
         for origin in onward(stream.origins.get(path[0], ()), "transformed", ".".join(path))
+    ]
+
+
+def _columns(properties: Properties) -> list[Column]:
+    return [
+        Column(name, schemas.type_name(schema), schema.get("description"))
+        for name, schema in properties.items()
     ]

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from meltano_lineage.core.datasets import JsonSchema, Origin, SourceKind, kind_after
+from meltano_lineage.core.datasets import Origin
+from meltano_lineage.core.kinds import JsonSchema, SourceKind, kind_after
 from meltano_lineage.protocol import ColumnMap, StreamMapping
 from meltano_lineage.singer.streammaps.lineage import predict
 from meltano_lineage.singer.streammaps.model import StreamMapError, StreamMaps

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from meltano_lineage.core.datasets import DIRECT_KINDS, Origin
+from meltano_lineage.core.datasets import Origin
+from meltano_lineage.core.kinds import DIRECT_KINDS
 from meltano_lineage.singer.schemas import type_name
 from meltano_lineage.sources.pipelines.flows.candidates import Chain
 from meltano_lineage.sources.pipelines.flows.hops import Hop, Properties, TracedStream
