@@ -101,6 +101,10 @@ def _add_nodes(
     may_have_worked = run.verb in WORKING_VERBS or (not run.verb and run.result != "COMPLETE")
     if may_have_worked and not is_whole:
         run.gaps.append(_artifacts_gap(command, dbt, target))
+    if manifest and (is_whole or outcomes):
+        evidence.setup.manifest_nodes = sorted(
+            i for i, node in manifest.nodes.items() if node.is_built and not node.is_ephemeral
+        )
     if not (manifest and (outcomes or lost)):
         return
     target_name = command.target or (results.args.target if results else None)

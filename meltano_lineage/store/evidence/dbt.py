@@ -54,6 +54,8 @@ class DbtSetup(Shared):
     """By dbt's unique id."""
     partial: list[str] = field(default_factory=list)
     """The nodes whose outputs have more columns than are listed, so no `*` may rely on them."""
+    manifest_nodes: list[str] | None = None
+    """Every node of the command's manifest that has a table. None if no manifest is proven."""
 
 
 class DbtEvidence(Struct):
