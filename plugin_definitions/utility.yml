@@ -31,6 +31,10 @@ settings:
   kind: array
   label: Log files
   description: Paths, globs or URLs of JSON logs to read in place of those in logging.yaml.
+- name: assume_unchanged
+  kind: boolean
+  label: Assume unchanged
+  description: Vouch that runs without a record had the project's files and variables as they are.
 - name: connectors
   kind: object
   label: Connectors

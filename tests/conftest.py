@@ -18,6 +18,7 @@ hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=No
 hypothesis.settings.load_profile("repeatable")
 
 
+ASSUME_UNCHANGED = "LINEAGE_ASSUME_UNCHANGED"
 NOT_QUICK = {"slow", "meltano", "postgres", "marquez", "kafka", "superset", "browser"}
 
 
@@ -65,8 +66,16 @@ def _forked_command_line(request):
 @pytest.fixture(autouse=True)
 def _no_ambient_settings(monkeypatch):
     """Keep the developer's own Meltano project and lineage server out of every test."""
-    for name in list(filter(is_ambient, os.environ)):
+    for name in set(filter(is_ambient, os.environ)) - {ASSUME_UNCHANGED}:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _vouch_for_copied_projects():
+    """A copy's files are newer than the runs in its log. Real Meltano is not given this."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(ASSUME_UNCHANGED, "true")
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -20,8 +20,10 @@ from meltano_lineage.logs.lines import (
     utc,
 )
 from meltano_lineage.logs.output import READERS, OutputReader
+from meltano_lineage.logs.records import add_record, parse_record
 from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry
+from meltano_lineage.recorder.records import EVENT as RECORD_EVENT
 
 _HANDLERS = run_command.HANDLERS | el_command.HANDLERS
 _PREFIX = re.compile("|".join(map(re.escape, _HANDLERS)))
@@ -110,6 +112,9 @@ class Assembler:
     def _meltano_line(self, line: Line, raw: bytes, file: str, number: int) -> None:
         tracker, run_id = self.tracker, line.run_id
         state = tracker.state
+        if line.event == RECORD_EVENT:
+            self._record_line(line, raw, file, number)
+            return
         prefix = _PREFIX.match(line.event)
         if prefix is None:
             # Meltano 3.8 and 3.9 log no start: a block begins with the first line after an end.
@@ -130,6 +135,22 @@ class Assembler:
             if state.ends:
                 without_run_id.settle(tracker)
 
+    def _record_line(self, line: Line, raw: bytes, file: str, number: int) -> None:
+        """It finds its block as a line of the plugin itself would."""
+        record, entry = parse_record(raw), self._entry(line, raw, file, number)
+        if not (entry and line.name and record.role):
+            self._tally.skipped += 1
+            return
+        line.cmd_type = record.role if record.command == "el" else "elb"
+        block = self._block_for(entry, Detail(state_id=line.job_name), record.role)
+        if record.role == "extractor" and (block is None or block.run.records):
+            block = self.tracker.start(entry, line.job_name, record.command)
+        if block is not None:
+            self._readers.clear()
+            self._introduce(block, record.role, line.name)
+            add_record(block.run, record)
+            self.tracker.supersede(block)
+
     def _reader_for(self, line: Line, raw: bytes, file: str, number: int) -> _Reader | None:
         if not line.name or not (entry := self._entry(line, raw, file, number)):
             return None
@@ -143,6 +164,9 @@ class Assembler:
         if role is None or not (block := self._block_for(entry, detail, role)):
             return None
         self._introduce(block, role, line.name.removesuffix(" (out)"))
+        if not block.has_output:
+            block.has_output, block.run.first_output = True, entry.time
+            tracker.supersede(block)
         if state.ends:
             tracker.rule_out(block)
             without_run_id.settle(tracker)
@@ -214,6 +238,3 @@ class Assembler:
             ]
         if not (run.extractor and run.loader):
             apply_state_id(run, tracker.plugin_types)
-        if not block.has_output:
-            block.has_output = True
-            tracker.supersede(block)

@@ -90,7 +90,7 @@ def _extract_load_ended(tracker: BlockTracker, entry: LogEntry, detail: Detail) 
             possible = (name for block in blocks for name in block.run.possible_environments)
             tracker.state.continuing = Launch.in_one_of(entry.time, possible)
     elif found := REFUSAL.search(error[:600]):
-        block = _unstarted(tracker, entry, blocks, found[1])
+        block = _unstarted(tracker, entry, [b for b in blocks if not b.run.records], found[1])
         tracker.close(block, BlockEnd("FAIL", entry.time, entry.position, REFUSED))
         return
     elif found := _CANNOT_START.match(error):
@@ -117,7 +117,7 @@ def _silent_block(
 ) -> Block | None:
     """The block of a run that ends with no plugin having logged, if the database has it."""
     run_id, launches = entry.line.run_id, tracker.state.launches
-    if blocks and (run_id or not launches):
+    if blocks and (run_id or not launches or any(block.run.records for block in blocks)):
         return None
     rows = tracker.database.rows_ended(entry.time, state, run_id)
     if len(rows) != 1 or any(block.run.started >= rows[0].started for block in blocks):

@@ -63,15 +63,18 @@ class Project:
         if storable(str(self.root)) != str(self.root):
             raise SetupError(f"The path {self.root} is not UTF-8.", "Rename the folder.")
         self._environ = environ
-        self._file, self._document = read_project_file(self.root)
+        self._file, self._document, self.config_files = read_project_file(self.root)
         self._environments = {e.name: e for e in reversed(self._file.environments or ())}
         self._plugins: dict[tuple[str, str, str | None, Plugin | None], Plugin] = {}
         self._locks: dict[tuple[str, str, str | None], PluginEntry | None] = {}
 
         self.environments = list(dict.fromkeys(e.name for e in self._file.environments or ()))
         self.default_environment = self._file.default_environment
-        self.active_environment = environ.get("MELTANO_ENVIRONMENT") or self.default_environment
         self._shell, self._dotenv = self._shell_and_dotenv(environ)
+        named = environ.get("MELTANO_ENVIRONMENT") or self._dotenv.values.get("MELTANO_ENVIRONMENT")
+        self.active_environment = named or self.default_environment
+        if named and named.lower() == "null":
+            self.active_environment = None
         system_directory = self._shell.get("MELTANO_SYS_DIR_ROOT") or ".meltano"
         self.system_directory = (self.root / system_directory).resolve()
 
@@ -101,6 +104,12 @@ class Project:
             return self
         project = copy(self)
         project._shell, project._plugins = shell, {}
+        return project
+
+    def from_files_alone(self) -> Project:
+        """Without the shell's variables and the system database, which keep no history."""
+        project = copy(self)
+        project._shell, project._plugins, project._stored_settings = {}, {}, {}
         return project
 
     def reloaded(self) -> Project:

@@ -100,15 +100,16 @@ class ProjectFile(Struct):
     schedules: list[ScheduleEntry] | None = None
 
 
-def read_project_file(root: Path) -> tuple[ProjectFile, Block]:
-    """The project file merged with its includes: checked, and as it was written."""
+def read_project_file(root: Path) -> tuple[ProjectFile, Block, list[Path]]:
+    """The project file merged with its includes: checked, as it was written, and their paths."""
     path = root / PROJECT_FILE
     merged = read_yaml(path)
-    for included in _included_files(root, convert(merged, ProjectFile, path).include_paths or []):
+    includes = _included_files(root, convert(merged, ProjectFile, path).include_paths or [])
+    for included in includes:
         document = read_yaml(included)
         convert(document, ProjectFile, included)
         _merge(merged, document)
-    return convert(merged, ProjectFile, path), merged
+    return convert(merged, ProjectFile, path), merged, [path, *includes]
 
 
 def _included_files(root: Path, patterns: list[str]) -> list[Path]:

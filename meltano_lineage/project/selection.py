@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import fnmatch
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from meltano_lineage.project.plugin import Plugin
 from meltano_lineage.project.settings import flatten, split_key
+from meltano_lineage.singer.catalogs import Marks
 
-Marks = dict[str, dict[str, Any]]
-"""A stream's metadata by dotted breadcrumb; the stream's own is under the empty one."""
 _SELECTION_KEYS = ("selected", "selected-by-default", "inclusion")
 
 
@@ -56,18 +55,6 @@ class SelectRules(NamedTuple):
             dropped |= streams.keys() - kept
         for stream in dropped:
             streams[stream][""]["selected"] = False
-
-
-def is_selected(marks: dict[str, Any] | None, *, otherwise: bool) -> bool:
-    """The Singer SDK's reading of one metadata entry whose parent is selected."""
-    if not marks:
-        return otherwise
-    if marks.get("inclusion") in ("automatic", "unsupported"):
-        return bool(marks["inclusion"] == "automatic")
-    for key in ("selected", "selected-by-default"):
-        if marks.get(key) is not None:
-            return bool(marks[key])
-    return otherwise
 
 
 def _select_rules(pattern: str) -> Iterator[MetadataRule]:

@@ -10,7 +10,8 @@ from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.errors import SetupError
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.utility import ConnectorOverride
-from meltano_lineage.store.evidence.pipelines import MAPPER_KINDS, Connector, MapperKind
+from meltano_lineage.singer.streammaps.model import MAPPER_KINDS, MapperKind
+from meltano_lineage.store.evidence.pipelines import Connector
 
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
 _NO_OVERRIDE = ConnectorOverride()

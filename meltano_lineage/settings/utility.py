@@ -87,6 +87,7 @@ class SupersetServer(Struct, frozen=True, forbid_unknown_fields=True):
 class Settings(Struct, frozen=True, kw_only=True):
     namespace: Name = "meltano"
     log_files: list[Name] = field(default_factory=list)
+    assume_unchanged: bool = False
     connectors: dict[str, ConnectorOverride] = field(default_factory=dict)
     datasets: list[DatasetOverride] = field(default_factory=list)
     labels: list[LabelRule] = field(default_factory=list)
@@ -134,7 +135,10 @@ def _resolve(utility: Plugin | None, variables: Mapping[str, str]) -> Settings:
     values = {}
     for setting in msgspec.structs.fields(Settings):
         name = setting.name
-        own = utility.setting(name) if utility else variables.get(f"LINEAGE_{name.upper()}")
+        own = utility.setting(name) if utility else None
+        # An older definition lacks newer settings. What Meltano exports is of one environment only.
+        if own is None and f"MELTANO_UTILIZE_{name.upper()}" not in variables:
+            own = variables.get(f"LINEAGE_{name.upper()}")
         candidates = (own, *map(variables.get, _SHARED_VARIABLES.get(name, ())))
         value = next((value for value in candidates if value not in (None, "", {})), None)
         if value is None:

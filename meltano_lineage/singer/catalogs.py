@@ -1,10 +1,20 @@
-"""A stream as a tap's catalog describes it."""
+"""A tap's catalog, reduced to each stream's place and its selected columns."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from meltano_lineage.core.kinds import JsonSchema
+from meltano_lineage.errors import SetupError
+from meltano_lineage.singer.schemas import MAX_STREAMS, outline, properties
+
+MAX_CATALOG_BYTES = 2**30
+MAX_REFERENCED = 500_000
+
+Marks = dict[str, dict[str, Any]]
+"""A stream's metadata by dotted breadcrumb; the stream's own is under the empty one."""
 
 
 @dataclass(frozen=True)
@@ -19,3 +29,140 @@ class CatalogStream:
     schema: JsonSchema = field(default_factory=dict)
     unselected: dict[str, JsonSchema] = field(default_factory=dict)
     """The top-level columns that selection removed. Some taps load them anyway."""
+
+
+Catalog = dict[str, CatalogStream]
+
+
+def streams_of(
+    document: Mapping[str, Any], select: Callable[[dict[str, Marks]], None] | None = None
+) -> Catalog:
+    """A parsed catalog's streams by id. `select` may first change the marks that it has."""
+    entries = {
+        stream_id: entry
+        for entry in document["streams"]
+        if (stream_id := entry.get("tap_stream_id") or entry.get("stream"))
+    }
+    if len(entries) > MAX_STREAMS:
+        raise SetupError(
+            f"The catalog has more than {MAX_STREAMS:,} streams.",
+            "Narrow the extractor's discovery.",
+        )
+    references = _References()
+    marks = {stream_id: _marks(entry) for stream_id, entry in entries.items()}
+    if select:
+        select(marks)
+    try:
+        return {
+            name: _stream(name, entry, marks[name], references) for name, entry in entries.items()
+        }
+    except RecursionError:
+        raise SetupError(
+            "The catalog is nested too deeply.", "Deselect the nested property."
+        ) from None
+
+
+def is_selected(marks: dict[str, Any] | None, *, otherwise: bool) -> bool:
+    """The Singer SDK's reading of one metadata entry whose parent is selected."""
+    if not marks:
+        return otherwise
+    if marks.get("inclusion") in ("automatic", "unsupported"):
+        return bool(marks["inclusion"] == "automatic")
+    for key in ("selected", "selected-by-default"):
+        if marks.get(key) is not None:
+            return bool(marks[key])
+    return otherwise
+
+
+def _marks(entry: Mapping[str, Any]) -> Marks:
+    marks = {
+        ".".join(item.get("breadcrumb", ())): item.get("metadata") or {}
+        for item in entry.get("metadata") or ()
+    }
+    if "" not in marks:  # Before metadata, taps read the flag from the stream or its schema.
+        flags = (entry.get("selected"), (entry.get("schema") or {}).get("selected"))
+        marks[""] = {"selected": False not in flags}
+    return marks
+
+
+def _stream(
+    stream_id: str, entry: Mapping[str, Any], marks: Marks, references: _References
+) -> CatalogStream:
+    """A stream that is not selected keeps only its place: most of a large catalog is such."""
+    own = marks[""]
+    selected = is_selected(own, otherwise=False)
+    whole = outline(references.resolved(entry.get("schema") or {})) if selected else {}
+    schema = _select(whole, marks, "")
+    kept = properties(schema)
+    keys = own.get("table-key-properties") or entry.get("key_properties")
+    return CatalogStream(
+        id=stream_id,
+        stream=_text(entry.get("stream")),
+        table_name=_text(entry.get("table_name")) or _text(own.get("table-name")),
+        schema_name=_text(own.get("schema-name")),
+        database_name=_text(own.get("database-name")) or _text(entry.get("database_name")),
+        selected=selected,
+        keys=[key for key in keys if isinstance(key, str)] if isinstance(keys, list) else [],
+        schema=schema,
+        unselected={name: child for name, child in properties(whole).items() if name not in kept},
+    )
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def _select(schema: JsonSchema, marks: Marks, prefix: str) -> JsonSchema:
+    if "properties" not in schema:
+        return schema
+    kept = {}
+    for name, child in schema["properties"].items():
+        breadcrumb = f"{prefix}properties.{name}"
+        if is_selected(marks.get(breadcrumb), otherwise=True):
+            kept[name] = _select(child, marks, f"{breadcrumb}.")
+    return {**schema, "properties": kept}
+
+
+class _References:
+    """Writes out a schema's local `$ref`s. One that leads back to itself keeps only its type."""
+
+    def __init__(self) -> None:
+        self._root: JsonSchema = {}
+        self._written = 0  # For the whole catalog: a short stream can expand to any size.
+
+    def resolved(self, root: JsonSchema) -> Any:
+        self._root = root
+        return self._resolve(root, ("#",))
+
+    def _resolve(self, schema: Any, trail: tuple[str, ...]) -> Any:
+        self._written += len(trail) > 1
+        if self._written > MAX_REFERENCED:
+            raise SetupError(
+                f"The catalog's references expand to more than {MAX_REFERENCED:,} properties.",
+                "Give its streams simpler schemas with the extractor's `schema` extra.",
+            )
+        if not isinstance(schema, dict):
+            return schema
+        if isinstance(reference := schema.get("$ref"), str):
+            target = self._follow(reference)
+            beside = {key: value for key, value in schema.items() if key != "$ref"}
+            if reference in trail:
+                return {"type": target.get("type"), **beside}
+            return self._resolve(target | beside, (*trail, reference))
+        inner: JsonSchema = {}
+        if isinstance(children := schema.get("properties"), dict):
+            inner["properties"] = {k: self._resolve(v, trail) for k, v in children.items()}
+        if "items" in schema:
+            inner["items"] = self._resolve(schema["items"], trail)
+        for key in ("anyOf", "oneOf", "allOf"):
+            if isinstance(branches := schema.get(key), list):
+                inner[key] = [self._resolve(branch, trail) for branch in branches]
+        return schema | inner if inner else schema
+
+    def _follow(self, reference: str) -> JsonSchema:
+        document, *pointer = reference.split("/")
+        target: Any = self._root if document == "#" else None
+        for part in pointer:
+            key = part.replace("~1", "/").replace("~0", "~")
+            target = target.get(key) if isinstance(target, dict) else None
+        return target if isinstance(target, dict) else {}

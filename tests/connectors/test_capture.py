@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.errors import SetupError
+from meltano_lineage.recorder.settings import sanitise
 from meltano_lineage.sources.pipelines.connectors.capturing import unknown
-from meltano_lineage.sources.pipelines.connectors.sanitising import sanitise
 from meltano_lineage.sources.pipelines.connectors.stream_sources import stream_source
 from meltano_lineage.sources.pipelines.connectors.stream_targets import stream_target
 from meltano_lineage.store.evidence.pipelines import Connector

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.project.catalogs import read_catalog
+from meltano_lineage.project.catalogs import find_catalog
 from meltano_lineage.project.selection import SelectRules
 
 SHARED = ".meltano/run/tap-a/tap.properties.json"
@@ -25,7 +25,8 @@ def read(make_project):
     def read(files, extras=None, **run):
         manifest = {"plugins": {"extractors": [{"name": "tap-a", **(extras or {})}]}}
         project = make_project(manifest, files)
-        return read_catalog(project, project.plugin("tap-a", None), **run)
+        file = find_catalog(project, project.plugin("tap-a", None), **run)
+        return file and file.read()
 
     return read
 
@@ -53,8 +54,7 @@ def test_selection_and_location(read):
 def test_an_unselected_stream_has_no_columns(read):
     file = catalog(schema={"properties": {"id": TEXT}}, marks={"": {"selected": False}})
     stream = read({SHARED: file})["users"]
-    assert (stream.selected, stream.schema) == (False, {"properties": {}})
-    assert stream.unselected == {"id": TEXT}
+    assert (stream.selected, stream.schema) == (False, {})
 
 
 def test_local_references_are_written_out(read):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from meltano_lineage.project import Project
-from meltano_lineage.project.catalogs import read_catalog
+from meltano_lineage.project.catalogs import find_catalog
 from meltano_lineage.project.initialize import initialize
 from meltano_lineage.project.logging_config import find_logs
 from tests.support.meltano import MeltanoProject
@@ -209,11 +209,11 @@ def test_a_pipeline_gets_what_we_resolve_and_is_logged_after_initialize(make_pro
     as_marked.mkdir()
     (as_marked / "meltano.yml").write_text(json.dumps({"plugins": {"extractors": [child]}}))
     plain = Project(as_marked, {"MELTANO_SYS_DIR_ROOT": str(project.system_directory)})
-    expected = read_catalog(plain, plain.plugin("tap-b", None))
+    expected = find_catalog(plain, plain.plugin("tap-b", None)).read()
     assert set(expected["users"].unselected) == {"email"}
     meltano.meltano("--environment=prod", "run", "--no-install", "tap-b", "target-a")
-    assert read_catalog(plain, plain.plugin("tap-b", None)) != expected
-    assert read_catalog(project, extractor) == expected
+    assert find_catalog(plain, plain.plugin("tap-b", None)).read() != expected
+    assert find_catalog(project, extractor).read() == expected
 
     (log,) = find_logs(project).files
     lines = [json.loads(line) for line in log.read_text().splitlines()]

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from meltano_lineage.singer import flattening
 from meltano_lineage.singer.streammaps.expressions import analyse_expression
 from meltano_lineage.singer.streammaps.model import (
+    MAPPER_KINDS,
     Expression,
     Flattening,
+    MapperKind,
     Read,
     StreamMap,
     StreamMapError,
@@ -35,6 +39,30 @@ def analyse(config: Mapping[str, Any]) -> StreamMaps:
         _drops_others(definitions, "`stream_maps`"),
         _flattening(config),
     )
+
+
+def analyse_inline(setting: Callable[[str], Any], *, flattens: bool) -> StreamMaps:
+    """Read the maps in a connector's own config. A loader's flattening is left to its rule."""
+    names = ["stream_maps", "stream_map_config"]
+    if flattens:
+        names += [
+            f"flattening_{n}" for n in ("enabled", "max_depth", "separator", "max_key_length")
+        ]
+    return analyse({name: setting(name) for name in names})
+
+
+def analyse_mapping(config: Mapping[str, Any]) -> dict[MapperKind, StreamMaps]:
+    """What a mapping's config means to each known kind of mapper that accepts it."""
+    readings = {}
+    for kind, read in zip(MAPPER_KINDS, (analyse, analyse_transformations), strict=True):
+        with suppress(StreamMapError):
+            readings[kind] = read(config)
+    return readings
+
+
+def may_rename(mapper: str, config: Mapping[str, Any]) -> bool:
+    """Whether a mapper's name, or anything in its config, speaks of changing names."""
+    return bool(re.search("alias|rename|prefix|suffix|__source__", f"{mapper} {config}".lower()))
 
 
 def _entry(key: str, definition: object, constants: Mapping[str, Any]) -> StreamMap:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 from meltano_lineage.core.kinds import JsonSchema, SourceKind
 from meltano_lineage.errors import SetupError
+
+MapperKind = Literal["meltano-map-transformer", "transform-field"]
+MAPPER_KINDS: tuple[MapperKind, ...] = get_args(MapperKind)
 
 
 class StreamMapError(SetupError):

@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
-
-import msgspec
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project import Mapping, Plugin, Project
-from meltano_lineage.singer.streammaps.analysis import analyse, analyse_transformations
-from meltano_lineage.singer.streammaps.model import StreamMapError, StreamMaps
-from meltano_lineage.store.evidence.pipelines import (
-    MAPPER_KINDS,
-    InlineMaps,
-    MapperKind,
-    MappingConfig,
+from meltano_lineage.singer.streammaps.analysis import (
+    analyse_inline,
+    analyse_mapping,
+    may_rename,
 )
+from meltano_lineage.singer.streammaps.model import (
+    MapperKind,
+    StreamMapError,
+    StreamMaps,
+)
+from meltano_lineage.store.evidence.pipelines import InlineMaps, MappingConfig
 
 _PACKAGES: dict[MapperKind, re.Pattern[str]] = {
     "meltano-map-transformer": re.compile(r"meltano[-_]map[-_]transform", re.IGNORECASE),
     "transform-field": re.compile(r"(^|/|pipelinewise[-_])transform[-_]field", re.IGNORECASE),
 }
 _LOUD = re.compile(r"meltano[-_]map[-_]transform|mapper-(lineage|rename)$", re.IGNORECASE)
-_RENAMING = re.compile(rb"alias|rename|prefix|suffix|__source__", re.IGNORECASE)
-_FLATTENING = ("max_depth", "separator", "max_key_length")
 
 
 def capture_mappings(
@@ -46,48 +46,37 @@ def capture_mappings(
 
 
 def _capture_mapping(mapping: Mapping) -> MappingConfig:
-    mapper = mapping.mapper
+    mapper, config = mapping.mapper, mapping.config
     identity = (mapper.pip_url or mapper.ancestry[-1], mapper.executable)
-    readings: dict[MapperKind, StreamMaps] = {}
-    for kind, read in zip(MAPPER_KINDS, (analyse, analyse_transformations), strict=True):
-        try:
-            readings[kind] = read(mapping.config)
-        except StreamMapError:
-            continue
-    return MappingConfig(
-        mapper.name,
-        next(
-            (kind for kind, pattern in _PACKAGES.items() if any(map(pattern.search, identity))),
-            None,
-        ),
-        readings,
-        any(map(_LOUD.search, identity)),
-        bool(_RENAMING.search(msgspec.json.encode([mapper.name, mapping.config], enc_hook=str))),
+    return mapping_config(
+        mapper.name, identity, analyse_mapping(config), may_rename(mapper.name, config)
     )
 
 
+def mapping_config(
+    mapper: str, identity: Sequence[str], readings: dict[MapperKind, StreamMaps], renames: bool
+) -> MappingConfig:
+    """`identity` has the names of the mapper's package and program."""
+    kinds = (kind for kind, pattern in _PACKAGES.items() if any(map(pattern.search, identity)))
+    is_loud = any(map(_LOUD.search, identity))
+    return MappingConfig(mapper, next(kinds, None), readings, is_loud, renames)
+
+
+def lost_nulls(plugin: str, entries: Sequence[str], effect: str) -> Gap:
+    reason = f"Meltano does not pass `null` on to {plugin}, so {', '.join(entries)} {effect}."
+    return Gap(reason, "Write __NULL__ in place of null.")
+
+
 def capture_inline_maps(plugin: Plugin) -> InlineMaps | None:
-    """A loader's flattening is left to its connector rule."""
-    config = {name: plugin.setting(name) for name in ("stream_maps", "stream_map_config")}
-    if plugin.type == "extractors" and plugin.setting("flattening_enabled"):
-        config["flattening_enabled"] = True
-        config |= {
-            f"flattening_{name}": plugin.setting(f"flattening_{name}") for name in _FLATTENING
-        }
+    config = {"stream_maps": plugin.setting("stream_maps")}
     configs, gaps = [config], []
     if lost := [path for path in plugin.nulls("stream_maps") if not _has(config, path)]:
         configs.append(_with_nulls(config, lost))
-        gaps.append(
-            Gap(
-                f"Meltano does not pass `null` on to {plugin.name}, so "
-                f"{', '.join('.'.join(path) for path in lost)} may have no effect.",
-                "Write __NULL__ in place of null.",
-            )
-        )
+        gaps.append(lost_nulls(plugin.name, list(map(".".join, lost)), "may have no effect"))
     readings: list[StreamMaps | None] = []
     for each in configs:
         try:
-            readings.append(analyse(each))
+            readings.append(_analyse(plugin, each))
         except StreamMapError as error:
             readings.append(None)
             gaps.append(Gap(f"{plugin.name}: {error.reason}", error.fix))
@@ -98,6 +87,12 @@ def capture_inline_maps(plugin: Plugin) -> InlineMaps | None:
     if readings == [StreamMaps()]:
         return None
     return InlineMaps(readings, "stream-maps" in plugin.capabilities, gaps)
+
+
+def _analyse(plugin: Plugin, config: dict[str, Any]) -> StreamMaps:
+    return analyse_inline(
+        lambda name: config.get(name) or plugin.setting(name), flattens=plugin.type == "extractors"
+    )
 
 
 def _has(config: Any, path: list[str]) -> bool:

@@ -32,7 +32,8 @@ class PipelineSource:
         self._routes = Tracer(context.settings_of).routes
 
     def refresh(self, refresh: Refresh) -> None:
-        log, capture = self._context.log, cache(lambda: SetupCapture(refresh.project_now()))
+        log, settings_of = self._context.log, self._context.settings_of
+        capture = cache(lambda: SetupCapture(refresh.project_now(), settings_of))
         for batch in log.read(refresh):
             log.save(found := [capture().evidence(run) for run in batch])
             refresh.finished += (each for each in found if each.run.result != "RUNNING")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -10,13 +10,10 @@ from meltano_lineage.core.datasets import Gap
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.protocol import StreamMapping
 from meltano_lineage.singer.catalogs import CatalogStream
-from meltano_lineage.singer.streammaps.model import StreamMaps
+from meltano_lineage.singer.streammaps.model import MapperKind, StreamMaps
 from meltano_lineage.store.evidence.runs import PipelineRun, Shared
 
 UNKNOWN_PLUGIN = "unknown"
-
-MapperKind = Literal["meltano-map-transformer", "transform-field"]
-MAPPER_KINDS: tuple[MapperKind, ...] = get_args(MapperKind)
 
 
 class Connector(Struct, frozen=True, omit_defaults=True):
@@ -38,6 +35,8 @@ class Connector(Struct, frozen=True, omit_defaults=True):
     """False if the project no longer had the plugin."""
     environment_known: bool = True
     """If False, `scheduled` also has the settings that depend on the run's environment."""
+    gap: Gap | None = None
+    """Why none of its settings is known."""
 
 
 class MappingConfig(Struct, frozen=True, omit_defaults=True):
@@ -76,10 +75,15 @@ class Setup(Shared):
     jobs: list[list[str]] = field(default_factory=list)
     """The mappings that each of the project's jobs puts between this extractor and loader."""
     commanded: list[str] | None = None
-    """The mappings on the command line, if we were a block of the same command."""
+    """The mappings that ran: from the record, or from a command of which we were a block."""
     traced: list[dict[str, list[StreamMapping]]] = field(default_factory=list)
     """The `streams` of each of the run's `hops`, kept here to be shared between runs."""
     gaps: list[Gap] = field(default_factory=list)
+    basis: Literal["record", "files"] | None = None
+    """What it was taken from. None where the user vouched for the files, as in store format 1."""
+    changed: str | None = None
+    """What in the project may have changed since the run. Then none of this is proved."""
+    catalog_changed: bool = False
 
 
 class PipelineEvidence(Struct):

@@ -97,6 +97,12 @@ class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     """Those of the processes that started together with this one, if they differ."""
     extractor: str | None = None
     loader: str | None = None
+    records: list[str] = field(default_factory=list)
+    """The recorder's JSON for each plugin. Once the run is stored, its setup has their content."""
+    first_output: datetime | None = None
+    catalog_cached: bool = False
+    """Meltano reused the catalog of an earlier discovery."""
+    catalog_discovered: datetime | None = None
     mappers: list[str] = field(default_factory=list)
     """Names of the mapper plugins that logged, in order of first appearance."""
     mappings: list[str] = field(default_factory=list)

@@ -10,6 +10,10 @@ from typing import Any
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.store.evidence.pipelines import Connector
 
+RECORD_FIX = (
+    "On Meltano 3.4 or later, run `meltano invoke lineage:initialize`, so that runs are recorded."
+)
+
 
 class UnresolvedError(Exception):
     """A name depends on something that the evidence does not hold."""
@@ -34,6 +38,8 @@ class Config:
         self._spellings = {names[0]: names for names in (spec.split("|") for spec in settings)}
 
     def get(self, name: str, default: Any = None) -> Any:
+        if self.connector.gap:
+            raise UnresolvedError(self.connector.gap.reason, self.connector.gap.fix)
         for spelling in self._spellings[name]:
             if spelling in self.connector.unresolved:
                 raise self._unresolved(spelling)
@@ -83,13 +89,13 @@ class Config:
             return UnresolvedError(
                 f"The {setting} differs between environments, "
                 "and the log does not tell which one the run had.",
-                "Use `meltano run`, which logs the environment with each plugin's lines.",
+                RECORD_FIX,
             )
         if name in self.connector.scheduled:
             return UnresolvedError(
                 f"A schedule's `env` changes the {setting}, "
                 "and the log does not name the schedule.",
-                "Make `lineage` or `lineage:publish` the last task of the job.",
+                RECORD_FIX,
             )
         if listed := ", ".join(f"${variable}" for variable in self.connector.unresolved[name]):
             return UnresolvedError(

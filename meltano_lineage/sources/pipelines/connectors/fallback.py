@@ -7,9 +7,9 @@ from typing import Any
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.recorder.settings import HOST_SETTINGS
 from meltano_lineage.sources.pipelines.connectors.config import naming_fix
 from meltano_lineage.sources.pipelines.connectors.rules import Rule
-from meltano_lineage.sources.pipelines.connectors.sanitising import HOST_SETTINGS
 from meltano_lineage.store.evidence.pipelines import Connector
 
 _GENERIC_REST = ("rest-api-msdk", "rest-api")
@@ -23,6 +23,8 @@ _SHOWN = (
 
 def unknown_dataset(connector: Connector, stream: str) -> DatasetName:
     """`<service>://<tenant>` or `<service>`, and the stream."""
+    if connector.gap:
+        return unlocated_dataset(connector, stream)
     scheme = re.sub("^(tap|target)[-_]", "", connector.package)
     if not (tenants := list(shown_settings(connector, None).values())):
         return DatasetName(namespaces.safe(scheme), stream)
@@ -37,6 +39,8 @@ def unlocated_dataset(connector: Connector, stream: str) -> DatasetName:
 
 def no_rule(connector: Connector) -> Gap:
     plugin = connector.name
+    if connector.gap:
+        return connector.gap
     if not connector.defined:
         return Gap(
             f"{plugin} is no longer in the project or cannot be read, "

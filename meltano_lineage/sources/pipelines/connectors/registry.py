@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from meltano_lineage.errors import SetupError
@@ -19,17 +18,12 @@ EXTRACTOR_RULES = {rule.name: rule for rule in EXTRACTORS}
 _LOADERS: tuple[TableLoader | FileLoader, ...] = (*TABLE_LOADERS, *FILE_LOADERS)
 LOADER_RULES = {rule.name: rule for rule in _LOADERS}
 
-_REPOSITORY = re.compile(r"git(?:hub|lab)\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?(?:[@#/\[]|$)")
-_REQUIREMENT = re.compile(r"([a-z0-9][\w.-]*)(?:\[.*\])?(?:[<>=!~;].*)?")
-# In `name @ url` the name is only a label for whatever the URL holds.
-_LABEL = re.compile(r"[\w.-]+(?:\[[^\]]*\])?\s*@\s*(?=[a-z+]+://)")
-
 
 def recognise(
-    rules: Mapping[str, AnyRule], package: str, variant: str | None, pip_url: str | None
+    rules: Mapping[str, AnyRule], package: str, variant: str | None, installed: Iterable[str]
 ) -> AnyRule | None:
     """What is installed outranks the variant's label. A name alone proves nothing."""
-    installed = set(_installed(pip_url or ""))
+    installed = set(installed)
     matches = [rule for rule in rules.values() if installed & rule.installed_as]
     labelled = rules.get(f"{package}--{variant}".lower())
     if len(matches) > 1:
@@ -56,13 +50,3 @@ def runs_on_sdk(connector: Connector, like: str | None) -> bool | None:
     name = like or connector.rule or ""
     rule = EXTRACTOR_RULES.get(name) or LOADER_RULES.get(name)
     return rule.sdk if rule else None
-
-
-def _installed(pip_url: str) -> Iterator[str]:
-    """The distributions and `owner/repository` pairs that pip's arguments name."""
-    for word in _LABEL.sub("", pip_url.lower()).split():
-        argument = word.strip("'\"")
-        if repository := _REPOSITORY.search(argument):
-            yield repository[1]
-        elif requirement := _REQUIREMENT.fullmatch(argument):
-            yield re.sub("[_.-]+", "-", requirement[1])

@@ -7,11 +7,11 @@ from typing import Any
 from msgspec import Struct
 
 from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.recorder.settings import HOST_SETTINGS
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors import fallback
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
 from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, rule_for
-from meltano_lineage.sources.pipelines.connectors.sanitising import HOST_SETTINGS
 from meltano_lineage.store.evidence.pipelines import Connector
 
 _STORES = {rule.package for rule in EXTRACTOR_RULES.values()} | {

@@ -1,4 +1,4 @@
-"""The sequences of hops that a run may have had. At INFO, the log names no mapping."""
+"""The sequences of hops that a run may have had: one if it has a record, else all that fit."""
 
 from __future__ import annotations
 
@@ -9,23 +9,17 @@ from itertools import chain, islice, permutations, product
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.debug import debug
 from meltano_lineage.settings import Settings, naming
+from meltano_lineage.singer.streammaps.model import MapperKind
+from meltano_lineage.sources.pipelines.connectors.config import RECORD_FIX
 from meltano_lineage.sources.pipelines.connectors.registry import runs_on_sdk
 from meltano_lineage.sources.pipelines.flows.hops import Hop, PredictedHop, TracedHop
-from meltano_lineage.store.evidence.pipelines import (
-    Connector,
-    InlineMaps,
-    MapperKind,
-    PipelineEvidence,
-)
+from meltano_lineage.store.evidence.pipelines import Connector, InlineMaps, PipelineEvidence
 
 MAX_CANDIDATES = 1000
 
 Chain = tuple[Hop, ...]
 
-EXACT_FIX = (
-    "Switch the mapper to mapper-lineage, which logs what it does, "
-    "or make `lineage` the last block of the same `meltano run`."
-)
+EXACT_FIX = f"{RECORD_FIX} Or switch the mapper to mapper-lineage, which logs what it does."
 
 
 class Candidates:
@@ -92,6 +86,14 @@ class Candidates:
 
     def _mapper_chains(self) -> Iterator[Chain]:
         run, setup = self._run, self._setup
+        if setup.basis == "record":
+            names = setup.commanded or []
+            tracing = [name for name in names if setup.mappings[name].mapper in self._tracing]
+            if len(tracing) == len(self._traced):
+                yield self._named(names)
+            else:  # Some logged no lineage line, having been sent nothing or stopped early.
+                yield tuple(self._configured[name] for name in names)
+            return
         if self._tracing.total() > len(self._traced):
             return  # A mapper started and then said nothing.
         named = run.mappings or setup.commanded

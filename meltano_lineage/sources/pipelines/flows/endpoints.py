@@ -55,8 +55,8 @@ class Extraction:
             flow.gaps.append(
                 Gap(
                     f"The columns of {extractor.name}'s stream {stream.id} are not known.",
-                    "Run lineage right after the pipeline, while its catalog is still there, "
-                    "or add a mapping of mapper-lineage with no config.",
+                    "Add a mapping of mapper-lineage with `config: {stream_maps: {}}` to the "
+                    "pipeline: it changes nothing, and logs the columns.",
                 )
             )
             return flow, TracedStream(source.message_stream, None, counted_by=EXTRACTOR)

@@ -24,6 +24,7 @@ from meltano_lineage.sources.pipelines.flows.paths import (
     follow,
     stops,
 )
+from meltano_lineage.sources.pipelines.flows.proven import proven
 from meltano_lineage.sources.pipelines.flows.rows import record_count
 from meltano_lineage.sources.pipelines.flows.streams import (
     extractor_output,
@@ -48,7 +49,7 @@ class Tracer:
             if len(self._routes) == _REMEMBERED_SHAPES:
                 del self._routes[next(iter(self._routes))]
             settings = self._settings_of(evidence.run.environment)
-            self._routes[shape] = _Trace(evidence, settings).routes()
+            self._routes[shape] = _Trace(proven(evidence, settings), settings).routes()
         return self._routes[shape]
 
 

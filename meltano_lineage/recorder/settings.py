@@ -1,4 +1,4 @@
-"""Reduce an allow-listed setting to the part that names a place. None means: keep nothing."""
+"""The allow-list: which settings of a connector may be kept, and which part of each."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _NOT_A_PATH = re.compile(r"[;\x00-\x1f]|:.*@|(password|pwd|token|secret|key)\s*=
 _SERVER = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.\\-]+)(:[0-9]{1,5})?|/[\w./:-]+")
 
 
-def sanitise(setting: str, value: Any) -> Any:
+def sanitise(setting: str, value: Any, *, sensitive: bool = False) -> Any:
+    """The part of an allowed setting that names a place. None means that nothing may be kept."""
+    if sensitive and setting != "sqlalchemy_url":  # That is so for its password, which is removed.
+        return None
     return _SANITISERS.get(setting, _name)(value)
 
 
@@ -72,11 +75,11 @@ def _records(**keys: Sanitiser) -> Sanitiser:
 def _schema_mapping(value: Any) -> dict[str, Any] | None:
     if not isinstance(value, dict):
         return None
-    return {
-        str(schema): _name(target["target_schema"])
+    targets = {
+        str(schema): target.get("target_schema") if isinstance(target, dict) else target
         for schema, target in value.items()
-        if isinstance(target, dict) and target.get("target_schema")
     }
+    return {schema: _name(target) for schema, target in targets.items() if target}
 
 
 HOST_SETTINGS = ("subdomain", "api_url", "base_url", "instance_url", "url", "domain", "host")
@@ -98,3 +101,29 @@ _SANITISERS: dict[str, Sanitiser] = {
     "streams": _records(name=_name, table=_name),
     "tables": _records(name=_name, table_name=_name, path=_path, search_prefix=_path),
 }
+
+_LOCATION = "account database dbname host path port sqlalchemy_url"
+_NAMES = {
+    "extractor": """
+        bootstrap_servers bucket files include_schemas_in_destination_stream_name mongo.host
+        mongo.port sid srv streams tables
+    """,
+    "loader": """
+        add_metadata_columns add_record_metadata cloud_provider.aws.aws_bucket
+        column_name_transforms.add_underscore_when_invalid column_name_transforms.lower
+        column_name_transforms.replace_period_with_underscore column_name_transforms.snake_case
+        custom_name data_flattening_max_level dataset dataset_id default_target_schema denormalized
+        destination_path do_timestamp_file file_naming_scheme filepath flattening_enabled
+        flattening_max_depth flattening_max_key_length flattening_separator hard_delete
+        max_flatten_level naming_convention normalise_casing output_path output_path_prefix
+        postgres_database postgres_host postgres_port postgres_schema prefix project project_id
+        quoted_identifiers_ignore_case s3_bucket s3_key_prefix schema schema_mapping
+        stream_name_path_override streams_in_separate_folder table_name table_prefix table_suffix
+        timestamp_column use_raw_stream_names
+    """,
+}
+ALLOWED = {
+    role: sorted({*names.split(), *_LOCATION.split(), *HOST_SETTINGS})
+    for role, names in _NAMES.items()
+}
+"""All that any rule reads is kept of every connector, so that `like` can apply a rule later."""

@@ -1,0 +1,59 @@
+"""Notices each plugin that Meltano is about to start.
+
+Meltano has no hook for that, but it logs `Invoking: [...]` at DEBUG once the plugin's config and
+catalog are written. Its invoker is then on the stack. If a later Meltano does otherwise, nothing is
+recorded, and `check` says so.
+"""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from types import FrameType
+from typing import Any, NamedTuple
+
+from meltano_lineage.recorder.lines import LOGGER, json_files
+
+
+class Invocation(NamedTuple):
+    """Its arguments and variables hold secrets."""
+
+    invoker: Any
+    """Meltano's `PluginInvoker`."""
+    arguments: list[str]
+    variables: Mapping[str, str]
+    run_id: str | None
+
+
+def watch() -> None:
+    """Wrap the logger's `debug`, which structlog calls at any level, so no level has to change."""
+    logger = logging.getLogger(LOGGER)
+    if "debug" in vars(logger):
+        return
+    original = logger.debug
+
+    def debug(message: Any, *arguments: Any, **options: Any) -> None:
+        with suppress(Exception):
+            if message["event"].startswith("Invoking: ") and any(json_files()):
+                _starting(sys._getframe(), message.get("run_id"))
+        original(message, *arguments, **options)
+
+    vars(logger)["debug"] = debug
+
+
+def _starting(frame: FrameType | None, run_id: str | None) -> None:
+    frames = {}
+    while frame:
+        if frame.f_globals.get("__name__") == LOGGER:
+            frames[frame.f_code.co_name] = frame
+        frame = frame.f_back
+    if "dump" in frames:  # `--dump` prepares a plugin, and does not start it.
+        return
+    names = frames["_invoke"].f_locals
+    invocation = Invocation(names["self"], names["popen_args"], names["popen_env"], run_id)
+    if invocation.invoker.plugin.type.value in ("extractors", "mappers", "loaders"):
+        from meltano_lineage.recorder import pipelines
+
+        pipelines.starting(invocation)
