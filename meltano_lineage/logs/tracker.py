@@ -66,7 +66,7 @@ class Launch(Struct, omit_defaults=True):
         return cls(time, names[0]) if len(names) == 1 else cls(time, None, disputed=names)
 
 
-class Invocation(Struct, omit_defaults=True):
+class MeltanoProcess(Struct, omit_defaults=True):
     """A Meltano process whose own lines have a run id, as they do from 3.8."""
 
     environment: str | None = None
@@ -86,7 +86,7 @@ class UnclaimedEnd(Struct):
 class LogState(Struct, omit_defaults=True):
     blocks: list[Block] = field(default_factory=list)
     commands: list[CommandRun] = field(default_factory=list)
-    invocations: dict[str, Invocation] = field(default_factory=dict)
+    invocations: dict[str, MeltanoProcess] = field(default_factory=dict)
     launches: list[Launch] = field(default_factory=list)
     continuing: Launch | None = field(default=None, name="sequel")
     """A process without run ids that has ended one block, and may start another."""
@@ -136,11 +136,11 @@ class BlockTracker:
                 each.environment, each.disputed = agreed.environment, agreed.disputed
         return launch
 
-    def invoke(self, run_id: str, time: datetime) -> Invocation:
+    def invoke(self, run_id: str, time: datetime) -> MeltanoProcess:
         invocations = self.state.invocations
         if run_id not in invocations:
             launch = self.claim_launch(time)
-            invocations[run_id] = Invocation(launch.environment, disputed=launch.disputed)
+            invocations[run_id] = MeltanoProcess(launch.environment, disputed=launch.disputed)
             if len(invocations) > MAX_OPEN:
                 del invocations[next(iter(invocations))]
         return invocations[run_id]
