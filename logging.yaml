@@ -17,12 +17,14 @@ handlers:
     class: logging.StreamHandler
     formatter: console
     stream: ext://sys.stderr
-  # Lineage is read from this file. It needs the level INFO.
-  file:
-    class: logging.handlers.WatchedFileHandler
+  # Lineage is read from this file. The recorder rotates it, and keeps records out of it.
+  lineage:
+    class: logging.handlers.RotatingFileHandler
     level: INFO
     formatter: json
     filename: logs/meltano.jsonl
+    delay: true
+    .: {max_file_mb: 50, max_total_mb: 250, handleError: ext://builtins.id}
     encoding: utf-8
 
 loggers:
@@ -32,4 +34,16 @@ loggers:
 
 root:
   level: INFO
-  handlers: [console, file]
+  handlers: [console, lineage]
+
+# These load lineage's recorder into Meltano. Where it is missing, they do nothing.
+filters:
+  lineage:
+    (): site.addsitedir
+    sitedir: .meltano/utilities/lineage/venv/share/meltano-lineage
+  lineage2_folder:
+    (): os.path.expandvars
+    path: $MELTANO_CLI_LOG_CONFIG/../.meltano/utilities/lineage/venv/share/meltano-lineage
+  lineage2:
+    (): site.addsitedir
+    sitedir: cfg://filters.lineage2_folder

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.project.project import Project
+from meltano_lineage.project.recorder_folder import holds_recorder, named_folders, wanted_folders
 from meltano_lineage.project.routing import Handler, Routing
+from meltano_lineage.recorder import console
 
+LOG_FOLDER = "logs"
 _INITIALIZE = "Run `meltano invoke lineage initialize`"
 _RUN_LOGGERS = (
     "meltano.cli.run",
@@ -26,6 +29,8 @@ class LogSetup:
     problems: list[Gap]
     console: bool = True
     """Whether a utility's stderr, which Meltano 4 turns into log lines, reaches the terminal."""
+    recorder: list[Gap] = field(default_factory=list)
+    """Why Meltano does not load the recorder. The log can be read all the same."""
 
 
 def config_path(project: Project) -> Path:
@@ -79,37 +84,58 @@ def find_logs(project: Project) -> LogSetup:
     routing = read_routing(path)
     if routing is None:
         reason = f"Meltano writes no JSON log, as there is no logging config in {path}."
-        level = (project.setting("cli.log_level") or "info").lower()
-        return LogSetup([], [Gap(reason, f"{_INITIALIZE}.")], level in {"debug", "info"})
+        return LogSetup([], [Gap(reason, f"{_INITIALIZE}.")], _shows_info(project))
     loggers = needed_loggers(project)
     chosen = json_handlers(routing, loggers)
     files = [project.root / str(handler.filename) for handler in chosen.values()]
     problems = [
         *_handler_problems(routing, chosen, loggers, path.name),
         *_logger_problems(routing, loggers, path.name),
-        *(
-            Gap(
+        *_folder_problems(project, routing),
+    ]
+    recorder = list(_recorder_problems(project, routing, path))
+    return LogSetup(list(dict.fromkeys(files)), problems, _has_console(project, routing), recorder)
+
+
+def _folder_problems(project: Project, routing: Routing) -> Iterator[Gap]:
+    theirs = {name: h for name, h in (routing.handlers or {}).items() if not h.ours}
+    for folder in Routing(handlers=theirs).folders(project.root):
+        if not folder.is_dir():
+            yield Gap(
                 f"The log folder {folder} is missing, so Meltano cannot start.",
                 "Create it, or run `meltano-lineage initialize`.",
             )
-            for folder in log_folders(project, routing)
-            if not folder.is_dir()
-        ),
-    ]
-    return LogSetup(list(dict.fromkeys(files)), problems, _has_console(project, routing))
 
 
-def log_folders(project: Project, routing: Routing) -> list[Path]:
-    """Meltano opens the file of every handler, attached or not."""
-    names = (handler.filename for handler in (routing.handlers or {}).values())
-    return list(dict.fromkeys((project.root / name).parent for name in names if name))
+def _recorder_problems(project: Project, routing: Routing, path: Path) -> Iterator[Gap]:
+    named = named_folders(routing)
+    if not named:
+        yield Gap(
+            f"{path.name} does not load the recorder, so the log lacks what each run was given.",
+            f"{_INITIALIZE}.",
+        )
+    elif not any(holds_recorder(project, folder) for folder in named):
+        moved = not {*wanted_folders(project, path)} <= {*named}
+        yield Gap(
+            f"The recorder is not in {named[0]}, from where {path.name} loads it.",
+            f"{_INITIALIZE}."
+            if moved
+            else "Install this utility again: `meltano install --clean`.",
+        )
+
+
+def _shows_info(project: Project) -> bool:
+    """Whether Meltano's own console does."""
+    return (project.setting("cli.log_level") or "info").lower() in {"debug", "info"}
 
 
 def _has_console(project: Project, routing: Routing) -> bool:
     utility = project.variables(None).get("MELTANO_UTILITY_NAME", "lineage")
     logger = f"meltano.plugin.stderr.utilities.{utility}"
     return routing.level(logger) <= logging.INFO and any(
-        handler.is_console and handler.takes_info for handler in routing.reached(logger).values()
+        _shows_info(project) if handler.formatter == console.FORMATTER else handler.takes_info
+        for handler in routing.reached(logger).values()
+        if handler.is_console
     )
 
 
@@ -125,6 +151,11 @@ def _handler_problems(
                 f"The handler `{name}` in {file} has `mode: w`, so every Meltano command "
                 "erases the log.",
                 "Change it to `mode: a`.",
+            )
+        if routing.formatter(handler).get("utc") is False:
+            yield Gap(
+                f"The handler `{name}` in {file} logs local times, which are read as UTC.",
+                "Remove `utc: false` from its formatter.",
             )
         if not handler.takes_info:
             yield Gap(

@@ -9,8 +9,10 @@ from typing import Any
 from msgspec import Struct, field
 
 from meltano_lineage.project.documents import convert, read_yaml
+from meltano_lineage.recorder.log_file import is_stand_in
 
 ROOT = ""
+_READABLE_PRESETS = (None, "google-cloud-logging")
 Level = str | int | None
 
 
@@ -27,10 +29,12 @@ class Handler(Struct):
     mode: str = "a"
     max_bytes: Any = field(default=0, name="maxBytes")
     stream: str | None = None
+    ours: bool = False
+    """Whether the recorder takes its place, and with that sets its level and makes its folder."""
 
     @property
     def takes_info(self) -> bool:
-        return level_number(self.level) <= logging.INFO
+        return self.ours or level_number(self.level) <= logging.INFO
 
     @property
     def truncates(self) -> bool:
@@ -50,10 +54,15 @@ class Logger(Struct):
 
 class Routing(Struct):
     formatters: dict[str, dict[str, Any] | None] | None = None
+    filters: dict[str, dict[str, Any] | None] | None = None
     handlers: dict[str, Handler] | None = None
     loggers: dict[str, Logger | None] | None = None
     root: Logger | None = None
     disable_existing_loggers: bool | int | None = True
+
+    def __post_init__(self) -> None:
+        for name, handler in (self.handlers or {}).items():
+            handler.ours = is_stand_in(name, handler.kind, handler.max_bytes)
 
     @classmethod
     def read(cls, path: Path) -> Routing:
@@ -97,13 +106,21 @@ class Routing(Struct):
         attached = (h for logger in self.path(name) for h in self.logger(logger).handlers or ())
         return {handler: defined[handler] for handler in attached if handler in defined}
 
+    def folders(self, root: Path) -> list[Path]:
+        """Meltano opens the file of every handler, attached or not."""
+        names = (handler.filename for handler in (self.handlers or {}).values())
+        return list(dict.fromkeys((root / name).parent for name in names if name))
+
+    def formatter(self, handler: Handler) -> dict[str, Any]:
+        return (self.formatters or {}).get(handler.formatter or "") or {}
+
     def writes_json(self, handler: Handler) -> bool:
         """Whether a handler writes a file of Meltano's JSON lines. A preset renames their keys."""
-        formatter = (self.formatters or {}).get(handler.formatter or "") or {}
+        formatter = self.formatter(handler)
         parts = [str(formatter.get(key)) for key in ("()", "processor", "processors")]
         is_json = parts[0].endswith(".json_formatter") or "JSONRenderer" in "".join(parts)
         is_file = handler.filename and not handler.filename.startswith("/dev/")
-        return bool(is_file and is_json and not formatter.get("preset"))
+        return bool(is_file and is_json and formatter.get("preset") in _READABLE_PRESETS)
 
 
 def _lineage(name: str) -> list[str]:

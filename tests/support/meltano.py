@@ -2,8 +2,8 @@
 
 import json
 import os
-import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,11 +14,25 @@ from tests.support.tools import tool
 
 BIN = Path(sys.executable).parent
 UTILITY_DEFINITION = CHECKOUT / "plugin_definitions" / "utility.yml"
+INSTALLED_RECORDER = ".meltano/utilities/lineage/venv/share/meltano-lineage"
 ON_TERMINAL = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
 
 
 def read_yaml(path):
     return YAML(typ="safe").load(path)
+
+
+def recorder_folder():
+    """A folder from which any Meltano loads the recorder as it is in this checkout."""
+    folder, package = (
+        CHECKOUT / ".cache" / "share" / "meltano-lineage",
+        CHECKOUT / "meltano_lineage",
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    for target in (package, package / "recorder" / "meltano-lineage.pth"):
+        with suppress(FileExistsError):
+            (folder / target.name).symlink_to(os.path.relpath(target, folder))
+    return folder
 
 
 def connector(name, *requirements, **definition):
@@ -49,7 +63,9 @@ class MeltanoProject:
     def create(cls, root, **config):
         """A project that logs as the demo does. `config` holds top-level keys of meltano.yml."""
         (root / "logs").mkdir(parents=True)
-        shutil.copy(CHECKOUT / "logging.yaml", root)
+        logging = (CHECKOUT / "logging.yaml").read_text()
+        loaded = logging.replace(f"sitedir: {INSTALLED_RECORDER}", f"sitedir: {recorder_folder()}")
+        (root / "logging.yaml").write_text(loaded)
         project = cls(root)
         project.write({"default_environment": "dev", "environments": [{"name": "dev"}], **config})
         return project
