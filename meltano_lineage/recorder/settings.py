@@ -119,7 +119,7 @@ _NAMES = {
         postgres_database postgres_host postgres_port postgres_schema prefix project project_id
         quoted_identifiers_ignore_case s3_bucket s3_key_prefix schema schema_mapping
         stream_name_path_override streams_in_separate_folder table_name table_prefix table_suffix
-        timestamp_column use_raw_stream_names
+        timestamp_column use_raw_stream_names load_method overwrite upsert
     """,
 }
 ALLOWED = {

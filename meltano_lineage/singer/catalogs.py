@@ -29,6 +29,8 @@ class CatalogStream:
     schema: JsonSchema = field(default_factory=dict)
     unselected: dict[str, JsonSchema] = field(default_factory=dict)
     """The top-level columns that selection removed. Some taps load them anyway."""
+    deselected: bool = False
+    """`select` leaves the stream out. `select_filter` and `--select` only narrow one run."""
 
 
 Catalog = dict[str, CatalogStream]
@@ -105,7 +107,14 @@ def _stream(
         keys=[key for key in keys if isinstance(key, str)] if isinstance(keys, list) else [],
         schema=schema,
         unselected={name: child for name, child in properties(whole).items() if name not in kept},
+        deselected=not selected and _has_no_column_selected(entry, marks),
     )
+
+
+def _has_no_column_selected(entry: Mapping[str, Any], marks: Marks) -> bool:
+    """Meltano's `select` marks a stream's properties too, and its filters mark only the stream."""
+    columns = properties(entry.get("schema") or {})
+    return {marks.get(f"properties.{name}", {}).get("selected") for name in columns} == {False}
 
 
 def _text(value: object) -> str | None:

@@ -23,6 +23,10 @@ def _jsonl(config: Config) -> str:
     return f"{name}{stamp}.jsonl"
 
 
+def _csv(config: Config) -> str:
+    return _template(config.text("file_naming_scheme", default=f"{STREAM}.csv"))
+
+
 def _parquet(config: Config) -> str:
     return STREAM if config.flag("streams_in_separate_folder") else f"{STREAM}-{TIME}.parquet"
 
@@ -63,9 +67,8 @@ FILE_LOADERS = (
         directory=lambda config: config.text(
             "output_path", "destination_path", "output_path_prefix"
         ),
-        template=lambda config: _template(
-            config.text("file_naming_scheme", default=f"{STREAM}.csv")
-        ),
+        template=_csv,
+        replaces=lambda config: TIME not in _csv(config),
         layout=layouts.sdk(),
     ),
     FileLoader(

@@ -67,6 +67,8 @@ class Extractor(Rule):
 class Loader(Rule):
     layout: Layout | None
     """None where the columns are not known."""
+    replaces: Callable[[Config], bool] | None = None
+    """Whether each run makes its table or file anew, so that no old column stays."""
 
     @property
     def allowed(self) -> list[str]:

@@ -77,6 +77,14 @@ def stream_target(
     return StreamTarget(tables, settings, tuple(dict.fromkeys(gaps)))
 
 
+def replaces_tables(loader: Connector, *, like: str | None = None) -> bool:
+    """Whether the loader is known to make its tables or files anew in each run."""
+    rule = rule_for(LOADER_RULES, loader, like)
+    with suppress(UnresolvedError):
+        return bool(rule and rule.replaces and rule.replaces(Config(loader, rule.allowed)))
+    return False
+
+
 def _lay_out(
     rule: TableLoader | FileLoader,
     config: Config,

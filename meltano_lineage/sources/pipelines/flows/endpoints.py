@@ -44,6 +44,7 @@ class Extraction:
             stream.logged_as,
             dataset,
             Endpoint(extractor.name, extractor.variant, source.settings),
+            located=located,
         )
         overridden = naming.connector_override(self._settings, extractor).namespace
         flow.gaps += () if stated or overridden else source.gaps
@@ -132,6 +133,7 @@ class Loading:
             output = Output(
                 dataset, table.dataset, Endpoint(loader.name, loader.variant, found.settings)
             )
+            output.stream = stream.name
             output.load = self._load_index.get(table.load) if table.load else None
             if position == 0:
                 output.counted_as = stream.name

@@ -34,6 +34,8 @@ class Output:
     """The index of the run's logged load that counts these rows and no others."""
     counted_by: CountedBy = None
     """Who counted these rows on their way to the loader."""
+    stream: str = ""
+    """As the loader received it."""
 
 
 @dataclass(eq=False)
@@ -54,6 +56,8 @@ class Flow:
     learned: list[str] = field(default_factory=list)
     """Where all this is known from."""
     gaps: list[Gap] = field(default_factory=list)
+    located: DatasetName | None = None
+    """The source's name before the user's overrides."""
 
 
 @dataclass(eq=False)
