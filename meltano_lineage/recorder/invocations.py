@@ -44,10 +44,10 @@ def watch() -> None:
 
 
 def _starting(frame: FrameType | None, run_id: str | None) -> None:
-    frames = {}
+    frames: dict[str, FrameType] = {}
     while frame:
         if frame.f_globals.get("__name__") == LOGGER:
-            frames[frame.f_code.co_name] = frame
+            frames.setdefault(frame.f_code.co_name, frame)  # Discovery runs inside a tap's start.
         frame = frame.f_back
     if "dump" in frames:  # `--dump` prepares a plugin, and does not start it.
         return

@@ -62,7 +62,7 @@ def _record(invocation: Invocation, role: Role) -> PluginRecord:
         _position,
         plugin.name,
         root.name,
-        variant=None if plugin.variant == "original" else plugin.variant,
+        variant=None if plugin.variant in ("original", "default") else plugin.variant,
         installed=list(installed_by(plugin.pip_url or "")),
         executable=Path(invocation.arguments[0]).name,
         directory=str(Path.cwd()),

@@ -35,6 +35,11 @@ def recorder_folder():
     return folder
 
 
+def meltano_of(version):
+    """The program of an earlier Meltano, or with None the one in this virtualenv."""
+    return (tool(f"meltano-{version}", f"meltano=={version}") if version else BIN) / "meltano"
+
+
 def connector(name, *requirements, **definition):
     """A plugin block for a real connector, which Meltano runs without installing it.
 
