@@ -1,7 +1,7 @@
 import argparse
 from importlib import import_module
 
-BENCHMARKS = ("commands", "logs", "publishing", "mappers", "graph", "report", "dbt")
+BENCHMARKS = ("commands", "logs", "recorder", "publishing", "mappers", "graph", "report", "dbt")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("name", nargs="?", choices=BENCHMARKS, help="by default, all")

@@ -12,6 +12,10 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+from meltano_lineage.recorder.lines import as_json
+from meltano_lineage.recorder.records import EVENT, PluginRecord, Role
+from meltano_lineage.singer.catalogs import streams_of
+
 Json = dict[str, Any]
 Tables = Mapping[str, Sequence[str]]
 
@@ -59,13 +63,14 @@ class SyntheticProject:
 
         Each stream also logs `batches` metrics as text, and `records` records as at DEBUG.
         """
-        catalog = {"streams": [_catalog_entry(*table) for table in source.items()]}
+        catalog = {"streams": [catalog_entry(*table) for table in source.items()]}
         self._write(f".meltano/run/{TAP}/tap.properties.json", catalog)
         started = FIRST_RUN + timedelta(hours=self.runs)
         run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, str(self.runs)))
         self.runs += 1
         with self.log.open("a", encoding="utf-8") as log:
-            for position, line in enumerate(_lines(run_id, source, succeeds, batches, records)):
+            lines = _lines(run_id, source, _records(catalog), succeeds, batches, records)
+            for position, line in enumerate(lines):
                 moment = started + timedelta(milliseconds=position)
                 stamp = f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}"
                 print(json.dumps({"level": "info", **line, "timestamp": stamp}), file=log)
@@ -99,7 +104,24 @@ def _config() -> Json:
     }
 
 
-def _catalog_entry(table: str, columns: Sequence[str]) -> Json:
+def _records(catalog: Json) -> list[Json]:
+    """What the recorder logs of the two plugins."""
+    plugins = _config()["plugins"]
+    roles: list[tuple[Role, Json]] = [
+        ("extractor", plugins["extractors"][0]),
+        ("loader", plugins["loaders"][0]),
+    ]
+    records = [
+        PluginRecord(
+            1, role, position, each["name"], each["name"], each["variant"], settings=each["config"]
+        )
+        for position, (role, each) in enumerate(roles)
+    ]
+    records[0].catalog = list(streams_of(catalog).values())
+    return [as_json(record) for record in records]
+
+
+def catalog_entry(table: str, columns: Sequence[str]) -> Json:
     types = {name: {"type": [_TYPES[n % len(_TYPES)], "null"]} for n, name in enumerate(columns)}
     selected = {"inclusion": "available", "selected": True}
     return {
@@ -115,7 +137,7 @@ def _catalog_entry(table: str, columns: Sequence[str]) -> Json:
 
 
 def _lines(
-    run_id: str, source: Tables, succeeds: bool, batches: int, records: int
+    run_id: str, source: Tables, plugins: list[Json], succeeds: bool, batches: int, records: int
 ) -> Iterator[Json]:
     def said(plugin: str, event: str, **more: Any) -> Json:
         return {
@@ -141,6 +163,15 @@ def _lines(
     streams = [f"public-{table}" for table in source]
     yield {"event": "Environment 'dev' is active"}
     yield {"event": f"Running job with name '{JOB}' and run ID '{run_id}'", "run_id": run_id}
+    for each in plugins:
+        ids = {"run_id": run_id, "job_name": JOB, "environment": "dev", "command": "run"}
+        yield {
+            "event": EVENT,
+            **ids,
+            "name": each["name"],
+            "role": each["role"],
+            "record": each,
+        }
     yield said(TAP, f"{TAP} v0.10.0, Meltano SDK v0.54.9")
     for stream in streams:
         yield said(TAP, f"Beginning sync of '{stream}' in full_table mode")

@@ -13,7 +13,7 @@ LOGGER = "meltano.core.plugin_invoker"
 
 def write(event: str, **members: Any) -> None:
     logger = logging.getLogger(LOGGER)
-    line = {"event": event, "level": "info", **_plain(members)}
+    line = {"event": event, "level": "info", **as_json(members)}
     line["timestamp"] = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%S.%fZ}"
     # By these two attributes, structlog's formatter knows that the message is its dictionary.
     record = logging.makeLogRecord(
@@ -35,18 +35,18 @@ def json_files() -> Iterator[logging.Handler]:
         logger = logger.parent if logger.propagate else None
 
 
-def _plain(value: Any) -> Any:
-    """As JSON, without the fields of dataclasses that have their default."""
+def as_json(value: Any) -> Any:
+    """Without the fields of dataclasses that have their default."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return {key: _plain(child) for key, child in value.items()}
+        return {key: as_json(child) for key, child in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(child) for child in value]
+        return [as_json(child) for child in value]
     if not is_dataclass(value):
         return value
     return {
-        field.name: _plain(child)
+        field.name: as_json(child)
         for field in fields(value)
         if (child := getattr(value, field.name))
         != (field.default_factory() if callable(field.default_factory) else field.default)

@@ -28,7 +28,11 @@ ROOTS = {
 def described_fields():
     """One line for each field: its path, its type and its default."""
     for name, root in ROOTS.items():
-        yield from _describe(name, inspect.type_info(root))
+        yield from described(name, root)
+
+
+def described(name, root):
+    return _describe(name, inspect.type_info(root))
 
 
 def described_tables(database):

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from typing import cast
+
+from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Dataset, Gap
 from meltano_lineage.core.warehouse import Warehouse
@@ -12,6 +15,7 @@ from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.pipelines.capture import SetupCapture
 from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_events
 from meltano_lineage.sources.pipelines.flows.model import Flow
+from meltano_lineage.sources.pipelines.flows.proven import UNRECORDED_FIX
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.sources.pipelines.flows.tracing import Tracer
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, StreamRow, Summary
@@ -65,7 +69,17 @@ class PipelineSource:
         )
 
     def check(self, selection: Selection) -> Iterator[Finding]:
-        yield from ()
+        for stored in self._context.runs.latest(replace(selection, kind="pipeline")):
+            yield from self._unrecorded(cast("PipelineEvidence", stored))
+
+    def _unrecorded(self, stored: PipelineEvidence) -> Iterator[Finding]:
+        if stored.setup.basis == "files":
+            reason = (
+                f"The latest run of {stored.job} has no record, so a one-off variable or a silent "
+                "mapper would not show."
+            )
+            vouched = self._context.settings_of(stored.run.environment).assume_unchanged
+            yield Finding(Gap(reason, UNRECORDED_FIX), is_problem=not vouched)
 
 
 def _rows(run: PipelineRun, flow: Flow) -> Iterator[StreamRow]:

@@ -46,8 +46,8 @@ class UnrecordedRuns:
         if key not in self._read:
             self._read[key] = self._from_files(run, running)
         setup, catalog_written = self._read.pop(key) if own_catalog else self._read[key]
-        if setup.basis is None:
-            return key, replace(setup)
+        if setup.basis is None or not (run.first_output or run.result == "COMPLETE"):
+            return key, replace(setup, basis=None, changed=None)  # Or it has no streams to name.
         file = changed_since(project, run.started)
         changed = os.path.relpath(file, project.root) if file else setup.changed
         is_later = catalog_written > (run.first_output or run.ended or run.started).timestamp()
