@@ -24,7 +24,7 @@ handlers:
     formatter: json
     filename: logs/meltano.jsonl
     delay: true
-    .: {max_file_mb: 50, max_total_mb: 250, handleError: ext://builtins.id}
+    .: {max_file_mb: 50, max_total_mb: 250}
     encoding: utf-8
 
 loggers:
@@ -38,6 +38,11 @@ root:
 
 # These load lineage's recorder into Meltano. Where it is missing, they do nothing.
 filters:
+  lineage_quiet:
+    (): importlib.import_module
+    name: logging
+    .:
+      raiseExceptions: false
   lineage:
     (): site.addsitedir
     sitedir: .meltano/utilities/lineage/venv/share/meltano-lineage

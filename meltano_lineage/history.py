@@ -119,7 +119,8 @@ class History:
 
     def findings(self, selection: Selection) -> list[Finding]:
         """What the sources may have missed."""
-        return [found for source in self._sources.values() for found in source.check(selection)]
+        missed = (found for source in self._sources.values() for found in source.check(selection))
+        return [*self._log.check(self.project), *missed]
 
     def count_by_environment(self, selection: Selection) -> dict[str | None, int]:
         return self._runs.count_by_environment(selection)

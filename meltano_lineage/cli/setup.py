@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @scoped("project_dir")
 def initialize(scope: Scope) -> None:
-    """Add a JSON log file to the project's logging. Safe to repeat."""
+    """Add a JSON log file and the recorder to the project's logging. Safe to repeat."""
     from meltano_lineage.project.initialize import initialize
 
     changes = initialize(scope.project())

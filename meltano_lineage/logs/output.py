@@ -1,7 +1,8 @@
 """What a plugin's own output says about its block.
 
 To read a new kind of line, test for it in `_read_text` of the roles that write it. Start with
-a substring test: it runs on most lines of the log.
+a substring test: it runs on most lines of the log. Add it to `recorder/log_filter.py` too, or
+a run at DEBUG will not have it.
 """
 
 from __future__ import annotations

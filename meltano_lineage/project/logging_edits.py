@@ -49,7 +49,7 @@ handlers:
     formatter: lineage
     filename: {folder}/meltano.jsonl
     delay: true
-    .: {attributes}
+    .: {limits}
     encoding: utf-8
 
 root:
@@ -63,8 +63,12 @@ loggers:
 _RECORDER_COMMENT = (
     "These load lineage's recorder into Meltano. Where it is missing, they do nothing."
 )
-# `id` does nothing. Without the recorder, a missing folder would fill the console with tracebacks.
-_ATTRIBUTES = {**log_file.DEFAULT_LIMITS, "handleError": "ext://builtins.id"}
+# Without the recorder, each line that cannot be written would put a traceback on the console.
+_NO_TRACEBACKS = {
+    "()": "importlib.import_module",
+    "name": "logging",
+    ".": {"raiseExceptions": False},
+}
 # What 0.1.0 wrote.
 _OLD_HANDLER = "logging.handlers.WatchedFileHandler"
 _OLD_COMMENTS = (
@@ -81,7 +85,7 @@ def new_config(project: Project, path: Path) -> str:
         level=level,
         stand_in=log_file.STAND_IN,
         folder=LOG_FOLDER,
-        attributes=str(_ATTRIBUTES).replace("'", ""),
+        limits=str(log_file.DEFAULT_LIMITS).replace("'", ""),
     )
     routing = msgspec.convert(YAML(typ="safe").load(text), Routing)
     return edit_config(project, path, text, routing)[0]
@@ -159,7 +163,7 @@ def _make_stand_in(handler: Any, routing: Routing) -> None:
     # Comments that follow the handler hang on its last key, so that one stays last.
     handler.pop("delay", None)
     handler.insert(len(handler) - 1, "delay", True)
-    handler.insert(len(handler) - 1, ".", _one_line(handler, _ATTRIBUTES))
+    handler.insert(len(handler) - 1, ".", _one_line(handler, log_file.DEFAULT_LIMITS))
 
 
 def _load_recorder(document: Any, routing: Routing, folders: list[str]) -> Iterator[str]:
@@ -170,6 +174,8 @@ def _load_recorder(document: Any, routing: Routing, folders: list[str]) -> Itera
     if "filters" not in document:
         document.yaml_set_comment_before_after_key("filters", before=f"\n{_RECORDER_COMMENT}")
     filters = _block(document, "filters")
+    if log_file.NO_TRACEBACKS not in filters and log_file.stand_ins(document):
+        filters.insert(0, log_file.NO_TRACEBACKS, _NO_TRACEBACKS)
     for folder in missing:
         for name, entry in filters_for(folder, _unused("lineage", "", {*filters})).items():
             filters[name] = entry

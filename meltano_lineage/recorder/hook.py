@@ -9,7 +9,6 @@ from __future__ import annotations
 import inspect
 import logging.config
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -20,7 +19,9 @@ from meltano_lineage.recorder import console, log_file
 def load() -> None:
     """Take three steps, each of which happens whole or not at all. Safe to repeat."""
     with suppress(Exception):
-        import_module("meltano_lineage.recorder.invocations").watch()
+        from meltano_lineage.recorder import invocations
+
+        invocations.watch()
     configurator = _caller(logging.config.__name__, "configure").f_locals["self"]
     setup = _caller("meltano.core.logging.utils", "setup_logging")
     with suppress(Exception):

@@ -21,6 +21,8 @@ from meltano_lineage.recorder.log_filter import LogFilter
 STAND_IN = "logging.handlers.RotatingFileHandler"
 """What the config names, and Meltano uses without the recorder. Unlike Python's other file
 handlers it does not raise where it cannot open its file. Given no size, it does not rotate."""
+NO_TRACEBACKS = "lineage_quiet"
+"""The filter that turns off `logging.raiseExceptions`, which only the stand-in needs."""
 DEFAULT_LIMITS = {"max_file_mb": 50, "max_total_mb": 250}
 _ROTATED = re.compile(r"\.\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_\d{6}_\d{10}")
 
@@ -34,19 +36,20 @@ def is_stand_in(name: str, kind: object, max_bytes: object) -> bool:
     return is_our_name(name) and kind == STAND_IN and not max_bytes
 
 
+def stand_ins(config: Any) -> dict[str, Any]:
+    handlers = (config.get("handlers") or {}).items()
+    return {n: h for n, h in handlers if is_stand_in(n, h.get("class"), h.get("maxBytes"))}
+
+
 def replace_handlers(config: Any, root: Path | None) -> None:
     """Put a `LogFileHandler` in the place of the stand-in, in a config that is being configured."""
-    handlers = config["handlers"]
-    for name, given in list(handlers.items()):
-        if is_stand_in(name, given.get("class"), given.get("maxBytes")):
-            limits = {key: _limit(given.get(".") or {}, key) for key in DEFAULT_LIMITS}
-            handler = (
-                LogFileHandler(root / given["filename"], **limits)
-                if root
-                else logging.NullHandler()
-            )
-            kept = {key: given[key] for key in ("formatter", "filters") if key in given}
-            handlers[name] = {"()": lambda made=handler: made, "level": logging.DEBUG, **kept}
+    for name, given in stand_ins(config).items():
+        limits = {key: _limit(given.get(".") or {}, key) for key in DEFAULT_LIMITS}
+        made = LogFileHandler(root / given["filename"], **limits) if root else logging.NullHandler()
+        kept = {key: given[key] for key in ("formatter", "filters") if key in given}
+        config["handlers"][name] = {"()": lambda made=made: made, "level": logging.DEBUG, **kept}
+    if NO_TRACEBACKS in config["filters"]:
+        logging.raiseExceptions = True
 
 
 def _limit(attributes: dict[str, Any], key: str) -> float:

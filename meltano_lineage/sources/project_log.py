@@ -14,7 +14,7 @@ from meltano_lineage.logs.reader import LogReader, ReaderState
 from meltano_lineage.project import Project
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.settings import Settings
-from meltano_lineage.sources.source import Refresh
+from meltano_lineage.sources.source import Finding, Refresh
 from meltano_lineage.store.evidence.runs import PipelineRun
 from meltano_lineage.store.runs import Executed, RunStore
 
@@ -40,6 +40,12 @@ class ProjectLog:
             return [name if "://" in name else str(project.root / name) for name in named], []
         logging = find_logs(project)
         return [str(path) for path in logging.files], logging.problems
+
+    def check(self, project: Project) -> Iterator[Finding]:
+        """Whether Meltano loads the recorder. Logs that are named may have another config."""
+        if not (self._named or self._settings.log_files):
+            for gap in find_logs(project).recorder:
+                yield Finding(gap, is_problem=not self._settings.assume_unchanged)
 
     def read(self, refresh: Refresh) -> Iterator[list[PipelineRun]]:
         """Batches of the runs that have ended, then those still running. `save` each batch."""

@@ -7,7 +7,11 @@ import pytest
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.initialize import initialize
 from meltano_lineage.project.logging_config import find_logs
+from meltano_lineage.project.recorder_folder import named_folders
 from meltano_lineage.project.routing import Routing
+from tests.support.environment import CHECKOUT
+from tests.support.meltano import INSTALLED_RECORDER
+from tests.support.recordings import Recording
 
 GOOD = """\
 # Ours.
@@ -40,6 +44,12 @@ FAULTS = {
     "disables existing": GOOD.replace("disable_existing_loggers: false\n", ""),
     "is missing": GOOD.replace("logs/a.log", "deep/er/a.log"),
 }
+UTILITY = """
+plugins:
+  utilities:
+  - {name: lineage, namespace: lineage, pip_url: ., executable: meltano-lineage}
+"""
+FIRST_RELEASE = (CHECKOUT / "tests" / "project" / "logging-0.1.0.yaml").read_text()
 
 
 def contents(root):
@@ -124,3 +134,88 @@ def test_git_gets_the_folder_and_not_the_logs(make_project, tmp_path, ignored):
         (tmp_path / "logs" / name).touch()
     assert git("ls-files", "--others", "--exclude-standard", "logs") == ["logs/.gitignore"]
     assert initialize(project) == []
+
+
+@pytest.mark.parametrize(
+    ("option", "reasons"), [("preset: google-cloud-logging", []), ("utc: false", ["local times"])]
+)
+def test_options_of_the_formatter(make_project, tmp_path, option, reasons):
+    config = GOOD.replace("_formatter\n", f"_formatter\n    {option}\n")
+    setup = find_logs(make_project(files={"logging.yaml": config, "logs/.keep": ""}))
+    assert setup.files == [tmp_path / "logs/a.log"]
+    assert all(reason in gap.reason for reason, gap in zip(reasons, setup.problems, strict=True))
+
+
+def test_the_recorder_is_added_and_the_users_text_stays(make_project, tmp_path):
+    project = make_project(UTILITY, {"logging.yaml": GOOD, "logs/.keep": ""})
+    [gap] = find_logs(project).recorder
+    assert "does not load the recorder" in gap.reason
+
+    assert "meltano install" in initialize(project)[-1]
+    assert (tmp_path / "logging.yaml").read_text().startswith(GOOD)
+    ours, demo = (Routing.read(root / "logging.yaml") for root in (tmp_path, CHECKOUT))
+    assert named_folders(ours) == named_folders(demo)
+    (tmp_path / INSTALLED_RECORDER).mkdir(parents=True)
+    (tmp_path / INSTALLED_RECORDER / "meltano-lineage.pth").touch()
+    assert (find_logs(project).recorder, initialize(project)) == ([], [])
+
+
+def test_another_system_folder_is_added_and_stays(make_project, tmp_path):
+    initialize(make_project(UTILITY))
+    moved = INSTALLED_RECORDER.replace(".meltano", "state")
+    files = {f"{moved}/meltano-lineage.pth": ""}
+    project = make_project(UTILITY, files, {"MELTANO_SYS_DIR_ROOT": str(tmp_path / "state")})
+    assert "initialize" in find_logs(project).recorder[0].fix
+
+    initialize(project)
+    initialize(make_project(UTILITY))
+    assert find_logs(project).recorder == []
+
+
+def test_a_config_in_a_subfolder_loads_nothing_from_above_the_project(make_project, tmp_path):
+    initialize(make_project(f"{UTILITY}cli: {{log_config: conf/log.yaml}}", {"conf/log.yaml": ""}))
+    assert named_folders(Routing.read(tmp_path / "conf/log.yaml")) == [INSTALLED_RECORDER]
+
+
+@pytest.mark.parametrize(
+    ("edit", "formatter"),
+    [
+        (("", ""), "meltano_default"),
+        (
+            ("level: INFO\n    formatter: console", "level: ERROR\n    formatter: console"),
+            "console",
+        ),
+        (("console_log_formatter", "console_log_formatter\n    colors: true"), "console"),
+    ],
+)
+def test_what_the_first_release_wrote_is_upgraded(make_project, tmp_path, edit, formatter):
+    project = make_project(UTILITY, {"logging.yaml": f"# Ours.\n{FIRST_RELEASE.replace(*edit)}"})
+    initialize(project)
+
+    routing, text = Routing.read(tmp_path / "logging.yaml"), (tmp_path / "logging.yaml").read_text()
+    assert (routing.handlers["lineage"].ours, routing.handlers["console"].formatter) == (
+        True,
+        formatter,
+    )
+    assert INSTALLED_RECORDER in named_folders(routing)
+    assert ("# Ours." in text, "logrotate" in text) == (True, False)
+    before = contents(tmp_path)
+    initialize(project)
+    assert contents(tmp_path) == before
+
+
+def test_at_debug_our_log_gets_nothing_without_the_recorder(make_project, tmp_path):
+    project = make_project(files={"logging.yaml": FAULTS["writes text"].replace("INFO", "DEBUG")})
+    initialize(project)
+    assert Routing.read(tmp_path / "logging.yaml").handlers["lineage"].level == "CRITICAL"
+    assert find_logs(project).problems == []
+
+
+def test_only_check_says_that_the_recorder_is_not_loaded(tmp_path):
+    shop, said = Recording.copy("v4-mapper", tmp_path), "does not load the recorder"
+    strict = {"env": {"LINEAGE_ASSUME_UNCHANGED": "false"}}
+
+    assert said in shop.cli("check", status=1, **strict).stdout.partition("Set-up")[2]
+    assert said in shop.cli("check").stdout.partition("Advice")[2]
+    assert said not in shop.cli("check", "--log-file", shop.log).stdout
+    assert said not in shop.cli(**strict).stderr

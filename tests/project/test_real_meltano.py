@@ -1,7 +1,6 @@
 """The resolver and `initialize`, against what real Meltano does."""
 
 import json
-import sys
 
 import pytest
 
@@ -9,7 +8,7 @@ from meltano_lineage.project import Project
 from meltano_lineage.project.catalogs import find_catalog
 from meltano_lineage.project.initialize import initialize
 from meltano_lineage.project.logging_config import find_logs
-from tests.support.meltano import MeltanoProject
+from tests.support.meltano import MeltanoProject, script
 
 pytestmark = pytest.mark.meltano
 
@@ -105,13 +104,6 @@ FILES = {
 def printed(meltano, plugin, environment):
     arguments = (f"--environment={environment}", "config", "print", plugin)
     return json.loads(meltano.meltano(*arguments, env=SHELL).stdout)
-
-
-def script(root, name, body):
-    path = root / name
-    path.write_text(f"#!{sys.executable}\nimport json, os, sys\n{body}\n")
-    path.chmod(0o755)
-    return {"name": name, "namespace": name.replace("-", "_"), "executable": str(path)}
 
 
 def test_settings_are_those_that_meltano_prints(make_project):

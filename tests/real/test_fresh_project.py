@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from meltano_lineage import __version__
 from tests.support.environment import CHECKOUT, run
 from tests.support.meltano import (
     UTILITY_DEFINITION,
@@ -78,8 +79,9 @@ def test_the_wheel_holds_both_packages_whole_and_nothing_else(wheel):
         for path in package.rglob("*")
         if path.is_file() and "__pycache__" not in path.parts
     }
+    beside = (f"meltano_lineage-{__version__}.dist-info/", f"meltano_lineage-{__version__}.data/")
     with zipfile.ZipFile(wheel) as archive:
-        assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
+        assert {name for name in archive.namelist() if not name.startswith(beside)} == sources
 
 
 def test_a_pipe_gets_the_events(project):

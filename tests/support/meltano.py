@@ -53,6 +53,14 @@ def connector(name, *requirements, **definition):
     }
 
 
+def script(root, name, body):
+    """A plugin block for a few lines of Python."""
+    path = root / name
+    path.write_text(f"#!{sys.executable}\nimport json, os, sys\n{body}\n")
+    path.chmod(0o755)
+    return {"name": name, "namespace": name.replace("-", "_"), "executable": str(path)}
+
+
 def lineage_utility(**definition):
     """The published plugin block, running the code under test."""
     block = read_yaml(UTILITY_DEFINITION)
