@@ -25,7 +25,7 @@ from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry
 from meltano_lineage.recorder.records import EVENT as RECORD_EVENT
 
-_HANDLERS = run_command.HANDLERS | el_command.HANDLERS
+_HANDLERS = run_command.HANDLERS | el_command.HANDLERS | command_blocks.HANDLERS
 _PREFIX = re.compile("|".join(map(re.escape, _HANDLERS)))
 _UUID = re.compile(r"[0-9a-fA-F-]{32,36}")
 _EL_ROLES: dict[str | None, Role] = {"extractor": "extractor", "loader": "loader"}

@@ -1,4 +1,4 @@
-"""A command block of `meltano run`, and what dbt's own lines say about it."""
+"""A command that Meltano started, and what the recorder and dbt's own lines say about it."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct, field
 
 from meltano_lineage.logs.lines import UNDECODABLE, Line, utc
+from meltano_lineage.recorder.dbt_records import DbtRecord
 from meltano_lineage.store.evidence.runs import LogPosition, Result
 
 Kind = Literal["model", "seed", "snapshot", "test"]
@@ -75,6 +76,9 @@ class CommandRun(Struct, omit_defaults=True, kw_only=True):
     invocations: int = 0
     nodes: dict[str, LoggedNode] = field(default_factory=dict)
     """By the number of the invocation and of the node in it."""
+    record: DbtRecord | None = None
+    is_copied: bool = False
+    """The recorder has copied its artifacts."""
 
 
 class _Info(Struct):

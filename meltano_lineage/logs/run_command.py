@@ -170,8 +170,7 @@ def _run_ended(tracker: BlockTracker, entry: LogEntry) -> None:
     """A block that is still open was cut off: by a signal, a timeout or an error in Meltano."""
     if not (run_id := entry.line.run_id):
         return
-    if len(commands := command_blocks.commands_of(tracker, run_id)) == 1:
-        command_blocks.close(tracker, commands[0], "ABORT")
+    command_blocks.cut_off(tracker, entry)
     blocks = tracker.blocks_of(run_id)
     invocation = tracker.state.invocations.get(run_id)
     if not blocks and invocation and (first := invocation.next_block):

@@ -44,6 +44,9 @@ def watch() -> None:
 
 
 def _starting(frame: FrameType | None, run_id: str | None) -> None:
+    from meltano_lineage.recorder import dbt
+
+    dbt.ended()
     frames: dict[str, FrameType] = {}
     while frame:
         if frame.f_globals.get("__name__") == LOGGER:
@@ -57,3 +60,5 @@ def _starting(frame: FrameType | None, run_id: str | None) -> None:
         from meltano_lineage.recorder import pipelines
 
         pipelines.starting(invocation)
+    else:
+        dbt.starting(invocation)

@@ -64,12 +64,12 @@ class ProjectLog:
         refresh.reading.problems += problems or _problems(reader.tally)
         refresh.reading.skipped_lines = reader.tally.skipped
 
-    def save(self, batch: Sequence[Executed]) -> None:
+    def save(self, batch: Sequence[Executed], *, position: bool = True) -> None:
         """Store runs together with the position in the log, so that none is lost or read twice."""
         database = self._runs.database
         with database.transaction():
             self._runs.save(batch, one_off=self.one_off_runs is not None)
-            if self.one_off_runs is None:
+            if position and self.one_off_runs is None:
                 database.save_document(_READER_STATE, self.state)
         if self.one_off_runs is not None:
             self._one_off_state = msgspec.json.encode(self.state)

@@ -75,11 +75,11 @@ class Database:
             directory.mkdir(parents=True, exist_ok=True)
         with self._explained():
             files = [directory, *directory.glob("*.db"), *directory.glob("*.lock")]
-            self._is_kept = all(os.access(file, os.W_OK) for file in files)
-            name = self.path if self._is_kept else ""
+            self.is_kept = all(os.access(file, os.W_OK) for file in files)
+            name = self.path if self.is_kept else ""
             self._connection = sqlite3.connect(name, timeout=60, isolation_level=None)
         try:
-            if not self._is_kept:
+            if not self.is_kept:
                 self._copy_stored()
             self._prepare()
         except BaseException:
@@ -91,7 +91,7 @@ class Database:
 
     def require_kept(self) -> None:
         """Without a record of deliveries, each call would send every event again."""
-        if not self._is_kept:
+        if not self.is_kept:
             raise SetupError(
                 f"Cannot publish: deliveries are recorded in {self.path}, which is not writable.",
                 "Make its folder writable, or point MELTANO_SYS_DIR_ROOT at one that is.",
@@ -148,7 +148,7 @@ class Database:
     @contextmanager
     def lock(self, name: str, patience: float = _LOCK_PATIENCE_SECONDS) -> Iterator[None]:
         """Keep other processes out. SQLite's file lock is portable and dies with its holder."""
-        if not self._is_kept:
+        if not self.is_kept:
             yield
             return
         with self._explained():

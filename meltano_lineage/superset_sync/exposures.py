@@ -25,7 +25,7 @@ from meltano_lineage.core.text import has_jinja
 from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.graph import Graph
 from meltano_lineage.project.documents import convert, read_text, read_yaml
-from meltano_lineage.sources.dbt.projects import PROJECT_FILE, DbtProject
+from meltano_lineage.recorder.dbt_projects import PROJECT_FILE, DbtProject
 from meltano_lineage.sources.superset.reading import Dashboard
 from meltano_lineage.superset_sync.models import Models
 

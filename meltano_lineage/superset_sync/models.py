@@ -10,10 +10,11 @@ from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
 from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.graph import Graph, Node
 from meltano_lineage.history import History
+from meltano_lineage.recorder.dbt_projects import DbtProject
 from meltano_lineage.settings.naming import name_table
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, read_artifact
 from meltano_lineage.sources.dbt.locations import locate
-from meltano_lineage.sources.dbt.projects import DbtProject, find_projects
+from meltano_lineage.sources.dbt.projects import find_projects
 from meltano_lineage.sources.dbt.tables import Tables
 
 _Entry = TypeVar("_Entry")

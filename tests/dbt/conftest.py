@@ -1,14 +1,23 @@
 """A stand-in for dbt under Meltano: it leaves the log lines and artifacts that dbt 1.11 does."""
 
 import json
+import os
+import sys
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from datetime import datetime, timedelta, timezone
+from types import SimpleNamespace
+from unittest.mock import patch
 
+import click
 import pytest
 
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.project import Project
-from meltano_lineage.sources.dbt.capture import capture
+from meltano_lineage.recorder import dbt as recorder
+from meltano_lineage.recorder.invocations import Invocation
+from meltano_lineage.sources.dbt.capture import CommandCapture
 from meltano_lineage.sql import Analyser
 from tests.support.logs import read
 
@@ -98,6 +107,45 @@ class Dbt:
         ending = {"block_type": "InvokerCommand", "success": success, "run_id": self.run_id}
         self.log("Block run completed", **ending)
 
+    @contextmanager
+    def recorded(self, *arguments, under="invoke", **variables):
+        """A Meltano process, in which the real recorder sees dbt start."""
+        self.launch(logs_run_id=under == "run")
+        project = SimpleNamespace(
+            root=self.root,
+            sys_dir_root=self.root / ".meltano",
+            environment=SimpleNamespace(name="dev"),
+        )
+        invoker = SimpleNamespace(
+            project=project,
+            plugin=SimpleNamespace(name="dbt"),
+            Popen_options=lambda: {"cwd": self.root},
+        )
+        invocation = Invocation(invoker, ["bin/dbt_invoker", *arguments], variables, self.run_id)
+
+        def write(event, record, **keys):
+            self.log(event, record=asdict(record), **keys)
+
+        with (
+            patch.object(recorder.lines, "write", write),
+            patch.object(recorder, "_running", []) as running,
+            suppress(SystemExit, KeyboardInterrupt),
+            click.Context(click.Command(under)),
+        ):
+            recorder.starting(invocation)
+            yield running
+
+    def invoke(self, *arguments, statuses=None, **variables):
+        """As under Meltano 3, which logs none of dbt's lines."""
+        with self.recorded(*arguments, **variables):
+            self.work(arguments[0], statuses)
+            sys.exit(int("error" in (statuses or {}).values()))
+
+    def work(self, verb, statuses=None):
+        self.now += timedelta(seconds=1)
+        with patch.object(self, "say"):
+            self._work(verb, statuses or dict.fromkeys(self.nodes, "success"))
+
     def _work(self, verb, statuses):
         compiled = {i: self.sql[i] for i in statuses if statuses[i] != "skipped" and self.sql[i]}
         for number, (i, status) in enumerate(statuses.items() if verb != "docs" else (), 1):
@@ -118,6 +166,7 @@ class Dbt:
             if not i.startswith("snapshot"):
                 self.write(self.target / "compiled/shop" / self.nodes[i]["original_file_path"], sql)
         metadata = {"generated_at": str(self.now), "adapter_type": self.adapter}
+        metadata["invocation_id"] = f"of {self.now}"
         nodes = {i: node | {"compiled_code": compiled.get(i)} for i, node in self.nodes.items()}
         results = [
             {"unique_id": i, "status": status, "adapter_response": {"rows_affected": 7}}
@@ -129,10 +178,13 @@ class Dbt:
             "run_results.json": {"results": results, "args": arguments},
         }.items():
             self.write(self.target / name, {"metadata": metadata, **content})
+            os.utime(self.target / name, (self.now.timestamp(),) * 2)
 
     def capture(self, **variables):
         commands = read(self.root / "log.jsonl")[1].state.commands
-        return capture(Project(self.root, variables), commands, Analyser(self.warehouse))
+        project = Project(self.root, {"LINEAGE_ASSUME_UNCHANGED": "true", **variables})
+        capture, analyser = CommandCapture(project, commands, {}), Analyser(self.warehouse)
+        return [capture.evidence(command, analyser) for command in commands]
 
 
 @pytest.fixture

@@ -31,7 +31,8 @@ def shop(dbt):
 
 def configure(shop, **settings):
     moved = {"target-postgres": {"namespace": "postgres://localhost:5432"}}
-    shop.configure(log_files=["logs/meltano.jsonl", "log.jsonl"], connectors=moved, **settings)
+    logs = ["logs/meltano.jsonl", "log.jsonl"]
+    shop.configure(log_files=logs, assume_unchanged=True, connectors=moved, **settings)
     shop.edit(lambda config: config["plugins"]["utilities"].append(PLUGIN))
 
 

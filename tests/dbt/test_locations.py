@@ -120,4 +120,4 @@ def test_an_old_transformer_has_its_target_path_in_dbt_project_yml(dbt):
     [found] = find_projects(Project(dbt.root, {}), None)
 
     assert found.target_path == dbt.root / "built"
-    assert locate(found, "postgres", "prod").namespace == "postgres://db:1"
+    assert locate(found, "postgres", lambda: found.output("prod")).namespace == "postgres://db:1"

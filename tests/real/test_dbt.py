@@ -101,10 +101,7 @@ def assertions(events):
     }
 
 
-@pytest.mark.postgres
-@pytest.mark.marquez
-def test_marquez_follows_a_mart_column_to_the_source_database(tmp_path, postgres, marquez):
-    shop, warehouse = postgres.create_database(), postgres.create_database()
+def on_postgres(root, shop, warehouse, **settings):
     shop.execute(SHOP)
     programs = tool("dbt", *DBT)
     tap = connector(
@@ -137,16 +134,60 @@ def test_marquez_follows_a_mart_column_to_the_source_database(tmp_path, postgres
         "config": vars(warehouse),
         "env": {"DBT_EXT_TYPE": "postgres", "DBT_EXT_SKIP_PRE_INVOKE": "true"},
     }
-    utilities = [dbt, lineage_utility(config={"url": marquez.url})]
+    utilities = [dbt, lineage_utility(config=settings)]
     project = MeltanoProject.create(
-        tmp_path, plugins={"extractors": [tap], "loaders": [loader], "utilities": utilities}
+        root, plugins={"extractors": [tap], "loaders": [loader], "utilities": utilities}
     )
     write(project.root / "transform", ON_POSTGRES)
+    return project, {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+
+
+@pytest.mark.postgres
+def test_each_command_gives_what_it_built_however_late_lineage_is_called(tmp_path, postgres):
+    shop, warehouse = postgres.create_database(), postgres.create_database()
+    project, path = on_postgres(tmp_path, shop, warehouse)
+    transform, held = project.root / "transform", []
+
+    def build(*arguments, host=warehouse.host, tables=("stg_orders", "customer_spend")):
+        project.meltano(*arguments, env=path | {"DBT_POSTGRES_HOST": host})
+        columns, schema = warehouse.columns(), f"{warehouse.database}.analytics"
+        server = f"postgres://{host}:{warehouse.port}"
+        held.extend((server, f"{schema}.{t}", set(columns[f"{schema}.{t}"])) for t in tables)
+
+    project.meltano("run", "tap-postgres", "target-postgres")
+    build("invoke", "dbt:run", "--vars", "{salt: ROWDATA}")
+    shop.execute("ALTER TABLE orders ADD note text")
+    write(transform, {"models/spend.sql": ON_POSTGRES["models/spend.sql"].replace("spent", "paid")})
+    build("run", "--refresh-catalog", "tap-postgres", "target-postgres", "dbt:run")
+    build("invoke", "dbt:run", "-s", "spend", host="localhost", tables=["customer_spend"])
+    write(transform, {"models/spend.sql": "select * from {{ ref('nothing') }}"})
+    assert project.meltano("invoke", "dbt:run", env=path, check=False).returncode
+    write(transform, {"profiles/profiles.yml": "meltano: {outputs: {dev: {host: elsewhere}}}"})
+
+    events = project.events()
+
+    built = [o for e in completed(events) for o in e["outputs"] if ".analytics." in o["name"]]
+    assert [(o["namespace"], o["name"], field_names(o)) for o in built] == held
+    assert held[2][2] - held[0][2] == {"note"}
+    commands = [e["eventType"] for e in events if "meltano_command" in e["run"]["facets"]]
+    assert commands[1::2] == ["COMPLETE", "COMPLETE", "COMPLETE", "FAIL"]
+    log = (project.root / "logs" / "meltano.jsonl").read_text()
+    records = "".join(line for line in log.splitlines() if "Lineage record" in line)
+    assert "ROWDATA" not in records
+    assert warehouse.password not in records
+    assert list(project.root.glob(".meltano/run/lineage-dbt/*")) == []
+
+
+@pytest.mark.postgres
+@pytest.mark.marquez
+def test_marquez_follows_a_mart_column_to_the_source_database(tmp_path, postgres, marquez):
+    shop, warehouse = postgres.create_database(), postgres.create_database()
+    project, variables = on_postgres(tmp_path, shop, warehouse, url=marquez.url)
     marquez.clear()
 
     project.meltano(
         *("run", "tap-postgres", "target-postgres", "dbt:run", "dbt:test", "lineage:publish"),
-        env={"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
+        env=variables,
     )
 
     server = f"postgres://{shop.host}:{shop.port}"

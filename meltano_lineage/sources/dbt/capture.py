@@ -1,24 +1,31 @@
-"""Joins dbt's command blocks from the log with the artifacts that they left."""
+"""Joins dbt's commands from the log with the artifacts that they left."""
 
 from __future__ import annotations
 
 import os
 from collections import defaultdict
-from functools import cache
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from meltano_lineage.core.datasets import Dataset, Gap
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
+from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.project import Project
-from meltano_lineage.settings import Settings, SettingsByEnvironment
-from meltano_lineage.sources.dbt.artifacts import Manifest
+from meltano_lineage.project.unchanged import changed_since
+from meltano_lineage.recorder.dbt_projects import PROJECT_FILE, DbtProject
+from meltano_lineage.recorder.dbt_records import WORKING_VERBS, ProfileOutput
+from meltano_lineage.settings import SettingsByEnvironment
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.assertions import assertions_of
-from meltano_lineage.sources.dbt.locations import locate
+from meltano_lineage.sources.dbt.copies import Copies
+from meltano_lineage.sources.dbt.locations import Location, locate
 from meltano_lineage.sources.dbt.nodes import Describer
-from meltano_lineage.sources.dbt.outcomes import WORKING_VERBS, NodeOutcome, verb_of
-from meltano_lineage.sources.dbt.projects import DbtProject, project_of
+from meltano_lineage.sources.dbt.outcomes import NodeOutcome, verb_of
+from meltano_lineage.sources.dbt.projects import project_of, recorded_project
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.target import Target
 from meltano_lineage.sql import Analyser
@@ -26,50 +33,126 @@ from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup, No
 from meltano_lineage.store.evidence.runs import Result, from_root
 
 _RESULTS: dict[str, Result] = {"success": "COMPLETE", "started": "ABORT"}
+_ADD_RECORDER = "Add the recorder with `meltano invoke lineage:initialize`"
 
 
-def capture(project: Project, commands: list[CommandRun], analyser: Analyser) -> list[DbtEvidence]:
-    """One piece of evidence for each of the newly read blocks, which come oldest first.
+class CommandCapture:
+    """`commands` are all the newly read ones. Ask for the evidence of each, oldest first.
 
-    The columns of each model that was built are added to `analyser.warehouse`.
+    `stored` has the ids of the runs in the store, by dbt's invocation ids.
     """
 
-    @cache
-    def dbt_project(name: str, environment: str | None) -> DbtProject:
-        plugin = project.plugin(name, environment)
-        if plugin is None or environment not in (None, *project.environments):
-            raise SetupError(
-                f"{name}, or the environment that it ran in, is no longer in the project.",
-                "Nothing: its commands are kept without their models.",
+    def __init__(
+        self, project: Project, commands: Sequence[CommandRun], stored: Mapping[str, str]
+    ) -> None:
+        self._project, self._settings_of = project, SettingsByEnvironment(project)
+        self.copies = Copies(project.system_directory, stored)
+        self._configured = cache(partial(_configured_project, project))
+        self._writers: dict[Path, list[CommandRun]] = defaultdict(list)
+        self._target = cache(lambda path: Target(path, self._writers[path], stored))
+        self._rebuilt: set[DatasetName] = set()
+        """Tables that were built again, to columns that are not known."""
+        for command in commands:
+            with suppress(SetupError):
+                self._writers[self._dbt_project(command).target_path].append(command)
+
+    def evidence(self, command: CommandRun, analyser: Analyser) -> DbtEvidence:
+        """The columns of each model that was built are added to `analyser.warehouse`."""
+        evidence = _without_nodes(command, self._project.root)
+        try:
+            dbt = self._dbt_project(command)
+            copy = self.copies.target_of(command, self._writers[dbt.target_path])
+            self._add_nodes(evidence, command, dbt, copy or self._target(dbt.target_path), analyser)
+        except SetupError as error:
+            evidence.run.gaps.append(Gap.of(error))
+        return evidence
+
+    def _dbt_project(self, command: CommandRun) -> DbtProject:
+        if command.record:
+            return recorded_project(self._project.root, command.record)
+        return self._configured(command.plugin, command.environment)
+
+    def _add_nodes(
+        self,
+        evidence: DbtEvidence,
+        command: CommandRun,
+        dbt: DbtProject,
+        target: Target,
+        analyser: Analyser,
+    ) -> None:
+        run, manifest, results = evidence.run, target.manifest, target.results_of(command)
+        run.verb = verb_of(command, results)
+        run.invocation_id = results.metadata.invocation_id if results else None
+        outcomes, lost, is_whole = target.outcomes(command)
+        if results and command.record and command.record.meltano_command == "test":
+            # `meltano test` goes on after a failure, and has one exit code for all its plugins.
+            run.result = (
+                "FAIL" if any(o.status in ("fail", "error") for o in outcomes) else "COMPLETE"
             )
-        return project_of(project, plugin)
+        may_have_worked = run.verb in WORKING_VERBS or (not run.verb and run.result != "COMPLETE")
+        if may_have_worked and not is_whole:
+            run.gaps.append(_artifacts_gap(command, dbt, target))
+        if manifest and (is_whole or outcomes):
+            evidence.setup.manifest_nodes = sorted(
+                i for i, node in manifest.nodes.items() if node.is_built and not node.is_ephemeral
+            )
+        if not (manifest and (outcomes or lost)):
+            return
+        target_name = command.target or (results.args.target if results else None)
+        read = partial(self._profile_output, command, dbt, target_name)
+        location = locate(dbt, manifest.metadata.adapter_type, read)
+        run.gaps += [location.gap] if location.gap else []
+        warehouse = analyser.warehouse
+        untraced = lost + [o.node for o in outcomes if o.node.is_built and location.gap]
+        self._forget_columns(untraced, location, warehouse)
+        tables = Tables(warehouse, location, dbt, self._settings_of(command.environment))
+        _describe(evidence, outcomes, manifest, tables, analyser)
+        self._rebuilt -= {tables.name_of(o.node) for o in outcomes if o.status == "success"}
 
-    evidence = {command.id: _without_nodes(command, project.root) for command in commands}
-    writers: dict[Path, list[CommandRun]] = defaultdict(list)
-    located = []
-    for command in commands:
-        try:
-            dbt = dbt_project(command.plugin, command.environment)
-            writers[dbt.target_path].append(command)
-            located.append((command, dbt))
-        except SetupError as error:
-            evidence[command.id].run.gaps.append(Gap.of(error))
+    def _profile_output(
+        self, command: CommandRun, dbt: DbtProject, target: str | None
+    ) -> ProfileOutput | None:
+        if record := command.record:
+            if target not in (None, record.target):  # `dbt retry` takes the last command's.
+                raise SetupError(
+                    f"{dbt.plugin} used another target than the one that it was given.",
+                    "Give it that target with `--target` or `DBT_TARGET`.",
+                )
+            return record.output
+        files = filter(None, (dbt.profiles_file, dbt.directory / PROJECT_FILE))
+        changed = changed_since(self._project, command.started, *files)
+        if changed and not self._settings_of(command.environment).assume_unchanged:
+            raise SetupError(
+                f"{dbt.plugin} ran without the recorder, and {changed.name} has changed since, so "
+                "its database is not known.",
+                f"{_ADD_RECORDER}, and run it again.",
+            )
+        return dbt.output(target)
 
-    @cache
-    def target(path: Path) -> Target | Gap:
-        try:
-            return Target(path, writers[path])
-        except SetupError as error:
-            return Gap.of(error)
+    def _forget_columns(
+        self, nodes: list[DbtNode], location: Location, warehouse: Warehouse
+    ) -> None:
+        """Of tables that were built unseen, unless dbt only added rows. No `*` may rely on them."""
+        namespaces = warehouse.namespaces if location.gap else {location.namespace}
+        self._rebuilt |= {
+            DatasetName(namespace, node.relation)
+            for node in nodes
+            if node.config.materialized != "incremental"
+            for namespace in namespaces
+        }
+        for name in self._rebuilt:
+            if warehouse.find(name):
+                warehouse.add(Dataset(name))
 
-    settings_of = SettingsByEnvironment(project)
-    for command, dbt in located:
-        if isinstance(found := target(dbt.target_path), Gap):
-            evidence[command.id].run.gaps.append(found)
-        else:
-            settings = settings_of(command.environment)
-            _add_nodes(evidence[command.id], command, dbt, found, analyser, settings)
-    return list(evidence.values())
+
+def _configured_project(project: Project, name: str, environment: str | None) -> DbtProject:
+    plugin = project.plugin(name, environment)
+    if plugin is None or environment not in (None, *project.environments):
+        raise SetupError(
+            f"{name}, or the environment that it ran in, is no longer in the project.",
+            "Nothing: its commands are kept without their models.",
+        )
+    return project_of(project, plugin)
 
 
 def _without_nodes(command: CommandRun, root: Path) -> DbtEvidence:
@@ -87,34 +170,14 @@ def _without_nodes(command: CommandRun, root: Path) -> DbtEvidence:
     return DbtEvidence(run, DbtSetup())
 
 
-def _add_nodes(
+def _describe(
     evidence: DbtEvidence,
-    command: CommandRun,
-    dbt: DbtProject,
-    target: Target,
+    outcomes: list[NodeOutcome],
+    manifest: Manifest,
+    tables: Tables,
     analyser: Analyser,
-    settings: Settings,
 ) -> None:
-    run, manifest, results = evidence.run, target.manifest, target.results_of(command)
-    run.verb = verb_of(command, results)
-    outcomes, lost, is_whole = target.outcomes(command)
-    may_have_worked = run.verb in WORKING_VERBS or (not run.verb and run.result != "COMPLETE")
-    if may_have_worked and not is_whole:
-        run.gaps.append(_artifacts_gap(command, dbt, target))
-    if manifest and (is_whole or outcomes):
-        evidence.setup.manifest_nodes = sorted(
-            i for i, node in manifest.nodes.items() if node.is_built and not node.is_ephemeral
-        )
-    if not (manifest and (outcomes or lost)):
-        return
-    target_name = command.target or (results.args.target if results else None)
-    location = locate(dbt, manifest.metadata.adapter_type, target_name)
-    run.gaps += [location.gap] if location.gap else []
-    tables = Tables(analyser.warehouse, location, dbt, settings)
-    describer = Describer(manifest, tables, analyser)
-    for node in lost:  # Its columns may have changed, unless dbt only added rows.
-        if node.config.materialized != "incremental":
-            tables.written(Dataset(tables.name_of(node)))
+    run, describer = evidence.run, Describer(manifest, tables, analyser)
     for outcome in _built_in_order(outcomes, manifest):
         node = outcome.node
         evidence.setup.nodes[node.unique_id] = describer.transform(outcome, run.verb)
@@ -135,6 +198,19 @@ def _built_in_order(outcomes: list[NodeOutcome], manifest: Manifest) -> list[Nod
 
 
 def _artifacts_gap(command: CommandRun, dbt: DbtProject, target: Target) -> Gap:
+    if command.is_copied:
+        return Gap(
+            f"The recorder's copy of the artifacts of {dbt.plugin} is gone, or may be another "
+            "command's, so models or tests of that command are left out.",
+            "Call lineage more often, on the machine that runs dbt. Give commands that run at the "
+            "same time each their own `target_path`.",
+        )
+    if command.record:
+        return Gap(
+            f"{dbt.plugin} left no results that could be kept, so anything that it built or tested "
+            "may be left out.",
+            "Correct any error that dbt logged, and run it again without `--no-write-json`.",
+        )
     if target.manifest is None:
         return Gap(
             f"{dbt.plugin} left no manifest.json in {os.path.relpath(target.path, dbt.root)}.",
@@ -148,5 +224,5 @@ def _artifacts_gap(command: CommandRun, dbt: DbtProject, target: Target) -> Gap:
     return Gap(
         f"The artifacts of {dbt.plugin} were overwritten before they were read, so models or "
         "tests of that command are left out.",
-        "Add `lineage:publish` or `lineage:export` to the job, after its dbt commands.",
+        f"{_ADD_RECORDER}, or `lineage:export` to the job, after its dbt commands.",
     )

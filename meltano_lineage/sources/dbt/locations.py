@@ -1,13 +1,14 @@
 """Which database a dbt project writes to, named as openlineage-dbt and the loaders name it.
 
-Only the profile's keys that are named here are ever rendered. A new adapter is one row here,
-and its database one row in `core/databases.py`.
+A new adapter is one row here, its database one row in `core/databases.py`, and any new key of its
+profile one word in `recorder/dbt_projects.py`.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +18,8 @@ from meltano_lineage.core.databases import DatabaseKind
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.debug import debug
 from meltano_lineage.errors import SetupError
-from meltano_lineage.sources.dbt.projects import DbtProject
+from meltano_lineage.recorder.dbt_projects import DbtProject
+from meltano_lineage.recorder.dbt_records import ProfileOutput
 
 
 class Location(Struct, frozen=True):
@@ -34,26 +36,20 @@ class Location(Struct, frozen=True):
 class _Output:
     """One output of a profile."""
 
-    def __init__(self, project: DbtProject, target: str | None) -> None:
-        self._project, self._target = project, target
+    def __init__(self, plugin: str, read: Callable[[], ProfileOutput | None]) -> None:
+        self._plugin, self._read = plugin, cache(read)
 
     def __call__(self, *keys: str, default: str | None = None) -> str:
         """The value of the first of `keys` that the output has."""
-        project = self._project
-        target = self._target or project.variables.get("DBT_TARGET")
-        target = target or project.rendered(project.profile.get("target", "default"))
-        outputs = project.profile.get("outputs")
-        output = outputs.get(target) if isinstance(outputs, dict) else None
-        if not isinstance(output, dict):
+        if (output := self._read()) is None:
             raise SetupError(
-                f"The profile that {project.plugin} uses was not found.",
+                f"The profile that {self._plugin} uses was not found.",
                 "Set the plugin's `profiles_dir` to the folder of its profiles.yml.",
             )
-        key = next((key for key in keys if key in output), None)
-        value = project.rendered(output[key]) if key else default
-        if value is None or (key != "path" and "@" in value):
+        value = next((output[key] for key in keys if key in output), default)
+        if value is None:
             raise SetupError(
-                f"The `{keys[0]}` in the profile of {project.plugin} is unset or secret.",
+                f"The `{keys[0]}` in the profile of {self._plugin} is unset or secret.",
                 "Set the variable that it names in the plugin's config or in .env.",
             )
         return value
@@ -101,9 +97,14 @@ _NAMESPACES: dict[str, Callable[[_Output], str]] = {
 }
 
 
-def locate(project: DbtProject, adapter: str | None, target: str | None = None) -> Location:
-    """`adapter` is the manifest's. Without `target`, the profile's default is meant."""
-    fallback, output = namespaces.safe(project.plugin), _Output(project, target)
+def locate(
+    project: DbtProject, adapter: str | None, read: Callable[[], ProfileOutput | None] | None = None
+) -> Location:
+    """`adapter` is the manifest's. Without `read`, the profile's default output is meant."""
+    fallback, output = (
+        namespaces.safe(project.plugin),
+        _Output(project.plugin, read or project.output),
+    )
     kind = databases.named(adapter := adapter or "unknown")
     debug("dbt adapter", plugin=project.plugin, adapter=adapter, database=kind.scheme)
     if adapter not in _NAMESPACES:

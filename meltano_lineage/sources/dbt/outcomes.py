@@ -9,10 +9,9 @@ from msgspec import Struct
 
 from meltano_lineage.logs.commands import CommandRun, LoggedNode, Status
 from meltano_lineage.logs.lines import utc
+from meltano_lineage.recorder.dbt_records import WORKING_VERBS
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, NodeResult, RunResults
 
-# Others, such as `docs generate`, report success for nodes that they only compile.
-WORKING_VERBS = frozenset({"run", "build", "seed", "snapshot", "test", "retry"})
 _VERBS = {"generate": "docs", "freshness": "source"}
 _VERB_OF_KIND = {"model": "run"}
 _STATUSES: dict[str, Status] = {
@@ -37,6 +36,8 @@ class NodeOutcome(Struct):
 
 def verb_of(command: CommandRun, results: RunResults | None) -> str | None:
     """dbt itself does not log its verb; Meltano's extension does."""
+    if command.record:
+        return command.record.verb
     if command.verb:
         return command.verb
     if results and (which := results.args.which):

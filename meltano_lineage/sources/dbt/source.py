@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import ExitStack
+from datetime import datetime
 
 from meltano_lineage.core.datasets import Dataset, Gap
 from meltano_lineage.core.text import counted
@@ -11,8 +13,10 @@ from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.events import dbt_events
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, Summary
-from meltano_lineage.store.evidence.dbt import DbtEvidence
+from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun
 from meltano_lineage.store.runs import Selection
+
+_MOST_AT_ONCE = 4
 
 
 class DbtSource:
@@ -26,20 +30,33 @@ class DbtSource:
         context, state = self._context, self._context.log.state
         if not state.commands:
             return
-        from meltano_lineage.sources.dbt.capture import capture
+        from meltano_lineage.sources.dbt.capture import CommandCapture
 
-        found = []
-        # Artifacts belong to the last block, and may serve the blocks just before it.
-        for environment in dict.fromkeys(command.environment for command in state.commands):
-            commands = [command for command in state.commands if command.environment == environment]
-            built = (c for c in commands if any(n.kind != "test" for n in c.nodes.values()))
-            until = max((command.started for command in built), default=commands[-1].started)
-            warehouse = context.warehouse(environment, definitions=False, until=until)
-            with context.analyser(self.name, environment, warehouse) as analyser:
-                found += capture(refresh.project_now(), commands, analyser)
+        commands = sorted(state.commands, key=lambda command: command.started)
+        stored = {
+            run.invocation_id: run.id
+            for run in self._last_runs(max(command.ended for command in commands))
+            if run.invocation_id
+        }
+        capture = CommandCapture(refresh.project_now(), commands, stored)
+        with ExitStack() as stack:
+            analysers = {
+                name: stack.enter_context(context.analyser(self.name, name, Warehouse()))
+                for name in {command.environment for command in commands}
+            }
+            for command in commands:  # Each is stored before the next, which may read its tables.
+                environment, analyser = command.environment, analysers[command.environment]
+                analyser.warehouse = context.warehouse(
+                    environment, definitions=False, until=command.started
+                )
+                context.log.save([evidence := capture.evidence(command, analyser)], position=False)
+                refresh.finished.append(evidence)
         state.commands = []
-        context.log.save(found)
-        refresh.finished += found
+        context.log.save([])
+        # Otherwise, a later call will read these commands again.
+        if context.log.one_off_runs is None and context.runs.database.is_kept:
+            for command in commands:
+                capture.copies.delete(command)
 
     def events(self, stored: DbtEvidence, audience: Audience) -> Iterator[Event]:
         """Teams that leave dbt's events to dbt-ol still have its models in the local graph."""
@@ -70,4 +87,20 @@ class DbtSource:
         return Summary(LatestRun(stored.job, run.result, run.started, run.ended, detail=detail))
 
     def check(self, selection: Selection) -> Iterator[Finding]:
-        yield from ()
+        if selection.ids is not None:  # Named logs need not be all that dbt did.
+            return
+        from meltano_lineage.sources.dbt.unseen import last_builds, unseen_gap
+
+        running = [c for log in self._context.log.state.logs.values() for c in log.commands]
+        project = self._context.settings_of.project
+        for file, written in last_builds(project, selection.environment):
+            is_seen = any(written <= run.ended for run in self._last_runs(written))
+            is_due = any(c.is_dbt and c.started <= written for c in running)
+            if not (is_seen or is_due or (selection.since and written < selection.since)):
+                yield Finding(unseen_gap(file, written))
+
+    def _last_runs(self, until: datetime) -> Iterator[DbtRun]:
+        """The last few that each job had started by then, as runs of one job can overlap."""
+        runs = self._context.runs
+        for starts in runs.last(Selection(kind="dbt", until=until), _MOST_AT_ONCE):
+            yield from (each.run for each in runs.each(starts) if isinstance(each, DbtEvidence))

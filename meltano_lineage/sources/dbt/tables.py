@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.recorder.dbt_projects import DbtProject
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.naming import name_table
 from meltano_lineage.sources.dbt.artifacts import DbtNode
 from meltano_lineage.sources.dbt.locations import Location
-from meltano_lineage.sources.dbt.projects import DbtProject
 
 _DUCKDB = "duckdb://"
 

@@ -6,7 +6,7 @@ command that compiled each model. File times prove nothing here: a copy changes 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
@@ -18,26 +18,39 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.project.documents import read_text
+from meltano_lineage.recorder.dbt_projects import render
+from meltano_lineage.recorder.dbt_records import BUILDING_VERBS, MANIFEST, RESULTS
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, RunResults, read_artifact
 from meltano_lineage.sources.dbt.outcomes import NodeIndex, NodeOutcome
-from meltano_lineage.sources.dbt.projects import render
 
 _START_UP = timedelta(minutes=2)
 _RUN_KEY = attrgetter("meltano_run_id", "environment", "plugin")
 
 
 class Target:
-    """`commands` are all the new blocks that wrote to the folder, oldest first."""
+    """`commands` are all the new ones that wrote to the folder, oldest first.
 
-    def __init__(self, path: Path, commands: Sequence[CommandRun]) -> None:
-        self.path, self._commands = path, commands
-        self.manifest = read_artifact(path / "manifest.json", Manifest)
-        self._results = read_artifact(path / "run_results.json", RunResults)
+    `stored` has the ids of the runs in the store, by dbt's invocation ids.
+    """
+
+    def __init__(
+        self, path: Path, commands: Sequence[CommandRun], stored: Mapping[str, str]
+    ) -> None:
+        self.path, self._commands, self._stored = path, commands, stored
+        self.manifest = read_artifact(path / MANIFEST, Manifest)
+        self._results = read_artifact(path / RESULTS, RunResults)
         self._manifest_writer = self.manifest and self._writer_of(self.manifest)
         self._results_writer = self._results and self._writer_of(self._results)
 
     def results_of(self, command: CommandRun) -> RunResults | None:
         return self._results if command is self._results_writer else None
+
+    def is_all_of(self, command: CommandRun) -> bool:
+        """Whether one invocation of this command wrote both the manifest and the results."""
+        if not (self.manifest and (results := self.results_of(command))):
+            return False
+        is_one = self.manifest.metadata.invocation_id == results.metadata.invocation_id
+        return is_one and command is self._manifest_writer
 
     def outcomes(self, command: CommandRun) -> tuple[list[NodeOutcome], list[DbtNode], bool]:
         """The proven outcomes, the built nodes whose SQL is gone, and whether all is proven."""
@@ -68,7 +81,10 @@ class Target:
         named = [c for c in self._commands if c.invocation_id == (metadata.invocation_id or "")]
         # A block of several invocations has logged only the id of its last.
         writers = named or [c for c in running if not c.invocation_id or c.invocations > 1]
-        return writers[0] if len(writers) == 1 else None
+        if len(writers) != 1:
+            return None
+        owner = self._stored.get(metadata.invocation_id or "", writers[0].id)
+        return writers[0] if owner == writers[0].id else None
 
     def _is_as_run(self, node: DbtNode, command: CommandRun) -> bool:
         """Whether the manifest has the node as the command ran it, and nothing rebuilt it since."""
@@ -85,6 +101,9 @@ class Target:
             results = self.results_of(command)
             last |= dict.fromkeys(self._index.outcomes(command, results)[0], command)
             if not results:
+                verb = command.record and command.record.verb
+                if command.is_copied and verb in BUILDING_VERBS and not command.nodes:
+                    last = dict.fromkeys(last, command)  # Its log does not say which it built.
                 for logged in command.nodes.values():
                     last |= {node.unique_id: command for node in self._index.candidates(logged)}
         return last

@@ -44,6 +44,8 @@ class DbtRun(Struct, omit_defaults=True, kw_only=True):
     plugin: str
     verb: str | None = None
     """`run`, `build`, `test` and so on."""
+    invocation_id: str | None = None
+    """dbt's own, from the results that were read."""
     nodes: list[NodeRun] = field(default_factory=list)
     assertions: list[Assertion] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
