@@ -118,9 +118,7 @@ def _recorder_problems(project: Project, routing: Routing, path: Path) -> Iterat
         moved = not {*wanted_folders(project, path)} <= {*named}
         yield Gap(
             f"The recorder is not in {named[0]}, from where {path.name} loads it.",
-            f"{_INITIALIZE}."
-            if moved
-            else "Install this utility again: `meltano install --clean`.",
+            f"{_INITIALIZE}." if moved else "Install this utility: `meltano install`.",
         )
 
 

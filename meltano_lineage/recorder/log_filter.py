@@ -77,14 +77,13 @@ def _with_line(record: logging.LogRecord, line: dict[str, Any]) -> logging.LogRe
 def _schema_message(text: str) -> str | None:
     if '"SCHEMA"' not in text:
         return None
-    from meltano_lineage.errors import SetupError
-    from meltano_lineage.singer.schemas import outline
-
     try:
+        from meltano_lineage.singer.schemas import outline
+
         message = json.loads(text)
         if message["type"] != "SCHEMA":
             return None
         schema = outline(message["schema"])
         return json.dumps({"type": "SCHEMA", "stream": message["stream"], "schema": schema})
-    except (ValueError, LookupError, TypeError, RecursionError, SetupError):
+    except Exception:  # It is no such message, or Meltano's Python is too old for `outline`.
         return None

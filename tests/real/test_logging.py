@@ -14,12 +14,12 @@ from tests.support.environment import CHECKOUT
 from tests.support.meltano import (
     BIN,
     INSTALLED_RECORDER,
+    LOADER,
     ON_TERMINAL,
     MeltanoProject,
     connector,
     meltano_of,
     read_yaml,
-    recorder_folder,
     script,
 )
 
@@ -61,7 +61,8 @@ def project(tmp_path):
         "utilities": [utility | {"pip_url": "."}],
     }
     project.write(project.read() | {"plugins": plugins, "project_id": "shop"})
-    shutil.copytree(recorder_folder(), root / INSTALLED_RECORDER, symlinks=False)
+    shutil.copytree(CHECKOUT / "meltano_lineage", root / INSTALLED_RECORDER / "meltano_lineage")
+    shutil.copy(LOADER, root / INSTALLED_RECORDER)
     return project
 
 

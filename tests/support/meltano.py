@@ -15,6 +15,7 @@ from tests.support.tools import tool
 BIN = Path(sys.executable).parent
 UTILITY_DEFINITION = CHECKOUT / "plugin_definitions" / "utility.yml"
 INSTALLED_RECORDER = ".meltano/utilities/lineage/venv/share/meltano-lineage"
+LOADER = CHECKOUT / "meltano_lineage" / "recorder" / "meltano-lineage.pth"
 ON_TERMINAL = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
 
 
@@ -24,14 +25,14 @@ def read_yaml(path):
 
 def recorder_folder():
     """A folder from which any Meltano loads the recorder as it is in this checkout."""
-    folder, package = (
-        CHECKOUT / ".cache" / "share" / "meltano-lineage",
-        CHECKOUT / "meltano_lineage",
-    )
+    folder = CHECKOUT / ".cache" / "share" / "meltano-lineage"
     folder.mkdir(parents=True, exist_ok=True)
-    for target in (package, package / "recorder" / "meltano-lineage.pth"):
-        with suppress(FileExistsError):
-            (folder / target.name).symlink_to(os.path.relpath(target, folder))
+    # Not a link to the package: an sdist takes each folder once, by the first path that it finds.
+    (folder / "meltano_lineage").unlink(missing_ok=True)
+    with suppress(FileExistsError), (folder / "checkout.pth").open("x") as path_file:
+        path_file.write(os.path.relpath(CHECKOUT, folder))
+    with suppress(FileExistsError):
+        (folder / LOADER.name).symlink_to(os.path.relpath(LOADER, folder))
     return folder
 
 
