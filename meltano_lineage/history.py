@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.errors import UsageError
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
 from meltano_lineage.sources.context import SourceContext
@@ -29,6 +30,8 @@ from meltano_lineage.store.runs import Selection
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    from meltano_lineage.graph import Node
 
 
 class History:
@@ -133,6 +136,22 @@ class History:
         """The environment's known tables. Each call gives a new one, which may be added to."""
         return self._context.warehouse(self.environment)
 
+    def forget(self, nodes: Sequence[Node], selection: Selection | None = None) -> None:
+        """Note that columns or tables which were left behind have been dropped: all, or none."""
+        from meltano_lineage.graph import Graph
+
+        self._database.require_kept("Cannot forget: what is left behind is")
+        with self.lock("read"), self._database.transaction():
+            graph = Graph.from_events(self.current_events(selection))
+            for node in nodes:
+                if not graph.is_left_behind(node):
+                    raise UsageError(
+                        f"{node} is not left behind.",
+                        "`forget` is for what a job has stopped filling, which `list --columns` "
+                        "marks. If you have just deselected or removed it, run the job first.",
+                    )
+                self._context.left_behind.drop(node.dataset, node.field)
+
     def is_log(self, path: Path) -> bool:
         logs, _ = self._log.locate(self.project)
         return any(path.resolve() == Path(log).resolve() for log in logs)
@@ -171,4 +190,6 @@ class History:
     def _forget_old_runs(self) -> None:
         if (days := self.settings.retention_days) and self._log.one_off_runs is None:
             limit = datetime.now(timezone.utc) - timedelta(days=days)
-            self._runs.forget(min(limit, self._log.oldest or limit))
+            limit = min(limit, self._log.oldest or limit)
+            self._runs.forget(limit)
+            self._context.left_behind.store.forget(limit)

@@ -12,7 +12,7 @@ import sys
 
 import typer
 
-from meltano_lineage.cli import questions, runs, setup, sql, superset, terminal
+from meltano_lineage.cli import forgetting, questions, runs, setup, sql, superset, terminal
 from meltano_lineage.errors import LineageError, UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -24,6 +24,7 @@ app.command("up", help="Show what datasets or columns are made from.")(questions
 app.command("down", help="Show what is made from them, and where they stop.")(questions.walk)
 app.command()(questions.diff)
 app.command()(questions.report)
+app.command()(forgetting.forget)
 app.command()(sql.sql)
 app.add_typer(superset.app, name="superset")
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from meltano_lineage.core import databases
-from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap
 
 
 class Warehouse:
     def __init__(self, tables: Iterable[Dataset] = ()) -> None:
         self._tables: dict[tuple[str, str], dict[str, Dataset]] = {}
         self._aliases: set[DatasetName] = set()
+        self._loaded: dict[DatasetName, dict[str, list[Column]]] = {}
         self.namespaces: set[str] = set()
         """Those of the tables, not of their aliases."""
         for table in tables:
@@ -21,7 +22,27 @@ class Warehouse:
         """Know a table's name and columns, in place of what was known of it."""
         self._put(table.name, table)
         self._aliases.discard(table.name)
+        self._loaded.pop(table.name, None)
         self.namespaces.add(table.name.namespace)
+
+    def add_loaded(self, job: str, table: Dataset, alias: DatasetName) -> None:
+        """As `add`, but the table also has the columns that other jobs load into it."""
+        loaded = self._loaded.pop(table.name, {}) | {job: table.columns or []}
+        if table.columns is not None:
+            columns = {column.name: column for each in loaded.values() for column in each}
+            table = Dataset(table.name, list(columns.values()))
+        self.add(table)
+        self.add_alias(alias, table)
+        self._loaded[table.name] = loaded
+
+    def loaded_by(self, job: str, name: DatasetName) -> list[Column] | None:
+        """The columns that one job loads. None unless the table is loaded, with known columns."""
+        table, loaded = self.find(name), self._loaded.get(name)
+        return loaded.get(job, []) if loaded and table and table.columns else None
+
+    def remove(self, name: DatasetName) -> None:
+        self._tables.get((name.namespace, name.name.casefold()), {}).pop(name.name, None)
+        self._loaded.pop(name, None)
 
     def add_alias(self, name: DatasetName, table: Dataset) -> None:
         """Let SQL find a table under the name that the user's override gives it."""

@@ -11,6 +11,7 @@ from meltano_lineage.core.kinds import DIRECT_KINDS, Kind
 from meltano_lineage.events.envelope import Facet, Facets, facet, present
 
 MAX_FIELD_NAME = 255
+LEFT_BEHIND = "meltano_leftBehind"
 
 
 def _is_storable(column: str) -> bool:

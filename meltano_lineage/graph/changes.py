@@ -35,14 +35,15 @@ class Change(Struct):
 
 def diff(old: Graph, new: Graph) -> list[Change]:
     changes: list[Change] = []
-    before, after = set(old.datasets), set(new.datasets)
+    before, after = (set(filter(graph.is_current, graph.datasets)) for graph in (old, new))
     # A job that has run without success has removed nothing.
     unfinished = {run.job for run in new.runs} - {r.job for r in new.runs if r.result == "COMPLETE"}
     for dataset in sorted(before | after):
         if dataset in before and dataset in after:
             changes += _column_changes(old, new, dataset)
         elif dataset in after:
-            changes.append(Change("added", Node.of(dataset)))
+            if new.is_written(dataset) or not old.is_left_behind(Node.of(dataset)):
+                changes.append(Change("added", Node.of(dataset)))
         elif not unfinished.intersection(old.job_names(dataset)):
             changes.append(Change("removed", Node.of(dataset)))
     for change in changes:
@@ -121,14 +122,16 @@ def _renames(removed: list[str], added: list[str], was: _Sources, now: _Sources)
 
 
 def _types(graph: Graph, dataset: DatasetName) -> dict[str, str] | None:
-    columns = graph.info(dataset).columns
-    return None if columns is None else {column.name: column.type.lower() for column in columns}
+    if (columns := graph.info(dataset).columns) is None:
+        return None
+    filled = (c for c in columns if not graph.is_left_behind(Node.of(dataset, c.name)))
+    return {column.name: column.type.lower() for column in filled}
 
 
 def _sources(graph: Graph, dataset: DatasetName) -> _Sources:
     sources: _Sources = {}
     for edge in graph.column_edges(dataset):
-        if edge.kind in VALUE_KINDS and edge.target.field is not None:
+        if edge.kind in VALUE_KINDS and edge.target.field is not None and not edge.left_behind:
             known = sources.setdefault(edge.target.field, {})
             known[edge.source] = known.get(edge.source, True) and edge.kind == "masked"
     return sources

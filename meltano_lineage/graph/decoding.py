@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.errors import SetupError
+from meltano_lineage.events.facets import LEFT_BEHIND
 
 T = TypeVar("T")
 RawFacets = dict[str, Raw]
@@ -84,11 +85,28 @@ class Provenance(Struct, rename="camel"):
 
     job: str | None = None
     """The job's name without an orchestrator's prefix."""
+    command: str | None = None
     location: str | None = None
     learned_from: tuple[str, ...] = ()
     unselected: list[str] = []
     dropped: dict[str, str] = {}
     gaps: list[Gap] = []
+
+
+class LeftTable(Struct):
+    """What a job no longer fills of one table, with the columns that it came from."""
+
+    job: str
+    output: RawEntity
+    inputs: list[RawEntity] = []
+    whole: bool = False
+    replaced: bool = False
+    """Whatever writes the table next makes it anew."""
+
+
+class LeftBehindFacet(Struct, rename="camel"):
+    tables: list[LeftTable] = []
+    ended_jobs: dict[str, Annotated[datetime, Meta(tz=True)]] = {}
 
 
 def decode_event(place: str, text: bytes) -> RawEvent:
@@ -110,7 +128,8 @@ def facet(facets: RawFacets | None, key: str, kind: type[T]) -> T:
 
 
 def provenance(facets: RawFacets | None) -> Provenance:
-    key = next((key for key in facets or () if key.startswith("meltano_")), "")
+    ours = (key for key in facets or () if key.startswith("meltano_") and key != LEFT_BEHIND)
+    key = next(ours, "")
     return facet(facets, key, Provenance)
 
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
+from msgspec.structs import asdict
+
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.core.text import counted, printable
@@ -20,6 +22,7 @@ Paint = Callable[[str, str], str]
 _Pair = tuple[str, str]
 
 _MOST_INDENTED = 200
+LEFT_BEHIND_MARK = "left behind: no longer filled"
 
 
 def plain(text: str, _role: str) -> str:
@@ -35,6 +38,19 @@ def _tags(labels: dict[str | None, dict[str, str]], node: Node) -> tuple[str, st
     return " ".join(f"{key}:{value}" for key, value in labels.get(node.field, {}).items()), "notice"
 
 
+def _mark(is_left_behind: bool) -> tuple[str | None, str]:
+    return LEFT_BEHIND_MARK if is_left_behind else None, "notice"
+
+
+def _is_only_edge_left(graph: Graph, edge: Edge) -> bool:
+    """Whether another job now fills what this edge left behind."""
+    return edge.left_behind and not graph.is_left_behind(edge.target)
+
+
+def _stop(stop: Stop) -> str:
+    return f"gap: {stop.gap.reason}" if stop.gap else f"stops: {stop.reason}"
+
+
 def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plain) -> Iterator[str]:
     show, labels = partial(_line, paint), cache(graph.labels)
     shown: set[Node] = set()
@@ -43,9 +59,13 @@ def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plai
             continue
         shown.add(root)
         yield show(
-            (str(root), "name"), (root.namespace, "aside"), _tags(labels(root.dataset), root)
+            (str(root), "name"),
+            (root.namespace, "aside"),
+            _mark(graph.is_left_behind(root)),
+            _tags(labels(root.dataset), root),
         )
-        if not walk.hops[root] and root not in walk.stops:
+        is_orphan = walk.direction == "up" and graph.is_left_behind(root)  # Its job is gone.
+        if not (walk.hops[root] or root in walk.stops or is_orphan):
             yield f"└─ {show((f'nothing {walk.direction}stream', 'aside'))}"
         waiting = _branches(walk, root, "")
         while waiting:
@@ -53,7 +73,7 @@ def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plai
             start = indent + ("└─ " if last else "├─ ")
             below = indent + ("   " if last else "│  ")
             if not isinstance(branch, list):
-                yield start + show((f"stops: {branch.reason}", "notice"), (branch.job, "aside"))
+                yield start + show((_stop(branch), "notice"), (branch.job, "aside"))
                 continue
             node, edge = walk.far_end(branch[0]), branch[0]
             masked_earlier = walk.masked.get(node) and edge.kind != "masked"
@@ -62,6 +82,7 @@ def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plai
                 (str(node), "name"),
                 (_how(branch), "good" if edge.kind == "masked" else ""),
                 ("already masked" if masked_earlier else None, "good"),
+                _mark(graph.is_left_behind(node) or _is_only_edge_left(graph, edge)),
                 _tags(labels(node.dataset), node),
                 (f"[{', '.join(filter(None, (edge.job, edge.location)))}]", "aside"),
                 ("(see above)" if again else None, "aside"),
@@ -102,7 +123,12 @@ def table(graph: Graph, walk: Walk, *, paint: Paint = plain) -> Iterator[str]:
             about = "columns not known"
         else:
             about = counted(len(info.columns), "column")
-        yield "  " + _line(paint, (str(node), "name"), (about, "aside"), _tags(info.labels, node))
+            left = sum(graph.is_left_behind(Node.of(node.dataset, name)) for name in info.types)
+            about += f", {left:,} left behind" if left and not graph.is_left_behind(node) else ""
+        mark = _mark(graph.is_left_behind(node))
+        yield "  " + _line(
+            paint, (str(node), "name"), (about, "aside"), mark, _tags(info.labels, node)
+        )
 
 
 def node_json(node: Node) -> dict[str, Any]:
@@ -117,12 +143,14 @@ def node_json(node: Node) -> dict[str, Any]:
 
 def as_json(graph: Graph, walk: Walk) -> Iterator[str]:
     def described(node: Node) -> dict[str, Any]:
-        info = graph.info(node.dataset)
+        info, stops = graph.info(node.dataset), walk.stops.get(node, ())
         return node_json(node) | {
             "type": info.type if node.field is None else info.types.get(node.field),
             "labels": info.labels.get(node.field, {}),
             "masked": walk.masked.get(node),
-            "stops": [{"job": s.job, "reason": s.reason} for s in walk.stops.get(node, ())],
+            "leftBehind": graph.is_left_behind(node),
+            "stops": [{"job": s.job, "reason": s.reason} for s in stops],
+            "gaps": [{"job": s.job, **asdict(s.gap)} for s in stops if s.gap],
         }
 
     edges = [
@@ -134,6 +162,7 @@ def as_json(graph: Graph, walk: Walk) -> Iterator[str]:
             "expression": edge.expression,
             "location": edge.location,
             "learnedFrom": edge.learned_from,
+            "leftBehind": edge.left_behind,
         }
         for edge in walk.edges
     ]
@@ -181,4 +210,5 @@ def _drawing(
     for edge in walk.edges:
         arrow = arrows[0] if edge.kind in VALUE_KINDS or edge.kind == "feeds" else arrows[1]
         caption = edge.job if edge.kind == "feeds" else _how([edge])
+        caption += " (left behind)" * edge.left_behind
         yield "  " + arrow.format(ids[edge.source], ids[edge.target], quote(caption))

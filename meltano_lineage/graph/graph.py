@@ -13,19 +13,21 @@ from meltano_lineage.events.files import read_event_texts
 from meltano_lineage.graph import decoding
 from meltano_lineage.graph.decoding import RawFacets, schema_fields
 from meltano_lineage.graph.jobs import Collector, Job
+from meltano_lineage.graph.left_behind import FormerJob, take_left_behind
 from meltano_lineage.graph.model import DatasetInfo, Edge, Node, Stop
 
 _EdgesByColumn = dict[str | None, list[Edge]]
 
 
 class Graph:
-    """A job's edges are those of its latest successful run."""
+    """A job's edges are those of its latest successful run, and those to what it left behind."""
 
     def __init__(self, events: Iterable[tuple[str, bytes]]) -> None:
         """Takes the place of each event, for error messages, and its JSON."""
         collected = Collector()
         for place, text in events:
             collected.add(decoding.decode_event(place, text))
+        former = take_left_behind(collected)
         self.runs = sorted(collected.runs.values(), key=lambda run: run.started)
         """Every run, oldest first. A job event counts as one."""
         self._described = collected.datasets
@@ -36,8 +38,19 @@ class Graph:
                 self._writers[name].append(job)
             for name in job.reads():
                 self._readers[name].append(job)
-        self.datasets = sorted({*self._described, *self._writers, *self._readers})
+        self._former_writers: dict[DatasetName, list[FormerJob]] = defaultdict(list)
+        self._former_readers: dict[DatasetName, list[FormerJob]] = defaultdict(list)
+        for job in former:
+            self._add_former(job)
+        current = {*self._described, *self._writers, *self._readers}
+        self.datasets = sorted(current.union(self._former_writers, self._former_readers))
+        self._unplaced = [
+            job
+            for job in (*collected.commands.values(), *collected.jobs.values())
+            if not job.inputs and job.provenance.gaps
+        ]
         self.info = cache(self._info)
+        self._left_columns = cache(self._find_left_columns)
         self._into = cache(self._index_into)
         self._out_of = cache(self._index_out_of)
 
@@ -52,6 +65,18 @@ class Graph:
 
     def is_written(self, dataset: DatasetName) -> bool:
         return dataset in self._writers
+
+    def is_current(self, dataset: DatasetName) -> bool:
+        """Whether the dataset is in the graph, and not only for what is left behind."""
+        is_used = dataset in self._described or bool(self._jobs(dataset))
+        return is_used and not self.is_left_behind(Node.of(dataset))
+
+    def is_left_behind(self, node: Node) -> bool:
+        """Whether a table or column still exists, though no job fills it any more."""
+        former = self._former_writers.get(node.dataset, ())
+        if not self.is_written(node.dataset) and any(job.is_whole for job in former):
+            return True
+        return bool(former) and node.field in self._left_columns(node.dataset)
 
     def job_names(self, dataset: DatasetName) -> list[str]:
         return [job.name for job in self._jobs(dataset)]
@@ -77,7 +102,7 @@ class Graph:
     def edges_into(self, node: Node) -> Sequence[Edge]:
         if node.field is not None:
             return self._into(node.dataset).get(node.field, ())
-        writers = self._writers.get(node.dataset, ())
+        writers = self._all_writers(node.dataset)
         return [edge for job in writers for edge in job.dataset_edges(node.dataset)]
 
     def edges_out_of(self, node: Node) -> Sequence[Edge]:
@@ -85,7 +110,7 @@ class Graph:
             return self._out_of(node.dataset).get(node.field, ())
         return [
             edge
-            for job in self._readers.get(node.dataset, ())
+            for job in self._all_readers(node.dataset)
             for output in job.outputs
             for edge in job.dataset_edges(output)
             if edge.source == node
@@ -97,19 +122,64 @@ class Graph:
 
     def column_edges(self, dataset: DatasetName) -> Iterator[Edge]:
         """Into a dataset's columns and rows."""
-        for job in self._writers.get(dataset, ()):
+        for job in self._all_writers(dataset):
             yield from job.column_edges(dataset)
 
     def stops(self, node: Node) -> list[Stop]:
-        stops = []
-        for job in self._readers.get(node.dataset, ()) if node.field is not None else ():
-            if node.field in job.provenance.unselected:
-                stops.append(Stop(job.name, "not selected"))
-            elif by := job.provenance.dropped.get(node.field or ""):
-                stops.append(Stop(job.name, f"dropped by {by}"))
-            elif job.provenance.gaps and all(e.job != job.name for e in self.edges_out_of(node)):
-                stops.append(Stop(job.name, "not traced, for a gap that `check` explains"))
+        """At the jobs that read a node and are not known to pass it on."""
+        stops, column = [], node.field or ""
+        for job in self._readers.get(node.dataset, ()):
+            known, reason = job.provenance, None
+            if column in known.unselected:
+                reason = "not selected"
+            elif column in known.dropped:
+                reason = f"dropped by {known.dropped[column]}"
+            elif not known.gaps:
+                continue
+            edges = [edge for edge in self.edges_out_of(node) if edge.job == job.name]
+            # Where a gap hides the loaded columns, this one may be left behind among them.
+            if reason and (not known.gaps or job.has_known_columns()):
+                if not any(edge.left_behind for edge in edges):
+                    stops.append(Stop(job.name, reason))
+            elif all(edge.left_behind for edge in edges):
+                stops.append(_gap(job))
         return stops
+
+    def gaps_above(self, node: Node) -> list[Stop]:
+        """At the jobs that write a node, where a gap hides what they make it from."""
+        return [
+            _gap(job)
+            for job in self._writers.get(node.dataset, ())
+            if job.provenance.gaps and all(e.job != job.name for e in self.edges_into(node))
+        ]
+
+    def hidden_jobs(self, node: Node, direction: str) -> list[Stop]:
+        """The gaps that hide which datasets a job has, where the node may be one of them."""
+        if direction == "down":
+            return [_gap(job) for job in self._unplaced if "meltano_pipeline" not in job.facets]
+        is_extracted = any("meltano_stream" in job.facets for job in self._jobs(node.dataset))
+        if is_extracted or self._all_writers(node.dataset):
+            return []
+        return [_gap(job) for job in self._unplaced if not job.outputs]
+
+    def _add_former(self, job: FormerJob) -> None:
+        [output] = job.outputs
+        job.successors = self._writers.get(output, [])
+        if not (job.is_replaced and job.successors):
+            self._former_writers[output].append(job)
+            for name in job.inputs:
+                self._former_readers[name].append(job)
+
+    def _find_left_columns(self, dataset: DatasetName) -> dict[str, Column]:
+        left = _columns([job.outputs[dataset] for job in self._former_writers.get(dataset, ())])
+        filled = {column.name for column in _columns(self._written_facets(dataset)) or ()}
+        return {column.name: column for column in left or () if column.name not in filled}
+
+    def _all_writers(self, dataset: DatasetName) -> list[Job]:
+        return [*self._writers.get(dataset, ()), *self._former_writers.get(dataset, ())]
+
+    def _all_readers(self, dataset: DatasetName) -> list[Job]:
+        return [*self._readers.get(dataset, ()), *self._former_readers.get(dataset, ())]
 
     def _jobs(self, dataset: DatasetName) -> list[Job]:
         return [*self._writers.get(dataset, ()), *self._readers.get(dataset, ())]
@@ -122,10 +192,14 @@ class Graph:
         return [job.inputs.get(dataset, {}) for job in self._readers.get(dataset, ())]
 
     def _facets(self, dataset: DatasetName) -> list[RawFacets]:
-        return self._written_facets(dataset) + self._read_facets(dataset)
+        former = [job.outputs[dataset] for job in self._former_writers.get(dataset, ())]
+        former += [job.inputs[dataset] for job in self._former_readers.get(dataset, ())]
+        return self._written_facets(dataset) + self._read_facets(dataset) + former
 
     def _info(self, dataset: DatasetName) -> DatasetInfo:
         columns = _columns(self._written_facets(dataset))
+        if dataset in self._former_writers and (columns or not self.is_written(dataset)):
+            columns = [*(columns or ()), *self._left_columns(dataset).values()] or None
         if columns is None:
             columns = _columns(self._read_facets(dataset))
         if not all(job.is_ours for job in self._writers.get(dataset, ())):
@@ -146,13 +220,17 @@ class Graph:
 
     def _index_out_of(self, dataset: DatasetName) -> _EdgesByColumn:
         edges: _EdgesByColumn = {}
-        for job in self._readers.get(dataset, ()):
+        for job in self._all_readers(dataset):
             for output in job.outputs:
                 for edge in job.column_edges(output):
                     source = edge.source
                     if source.name == dataset.name and source.namespace == dataset.namespace:
                         edges.setdefault(source.field, []).append(edge)
         return edges
+
+
+def _gap(job: Job) -> Stop:
+    return Stop(job.name, "not traced, for a gap that `check` explains", job.provenance.gaps[0])
 
 
 def _columns(declarations: list[RawFacets]) -> list[Column] | None:

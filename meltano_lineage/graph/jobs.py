@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import cached_property
+from typing import ClassVar
+
+from msgspec import Raw
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import EdgeKind, edge_kind
+from meltano_lineage.events.facets import LEFT_BEHIND
 from meltano_lineage.graph import decoding
 from meltano_lineage.graph.decoding import InputField, RawEvent, RawFacets, Transformation
 from meltano_lineage.graph.model import Edge, Node, RunSummary
@@ -28,6 +32,7 @@ class Job:
     inputs: dict[DatasetName, RawFacets] = field(default_factory=dict)
     outputs: dict[DatasetName, RawFacets] = field(default_factory=dict)
     _edges: dict[DatasetName, list[Edge]] = field(default_factory=dict)
+    is_left_behind: ClassVar[bool] = False
 
     def add(self, event: RawEvent, time: datetime) -> None:
         is_latest = time >= self.time
@@ -56,6 +61,10 @@ class Job:
         )
         return dict.fromkeys([*self.inputs, *named])
 
+    def has_known_columns(self) -> bool:
+        """Whether it is known what it writes, and with which columns."""
+        return bool(self.outputs) and all("schema" in facets for facets in self.outputs.values())
+
     def dataset_edges(self, output: DatasetName) -> list[Edge]:
         """With several outputs, column lineage tells which inputs each one has."""
         sources: Iterable[DatasetName] = self.reads()
@@ -83,7 +92,16 @@ class Job:
 
     def _edge(self, source: Node, target: Node, kind: EdgeKind, expression: str | None) -> Edge:
         location, learned_from = self.provenance.location, self.provenance.learned_from
-        return Edge(source, target, self.name, kind, expression or None, location, learned_from)
+        return Edge(
+            source,
+            target,
+            self.name,
+            kind,
+            expression or None,
+            location,
+            learned_from,
+            self.is_left_behind,
+        )
 
 
 def _sources(fields: list[InputField] | None) -> Iterator[tuple[Node, list[Transformation] | None]]:
@@ -104,6 +122,10 @@ class Collector:
         self.jobs: dict[tuple[str, str], Job] = {}
         self.runs: dict[str, RunSummary] = {}
         self.datasets: dict[DatasetName, RawFacets] = {}
+        self.left_behind: dict[tuple[str, str], tuple[datetime, Raw | None]] = {}
+        """For each of our jobs without datasets: its latest run's start, and that run's facet."""
+        self.commands: dict[tuple[str, str, str | None], Job] = {}
+        """The latest complete run of each of dbt's commands, and of each pipeline."""
         self._open: dict[str, Job] = {}
 
     def add(self, event: RawEvent) -> None:
@@ -123,12 +145,21 @@ class Collector:
         summary = self.runs.setdefault(run_id, RunSummary(run_id, key[1], time))
         summary.gaps = provenance.gaps or summary.gaps
         _summarise(summary, event, time)
+        if is_ours and event.run and summary.ended == time and not (job.inputs or job.outputs):
+            self._keep_parent(key, job, summary)
         is_streaming = not is_ours and decoding.processing_type(job.facets) == "STREAMING"
         describes_job = job.inputs or job.outputs or not event.run
         if (summary.result == "COMPLETE" or is_streaming) and describes_job:
             self._keep_latest(key, job)
         elif summary.result in ("FAIL", "ABORT"):
             del self._open[run_id]
+
+    def _keep_parent(self, key: tuple[str, str], job: Job, summary: RunSummary) -> None:
+        if key not in self.left_behind or summary.started >= self.left_behind[key][0]:
+            self.left_behind[key] = (summary.started, job.facets.get(LEFT_BEHIND))
+        command = (*key, job.provenance.command)
+        if summary.result == "COMPLETE" and job.time >= self.commands.get(command, job).time:
+            self.commands[command] = job
 
     def _keep_latest(self, key: tuple[str, str], job: Job) -> None:
         current = self.jobs.setdefault(key, job)

@@ -45,13 +45,16 @@ class Edge(Struct, frozen=True, gc=False):
     location: str | None = None
     """The file and line of the job's code."""
     learned_from: tuple[str, ...] = ()
+    left_behind: bool = False
+    """The job no longer fills the target, which still holds what it was given."""
 
 
 class Stop(Struct, frozen=True):
-    """A job that reads a column's dataset and does not pass the column on."""
+    """A job at which a walk ends: it does not pass a column on, or a `gap` leaves that open."""
 
     job: str
     reason: str
+    gap: Gap | None = None
 
 
 class DatasetInfo(Struct, dict=True):
@@ -82,3 +85,5 @@ class RunSummary(Struct):
     error: str | None = None
     gaps: list[Gap] = field(default_factory=list)
     outputs: list[DatasetName] = field(default_factory=list)
+    is_job_gone: bool = False
+    """Its job has since left the project, so its failure and its gaps no longer count."""

@@ -41,13 +41,15 @@ def up(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool =
         rows = () if node.field is None else graph.row_edges(node.dataset)
         return [*graph.edges_into(node), *rows]
 
-    return _walk(Walk("up", list(dict.fromkeys(nodes))), step, depth, values_only)
+    walk = _walk(Walk("up", list(dict.fromkeys(nodes))), step, depth, values_only)
+    _add_stops(walk, graph, graph.gaps_above, step)
+    return walk
 
 
 def down(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool = False) -> Walk:
     """What is made from the nodes. A column that decides a dataset's rows affects all of it."""
     walk = _walk(Walk("down", list(dict.fromkeys(nodes))), graph.edges_out_of, depth, values_only)
-    walk.stops = {node: stops for node in walk.hops if (stops := graph.stops(node))}
+    _add_stops(walk, graph, graph.stops, graph.edges_out_of)
     columns = [root for root in walk.roots if root.field is not None]
     reached = _reach(graph.edges_out_of, columns, VALUE_KINDS)
 
@@ -94,6 +96,21 @@ def _walk(
         walk.hops |= dict.fromkeys(level, ())
         depth = None if depth is None else depth - 1
     return walk
+
+
+def _add_stops(
+    walk: Walk,
+    graph: Graph,
+    stops_at: Callable[[Node], list[Stop]],
+    step: Callable[[Node], Sequence[Edge]],
+) -> None:
+    """That a root has no edge at all is a claim, which a job with unknown datasets leaves open."""
+    walk.stops = {node: stops for node in walk.hops if (stops := stops_at(node))}
+    for root in walk.roots:
+        if not (root in walk.stops or step(root)) and (
+            gaps := graph.hidden_jobs(root, walk.direction)
+        ):
+            walk.stops[root] = gaps
 
 
 def _reach(

@@ -18,12 +18,13 @@ from meltano_lineage.graph import Edge, Graph, Node, RunSummary
 _Json = dict[str, Any]
 
 
-class Notes(Struct, omit_defaults=True):
+class Notes(Struct, omit_defaults=True, rename="camel"):
     """What only some datasets and columns have."""
 
     description: str | None = None
     labels: list[str] = []
     stops: list[tuple[str, str]] = []
+    left_behind: bool = False
 
 
 def contents(graph: Graph) -> Iterator[_Json]:
@@ -92,9 +93,9 @@ def _notes(graph: Graph, dataset: DatasetName, columns: list[str]) -> Iterator[t
         node = Node.of(dataset, column)
         description, labels = descriptions.get(column), info.labels.get(column, {})
         stops = [(printable(stop.job), printable(stop.reason)) for stop in graph.stops(node)]
-        if description or labels or stops:
+        if (is_left_behind := graph.is_left_behind(node)) or description or labels or stops:
             pairs = [printable(f"{key}:{value}") for key, value in labels.items()]
-            yield node, Notes(_prose(description), pairs, stops)
+            yield node, Notes(_prose(description), pairs, stops, is_left_behind)
 
 
 def _run(run: RunSummary, numbers: dict[Node, int]) -> _Json:
@@ -105,6 +106,7 @@ def _run(run: RunSummary, numbers: dict[Node, int]) -> _Json:
         "started": run.started,
         "seconds": (run.ended - run.started).total_seconds() if run.ended else None,
         "parent": run.parent,
+        "isJobGone": run.is_job_gone,
         "rowsRead": run.rows_read,
         "rowsWritten": run.rows_written,
         "error": _prose(run.error),

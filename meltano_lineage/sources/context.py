@@ -12,10 +12,13 @@ from msgspec.structs import replace
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.project import Project
 from meltano_lineage.settings import SettingsByEnvironment
+from meltano_lineage.sources.left_behind import LeftBehind
 from meltano_lineage.sources.project_log import ProjectLog
 from meltano_lineage.sources.source import Source
 from meltano_lineage.sql import Analyser
 from meltano_lineage.store.database import Database
+from meltano_lineage.store.evidence.definitions import Definition
+from meltano_lineage.store.left_behind import owner_of
 from meltano_lineage.store.runs import RunStore, Selection
 
 SourceFactory = Callable[["SourceContext"], Source]
@@ -33,21 +36,29 @@ class SourceContext:
         self.settings_of = SettingsByEnvironment(project)
         self.settings = self.settings_of(environment)
         self.runs = RunStore(Database(project.system_directory / "lineage"))
-        self.log = ProjectLog(self.runs, self.settings, log_files)
-        self.sources = {source.name: source for source in (make(self) for make in factories)}
+        self.sources: dict[str, Source] = {}
+        self.left_behind = LeftBehind(
+            self.runs, self.sources, self.settings_of, one_off=bool(log_files)
+        )
+        self.log = ProjectLog(self.runs, self.settings, log_files, self.left_behind.note)
+        self.sources.update((source.name, source) for source in (make(self) for make in factories))
 
     def warehouse(
         self, environment: str | None, *, definitions: bool = True, until: datetime | None = None
     ) -> Warehouse:
-        """The tables that the environment's jobs write: now, or as they were at `until`."""
+        """The tables that the environment's jobs write or left behind: now, or at `until`."""
         warehouse = Warehouse()
         selection = Selection(environment=environment, until=until, ids=self.log.one_off_runs)
         starts = self.runs.current(selection, definitions=definitions)
         loads = replace(selection, kind="pipeline")
         for last in self.runs.last(loads, 1, complete=True) if until else ():
             starts |= last  # A later load may have replaced it as the current one.
-        for stored in self.runs.each(starts):
+        current = list(self.runs.each(starts))
+        last_runs = {owner_of(each): each for each in current if not isinstance(each, Definition)}
+        for stored in current:
             self.sources[stored.source].add_tables(stored, warehouse)
+            if not isinstance(stored, Definition) and last_runs[owner_of(stored)] is stored:
+                self.left_behind.add_tables(owner_of(stored), until, warehouse)
         return warehouse
 
     @contextmanager

@@ -13,6 +13,7 @@ from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.source import Audience, Finding, Refresh, Summary
 from meltano_lineage.sources.transform_events import definition_event
 from meltano_lineage.store.evidence.definitions import Definition
+from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
 from meltano_lineage.store.versions import replace_definitions
 
@@ -41,6 +42,10 @@ class DefinitionSource:
 
     def add_tables(self, stored: Definition, warehouse: Warehouse) -> None:
         """None, unless a subclass writes tables that SQL can read."""
+
+    def note_filled(self, runs: Iterable[Definition], filled: FilledTables) -> Iterator[Definition]:
+        """Nothing: these jobs are not seen to run."""
+        yield from ()
 
     def summary(self, stored: Definition) -> Summary:
         transform = stored.setup.transform

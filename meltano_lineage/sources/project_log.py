@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 import msgspec
@@ -24,7 +24,14 @@ _READER_STATE = "log reader"
 class ProjectLog:
     """With `named` logs it reads those instead, and their runs stay out of the project's own."""
 
-    def __init__(self, runs: RunStore, settings: Settings, named: Sequence[str]) -> None:
+    def __init__(
+        self,
+        runs: RunStore,
+        settings: Settings,
+        named: Sequence[str],
+        before_save: Callable[[Sequence[Executed]], None],
+    ) -> None:
+        self._before_save = before_save
         self._runs, self._settings, self._named = runs, settings, named
         self._one_off_state = b"{}"
         self.one_off_runs: set[str] | None = set() if named else None
@@ -68,6 +75,7 @@ class ProjectLog:
         """Store runs together with the position in the log, so that none is lost or read twice."""
         database = self._runs.database
         with database.transaction():
+            self._before_save(batch)
             self._runs.save(batch, one_off=self.one_off_runs is not None)
             if position and self.one_off_runs is None:
                 database.save_document(_READER_STATE, self.state)

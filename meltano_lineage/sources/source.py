@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Protocol
@@ -11,6 +11,7 @@ from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
+from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Executed, Selection
 
 Progress = Callable[[int, int], None]
@@ -104,6 +105,9 @@ class Source(Protocol):
 
     def add_tables(self, stored: Any, warehouse: Warehouse) -> None:
         """Add the tables that the job writes, under their names before any override."""
+
+    def note_filled(self, runs: Iterable[Any], filled: FilledTables) -> Iterator[Any]:
+        """Bring `filled` up to date, run by run. Yield each run that may have changed it."""
 
     def summary(self, stored: Any) -> Summary: ...
 

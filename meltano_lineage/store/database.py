@@ -19,7 +19,17 @@ T = TypeVar("T")
 FORMAT_VERSION = 2
 _LOCK_PATIENCE_SECONDS = 600
 
-_TABLES = """
+LEFT_BEHIND_TABLES = """
+CREATE TABLE IF NOT EXISTS {schema}.filled (owner TEXT PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS {schema}.left_behind (  -- a row for each run that changed it
+    owner TEXT NOT NULL,
+    started REAL NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (owner, started)
+);
+"""
+_TABLES = f"""
+{LEFT_BEHIND_TABLES.format(schema="main")}
 CREATE TABLE IF NOT EXISTS documents (key TEXT PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS setups (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS runs (
@@ -89,11 +99,11 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
-    def require_kept(self) -> None:
-        """Without a record of deliveries, each call would send every event again."""
+    def require_kept(self, refusal: str = "Cannot publish: deliveries are") -> None:
+        """For work that a private copy would lose: each publish would send every event again."""
         if not self.is_kept:
             raise SetupError(
-                f"Cannot publish: deliveries are recorded in {self.path}, which is not writable.",
+                f"{refusal} recorded in {self.path}, which is not writable.",
                 "Make its folder writable, or point MELTANO_SYS_DIR_ROOT at one that is.",
             )
 

@@ -17,6 +17,7 @@ from meltano_lineage.store.evidence.definitions import Definition, DefinitionSet
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence, Setup
 from meltano_lineage.store.evidence.runs import PipelineRun, Shared
 
+_MOST_LOOKED_BACK = 200
 _decode_parent = msgspec.json.Decoder(Parent).decode
 
 Executed = PipelineEvidence | DbtEvidence
@@ -114,6 +115,25 @@ class RunStore:
         if not one_off:
             database.execute_many(_SAVE_CURRENT, list(current.values()))
 
+    def keep_current(self, stored: Executed, part: str) -> None:
+        """Have the graph hold a run, whatever its result, until another has this part."""
+        run = stored.run
+        self.database.execute(_SAVE_CURRENT, (stored.job, part, run.started.timestamp(), run.id))
+
+    def finished(self, ids: Collection[str]) -> set[str]:
+        """Those of these runs that the project's own history has, and has seen end."""
+        where, values = Selection(ids=ids).where()
+        query = f"SELECT id FROM runs WHERE {where} AND result != 'RUNNING' AND NOT visiting"
+        return {run_id for (run_id,) in self.database.rows(query, values)}
+
+    def of_owner(self, owner: str) -> dict[str, float]:
+        """The start of each finished run of a job, and of the jobs whose names go on from it."""
+        query = """
+            SELECT id, started FROM runs WHERE job >= :owner AND job < :owner || '/'
+            AND (job = :owner OR kind = 'dbt') AND result != 'RUNNING' AND NOT visiting
+        """
+        return dict(self.database.rows(query, {"owner": owner}))
+
     def get(self, run_id: str) -> Stored | None:
         query = "SELECT kind, body, setup, parent FROM runs WHERE id = ?"
         for name, body, setup, parent in self.database.rows(query, (run_id,)):
@@ -154,7 +174,28 @@ class RunStore:
             source, where = "runs", f"{where} AND (result = 'COMPLETE' OR kind = 'dbt')"
         where += "" if definitions else " AND kind != 'definition'"
         query = f"SELECT id, started FROM {source} WHERE {where}"
-        return dict(self.database.rows(query, values))
+        starts = dict(self.database.rows(query, values))
+        return starts | self._superseded(selection) if selection.until else starts
+
+    def _superseded(self, selection: Selection) -> dict[str, float]:
+        """The runs that were current at `until`, of the parts that a later run has since had."""
+        where, values = selection.where()
+        missing: dict[str, set[str]] = {}
+        for job, part in self.database.rows(
+            "SELECT job, part FROM current WHERE started >= :until AND part != ''", values
+        ):
+            missing.setdefault(job, set()).add(part)
+        query = f"""
+            SELECT id, started FROM runs WHERE job = :job AND {where}
+            ORDER BY started DESC LIMIT {_MOST_LOOKED_BACK}
+        """
+        starts = {}
+        for job, parts in missing.items():
+            for run_id, started in self.database.rows(query, values | {"job": job}):
+                if parts and (stored := self.get(run_id)) and not parts.isdisjoint(stored.parts):
+                    parts.difference_update(stored.parts)
+                    starts[run_id] = started
+        return starts
 
     def last(
         self, selection: Selection, count: int, *, complete: bool = False

@@ -49,6 +49,9 @@ def test_down_follows_a_column_that_the_latest_run_lost(shop, runs):
     shop.edit(lambda config: config["plugins"]["extractors"][0]["config"].update(stream_maps=maps))
     shop.log.write_text("".join(runs))
 
+    assert "left behind" in shop.cli("down", "raw.customers.email").stdout
+    shop.cli("forget", "raw.customers.email")
+
     done = shop.cli("down", "raw.customers.email")
 
     assert "raw.customers.email went with the latest run" in done.stderr

@@ -20,6 +20,7 @@ from meltano_lineage.store.database import FORMAT_VERSION, Database
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.definitions import Definition
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
+from meltano_lineage.store.left_behind import LeftBehindStore
 from meltano_lineage.store.runs import RunStore
 from tests.support.stored_fields import ROOTS, described_fields, described_tables
 
@@ -113,6 +114,12 @@ def fill(database):
         runs.save([evidence("pipeline")], one_off=True)
         for each in stored[:2]:
             runs.set_parent(each.run.id, filler.root("runs.parent"))
+        filled, left_behind = (
+            filler.root("filled.body(tables)"),
+            LeftBehindStore(database, one_off=False),
+        )
+        left_behind.save_filled(stored[0].job, filled)
+        left_behind.save_change(stored[0].job, START, filled)
         database.save_document("log reader", filler.root("documents(log reader)"))
         database.save_document("sql analyses dev", filler.root("documents(analyses)"))
         database.save_document("superset reading dev", filler.root("documents(superset reading)"))

@@ -10,6 +10,7 @@ from meltano_lineage.store.evidence.dbt import DbtRun, DbtSetup
 from meltano_lineage.store.evidence.definitions import DefinitionSetup, Version
 from meltano_lineage.store.evidence.pipelines import Setup
 from meltano_lineage.store.evidence.runs import PipelineRun
+from meltano_lineage.store.evidence.tables import FilledTables
 
 ROOTS = {
     "runs.body(pipeline)": PipelineRun,
@@ -19,6 +20,7 @@ ROOTS = {
     "setups.body(pipeline)": Setup,
     "setups.body(dbt)": DbtSetup,
     "setups.body(definition)": DefinitionSetup,
+    "filled.body(tables)": FilledTables,
     "documents(log reader)": ReaderState,
     "documents(analyses)": dict[str, _Analysis],
     "documents(superset reading)": bool,

@@ -9,6 +9,8 @@ for (const [name, pixels] of Object.entries(SIZE)) {
 
 const elementOf = (node) => canvas.querySelector(`[data-node="${node.id}"]`);
 const mark = (name, title) => h(`span.mark.${name}`, { title, role: "img" }, icon(name));
+const leftBehindMark = (node) =>
+  notesOn(node).leftBehind && mark("left", "Left behind: no longer filled");
 const labelChip = (label) => h("span.chip.label", { title: label }, label.replace(/:(true)?$/, ""));
 
 function nodeLink(selector, node, ...children) {
@@ -32,6 +34,7 @@ function columnRow(column) {
     h("span.name", column.field),
     labels.slice(0, 1).map(labelChip),
     isMasked && mark("lock", "Masked"),
+    leftBehindMark(column),
     stops.length && mark("stop", stops.map(([job, reason]) => `${job}: ${reason}`).join("\n")),
     h("span.type", column.type.toLowerCase()));
 }
@@ -55,6 +58,7 @@ function card([dataset, { columns, folds, left, top, height }]) {
     nodeLink("a.head", dataset,
       emblem(dataset),
       h("span.titles", h("strong", title), h("small", home)),
+      leftBehindMark(dataset),
       gapsOf.has(dataset) && mark("gap", "Its lineage has gaps"),
       failuresOf.has(dataset) && mark("failure", "Its last run failed")),
     columns.length && h(".rows", columns.map(columnRow)),

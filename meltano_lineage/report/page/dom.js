@@ -46,6 +46,7 @@ const ICONS = {
   chevron: "m6 4 4 4-4 4",
   lock: "M3.5 7.5h9v6h-9zM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5",
   stop: `${RING}M3.8 12.2l8.4-8.4`,
+  left: "M2 3h12v3H2zM3 6v7h10V6M6.5 9h3",
   failure: `${RING}M6 6l4 4M10 6l-4 4`,
   success: `${RING}M5.5 8.2l1.8 1.8 3.2-3.7`,
   running: `${RING}M8 5v3l2 1.5`,

@@ -8,13 +8,15 @@ function section(title, items, draw, attributes = {}) {
 function datasetEntry(dataset) {
   const [title, home] = heading(dataset);
   return h("a.entry", { href: hrefOf(dataset), title: dataset.name, "data-node": dataset.id },
-    emblem(dataset), h("span.titles", h("strong", title), h("small", home)));
+    emblem(dataset), h("span.titles", h("strong", title), h("small", home)),
+    leftBehindMark(dataset));
 }
 
 const columnEntry = (column) =>
   h("a.entry.plain", { href: hrefOf(column) },
     h("span.name", column.field),
     notesOn(column).labels.map(labelChip),
+    leftBehindMark(column),
     h("span.type", column.type.toLowerCase()));
 
 const figure = (value, caption) => h(".figure", h("strong", value), h("span", caption));
@@ -52,6 +54,7 @@ function hopEntry([edge, distance], direction) {
     h("",
       h(".endpoints",
         nodeName(far),
+        leftBehindMark(far),
         staysMasked && mark("lock", "Masked on every way here"),
         kind !== "feeds" && h("span.chip.kind", kind)),
       expression && h("pre", expression),
@@ -71,7 +74,7 @@ function runEntry(run) {
 
 function details({ root, up, down, stopped }) {
   const { dataset } = root;
-  const { description, labels } = notesOn(root);
+  const { description, labels, leftBehind } = notesOn(root);
   const stops = stopped.flatMap((node) => notesOn(node).stops.map((stop) => [node, ...stop]));
   const runs = [...runsById.values()].filter((run) => run.outputs.includes(root.id)).reverse();
   const close = { href: hrefOf(undefined), "aria-label": "Clear the selection" };
@@ -83,6 +86,7 @@ function details({ root, up, down, stopped }) {
       h("p", h("a", { href: hrefOf(dataset) }, dataset.name)),
       h("p.job", dataset.namespace),
       h(".chips", isColumn(root) && root.type && h("span.chip", root.type), labels.map(labelChip)),
+      leftBehind && h("p.description", "Left behind: no longer filled, and not known to be dropped."),
       description && h("p.description", description)),
     section("Failing", failuresOf.get(dataset) ?? [], failureNote),
     section("Gaps", gapsOf.get(dataset) ?? [], gapNote),

@@ -11,7 +11,8 @@ for (const run of runsById.values()) append(childRuns, parentOf(run), run);
 /** Newest first. */
 const topRuns = (childRuns.get(undefined) ?? []).toReversed();
 
-const lastByJob = (runs) => new Map(runs.map((run) => [run.job, run]));
+const lastByJob = (runs) =>
+  new Map(runs.filter((run) => !run.isJobGone).map((run) => [run.job, run]));
 const lastResults = lastByJob(contents.runs.filter((run) => run.result !== "RUNNING"));
 const lastSuccesses = lastByJob(contents.runs.filter((run) => run.result === "COMPLETE"));
 const written = new Set(contents.runs.flatMap((run) => run.outputs.map((id) => nodes[id])));

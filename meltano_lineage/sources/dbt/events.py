@@ -21,13 +21,13 @@ from meltano_lineage.events.hierarchy import RunHierarchy
 from meltano_lineage.settings import Settings
 from meltano_lineage.sources.transform_events import EventParts, TransformEntries
 from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence
+from meltano_lineage.store.left_behind import owner_of
 
 
-def dbt_events(evidence: DbtEvidence, settings: Settings) -> Iterator[Event]:
+def dbt_events(evidence: DbtEvidence, settings: Settings, left_behind: Facets) -> Iterator[Event]:
     """The command as a parent, with a run for each node and for each tested dataset."""
     run, entries = evidence.run, TransformEntries(settings, evidence.run.plugin)
-    own_name = ".".join(filter(None, (run.environment, run.plugin)))
-    hierarchy = RunHierarchy(run.id, settings.job_namespace, own_name, evidence.parent)
+    hierarchy = RunHierarchy(run.id, settings.job_namespace, owner_of(evidence), evidence.parent)
     described = facet(
         "MeltanoCommandRunFacet",
         job=hierarchy.plain_name,
@@ -67,7 +67,7 @@ def dbt_events(evidence: DbtEvidence, settings: Settings) -> Iterator[Event]:
         tested.setdefault(assertion.dataset, []).append(assertion)
     for dataset, assertions in tested.items():
         test = Transform(
-            name=f"{dataset.name}.test", integration="DBT", kind="TEST", inputs=[Dataset(dataset)]
+            name=tests_job(dataset), integration="DBT", kind="TEST", inputs=[Dataset(dataset)]
         )
         parts = entries.parts(test, test.name)
         judged = parts._replace(inputs=[_with_assertions(parts.inputs[0], assertions)])
@@ -76,7 +76,11 @@ def dbt_events(evidence: DbtEvidence, settings: Settings) -> Iterator[Event]:
             test.name, parts, (started, ended), "COMPLETE" if passed else "FAIL", judged
         )
     own = own if run.result == "COMPLETE" else own | failure
-    yield run_event(run.result, ended, {"runId": run.id, "facets": own}, job, [], [])
+    yield run_event(run.result, ended, {"runId": run.id, "facets": own | left_behind}, job, [], [])
+
+
+def tests_job(dataset: DatasetName) -> str:
+    return f"{dataset.name}.test"
 
 
 def _with_assertions(entry: dict[str, Any], assertions: list[Assertion]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from datetime import datetime
 
@@ -12,8 +12,10 @@ from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.events import dbt_events
+from meltano_lineage.sources.dbt.filling import note_built
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, Summary
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun
+from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
 
 _MOST_AT_ONCE = 4
@@ -62,12 +64,16 @@ class DbtSource:
         """Teams that leave dbt's events to dbt-ol still have its models in the local graph."""
         settings = self._context.settings_of(stored.run.environment)
         if settings.dbt_events or audience == "graph":
-            yield from dbt_events(stored, settings)
+            yield from dbt_events(
+                stored, settings, self._context.left_behind.facets(stored, audience)
+            )
 
     def gaps(self, stored: DbtEvidence) -> list[Gap]:
+        ended = self._context.left_behind.ended_jobs(stored)
         return stored.run.gaps + [
             Gap(f"{node.location or node.name}: {gap.reason}", gap.fix)
             for node in stored.setup.nodes.values()
+            if node.name not in ended
             for gap in node.gaps
         ]
 
@@ -75,6 +81,11 @@ class DbtSource:
         for node in stored.parts:
             for table in stored.setup.nodes[node].outputs:
                 warehouse.add(Dataset(table.name) if node in stored.setup.partial else table)
+
+    def note_filled(
+        self, runs: Iterable[DbtEvidence], filled: FilledTables
+    ) -> Iterator[DbtEvidence]:
+        return note_built(runs, filled)
 
     def summary(self, stored: DbtEvidence) -> Summary:
         run, tests = stored.run, stored.run.assertions

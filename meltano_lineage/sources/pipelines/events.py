@@ -32,7 +32,9 @@ _STREAM = facets.job_type("MELTANO", "STREAM")
 _Entry = dict[str, Any]
 
 
-def pipeline_events(evidence: PipelineEvidence, routes: Routes, namespace: str) -> Iterator[Event]:
+def pipeline_events(
+    evidence: PipelineEvidence, routes: Routes, namespace: str, left_behind: Facets
+) -> Iterator[Event]:
     """The pipeline's START, each stream's START and end, then the pipeline's end."""
     run = evidence.run
     hierarchy = RunHierarchy(run.id, namespace, evidence.job, evidence.parent)
@@ -76,7 +78,8 @@ def pipeline_events(evidence: PipelineEvidence, routes: Routes, namespace: str) 
                 ],
             )
     if ended:
-        yield run_event(run.result, ended, {"runId": run.id, "facets": own | failure}, job, [], [])
+        own = own | failure | left_behind
+        yield run_event(run.result, ended, {"runId": run.id, "facets": own}, job, [], [])
 
 
 def describe_failure(failure: Failure) -> str:

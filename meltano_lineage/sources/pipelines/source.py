@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import cast
 
@@ -14,6 +14,7 @@ from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.pipelines.capture import SetupCapture
 from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_events
+from meltano_lineage.sources.pipelines.filling import note_loaded, replaces_own
 from meltano_lineage.sources.pipelines.flows.model import Flow
 from meltano_lineage.sources.pipelines.flows.proven import UNRECORDED_FIX
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
@@ -21,6 +22,7 @@ from meltano_lineage.sources.pipelines.flows.tracing import Tracer
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, StreamRow, Summary
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
+from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
 
 _MOST_BLOCKS = 500
@@ -45,7 +47,8 @@ class PipelineSource:
 
     def events(self, stored: PipelineEvidence, audience: Audience) -> Iterator[Event]:
         namespace = self._context.settings_of(stored.run.environment).job_namespace
-        events = pipeline_events(stored, self._routes(stored), namespace)
+        left_behind = self._context.left_behind.facets(stored, audience)
+        events = pipeline_events(stored, self._routes(stored), namespace, left_behind)
         if audience != "delivery" or stored.run.result != "RUNNING":
             return events
         # Datasets may still change, and Marquez would keep the wrong ones beside the right.
@@ -55,10 +58,23 @@ class PipelineSource:
         return self._routes(stored).all_gaps()
 
     def add_tables(self, stored: PipelineEvidence, warehouse: Warehouse) -> None:
+        loader = stored.setup.loader
+        replaces = loader and replaces_own(
+            loader, self._context.settings_of(stored.run.environment)
+        )
         for flow in self._routes(stored).flows:
             for output in flow.outputs:
-                warehouse.add(Dataset(output.located, output.dataset.columns))
-                warehouse.add_alias(output.dataset.name, output.dataset)
+                if replaces:
+                    warehouse.remove(output.located)
+                table = Dataset(output.located, output.dataset.columns)
+                warehouse.add_loaded(f"{stored.job}.{flow.stream}", table, output.dataset.name)
+
+    def note_filled(
+        self, runs: Iterable[PipelineEvidence], filled: FilledTables
+    ) -> Iterator[PipelineEvidence]:
+        return note_loaded(
+            runs, filled, self._routes, self._context.settings_of(filled.environment)
+        )
 
     def summary(self, stored: PipelineEvidence) -> Summary:
         run = stored.run

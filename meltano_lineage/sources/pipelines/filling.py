@@ -1,0 +1,128 @@
+"""What a pipeline's runs fill, and what they prove to be no longer filled.
+
+Only a complete run proves anything, and only about the streams that it synced or that `select`
+leaves out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName
+from meltano_lineage.settings import Settings, naming
+from meltano_lineage.sources.pipelines.connectors.stream_targets import replaces_tables
+from meltano_lineage.sources.pipelines.flows.model import Flow, Output, Routes
+from meltano_lineage.store.evidence.pipelines import Connector, PipelineEvidence
+from meltano_lineage.store.evidence.tables import FilledTable, FilledTables, StreamEnds
+
+
+def note_loaded(
+    runs: Iterable[PipelineEvidence],
+    filled: FilledTables,
+    routes_of: Callable[[PipelineEvidence], Routes],
+    settings: Settings,
+) -> Iterator[PipelineEvidence]:
+    """Bring `filled` up to date, and yield each run that may have changed it."""
+    seen: dict[object, object] = {}
+    for evidence in runs:
+        if evidence.run.result != "COMPLETE":
+            continue
+        facts, filled.latest = _facts(evidence), evidence.run.started
+        if facts.items() <= seen.items():
+            continue
+        seen = seen | facts if seen.get("run") == facts["run"] else facts
+        _note_run(evidence, routes_of(evidence), filled, settings)
+        yield evidence
+
+
+def replaces_own(loader: Connector, settings: Settings) -> bool:
+    return replaces_tables(loader, like=naming.connector_override(settings, loader).like)
+
+
+def _facts(evidence: PipelineEvidence) -> dict[object, object]:
+    """What decides a run's tables and columns. Most runs add nothing, and need no tracing."""
+    run = evidence.run
+    facts: dict[object, object] = {
+        "run": (evidence.setup.digest, run.mappers, run.mappings, run.processes, run.announced),
+        "stated": (run.sources, run.targets),
+    }
+    for side, streams in enumerate((run.extracted, run.loaded)):
+        for name, activity in streams.items():
+            facts[side, name] = replace(activity, metrics={})
+    for load in run.loads:
+        facts[load.database, load.schema, load.table] = replace(load, path=None, rows=None)
+    return facts
+
+
+def _note_run(
+    evidence: PipelineEvidence, routes: Routes, filled: FilledTables, settings: Settings
+) -> None:
+    setup, started = evidence.setup, evidence.run.started
+    if (loader := setup.loader) is None:
+        return
+    replaces = replaces_own(loader, settings)
+    by_job: dict[str, dict[DatasetName, FilledTable]] = {}
+    for each in filled.tables:
+        by_job.setdefault(each.job, {})[each.table.name] = each
+
+    for flow in routes.flows:
+        job = f"{evidence.job}.{flow.stream}"
+        before, tables = by_job.get(job, {}), {}
+        filled.note_filled(job)
+        for output in flow.outputs:
+            plugins = [(plugin.name, plugin.package) for plugin in (setup.extractor, loader)]
+            ends = StreamEnds(plugins[0], flow.stream, plugins[1], output.stream)
+            now = FilledTable(job, _located(flow, output), ends, is_replaced=replaces)
+            tables[output.located] = _merged(before.get(output.located), now, flow)
+            filled.note_filled(job, output.located)
+        for name, each in before.items():
+            if name not in tables and (flow.gaps or not each.is_doubtful):
+                tables[name] = each if flow.gaps else replace(each, is_left=True)
+        by_job[job] = tables
+
+    synced = {flow.stream for flow in routes.flows}
+    is_proved = not (setup.changed or setup.catalog_changed)
+    for stream, entry in setup.catalog.items() if is_proved else ():
+        job = f"{evidence.job}.{stream}"
+        if entry.deselected and stream not in synced and by_job.get(job):
+            filled.ended.setdefault(job, started)
+            for each in by_job[job].values():
+                each.is_left = True
+    filled.tables = [each for tables in by_job.values() for each in tables.values()]
+
+
+def _located(flow: Flow, output: Output) -> Dataset:
+    """A loaded table, under the names that it and its source have before any override."""
+    dataset, source = output.dataset, flow.located or flow.source.name
+    return Dataset(
+        output.located,
+        dataset.columns and [Column(column.name, column.type) for column in dataset.columns],
+        {
+            column: [replace(origin, dataset=source) for origin in origins]
+            for column, origins in dataset.origins.items()
+        },
+    )
+
+
+def _merged(before: FilledTable | None, now: FilledTable, flow: Flow) -> FilledTable:
+    """The table after a run has filled `now`."""
+    now.is_doubtful = bool(flow.gaps) and (before is None or before.is_doubtful)
+    if before is None or now.is_replaced:
+        return now
+    old, new = before.table, now.table
+    columns = {column.name: column for column in (*(old.columns or ()), *(new.columns or ()))}
+    written = {column.name for column in new.columns or ()}
+    withheld = {*flow.unselected, *flow.dropped}
+
+    def is_left(column: str) -> bool:
+        """With a gap, the run may have filled more than is known."""
+        sources = {origin.column for origin in old.origins.get(column, ())}
+        is_proved = not flow.gaps or (bool(sources) and sources <= withheld)
+        return column in before.left_columns or (new.columns is not None and is_proved)
+
+    kept = {column: origins for column, origins in old.origins.items() if column not in written}
+    now.table = Dataset(new.name, list(columns.values()) or None, kept | new.origins)
+    now.left_columns = [column for column in columns if column not in written and is_left(column)]
+    return now

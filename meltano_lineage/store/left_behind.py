@@ -1,0 +1,89 @@
+"""What each pipeline and dbt plugin has filled, and what of that it has left behind since when.
+
+A run's events tell what was left behind after it. That seldom changes, so only changes are kept.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+import msgspec
+
+from meltano_lineage.store.database import LEFT_BEHIND_TABLES, Database
+from meltano_lineage.store.evidence.dbt import DbtEvidence
+from meltano_lineage.store.evidence.tables import FilledTables
+from meltano_lineage.store.runs import Executed
+
+decode_tables = msgspec.json.Decoder(FilledTables).decode
+
+
+def owner_of(stored: Executed) -> str:
+    """A pipeline's job. All the commands of a dbt plugin have one owner."""
+    if isinstance(stored, DbtEvidence):
+        return ".".join(filter(None, (stored.run.environment, stored.run.plugin)))
+    return stored.job
+
+
+class LeftBehindStore:
+    def __init__(self, database: Database, *, one_off: bool) -> None:
+        self._database = database
+        if one_off:  # Temporary tables hide the stored ones, and end with the call.
+            for statement in LEFT_BEHIND_TABLES.format(schema="temp").split(";"):
+                database.execute(statement)
+
+    def owners(self) -> list[str]:
+        return [owner for (owner,) in self._database.rows("SELECT owner FROM filled")]
+
+    def filled(self, owner: str) -> FilledTables | None:
+        rows = self._database.rows("SELECT body FROM filled WHERE owner = ?", (owner,))
+        return decode_tables(rows[0][0]) if rows else None
+
+    def save_filled(self, owner: str, filled: FilledTables) -> None:
+        body = msgspec.json.encode(filled)
+        self._database.execute("REPLACE INTO filled VALUES (?, ?)", (owner, body))
+
+    def encoded_at(self, owner: str, moment: datetime | None) -> bytes | None:
+        """What was left behind after the last run that had started by then, or by now."""
+        query = """
+            SELECT body FROM left_behind WHERE owner = ? AND started <= ?
+            ORDER BY started DESC LIMIT 1
+        """
+        rows = self._database.rows(query, (owner, moment.timestamp() if moment else float("inf")))
+        return rows[0][0] if rows else None
+
+    def save_change(self, owner: str, started: datetime, filled: FilledTables) -> bool:
+        """Keep what is left behind after a run, if that has changed. Say whether it has."""
+        left, before = filled.left_behind(), self.encoded_at(owner, None)
+        body = msgspec.json.encode(left)
+        if body == before or not (before or left.tables or left.ended):
+            return False
+        row = (owner, started.timestamp(), body)
+        self._database.execute("REPLACE INTO left_behind VALUES (?, ?, ?)", row)
+        return True
+
+    def correct(self, owner: str, filled: FilledTables) -> None:
+        """Change what is left behind now, with no run to tell of it."""
+        self.save_filled(owner, filled)
+        self._database.execute(
+            """
+            UPDATE left_behind SET body = :body WHERE owner = :owner
+            AND started = (SELECT max(started) FROM left_behind WHERE owner = :owner)
+            """,
+            {"owner": owner, "body": msgspec.json.encode(filled.left_behind())},
+        )
+
+    def forget(self, before: datetime) -> None:
+        """Delete the changes that neither the present nor any kept run goes by."""
+        self._database.execute(
+            """
+            DELETE FROM left_behind AS old WHERE started < :before
+            AND started < (SELECT max(started) FROM left_behind WHERE owner = old.owner)
+            AND NOT EXISTS (
+                SELECT 1 FROM runs WHERE runs.started >= old.started AND runs.started < (
+                    SELECT min(started) FROM left_behind
+                    WHERE owner = old.owner AND started > old.started
+                )
+            )
+            """,
+            {"before": before.timestamp()},
+        )
