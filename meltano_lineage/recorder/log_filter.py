@@ -17,6 +17,10 @@ LEFT_OUT = "(left out)"
 _READ = re.compile(
     r"METRIC: |LINEAGE: \{|Beginning (?:\w+ )?sync of |, Meltano SDK v\d|Exiting normally$"
     r"|Loading (?:\d+ rows )?into |Writing to destination file |Uploading .+ to bucket "
+    r"|Inserting with SQL: |Creating\.\.\. CREATE TABLE |(?:Adding|Versioning) column: ALTER TABLE "
+    r"|(?:^\s*|select |Running )SELECT |selected but do(?:es)? not exist|Detected new columns "
+    r"|Stream `[^`]+`: (?:Difference detected|Not running discovery)"
+    r"|Beginning to sync |Pure Logical Replication upto "
 )
 _TRACEBACK = "Traceback (most recent call last):"
 _FILTER_RULE = "' filter rule: "  # The Singer SDK logs a `__filter__` whole, at INFO.

@@ -15,8 +15,9 @@ import pkgutil, site, sys
 site.addsitedir(sys.argv[1])
 import meltano_lineage
 for module in pkgutil.walk_packages(meltano_lineage.__path__, "meltano_lineage."):
-    __import__(module.name)
-    print(module.name)
+    if module.name != "meltano_lineage.core.templates":  # It uses Meltano's Jinja, on demand.
+        __import__(module.name)
+        print(module.name)
 """
 
 
