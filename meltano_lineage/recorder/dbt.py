@@ -35,6 +35,7 @@ from meltano_lineage.recorder.dbt_records import (
 from meltano_lineage.recorder.invocations import Invocation
 
 MAX_COPIED_BYTES = 2**29
+_ARTIFACTS = (RESULTS, MANIFEST)
 _VERBS = WORKING_VERBS | {
     *("clean", "clone", "compile", "debug", "deps", "docs", "init", "list", "ls", "parse"),
     *("run-operation", "show", "source"),
@@ -166,16 +167,16 @@ def _copy_artifacts(command: _Running) -> bool:
     is_new = _results_written(command.target_path) not in (None, command.results_written)
     if not (is_new and command.record.verb in WORKING_VERBS):
         return False
-    copy, files = command.copies / command.record.id, (RESULTS, MANIFEST)
+    copy, source = command.copies / command.record.id, command.target_path
     try:
-        room = MAX_COPIED_BYTES - sum((command.target_path / name).stat().st_size for name in files)
+        room = MAX_COPIED_BYTES - sum((source / name).stat().st_size for name in _ARTIFACTS)
         if room < 0:
             return False
         command.copies.mkdir(mode=0o700, parents=True, exist_ok=True)
         _keep_newest(command.copies, room)
         copy.mkdir()
-        for name in files:
-            shutil.copyfile(command.target_path / name, copy / name)
+        for name in _ARTIFACTS:
+            shutil.copyfile(source / name, copy / name)
     except OSError:
         shutil.rmtree(copy, ignore_errors=True)
         return False
@@ -185,9 +186,11 @@ def _copy_artifacts(command: _Running) -> bool:
 def _keep_newest(copies: Path, room: int) -> None:
     found = []
     for copy in os.scandir(copies):
-        with suppress(OSError):  # The utility may be deleting it.
-            size = sum(file.stat().st_size for file in os.scandir(copy))
-            found.append((copy.stat().st_mtime_ns, size, copy.path))
+        written = size = 0
+        with suppress(OSError):  # One that is not whole goes first.
+            files = [os.stat(f"{copy.path}/{name}") for name in _ARTIFACTS]  # noqa: PTH116 (speed)
+            written, size = files[0].st_mtime_ns, sum(file.st_size for file in files)
+        found.append((written, size, copy.path))
     for _, size, path in sorted(found, reverse=True):
         if (room := room - size) < 0:
             shutil.rmtree(path, ignore_errors=True)

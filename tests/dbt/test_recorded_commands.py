@@ -1,6 +1,7 @@
 """Commands that the recorder saw, with lineage called only after all of them."""
 
 import json
+import os
 import shutil
 import sys
 from datetime import datetime, timezone
@@ -243,3 +244,23 @@ def test_check_waits_for_a_command_that_is_running(dbt):
         dbt.work("run")
 
         assert "run_results.json" not in lineage(dbt, "check").stdout
+
+
+@pytest.mark.parametrize(("seconds_later", "columns"), [(-60, ["a"]), (60, [])])
+def test_a_large_seed_counts_only_if_it_is_older_than_its_load(dbt, seconds_later, columns):
+    more = {"original_file_path": "s.csv", "checksum": {"name": "path"}}
+    seed = dbt.node("s", None, kind="seed", **more)
+    dbt.write("transform/s.csv", "a")
+    dbt.invoke("seed")
+    os.utime(dbt.root / "transform/s.csv", (dbt.now.timestamp() + seconds_later,) * 2)
+
+    assert list(edges(dbt.capture()[0], seed)) == columns
+
+
+def test_under_meltano_test_each_plugin_has_its_own_result(dbt, orders):
+    test = dbt.node("sane", "select 1", orders, kind="test")
+    with dbt.recorded("test", under="test"):
+        dbt.work("test", {test: "pass"})
+        sys.exit(1)
+
+    assert dbt.capture()[0].run.result == "COMPLETE"

@@ -35,7 +35,7 @@ class Describer:
     def transform(self, outcome: NodeOutcome, verb: str | None) -> Transform:
         node, tables, document = outcome.node, self._tables, self._documenter.apply
         declared = [(parent, tables.declare(parent)) for parent in self._manifest.parents(node)]
-        found = self._seed(node) if node.resource_type == "seed" else self._query(outcome)
+        found = self._seed(outcome) if node.resource_type == "seed" else self._query(outcome)
         is_built = outcome.status == "success"
         # SQL that failed may name columns that do not exist.
         own = tables.name_of(node)
@@ -108,10 +108,10 @@ class Describer:
         found = replace(found, output=output, defines_output=found.defines_output and bool(output))
         return as_increment(found, node, before, full_refresh=outcome.full_refresh)
 
-    def _seed(self, node: DbtNode) -> Statement:
-        file = self._file(node)
+    def _seed(self, outcome: NodeOutcome) -> Statement:
+        node, file = outcome.node, self._file(outcome.node)
         source = DatasetName(namespaces.FILE, str(file))
-        if not (header := seed_header(node, file)):
+        if not (header := seed_header(node, file, outcome.ended)):
             found = _unknown(
                 f"The file of the seed {node.name} has changed since dbt loaded it, or its first "
                 "line does not give each column a name of its own.",

@@ -6,19 +6,22 @@ import csv
 import hashlib
 import io
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
 from meltano_lineage.core.databases import DatabaseKind
 from meltano_lineage.sources.dbt.artifacts import Checksum, DbtNode
 
 
-def seed_header(node: DbtNode, file: Path) -> list[str] | None:
+def seed_header(node: DbtNode, file: Path, loaded: datetime) -> list[str] | None:
     """None if the file cannot be read, or is no longer the one that dbt loaded."""
     try:
         with file.open("rb") as stream:
-            # dbt takes no checksum of a seed over 1 MiB.
             content = stream.read(2**21)
-        if _has_changed(content, node.checksum):
+        # Of a seed over 1 MiB, dbt notes only the path.
+        is_large = isinstance(node.checksum, Checksum) and node.checksum.name == "path"
+        is_newer = is_large and file.stat().st_mtime > loaded.timestamp()
+        if is_newer or _has_changed(content, node.checksum):
             return None
         text = io.StringIO(content.decode("utf-8-sig", "replace"), newline="")
         header = next(csv.reader(text, delimiter=node.config.delimiter or ","), [])
