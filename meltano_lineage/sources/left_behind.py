@@ -61,10 +61,8 @@ class LeftBehind:
                 each for each in found if each.run.started >= (filled.latest or each.run.started)
             ]
             for stored in source.note_filled(runs, filled):
-                if (
-                    self.store.save_change(owner, stored.run.started, filled)
-                    and not self._is_one_off
-                ):
+                has_changed = self.store.save_change(owner, stored.run.started, filled)
+                if has_changed and stored.run.result != "COMPLETE" and not self._is_one_off:
                     self._runs.keep_current(stored, "left behind")
             self.store.save_filled(owner, filled)
 

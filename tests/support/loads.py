@@ -1,0 +1,95 @@
+"""A made-up log of recorded runs from one PostgreSQL database to another."""
+
+import json
+import uuid
+from datetime import datetime, timedelta, timezone
+
+from tests.support.recordings import Recording
+
+SHOP = {"customers": ["id", "ssn", "town"], "orders": ["id", "total"]}
+POSTGRES = {"host": "db", "database": "dw", "default_target_schema": "raw"}
+
+
+def stream_entry(table, columns, without, selected):
+    schemas = {name: {"type": "string"} for name in columns}
+    kept = {name: schema for name, schema in schemas.items() if name not in without}
+    return {
+        "id": f"public-{table}",
+        "table_name": table,
+        "schema_name": "public",
+        "selected": selected,
+        "schema": {"properties": kept},
+        "unselected": {name: schemas[name] for name in schemas.keys() - kept.keys()},
+    }
+
+
+class Loads(Recording):
+    @classmethod
+    def create(cls, root):
+        loads = cls(root)
+        loads.log.parent.mkdir(parents=True)
+        loads.log.touch()
+        loads.configure()
+        return loads
+
+    def configure(self, **settings):
+        config = {"log_files": ["logs/meltano.jsonl"], **settings}
+        plugins = {"utilities": [{"name": "lineage", "namespace": "lineage", "config": config}]}
+        project = {"default_environment": "dev", "environments": [{"name": "dev"}]}
+        (self.root / "meltano.yml").write_text(json.dumps(project | {"plugins": plugins}))
+
+    def run(
+        self,
+        *,
+        tables=SHOP,
+        without=(),
+        deselected=(),
+        filtered=(),
+        silent=(),
+        tap="tap-postgres",
+        database="shop",
+        loader="target-postgres",
+        settings=POSTGRES,
+        success=True,
+        at=None,
+    ):
+        """Log one run. `without` has columns; `deselected`, `filtered` and `silent` have tables."""
+        at, run_id = at or datetime.now(timezone.utc), str(uuid.uuid4())
+        job = {"job_name": f"dev:{tap}-to-{loader}"}
+        catalog = [
+            stream_entry(name, columns, without, name not in (*deselected, *filtered))
+            | {"deselected": name in deselected}
+            for name, columns in tables.items()
+        ]
+
+        def record(position, role, name, package, **more):
+            plugin = {"version": 1, "role": role, "position": position, "name": name}
+            plugin |= {"package": package, "variant": "meltanolabs", "directory": "/srv", **more}
+            line = {"name": name, "command": "run", "role": role, "environment": "dev"}
+            return {"event": "Lineage record", **job, **line, "record": plugin}
+
+        def count(table):
+            tags = {"stream": f"public-{table}"}
+            metric = {"type": "counter", "metric": "record_count", "value": 1, "tags": tags}
+            sender = {"name": tap, "cmd_type": "elb", "producer": True, "consumer": False}
+            return {"event": f"METRIC: {json.dumps(metric)}", "stdio": "stderr", **job, **sender}
+
+        source = {"host": "db", "database": database}
+        lines = [
+            {"event": f"Running job with name '{job['job_name']}' and run ID '{run_id}'"},
+            record(0, "extractor", tap, "tap-postgres", settings=source, catalog=catalog),
+            record(1, "loader", loader, loader, settings=settings),
+            *(count(name) for name in tables if name not in (*deselected, *filtered, *silent)),
+            {"event": "Block run completed", "block_type": "ExtractLoadBlocks", "success": success},
+        ]
+        with self.log.open("a") as log:
+            for number, line in enumerate(lines):
+                time = (at + timedelta(microseconds=number)).isoformat()
+                print(json.dumps(line | {"run_id": run_id, "timestamp": time}), file=log)
+
+    def left_behind(self, *options):
+        """The marked nodes, without the columns of a marked table."""
+        listed = self.cli("list", "--columns", "--format", "json", *options).stdout
+        marked = [(n["name"], n["field"]) for n in json.loads(listed)["nodes"] if n["leftBehind"]]
+        whole = {name for name, field in marked if field is None}
+        return whole | {f"{name}.{field}" for name, field in marked if name not in whole}
