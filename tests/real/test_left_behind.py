@@ -63,7 +63,9 @@ def root(tmp_path_factory, postgres, warehouse):
 
     def export(file):
         """In a copy, so that the project keeps what a single call at the end needs."""
-        shutil.copytree(project.root, watched, symlinks=True, dirs_exist_ok=True)
+        shutil.copytree(
+            project.root, watched, ignore=shutil.ignore_patterns("bin"), dirs_exist_ok=True
+        )
         cli("-o", file, cwd=watched)
 
     project.meltano("run", "tap-postgres", "target-postgres", "dbt:run")
