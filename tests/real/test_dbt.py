@@ -11,9 +11,9 @@ from tests.support.events import assert_valid
 from tests.support.meltano import (
     MeltanoProject,
     column_sources,
-    connector,
     field_names,
     lineage_utility,
+    postgres_connectors,
 )
 from tests.support.tools import tool
 
@@ -104,19 +104,7 @@ def assertions(events):
 def on_postgres(root, shop, warehouse, **settings):
     shop.execute(SHOP)
     programs = tool("dbt", *DBT)
-    tap = connector(
-        "tap-postgres",
-        "meltanolabs-tap-postgres==0.10.0",
-        variant="meltanolabs",
-        capabilities=["catalog", "discover", "state"],
-        config=vars(shop) | {"filter_schemas": ["public"]},
-    )
-    loader = connector(
-        "target-postgres",
-        "meltanolabs-target-postgres==0.8.1",
-        variant="meltanolabs",
-        config=vars(warehouse) | {"default_target_schema": "raw"},
-    )
+    tap, loader = postgres_connectors(shop, warehouse)
     folders = {
         "project_dir": "transform",
         "profiles_dir": "transform/profiles",

@@ -7,7 +7,7 @@ import pytest
 
 from tests.real.test_dbt import DBT, write
 from tests.support.events import assert_valid
-from tests.support.meltano import MeltanoProject, connector
+from tests.support.meltano import MeltanoProject, postgres_connectors
 from tests.support.recordings import cli, parse_events
 from tests.support.tools import tool
 
@@ -39,19 +39,8 @@ def root(tmp_path_factory, postgres, warehouse):
     """Lineage is called after each step. `ssn`, `refunds` and `towns` are left behind."""
     shop = postgres.create_database("shop")
     shop.execute(SHOP)
-    tap = connector(
-        "tap-postgres",
-        "meltanolabs-tap-postgres==0.10.0",
-        variant="meltanolabs",
-        capabilities=["catalog", "discover", "state"],
-        config=vars(shop) | {"filter_schemas": ["public"]},
-    )
-    loader = connector(
-        "target-postgres",
-        "meltanolabs-target-postgres==0.8.1",
-        variant="meltanolabs",
-        config=vars(warehouse) | {"default_target_schema": "raw", "load_method": "overwrite"},
-    )
+    tap, loader = postgres_connectors(shop, warehouse)
+    loader["config"]["load_method"] = "overwrite"  # This loader ignores it.
     program = str(tool("dbt", *DBT) / "dbt")
     dbt = {"name": "dbt", "namespace": "dbt", "executable": program, "commands": {"run": "run"}}
     plugins = {"extractors": [tap], "loaders": [loader], "utilities": [dbt]}

@@ -62,6 +62,24 @@ def script(root, name, body):
     return {"name": name, "namespace": name.replace("-", "_"), "executable": str(path)}
 
 
+def postgres_connectors(shop, warehouse):
+    """A tap of one database's `public` schema, and a loader into another's `raw`."""
+    tap = connector(
+        "tap-postgres",
+        "meltanolabs-tap-postgres==0.10.0",
+        variant="meltanolabs",
+        capabilities=["catalog", "discover", "state"],
+        config=vars(shop) | {"filter_schemas": ["public"]},
+    )
+    loader = connector(
+        "target-postgres",
+        "meltanolabs-target-postgres==0.8.1",
+        variant="meltanolabs",
+        config=vars(warehouse) | {"default_target_schema": "raw"},
+    )
+    return tap, loader
+
+
 def lineage_utility(**definition):
     """The published plugin block, running the code under test."""
     block = read_yaml(UTILITY_DEFINITION)
