@@ -75,7 +75,7 @@ def _install(home: Path, version: str) -> Path:
 def _project(root: Path, catalog: object) -> Path:
     root.mkdir(parents=True)
     record = json.dumps({"type": "RECORD", "stream": "public-table_0", "record": {"column_0": 1}})
-    (root / "catalog").write_text(json.dumps(catalog))
+    (root / "catalog").write_text(json.dumps(catalog, indent=1))
     (root / "records").write_text(f"{record}\n" * _RECORDS)
     scripts = {
         "tap": 'case "$*" in *--discover*) cat catalog;; *) cat records;; esac',

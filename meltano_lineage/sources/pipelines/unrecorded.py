@@ -69,8 +69,10 @@ class UnrecordedRuns:
         return setup, _add_catalog(setup, projects[0], run)
 
     def name_silent_plugins(self, run: PipelineRun) -> PipelineRun:
-        """A plugin that logs nothing is known from its schedule, or by having no rival."""
+        """A plugin that logs nothing is known from its schedule, or as the only one of its type."""
         if run.extractor and run.loader:
+            return run
+        if changed_since(self._project, run.started) and not self._vouched(run.environment):
             return run
         schedule = self._elt_schedule(run)
         extractor, loader = (schedule.extractor, schedule.loader) if schedule else (None, None)
