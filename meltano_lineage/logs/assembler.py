@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from meltano_lineage.core.debug import debug
 from meltano_lineage.logs import command_blocks, el_command, run_command, without_run_id
 from meltano_lineage.logs.blocks import Block, Role
+from meltano_lineage.logs.catalog_memory import DISCOVERY
 from meltano_lineage.logs.commands import CommandReader
 from meltano_lineage.logs.lines import (
     UNDECODABLE,
@@ -16,13 +17,13 @@ from meltano_lineage.logs.lines import (
     Line,
     decode_line,
     detail_of,
-    salvage,
+    unusual_line,
     utc,
 )
 from meltano_lineage.logs.output import READERS, OutputReader
 from meltano_lineage.logs.records import add_record, parse_record
 from meltano_lineage.logs.state_ids import apply_state_id
-from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry
+from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry, remember
 from meltano_lineage.recorder.records import EVENT as RECORD_EVENT
 
 _HANDLERS = run_command.HANDLERS | el_command.HANDLERS | command_blocks.HANDLERS
@@ -97,7 +98,7 @@ class Assembler:
             tally.skipped += reader.read(batch, file, start)
 
     def _salvage(self, raw: bytes, file: str, number: int) -> Line:
-        if line := salvage(raw, Line):
+        if line := unusual_line(raw):
             return line
         self._tally.json_lines -= 1
         if raw.strip():
@@ -115,6 +116,8 @@ class Assembler:
         if line.event == RECORD_EVENT:
             self._record_line(line, raw, file, number)
             return
+        if line.event == DISCOVERY:
+            self._note_discovery(line)
         prefix = _PREFIX.match(line.event)
         if prefix is None:
             # Meltano 3.8 and 3.9 log no start: a block begins with the first line after an end.
@@ -153,6 +156,9 @@ class Assembler:
 
     def _reader_for(self, line: Line, raw: bytes, file: str, number: int) -> _Reader | None:
         if not line.name or not (entry := self._entry(line, raw, file, number)):
+            return None
+        if self.tracker.is_late(line.run_id):
+            debug("line skipped", file=file, line=number, why="its run has ended")
             return None
         if line.cmd_type == "command":
             return self._command_reader(entry)
@@ -196,8 +202,14 @@ class Assembler:
             return len(self.tracker.blocks_of(line.run_id)) == 1
         return bool(line.run_id) and line.run_id == block.run.meltano_run_id
 
+    def _note_discovery(self, line: Line) -> None:
+        discoveries = self.tracker.state.discoveries
+        if line.run_id and line.timestamp and line.run_id not in discoveries:
+            remember(discoveries, line.run_id, utc(line.timestamp))
+
     def _discovery(self, line: Line) -> OutputReader | None:
         """Discovery names the extractor, and may raise the exception that fails the run."""
+        self._note_discovery(line)
         blocks = self.tracker.blocks_of(line.run_id) if line.run_id else []
         if len(blocks) != 1:
             return None

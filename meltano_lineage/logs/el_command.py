@@ -9,7 +9,7 @@ from meltano_lineage.logs.blocks import Block, BlockEnd, Role
 from meltano_lineage.logs.lines import detail_of
 from meltano_lineage.logs.run_command import REFUSAL, REFUSED
 from meltano_lineage.logs.state_ids import RUN_STATE_ID
-from meltano_lineage.logs.tracker import BlockTracker, LogEntry
+from meltano_lineage.logs.tracker import BlockTracker, LogEntry, remember
 
 
 def _started(tracker: BlockTracker, entry: LogEntry) -> None:
@@ -28,7 +28,13 @@ def _dry_run(tracker: BlockTracker, entry: LogEntry) -> None:
             and entry.line.run_id in (None, run.meltano_run_id)
         ):
             tracker.discard(block)
+            remember(tracker.state.dry_runs, run.meltano_run_id or "", entry.time)
             return
+
+
+def _skipped(tracker: BlockTracker, entry: LogEntry) -> None:
+    """As under `elt --transform only`."""
+    remember(tracker.state.dry_runs, entry.line.run_id or "", entry.time)
 
 
 def _completed(tracker: BlockTracker, entry: LogEntry) -> None:
@@ -88,6 +94,7 @@ HANDLERS: dict[str, Callable[[BlockTracker, LogEntry], None]] = {
     "Running extract & load": _started,
     "Dry run:": _dry_run,
     "Extract & load complete": _completed,
+    "Extract & load skipped": _skipped,
     "Extraction failed": partial(_plugin_failed, "extractor"),
     "Loading failed": partial(_plugin_failed, "loader"),
     "ELT could not be completed": _failed,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timezone
 from functools import cache
@@ -35,6 +36,19 @@ class Line(Struct, gc=False):
     timestamp: datetime | None = None
     metric_info: Metric | None = None
     plugin_exception: PluginException | None = None
+    plugin_logger: str | None = None
+
+
+class _UsualLine(Line, kw_only=True, gc=False):
+    """A line without `event` is refused, so that only such lines pay for a second look."""
+
+    event: str
+
+
+class _CloudLine(Line, gc=False):
+    """As Meltano's preset `google-cloud-logging` writes it."""
+
+    event: str = msgspec.field(default="", name="message")
 
 
 class Detail(Struct, gc=False):
@@ -52,8 +66,17 @@ class Detail(Struct, gc=False):
     mapping_name: str | None = None
 
 
-decode_line = msgspec.json.Decoder(Line).decode
+decode_line: Callable[[bytes], Line] = msgspec.json.Decoder(_UsualLine).decode
+_decode_cloud_line = msgspec.json.Decoder(_CloudLine).decode
 _decode_detail = msgspec.json.Decoder(Detail).decode
+
+
+def unusual_line(raw: bytes) -> Line | None:
+    """Read what `decode_line` refused. None if it is not JSON."""
+    if b'"event":' not in raw:
+        with suppress(*UNDECODABLE):
+            return _decode_cloud_line(raw)
+    return salvage(raw, Line)
 
 
 def detail_of(raw: bytes) -> Detail:
@@ -73,6 +96,7 @@ def salvage(raw: bytes, shape: type[_Shape]) -> _Shape | None:
     except UNDECODABLE:
         return None
     found["timestamp"] = _timestamp(found.get("timestamp"))
+    found.setdefault("event", found.get("message"))
     kept = {}
     for name, annotation in _fields(shape):
         if (value := found.get(name)) is not None:

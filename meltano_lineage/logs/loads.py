@@ -56,12 +56,19 @@ def logged_loads(loads: dict[str, Load], *, complete: bool) -> list[LoggedLoad]:
     for load in loads.values():
         if load.confirmed is not None:
             found.append(replace(load.target, rows=load.confirmed))
-        elif not _STAGING.match(load.target.table or ""):
+        elif not is_staging(load.target.table or ""):
             found.append(replace(load.target, rows=load.announced if complete else None))
     return found
 
 
+def is_staging(table: str) -> bool:
+    return bool(_STAGING.match(table))
+
+
+def name_parts(name: str) -> tuple[str, ...]:
+    return tuple("".join(groups) for groups in _NAME_PART.findall(name))
+
+
 def _table(name: str) -> LoggedLoad:
-    parts = ["".join(groups) for groups in _NAME_PART.findall(name)]
-    database, schema, table = [None, None, None, *parts][-3:]
+    database, schema, table = [None, None, None, *name_parts(name)][-3:]
     return LoggedLoad(database, schema, table)

@@ -17,6 +17,7 @@ _MAX_REPR_LENGTH = 100_000
 _NOT_A_METRIC = (msgspec.DecodeError, ValueError, TypeError, SyntaxError, RecursionError)
 # Values that a repr holds and `literal_eval` refuses: `datetime.date(...)`, `<Status.OK: 'ok'>`.
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_BYTES = re.compile(f"b(?:{_STRING})")
 _OBJECT = re.compile(
     rf"({_STRING})|<[\w.]+: ({_STRING})>|<[^<>]*>|(?<![\w.])[\w.]+\((?:[^()]|\([^()]*\))*\)"
 )
@@ -54,7 +55,11 @@ def parse_metric(payload: str) -> Metric | None:
 
 
 def _salvage(payload: str) -> Metric | None:
-    """Read a metric that has text after it, or that an early SDK wrote as a Python dict."""
+    """Read a metric that has text after it, or that was written as Python's bytes or dict."""
+    if quoted := _BYTES.match(payload[:_MAX_REPR_LENGTH]):
+        with suppress(*_NOT_A_METRIC), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            payload = ast.literal_eval(quoted[0]).decode()
     with suppress(*_NOT_A_METRIC):
         return _checked(json.JSONDecoder().raw_decode(payload)[0])
     if len(payload) > _MAX_REPR_LENGTH:

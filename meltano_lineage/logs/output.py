@@ -17,17 +17,32 @@ from meltano_lineage.core.debug import debug
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.blocks import Block, Role
+from meltano_lineage.logs.columns import (
+    MAX_LISTS,
+    add_read,
+    listed_names,
+    parse_definition,
+    parse_insert,
+)
 from meltano_lineage.logs.lineage_lines import read_lineage
 from meltano_lineage.logs.lines import UNDECODABLE, Line
 from meltano_lineage.logs.loads import Load, add_load, parse_load
 from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
 from meltano_lineage.singer.schemas import MAX_STREAMS, outline
-from meltano_lineage.store.evidence.runs import LoggedLoad, LogPosition, StreamActivity
+from meltano_lineage.store.evidence.runs import (
+    LoggedColumns,
+    LoggedLoad,
+    LogPosition,
+    StreamActivity,
+)
 
 _BEGINNING = re.compile(
     r"Beginning (?:\w+ )?sync of "
     r"(?:'([^']{1,500}|.{1,500}?)'(?: in | with |\.\.\.|$)|stream\((.{1,500}?)\) )"
 )
+_SNOWFLAKE_TABLE = re.compile(r"Beginning to sync ([^.]{1,255})\.([^.]{1,255})\.(.{1,255})")
+_CHANGE_LOG = re.compile(r"Pure Logical Replication upto lsn \S+ for \((\[.*\])\)")
+_VANISHED = re.compile(r"Database (.{1,255}?) table (.{1,255}?) was selected but does not exist")
 _LINEAGE = f"{protocol.MARKER}{{"
 # What the SDK logs as a process starts, and transform-field as it ends.
 _ONCE_A_PROCESS = re.compile(r", Meltano SDK v\d|Exiting normally$")
@@ -117,13 +132,13 @@ class OutputReader:
         if self.block.in_traceback or line.plugin_exception or "Traceback (most" in line.event:
             self._read_error(line)
         else:
-            self._read_text(line.event)
+            self._read_text(line)
         return True
 
     def _after_metric(self, metric: Metric) -> None:
         """Called with the last of consecutive metrics."""
 
-    def _read_text(self, text: str) -> None:
+    def _read_text(self, line: Line) -> None:
         """Any line of stderr that is neither a metric nor part of a traceback."""
 
     def _read_metric(self, metric: Metric) -> None:
@@ -150,7 +165,7 @@ class OutputReader:
             if role not in block.in_traceback:
                 block.in_traceback.append(role)
         elif role not in block.in_traceback:
-            self._read_text(text)
+            self._read_text(line)
         elif text and not text[0].isspace():
             block.in_traceback.remove(role)
             if found := _RAISED.match(text[:400]):
@@ -169,13 +184,29 @@ class ExtractorReader(OutputReader):
     __slots__ = ()
     role = "extractor"
 
-    def _read_text(self, text: str) -> None:
-        if (at := text.find("Beginning ")) >= 0 and (found := _BEGINNING.match(text, at)):
-            block = self.block
-            block.stream = stream = found[1] or found[2]
-            block.mid_stream = True
-            if stream not in self.streams:
-                self._activity(stream)
+    def _read_text(self, line: Line) -> None:
+        text = line.event
+        if "Beginning " in text:
+            self._read_beginning(text)
+        elif "SELECT " in text or "olumns " in text or "Stream `" in text:
+            add_read(self.block.run.columns_read, text, self.block.stream)
+        elif "Pure Logical" in text and (found := _CHANGE_LOG.search(text)):
+            self.block.stream = None
+            for stream in listed_names(found[1]):
+                self._activity(stream).from_change_log = True
+        elif "selected but" in text and (found := _VANISHED.search(text)):
+            self._activity(self._tagged(*found.groups())).vanished = True
+
+    def _read_beginning(self, text: str) -> None:
+        if found := _BEGINNING.search(text):
+            stream = found[1] or found[2]
+        elif found := _SNOWFLAKE_TABLE.search(text):
+            stream = "-".join(found.groups())
+        else:
+            return
+        self.block.stream, self.block.mid_stream = stream, True
+        if stream not in self.streams:
+            self._activity(stream)
 
     def _after_metric(self, metric: Metric) -> None:
         self.block.mid_stream = False
@@ -196,12 +227,23 @@ class ExtractorReader(OutputReader):
         """The stream of a metric that has no `stream` tag."""
         tags, current = metric.tags, self.block.stream
         if tags.table:
-            return current if current and current.endswith(f"-{tags.table}") else tags.table
+            if current and current.endswith(f"-{tags.table}"):
+                return current
+            return self._tagged(*filter(None, (tags.database, tags.schema)), tags.table)
         if not tags.endpoint:
             return current
+        if tags.endpoint in self.streams:
+            return tags.endpoint
         # The endpoint of a request is often a URL, with keys or tokens in it.
-        counts_stream = metric.metric == "record_count" and _STREAM_NAME.fullmatch(tags.endpoint)
-        return tags.endpoint if counts_stream or tags.endpoint in self.streams else current
+        counts_rows = metric.metric == "record_count" and _STREAM_NAME.fullmatch(tags.endpoint)
+        return self._tagged(tags.endpoint) if counts_rows else current
+
+    def _tagged(self, *parts: str) -> str:
+        """A name for what may be a stream. Only the catalog tells which, if any."""
+        name = "-".join(parts)
+        if name not in self.streams:
+            self._activity(name).tagged = parts
+        return name
 
 
 class MapperReader(OutputReader):
@@ -219,12 +261,30 @@ class MapperReader(OutputReader):
 
 
 class LoaderReader(OutputReader):
-    __slots__ = ()
+    __slots__ = ("_known",)
     role = "loader"
 
-    def _read_text(self, text: str) -> None:
-        if ("oading " in text or "destination file" in text) and (load := parse_load(text)):
+    def __init__(self, block: Block) -> None:
+        super().__init__(block)
+        self._known: set[LoggedColumns] | None = None
+
+    def _read_text(self, line: Line) -> None:
+        text = line.event
+        if "Inserting with" in text:
+            self._add_columns(parse_insert(text, line.plugin_logger))
+        elif " TABLE " in text:
+            self._add_columns(parse_definition(text))
+        elif ("oading " in text or "destination file" in text) and (load := parse_load(text)):
             add_load(self.block.loads, load)
+
+    def _add_columns(self, columns: LoggedColumns | None) -> None:
+        """A loader logs the same list with every batch."""
+        written = self.block.run.columns_written
+        if self._known is None:
+            self._known = set(written)
+        if columns and columns not in self._known and len(written) < MAX_LISTS:
+            self._known.add(columns)
+            written.append(columns)
 
     def _read_metric(self, metric: Metric) -> None:
         tags, name = metric.tags, metric.metric

@@ -9,7 +9,7 @@ from meltano_lineage.logs import command_blocks
 from meltano_lineage.logs.blocks import Block, BlockEnd, Role
 from meltano_lineage.logs.lines import Detail, detail_of
 from meltano_lineage.logs.state_ids import apply_state_id
-from meltano_lineage.logs.tracker import MAX_OPEN, BlockTracker, Launch, LogEntry
+from meltano_lineage.logs.tracker import MAX_OPEN, BlockTracker, Launch, LogEntry, remember
 from meltano_lineage.logs.without_run_id import end_one_of
 
 REFUSAL = re.compile(r"Another \\?'(.{1,500}?)\\?' pipeline is already running")
@@ -170,6 +170,8 @@ def _run_ended(tracker: BlockTracker, entry: LogEntry) -> None:
     """A block that is still open was cut off: by a signal, a timeout or an error in Meltano."""
     if not (run_id := entry.line.run_id):
         return
+    if any(c.meltano_run_id == run_id and c.result == "RUNNING" for c in tracker.state.commands):
+        remember(tracker.state.stopped, run_id, entry.time)
     command_blocks.cut_off(tracker, entry)
     blocks = tracker.blocks_of(run_id)
     invocation = tracker.state.invocations.get(run_id)
@@ -187,6 +189,7 @@ def _run_ended(tracker: BlockTracker, entry: LogEntry) -> None:
     if blocks[0].announced and not blocks[0].terminating:
         outcome.result, outcome.cause = "FAIL", "Meltano ended the run with an error."
     tracker.close(blocks[0], outcome)
+    remember(tracker.state.stopped, run_id, entry.time)
     tracker.state.invocations.pop(run_id, None)
 
 

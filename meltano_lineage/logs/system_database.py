@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Collection
 from contextlib import closing, suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -26,6 +27,18 @@ _QUERY = """
     WHERE state IN ('RUNNING', 'SUCCESS', 'FAIL') AND started_at < date(:day, '+2 days')
       AND coalesce(ended_at, last_heartbeat_at, started_at) >= date(:day, '-1 day')
 """
+_MOST_ROWS = 100_000
+# The row ids bound the scan. A state id that `el` made up is a time, then the pipeline.
+_LATEST = """
+    SELECT job_name, state, run_id, started_at, ended_at, last_heartbeat_at FROM runs WHERE id IN (
+        SELECT max(id) FROM runs
+        WHERE id > (SELECT max(id) FROM runs) - :most AND started_at >= :since
+          AND state IN ('RUNNING', 'SUCCESS', 'FAIL')
+          AND CASE WHEN state = 'RUNNING' THEN started_at < :starting ELSE ended_at < :until END
+          AND replace(run_id, '-', '') NOT IN (SELECT value FROM json_each(:excepted))
+        GROUP BY substr(job_name, CASE WHEN job_name GLOB '????-??-??T??????--*' THEN 18 ELSE 1 END)
+    ) ORDER BY id
+"""
 
 
 class RunRow(msgspec.Struct, array_like=True):
@@ -43,6 +56,17 @@ class RunRow(msgspec.Struct, array_like=True):
 
     def is_of(self, run_id: str) -> bool:
         return self.run_id.replace("-", "") == run_id.replace("-", "")
+
+    def fits(self, run: PipelineRun) -> bool:
+        if run.state_id not in (None, self.state_id):
+            return False
+        if run.meltano_run_id:
+            return self.is_of(run.meltano_run_id) and run.started >= self.earliest_line
+        return self.started <= run.started <= self.alive_until
+
+    @property
+    def earliest_line(self) -> datetime:
+        return self.started - _START_LAG
 
     def is_beating_at(self, time: datetime) -> bool:
         return bool(self.heartbeat and time - self.heartbeat < _PULSE and time < self.alive_until)
@@ -69,7 +93,7 @@ class SystemDatabase:
             return None
         rows = [
             row
-            for row in self._rows_around(self._path, run.started.date())
+            for row in self._rows_around(run.started.date())
             if run.state_id in (None, row.state_id) and run.started <= row.alive_until
         ]
         if run.meltano_run_id:
@@ -84,27 +108,40 @@ class SystemDatabase:
 
     def rows_ended(self, time: datetime, state: str, run_id: str | None) -> list[RunRow]:
         """The rows that an end line can stand for. Meltano closes the row, then logs the line."""
-        if self._path is None:
-            return []
         return [
             row
-            for row in self._rows_around(self._path, time.date())
+            for row in self._rows_around(time.date())
             if row.state == state
             and row.ended
             and timedelta(0) <= time - row.ended < _CLOSING_TIME
             and (run_id is None or row.is_of(run_id))
         ]
 
-    def _rows_around(self, path: Path, day: date) -> list[RunRow]:
+    def latest_rows(
+        self, since: datetime, until: datetime, excepted: Collection[str]
+    ) -> list[RunRow]:
+        """Each pipeline's latest run that had surely logged by `until`, but for some run ids."""
+        times = {"since": since, "until": until, "starting": until - _START_LAG}
+        values: dict[str, object] = {k: f"{utc(t):%Y-%m-%d %H:%M:%S.%f}" for k, t in times.items()}
+        ids = msgspec.json.encode([run_id.replace("-", "") for run_id in excepted]).decode()
+        return self._select(_LATEST, values | {"most": _MOST_ROWS, "excepted": ids})
+
+    def _rows_around(self, day: date) -> list[RunRow]:
         """The table has no index on time, so it is read a day at a time."""
         if day != self._day:
-            self._day, self._rows = day, []
-            try:
-                with closing(connect_read_only(path, _LOCK_WAIT_SECONDS)) as db:
-                    found = db.execute(_QUERY, {"day": day.isoformat()}).fetchall()
-            except sqlite3.Error:
-                self._path, found = None, []
-            for row in found:
-                with suppress(msgspec.ValidationError):
-                    self._rows.append(msgspec.convert(row, RunRow))
+            self._day, self._rows = day, self._select(_QUERY, {"day": day.isoformat()})
         return self._rows
+
+    def _select(self, query: str, values: dict[str, object]) -> list[RunRow]:
+        if self._path is None:
+            return []
+        try:
+            with closing(connect_read_only(self._path, _LOCK_WAIT_SECONDS)) as db:
+                found = db.execute(query, values).fetchall()
+        except sqlite3.Error:
+            self._path, found = None, []
+        rows = []
+        for row in found:
+            with suppress(msgspec.ValidationError):
+                rows.append(msgspec.convert(row, RunRow))
+        return rows

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct, field
 
 from meltano_lineage.core.debug import debug
 from meltano_lineage.logs.blocks import Block, BlockEnd, run_uuid
+from meltano_lineage.logs.catalog_memory import CatalogMemory
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.lines import Line, utc
 from meltano_lineage.logs.state_ids import apply_state_id
@@ -22,6 +23,7 @@ _LAUNCH_VALID = timedelta(hours=1)
 _MAX_SILENCE = timedelta(days=7)
 _MAX_RESTARTED_SILENCE = timedelta(hours=1)
 _END_LINE_LAG = timedelta(minutes=1)
+_T = TypeVar("_T")
 SUPERSEDED = "The run logged no end, and the same pipeline has started again."
 
 
@@ -94,6 +96,21 @@ class LogState(Struct, omit_defaults=True):
     mappings: list[tuple[str | None, str]] = field(default_factory=list)
     """Run id and mapping, as logged at DEBUG before the mapper starts."""
     clock: datetime | None = None
+    discoveries: dict[str, datetime] = field(default_factory=dict)
+    """By run id, those whose block has not ended."""
+    catalogs: dict[str, CatalogMemory] = field(default_factory=dict)
+    """By extractor."""
+    stopped: dict[str, datetime] = field(default_factory=dict)
+    """The run ids of processes that were cut off."""
+    dry_runs: dict[str, datetime] = field(default_factory=dict)
+    """The run ids that have a row in the system database, and loaded nothing by design."""
+
+
+def remember(entries: dict[str, _T], key: str, value: _T) -> None:
+    """Keep only the newest entries."""
+    entries[key] = value
+    if len(entries) > MAX_OPEN:
+        del entries[next(iter(entries))]
 
 
 class BlockTracker:
@@ -113,6 +130,13 @@ class BlockTracker:
 
     def blocks_of(self, run_id: str | None) -> list[Block]:
         return [block for block in self.state.blocks if block.run.meltano_run_id == run_id]
+
+    def is_late(self, run_id: str | None) -> bool:
+        """On a signal, Meltano 3.9 logs its own end, and only then its plugins' last lines."""
+        state = self.state
+        return run_id in state.stopped and not (
+            run_id in state.invocations or self.blocks_of(run_id)
+        )
 
     def launch(self, time: datetime, environment: str | None) -> None:
         state = self.state
@@ -140,9 +164,8 @@ class BlockTracker:
         invocations = self.state.invocations
         if run_id not in invocations:
             launch = self.claim_launch(time)
-            invocations[run_id] = MeltanoProcess(launch.environment, disputed=launch.disputed)
-            if len(invocations) > MAX_OPEN:
-                del invocations[next(iter(invocations))]
+            process = MeltanoProcess(launch.environment, disputed=launch.disputed)
+            remember(invocations, run_id, process)
         return invocations[run_id]
 
     def start(
@@ -165,6 +188,7 @@ class BlockTracker:
             state_id=state_id,
             environment=process.environment,
             disputed_environments=process.disputed,
+            reconciled=True,
         )
         apply_state_id(run, self.plugin_types)
         end_lacks_run_id = command == "run" and invocation is None
@@ -175,6 +199,9 @@ class BlockTracker:
     def close(self, block: Block, outcome: BlockEnd) -> None:
         self.discard(block)
         self.finished.append(run := block.finish(outcome))
+        discovery = self.state.discoveries.pop(run.meltano_run_id or "", None)
+        if run.reconciled and run.extractor and (block.has_output or discovery or run.records):
+            self.state.catalogs.setdefault(run.extractor, CatalogMemory()).complete(run, discovery)
         debug("run ended", run=run.id, result=run.result, why=outcome.cause or "its end line")
 
     def discard(self, block: Block) -> None:

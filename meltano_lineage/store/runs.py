@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timezone
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -161,6 +161,11 @@ class RunStore:
         where, values = selection.where()
         query = f"SELECT id, started FROM runs WHERE {where} ORDER BY started, id"
         return dict(self.database.rows(query, values))
+
+    def first_start(self, kind: str) -> datetime | None:
+        query = "SELECT started FROM runs WHERE kind = ? AND NOT visiting ORDER BY started LIMIT 1"
+        rows = self.database.rows(query, (kind,))
+        return datetime.fromtimestamp(rows[0][0], timezone.utc) if rows else None
 
     def latest(self, selection: Selection) -> Iterator[Stored]:
         """Each job's latest run, whatever its result, oldest first."""

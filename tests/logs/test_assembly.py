@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from meltano_lineage.logs.metrics import parse_metric
 from meltano_lineage.store.evidence.runs import LoggedLoad
-from tests.support.logs import all_runs
+from tests.support.logs import RECORDINGS, all_runs, read
 
 LAUNCH = {"event": "Environment 'dev' is active"}
 PROD_LAUNCH = {"event": "Environment 'prod' is active"}
@@ -223,3 +223,27 @@ def test_a_metric_as_a_python_repr(stream, value, context):
     tags = {"stream": stream, "context": context}
     found = parse_metric(repr({"metric": "record_count", "value": value, "tags": tags}))
     assert (found.tags.stream, found.value) == (stream, value)
+
+
+def test_lines_after_an_interrupted_runs_end_start_no_run(tmp_path):
+    recorded = (RECORDINGS.parent / "faults/v39-interrupted/logs/meltano.jsonl").read_text()
+    # The same run id again, as an orchestrator's retry gives it.
+    (tmp_path / "log").write_text(recorded + recorded.replace("2027-01-02T", "2027-01-03T"))
+    assert [run.result for run in all_runs(tmp_path / "log")] == ["ABORT", "ABORT"]
+
+
+def test_lines_after_an_interrupted_command_start_no_other(tmp_path):
+    own = {"run_id": str(uuid.UUID(int=1)), "timestamp": f"{at(0)}Z"}
+    dbt = {"stdio": "stdout", "cmd_type": "command", "name": "dbt", **own}
+    start = {**dbt, "event": "07:08:00  Running with dbt=1.9.0"}
+    lines = [start, {"event": "Run completed", "status": "failure", **own}, {**dbt, "event": "Bye"}]
+    (tmp_path / "log").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    state = read(tmp_path / "log")[1].state
+    assert [command.result for command in state.commands] == ["ABORT"]
+    assert not any(log.commands for log in state.logs.values())
+
+
+def test_a_metric_written_as_bytes():
+    payload = repr('{"metric": "record_count", "value": 2, "tags": {"table": "größe\'s"}}'.encode())
+    assert parse_metric(payload).tags.table == "größe's"
+    assert parse_metric(r"b'\xff{'") is None

@@ -36,6 +36,10 @@ class Shop(Recording):
         lines[at:at] = [json.dumps(json.loads(lines[at]) | sender | {"event": t}) for t in texts]
         self.log.write_text("\n".join(lines) + "\n")
 
+    def forget_inserts(self):
+        """For a test that changes the config, which the logged columns would contradict."""
+        self.log.write_text(self.log.read_text().replace("Inserting with SQL", "Inserting"))
+
     def fail(self):
         failure = '"success": false, "exit_codes": {"loaders": 1}'
         self.log.write_text(self.log.read_text().replace('"success": true', failure))
@@ -293,6 +297,7 @@ def test_a_loader_that_is_not_on_the_sdk_ignores_its_maps(shop):
 
 def test_inline_maps_of_an_sdk_loader(tmp_path):
     shop = Shop.copy("v4-sdk-structured", tmp_path)
+    shop.forget_inserts()
     shop.set("loaders", stream_maps={"public-customers": MASK["customers"]})
     [output] = shop.stream("public-customers")["outputs"]
     assert "email" not in columns(output)
@@ -332,6 +337,7 @@ def test_the_recorded_load_through_a_loaders_stream_map(tmp_path):
     [load] = [load for load in loads if "stream_maps" in load["config"]]
     stream, result = load["stream"], load["result"]
     shop = Shop.copy("v4-sdk-structured", tmp_path)
+    shop.forget_inserts()
     shop.set("loaders", stream_maps=load["config"]["stream_maps"])
     catalog = {"streams": [{"tap_stream_id": stream, "schema": load["schema"]}]}
     (shop.root / ".meltano/run/tap-postgres/tap.properties.json").write_text(json.dumps(catalog))

@@ -85,7 +85,8 @@ def running_postgres():
         control(
             "start",
             "--log=server.log",
-            f"--options=-h {server.host} -p {server.port} -c unix_socket_directories= -c fsync=off",
+            f"--options=-h {server.host} -p {server.port} -c unix_socket_directories= -c fsync=off"
+            " -c wal_level=logical",
         )
         try:
             yield server

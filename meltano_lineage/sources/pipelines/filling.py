@@ -47,6 +47,7 @@ def _facts(evidence: PipelineEvidence) -> dict[object, object]:
     facts: dict[object, object] = {
         "run": (evidence.setup.digest, run.mappers, run.mappings, run.processes, run.announced),
         "stated": (run.sources, run.targets),
+        "columns": (run.catalog_cached, run.columns_read, frozenset(run.columns_written)),
     }
     for side, streams in enumerate((run.extracted, run.loaded)):
         for name, activity in streams.items():

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime, timezone
 from functools import cache
-from typing import cast
-
-from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Dataset, Gap
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
+from meltano_lineage.project import Project
 from meltano_lineage.sources.context import SourceContext
+from meltano_lineage.sources.pipelines import checks
 from meltano_lineage.sources.pipelines.capture import SetupCapture
 from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_events
 from meltano_lineage.sources.pipelines.filling import note_loaded, replaces_own
 from meltano_lineage.sources.pipelines.flows.model import Flow
-from meltano_lineage.sources.pipelines.flows.proven import UNRECORDED_FIX
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.sources.pipelines.flows.tracing import Tracer
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, StreamRow, Summary
@@ -36,8 +35,10 @@ class PipelineSource:
     def __init__(self, context: SourceContext) -> None:
         self._context = context
         self._routes = Tracer(context.settings_of).routes
+        self._last_read: tuple[Project, datetime] | None = None
 
     def refresh(self, refresh: Refresh) -> None:
+        self._last_read = refresh.project, datetime.now(timezone.utc)
         log, settings_of = self._context.log, self._context.settings_of
         capture = cache(lambda: SetupCapture(refresh.project_now(), settings_of))
         for batch in log.read(refresh):
@@ -85,17 +86,11 @@ class PipelineSource:
         )
 
     def check(self, selection: Selection) -> Iterator[Finding]:
-        for stored in self._context.runs.latest(replace(selection, kind="pipeline")):
-            yield from self._unrecorded(cast("PipelineEvidence", stored))
-
-    def _unrecorded(self, stored: PipelineEvidence) -> Iterator[Finding]:
-        if stored.setup.basis == "files":
-            reason = (
-                f"The latest run of {stored.job} has no record, so a one-off variable or a silent "
-                "mapper would not show."
-            )
-            vouched = self._context.settings_of(stored.run.environment).assume_unchanged
-            yield Finding(Gap(reason, UNRECORDED_FIX), is_problem=not vouched)
+        latest = checks.latest_runs(self._context, selection)
+        yield from checks.unrecorded(self._context, latest)
+        yield from checks.cached_catalogs(latest, self._routes)
+        if self._last_read:
+            yield from checks.unlogged(self._context, *self._last_read, selection)
 
 
 def _rows(run: PipelineRun, flow: Flow) -> Iterator[StreamRow]:

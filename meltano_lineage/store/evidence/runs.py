@@ -56,6 +56,11 @@ class StreamActivity(Struct, omit_defaults=True):
     """Counters and timers, summed. `record_count` is absent where no count was logged."""
     schema: JsonSchema | None = None
     """The outline of the last SCHEMA message, which Meltano logs at DEBUG."""
+    tagged: tuple[str, ...] = ()
+    """The endpoint, or the database and table, where metrics name these and no stream."""
+    from_change_log: bool = False
+    vanished: bool = False
+    """The tap said that the table no longer exists."""
 
 
 class LoggedLoad(Struct, frozen=True, omit_defaults=True):
@@ -66,6 +71,18 @@ class LoggedLoad(Struct, frozen=True, omit_defaults=True):
     table: str | None = None
     path: str | None = None
     rows: int | None = None
+
+
+class LoggedColumns(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Column names that a plugin logged for a stream or a table, or for neither."""
+
+    kind: Literal["all", "added", "missing"]
+    names: tuple[str, ...]
+    stream: str | None = None
+    table: tuple[str, ...] = ()
+    """The parts of its qualified name."""
+    earlier: bool = False
+    """An earlier run logged them, with the same catalog and config."""
 
 
 class LoggedHop(Struct, omit_defaults=True):
@@ -121,6 +138,10 @@ class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     loaded: dict[str, StreamActivity] = field(default_factory=dict)
     """By the stream name that the loader saw."""
     loads: list[LoggedLoad] = field(default_factory=list)
+    columns_read: list[LoggedColumns] = field(default_factory=list)
+    columns_written: list[LoggedColumns] = field(default_factory=list)
+    reconciled: bool = False
+    """False in store format 1, which lacks the evidence to check a run against its log."""
 
     @property
     def possible_environments(self) -> list[str | None]:

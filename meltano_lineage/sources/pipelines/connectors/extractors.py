@@ -141,12 +141,16 @@ EXTRACTORS = (
         settings="host port dbname",
         dataset=_tables(rules.host_and_port("postgres", "dbname")),
         emits_unselected=True,
+        rediscovers=True,
+        counts_all=False,
     ),
     Extractor(
         name="tap-mysql--transferwise",
         version="1.6.0",
         settings="host port",
         dataset=_tables(rules.host_and_port("mysql", None), "database-table"),
+        observed=True,
+        counts_all=False,
     ),
     Extractor(
         name="tap-mysql--meltanolabs",
@@ -161,12 +165,14 @@ EXTRACTORS = (
         installs=("tap-mssql", "wintersrd/pipelinewise-tap-mssql"),
         settings="host port database",
         dataset=_tables(rules.host_and_port("mssql", "database")),
+        rediscovers=True,
     ),
     Extractor(
         name="tap-oracle--transferwise",
         version="1.0.1",
         settings="host port sid",
         dataset=_tables(rules.host_and_port("oracle", "sid")),
+        counts_all=False,
     ),
     Extractor(
         name="tap-snowflake--transferwise",
@@ -187,6 +193,7 @@ EXTRACTORS = (
         settings="host port srv database include_schemas_in_destination_stream_name",
         dataset=_tables(Server(_mongodb_namespace, lambda _config: None), "database-table"),
         message_stream=_collection,
+        counts_all=False,
     ),
     Extractor(
         name="tap-mongodb--z3z1ma",

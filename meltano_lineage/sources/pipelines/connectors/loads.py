@@ -6,6 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from meltano_lineage.sources.pipelines.connectors.identifiers import postgres_fold
 from meltano_lineage.store.evidence.runs import LoggedLoad
 
@@ -30,6 +32,11 @@ class Loads:
     def files(self, segment: str) -> list[LoggedLoad]:
         """Those with a folder or file name like `segment`, time stamps aside."""
         return self._files.get(_segment_key(segment), [])
+
+
+def unstamped(load: LoggedLoad) -> LoggedLoad:
+    """Equal for all the files of one stream."""
+    return replace(load, path=load.path and re.sub(TIME_STAMP, "", load.path), rows=None)
 
 
 def _segment_key(segment: str) -> str:

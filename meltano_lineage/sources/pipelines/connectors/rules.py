@@ -61,6 +61,10 @@ class Extractor(Rule):
     message_stream: Callable[[Config, str, CatalogStream | None], str] | None = None
     """The stream's name in Singer messages, where that is not its id."""
     emits_unselected: bool = False
+    rediscovers: bool = False
+    """It reads the columns that a table has now, and does not say how its catalog differs."""
+    counts_all: bool = True
+    """Whether it logs a metric for every stream, also for one that it reads from a change log."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

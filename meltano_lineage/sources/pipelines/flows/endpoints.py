@@ -3,28 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
+from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.debug import debug
 from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.protocol import StreamDataset
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.singer import schemas
+from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
-from meltano_lineage.sources.pipelines.connectors.loads import Loads
+from meltano_lineage.sources.pipelines.connectors.loads import Loads, unstamped
+from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, rule_for
 from meltano_lineage.sources.pipelines.connectors.stream_sources import stream_source
 from meltano_lineage.sources.pipelines.connectors.stream_targets import (
     LoadedTable,
     StreamTarget,
     stream_target,
 )
+from meltano_lineage.sources.pipelines.flows.drift import (
+    UNTYPED_COLUMN,
+    Drift,
+    catalog_title,
+    refresh_fix,
+)
 from meltano_lineage.sources.pipelines.flows.hops import Properties, TracedStream, onward
 from meltano_lineage.sources.pipelines.flows.model import EXTRACTOR, Endpoint, Flow, Output
 from meltano_lineage.sources.pipelines.flows.rows import record_count
-from meltano_lineage.sources.pipelines.flows.streams import SyncedStream
+from meltano_lineage.sources.pipelines.flows.streams import SHOW_COLUMNS_FIX, SyncedStream
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import LoggedLoad
+
+_PROBE = "1st Mixed-caseName"
 
 
 class Extraction:
@@ -32,8 +43,10 @@ class Extraction:
         self._run, self._settings = evidence.run, settings
         self._extractor = evidence.setup.extractor
         self._like = naming.connector_override(settings, self._extractor).like
+        self._evidence = evidence
+        self.rule = rule_for(EXTRACTOR_RULES, self._extractor, self._like)
 
-    def start(self, stream: SyncedStream) -> tuple[Flow, TracedStream]:
+    def start(self, stream: SyncedStream, drift: Drift) -> tuple[Flow, TracedStream]:
         extractor, entry = self._extractor, stream.entry
         source = stream_source(extractor, stream.id, entry, like=self._like)
         stated = self._run.sources.get(source.message_stream) or self._run.sources.get(stream.id)
@@ -51,32 +64,49 @@ class Extraction:
         flow.learned.append(_learned(stated, self._like or extractor.rule, extractor.name))
         debug("dataset named", stream=stream.id, dataset=dataset.name, evidence=flow.learned[-1])
 
-        properties = _emitted(stream, source.emits_unselected)
+        properties = _emitted(stream, drift, source.emits_unselected)
         if properties is None:
-            flow.gaps.append(
-                Gap(
-                    f"The columns of {extractor.name}'s stream {stream.id} are not known.",
-                    "Add a mapping of mapper-lineage with `config: {stream_maps: {}}` to the "
-                    "pipeline: it changes nothing, and logs the columns.",
-                )
-            )
+            reason = f"The columns of {extractor.name}'s stream {stream.id} are not known."
+            flow.gaps.append(Gap(reason, SHOW_COLUMNS_FIX))
             return flow, TracedStream(source.message_stream, None, counted_by=EXTRACTOR)
-        flow.learned.append("the catalog" if stream.logged is None else "the schema in the log")
-        names = (
-            stated.columns if stated and stated.columns is not None else {c: c for c in properties}
-        )
+        flow.learned.append(self._learned_columns(stream, drift))
+        names = {c: c for c in properties if not self._is_added_by_tap(c, entry)}
+        if stated and stated.columns is not None:
+            names = stated.columns
         columns = {names[c]: schema for c, schema in properties.items() if c in names}
         dataset.columns = _columns(columns)
         flow.unselected = [c for c in entry.unselected if c not in properties] if entry else []
-        origins = {c: [Origin(dataset.name, names[c])] for c in properties if c in names}
+        sure = [c for c in properties if c in names and c not in drift.doubtful]
+        origins = {c: [Origin(dataset.name, names[c])] for c in sure}
+        if drift.doubtful:
+            reason = (
+                f"{extractor.name} no longer finds {', '.join(sorted(drift.doubtful))} "
+                f"in some table, which may be {stream.id}."
+            )
+            flow.gaps.append(Gap(reason, refresh_fix(self._evidence)))
+        activity = self._run.extracted.get(stream.logged_as)
+        if activity and activity.from_change_log:
+            properties = properties | {"_sdc_deleted_at": {"type": "string", "format": "date-time"}}
         return flow, TracedStream(source.message_stream, properties, origins, counted_by=EXTRACTOR)
 
+    def _learned_columns(self, stream: SyncedStream, drift: Drift) -> str:
+        if stream.logged is not None:
+            return "the schema in the log"
+        return "the query in the log" if drift.queried else catalog_title(self._evidence)
 
-def _emitted(stream: SyncedStream, emits_unselected: bool) -> Properties | None:
+    def _is_added_by_tap(self, column: str, entry: CatalogStream | None) -> bool:
+        """A tap that reads a change log marks deleted rows in a column of its own."""
+        if not (self._run.reconciled and column.startswith("_sdc_") and entry and entry.selected):
+            return False
+        return column not in schemas.properties(entry.schema)
+
+
+def _emitted(stream: SyncedStream, drift: Drift, emits_unselected: bool) -> Properties | None:
     entry = stream.entry
     if stream.logged is not None or entry is None or not entry.selected:
         return stream.logged
-    return schemas.properties(entry.schema) | (entry.unselected if emits_unselected else {})
+    columns = schemas.properties(entry.schema) | (entry.unselected if emits_unselected else {})
+    return drift.apply(columns, entry.unselected)
 
 
 def _learned(stated: StreamDataset | None, rule: str | None, plugin: str) -> str:
@@ -97,6 +127,33 @@ class Loading:
         self.load_of = cache(self._load_of)
         self.received = {name for name, activity in run.loaded.items() if record_count(activity)}
         """The streams of which the loader counted rows."""
+        self.has_rule = bool(self._like or (self._loader and self._loader.rule))
+        self._explained: set[LoggedLoad] = set()
+
+    def accounts_for_all(self) -> bool:
+        """Whether a stream that the loader does not name is one of which it wrote no row."""
+        return bool(self.received or self._run.targets or (self._run.loads and self.has_rule))
+
+    def unexplained(self) -> list[str]:
+        """The logged tables and files that are the output of no stream so far."""
+        return [
+            load.path or dotted(load.database, load.schema, load.table)
+            for load in self._run.loads
+            if unstamped(load) not in self._explained
+        ]
+
+    @cached_property
+    def keeps_names(self) -> bool:
+        """Whether a column's name is that of its property, letter for letter."""
+        return self.column_name(_PROBE) == _PROBE
+
+    def column_name(self, name: str) -> str:
+        """The column that a property of this name gets, as the server spells it."""
+        if self._loader is None:
+            return name
+        schema = {"properties": {name: UNTYPED_COLUMN}}
+        [table, *_] = stream_target(self._loader, "stream", schema, like=self._like).tables
+        return next((c.name for c in table.columns or () if c.sources), name)
 
     def names_streams(self) -> bool:
         return bool(self.received or self._run.loads or self._run.targets)
@@ -118,6 +175,7 @@ class Loading:
             return
         schema = None if stream.properties is None else {"properties": stream.properties}
         found = stream_target(loader, stream.name, schema, self._loads, like=self._like, keys=keys)
+        self._explained.update(unstamped(table.load) for table in found.tables if table.load)
         stated = self._run.targets.get(stream.name)
         flow.gaps += () if stated else found.gaps
         flow.learned.append(_learned(stated, self._like or loader.rule, loader.name))
@@ -137,9 +195,7 @@ class Loading:
             output.load = self._load_index.get(table.load) if table.load else None
             if position == 0:
                 output.counted_as = stream.name
-                output.counted_by = (
-                    stream.counted_by if stated or self._like or loader.rule else None
-                )
+                output.counted_by = stream.counted_by if stated or self.has_rule else None
             flow.outputs.append(output)
 
 

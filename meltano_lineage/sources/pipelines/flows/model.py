@@ -53,6 +53,8 @@ class Flow:
     unselected: list[str] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
     """The source columns that a map drops, each with that map."""
+    follows_catalog: bool = False
+    """It is a database's table, of which the tap reads only the columns that its catalog has."""
     learned: list[str] = field(default_factory=list)
     """Where all this is known from."""
     gaps: list[Gap] = field(default_factory=list)

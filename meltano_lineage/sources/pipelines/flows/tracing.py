@@ -14,6 +14,7 @@ from meltano_lineage.core.debug import debug
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.labels import label
 from meltano_lineage.sources.pipelines.flows.candidates import EXACT_FIX, Candidates, Chain
+from meltano_lineage.sources.pipelines.flows.drift import Drift, logged_drift
 from meltano_lineage.sources.pipelines.flows.endpoints import Extraction, Loading
 from meltano_lineage.sources.pipelines.flows.hops import Hop, TracedStream
 from meltano_lineage.sources.pipelines.flows.model import EXTRACTOR, Flow, Output, Routes
@@ -25,11 +26,12 @@ from meltano_lineage.sources.pipelines.flows.paths import (
     stops,
 )
 from meltano_lineage.sources.pipelines.flows.proven import proven
+from meltano_lineage.sources.pipelines.flows.reconciling import Reconciler
 from meltano_lineage.sources.pipelines.flows.rows import record_count
 from meltano_lineage.sources.pipelines.flows.streams import (
+    SyncedStreams,
     extractor_output,
     logged_columns,
-    synced_streams,
 )
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 
@@ -49,27 +51,54 @@ class Tracer:
             if len(self._routes) == _REMEMBERED_SHAPES:
                 del self._routes[next(iter(self._routes))]
             settings = self._settings_of(evidence.run.environment)
-            self._routes[shape] = _Trace(proven(evidence, settings), settings).routes()
+            self._routes[shape] = _routes(proven(evidence, settings), settings)
         return self._routes[shape]
+
+
+def _routes(evidence: PipelineEvidence, settings: Settings) -> Routes:
+    """Source columns that only the loader's lines reveal take a second pass through the maps."""
+    trace = _Trace(evidence, settings, {})
+    routes = trace.routes()
+    return _Trace(evidence, settings, trace.revised).routes() if trace.revised else routes
 
 
 def _shape(evidence: PipelineEvidence) -> Hashable:
     """All that tracing reads of a run."""
     run = evidence.run
-    return evidence.setup.digest, msgspec.json.encode(
-        (
-            (run.environment, run.extractor, run.result == "COMPLETE", run.sources, run.targets),
-            (run.mappers, run.mappings, run.processes, run.announced),
-            [(hop.mapper, hop.mapping) for hop in run.hops],
-            [
+    columns = tuple(run.columns_read), frozenset(run.columns_written)  # Sinks log in any order.
+    return (
+        evidence.setup.digest,
+        columns,
+        msgspec.json.encode(
+            (
+                (
+                    run.environment,
+                    run.extractor,
+                    run.result == "COMPLETE",
+                    run.sources,
+                    run.targets,
+                ),
+                (run.mappers, run.mappings, run.processes, run.announced),
+                [(hop.mapper, hop.mapping) for hop in run.hops],
+                (run.reconciled, run.catalog_cached, run.catalog_cached and run.catalog_discovered),
                 [
-                    (name, list(a.metrics), bool(record_count(a)), a.schema)
-                    for name, a in side.items()
-                ]
-                for side in (run.extracted, run.loaded)
-            ],
-            [(load.database, load.schema, load.table, load.path) for load in run.loads],
-        )
+                    [
+                        (
+                            name,
+                            list(a.metrics),
+                            bool(record_count(a)),
+                            a.schema,
+                            a.tagged,
+                            a.from_change_log,
+                            a.vanished,
+                        )
+                        for name, a in side.items()
+                    ]
+                    for side in (run.extracted, run.loaded)
+                ],
+                [(load.database, load.schema, load.table, load.path) for load in run.loads],
+            )
+        ),
     )
 
 
@@ -84,14 +113,22 @@ class _Trial(NamedTuple):
 
 
 class _Trace:
-    def __init__(self, evidence: PipelineEvidence, settings: Settings) -> None:
+    def __init__(
+        self, evidence: PipelineEvidence, settings: Settings, revised: dict[str, Drift]
+    ) -> None:
+        self._evidence = evidence
         self._run, self._setup, self._settings = evidence.run, evidence.setup, settings
         self._candidates = Candidates(evidence, settings)
         self._loading = Loading(evidence, settings)
         self._output = extractor_output(evidence, self._candidates)
-        self._streams = list(synced_streams(evidence, self._output, self._is_unmapped))
         extraction = Extraction(evidence, settings)
-        self._starts = [extraction.start(stream) for stream in self._streams]
+        self._rule = extraction.rule
+        synced = SyncedStreams(evidence, self._output, self._rule, self._loading, self._is_unmapped)
+        self._streams, self._gaps = list(synced), synced.gaps
+        self._drifts = logged_drift(self._run, self._streams, synced.index)
+        self._drifts.update(revised)
+        self._starts = [extraction.start(each, self._drifts[each.id]) for each in self._streams]
+        self.revised: dict[str, Drift] = {}
 
     def routes(self) -> Routes:
         tried = self._best_trials()
@@ -104,14 +141,29 @@ class _Trace:
                 self._loading.finish(flow, stream, entry.keys if entry else ())
             if first and not self._setup.extractor_maps:
                 flow.received_as = start.name
+        flows = [flow for flow, _ in self._starts]
+        if self._run.reconciled:
+            self._reconcile(flows)
+        for flow in flows:
             label(self._settings, flow.source, flow.unselected)
             for output in flow.outputs:
                 label(self._settings, output.dataset)
-        flows = [flow for flow, _ in self._starts]
         _drop_shared_counts([output for flow in flows for output in flow.outputs])
         names = [[hop.name for hop in each.mappers] for each in tried]
         certain = [name for name in names[0] if name and all(name in other for other in names)]
         return Routes(flows, certain, self._run_gaps())
+
+    def _reconcile(self, flows: list[Flow]) -> None:
+        reconciler = Reconciler(self._evidence, self._loading, flows, self._drifts)
+        rediscovers = bool(self._rule and self._rule.rediscovers)
+        for flow, stream in zip(flows, self._streams, strict=True):
+            is_settled = stream.logged is not None or bool(self._drifts[stream.id].queried)
+            reconciler.correct(flow, is_settled=is_settled, rediscovers=rediscovers)
+            entry = stream.entry
+            is_table = entry and entry.table_name and (entry.schema_name or entry.database_name)
+            flow.follows_catalog = bool(is_table) and not rediscovers
+        self._gaps += reconciler.gaps()
+        self.revised = reconciler.revised
 
     def _is_unmapped(self, stream: str) -> bool:
         """Whether the extractor's own maps leave a stream as it is."""
@@ -191,7 +243,7 @@ class _Trace:
         return agreed
 
     def _run_gaps(self) -> list[Gap]:
-        gaps = [*self._setup.gaps, *self._candidates.gaps]
+        gaps = [*self._setup.gaps, *self._candidates.gaps, *self._gaps]
         if not self._run.extractor or not self._run.loader:
             silent = "loader" if self._run.extractor else "extractor"
             fix = "Use `meltano run` with state updates, on Meltano 3.4 or later."
