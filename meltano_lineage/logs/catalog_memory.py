@@ -15,7 +15,7 @@ DISCOVERY = "Running catalog discovery"
 _MOST_SETUPS = 20
 
 
-class Drift(Struct, omit_defaults=True):
+class NamedColumns(Struct, omit_defaults=True):
     """The columns that runs with one cached catalog and one config have named."""
 
     read: list[LoggedColumns] = field(default_factory=list)
@@ -24,7 +24,7 @@ class Drift(Struct, omit_defaults=True):
 
 class CatalogMemory(Struct, omit_defaults=True):
     discovered: datetime | None = None
-    drifts: dict[str, Drift] = field(default_factory=dict)
+    columns: dict[str, NamedColumns] = field(default_factory=dict)
     """By a hash of what the run was given, the most recent last."""
 
     def complete(self, run: PipelineRun, discovery: datetime | None) -> None:
@@ -35,20 +35,20 @@ class CatalogMemory(Struct, omit_defaults=True):
         if run.catalog_cached:
             self._carry_over(run)
         elif run.command == "run":  # `el` discovers into a folder of its own.
-            self.discovered, self.drifts = run.catalog_discovered, {}
+            self.discovered, self.columns = run.catalog_discovered, {}
 
     def _carry_over(self, run: PipelineRun) -> None:
         """Only the first run after a change adds a column, and only one with rows inserts it."""
         given = (run.environment, run.loader, run.mappers, run.records, run.catalog_discovered)
         key = hashlib.sha256(msgspec.json.encode(given)).hexdigest()[:16]
-        earlier = self.drifts.pop(key, None) or Drift()
+        earlier = self.columns.pop(key, None) or NamedColumns()
         run.columns_read += _still_true(earlier.read, run.columns_read)
         run.columns_written += _still_true(earlier.written, run.columns_written)
         added = [each for each in run.columns_read if each.kind == "added"]
         if added or run.columns_written:
-            self.drifts[key] = Drift(added, run.columns_written.copy())
-        if len(self.drifts) > _MOST_SETUPS:
-            del self.drifts[next(iter(self.drifts))]
+            self.columns[key] = NamedColumns(added, run.columns_written.copy())
+        if len(self.columns) > _MOST_SETUPS:
+            del self.columns[next(iter(self.columns))]
 
 
 def _still_true(earlier: list[LoggedColumns], own: list[LoggedColumns]) -> list[LoggedColumns]:

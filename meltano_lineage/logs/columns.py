@@ -23,7 +23,6 @@ _INSERT = re.compile(
     rf"(?:INSERT INTO|COPY) ({_TABLE}) \(({_NAME}(?:, ?{_NAME})*)\) (?:VALUES|FROM STDIN)"
 )
 _INSERTING = "Inserting with SQL: "
-_TEXT_LOGGER = re.compile(r"\| ([\w-]+\..+?) *\| $")
 _TEMPORARY = re.compile(r"[0-9a-f]{8}(?:_[0-9a-f]{4}){3}_[0-9a-f]{12}")
 _CREATED = re.compile(
     rf"Creating\.\.\. CREATE TABLE IF NOT EXISTS ({_TABLE}) \(((?:{_QUOTED}|[\w (),])+)\)\s*$"
@@ -36,7 +35,7 @@ _ADDED = re.compile(
 # PipelineWise tap-postgres, whose query may start on a line of its own, and tap-mysql.
 _POSTGRES_COLUMN = rf"(?:CASE WHEN  (?:{_QUOTED}|[ <>'\d:.A-Z-])+? END AS )? (?:{_QUOTED}) ?"
 _POSTGRES_SELECT = re.compile(
-    rf"(?:^\s*|select )SELECT ({_POSTGRES_COLUMN}(?:,{_POSTGRES_COLUMN})*)"
+    rf"(?:\s*|.?select )SELECT ({_POSTGRES_COLUMN}(?:,{_POSTGRES_COLUMN})*)"
     r"(?:, xmin::text::bigint\s*$| FROM |\s*$)"
 )
 _MYSQL_COLUMN = r"(?:\w+\(`[^`]*`\) as )?`[^`]*`"
@@ -54,10 +53,8 @@ def add_read(found: list[LoggedColumns], text: str, stream: str | None) -> None:
     if len(text) > _MAX_LINE_LENGTH or len(found) >= MAX_LISTS:
         return
     if "SELECT " in text:
-        if match := _MYSQL_SELECT.search(text):
-            found.append(LoggedColumns("all", _quoted(match[1]), table=name_parts(match[2])))
-        elif stream and (match := _POSTGRES_SELECT.search(text)):
-            found.append(LoggedColumns("all", _quoted(match[1]), stream))
+        if queried := _queried(text[max(text.find("SELECT ") - len("Running "), 0) :], stream):
+            found.append(queried)
     elif match := _MISSING.search(text):
         found.append(LoggedColumns("missing", listed_names(match[1])))
     elif match := _POSTGRES_NEW.search(text):
@@ -69,13 +66,33 @@ def add_read(found: list[LoggedColumns], text: str, stream: str | None) -> None:
             found.remove(LoggedColumns("added", listed_names(match[2]), match[1]))
 
 
+@lru_cache(maxsize=1024)
+def _queried(text: str, stream: str | None) -> LoggedColumns | None:
+    if match := _MYSQL_SELECT.match(text):
+        return LoggedColumns("all", _quoted(match[1]), table=name_parts(match[2]))
+    if stream and (match := _POSTGRES_SELECT.match(text)):
+        return LoggedColumns("all", _quoted(match[1]), stream)
+    return None
+
+
 def parse_insert(text: str, logger: str | None) -> LoggedColumns | None:
     """A sink of the Singer SDK logs under `<loader>.<stream>`."""
-    before, _, statement = text[:_MAX_LINE_LENGTH].partition(_INSERTING)
+    before, _, statement = text.partition(_INSERTING)
+    if not logger and before.endswith("| "):
+        logger = before[:-2].rpartition("| ")[2].rstrip()
+    if len(statement) > _MAX_LINE_LENGTH:
+        return None
+    # A temporary table's name is all that differs between batches.
+    head, opening, rest = statement.partition(" (")
+    if logger and "." in logger and head.count('"') % 2 == 0:
+        statement = f"INSERT INTO t{opening}{rest}"
+    return _inserted(statement, logger)
+
+
+@lru_cache(maxsize=1024)
+def _inserted(statement: str, logger: str | None) -> LoggedColumns | None:
     if not (match := _INSERT.match(statement)):
         return None
-    if not logger and (named := _TEXT_LOGGER.search(before[-600:])):
-        logger = named[1]
     if stream := (logger or "").partition(".")[2]:
         return LoggedColumns("all", _names(match[2]), stream)
     table = name_parts(match[1])
@@ -104,12 +121,10 @@ def listed_names(text: str) -> tuple[str, ...]:
     return ()
 
 
-@lru_cache(maxsize=1024)
 def _names(text: str) -> tuple[str, ...]:
     return tuple(map(_unquoted, _NAMES.findall(text)))
 
 
-@lru_cache(maxsize=1024)
 def _quoted(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_unquoted, _QUOTED_NAMES.findall(text))))
 

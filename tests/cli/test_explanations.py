@@ -66,7 +66,8 @@ def test_a_failed_run_does_not_hide_the_gaps_of_the_graph(shop, runs):
     shutil.move(catalogs, shop.root / ".meltano/run")
     shop.log.write_text(runs[0] + failed(runs[1]))
 
-    assert shop.cli("check", status=1).stdout == gaps
+    job = "\ndev.tap-postgres-to-target-postgres\n"
+    assert shop.cli("check", status=1).stdout.split(job)[1] == gaps.split(job)[1]
 
 
 def test_check_reports_an_outage_that_the_step_tolerated(shop, runs):

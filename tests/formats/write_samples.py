@@ -5,6 +5,7 @@ Its store is made up, so that every field has a value other than its default.
 
 import gzip
 import itertools
+import os
 import tempfile
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
@@ -152,4 +153,5 @@ def write(folder):
 
 
 if __name__ == "__main__":
+    os.environ["LINEAGE_ASSUME_UNCHANGED"] = "true"  # As the tests that read the samples have it.
     write(Path(__file__).parent / str(FORMAT_VERSION))

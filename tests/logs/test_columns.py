@@ -43,6 +43,8 @@ def test_a_versioned_column_is_a_new_one():
         ('select SELECT  "a" , "b"  FROM "s"."view" with itersize 20000', [("a", "b")]),
         ("Detected new columns \"{'b', 'a'}\", refreshing schema of stream t", [("a", "b")]),
         ('Running SELECT "ROWDATA" FROM t', []),
+        ('time=1 message=select SELECT  "a" , xmin::text::bigint', [("a",)]),
+        ('    SELECT  "a" , "b"', [("a", "b")]),
         ("        SELECT *", []),
     ],
 )
