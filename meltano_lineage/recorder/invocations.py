@@ -7,10 +7,11 @@ recorded, and `check` says so.
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -37,16 +38,28 @@ def watch() -> None:
     def debug(message: Any, *arguments: Any, **options: Any) -> None:
         with suppress(Exception):
             if message["event"].startswith("Invoking: ") and any(json_files()):
-                _starting(sys._getframe(), message.get("run_id"))
+                with _no_collection():
+                    _starting(sys._getframe(), message.get("run_id"))
         original(message, *arguments, **options)
 
     vars(logger)["debug"] = debug
 
 
-def _starting(frame: FrameType | None, run_id: str | None) -> None:
-    from meltano_lineage.recorder import dbt
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Parsing a catalog would set off a collection of Meltano's whole heap, which takes longer."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
-    dbt.ended()
+
+def _starting(frame: FrameType | None, run_id: str | None) -> None:
+    if watching_dbt := sys.modules.get(f"{__package__}.dbt"):
+        watching_dbt.ended()
     frames: dict[str, FrameType] = {}
     while frame:
         if frame.f_globals.get("__name__") == LOGGER:
@@ -61,4 +74,6 @@ def _starting(frame: FrameType | None, run_id: str | None) -> None:
 
         pipelines.starting(invocation)
     else:
+        from meltano_lineage.recorder import dbt
+
         dbt.starting(invocation)

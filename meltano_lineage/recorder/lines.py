@@ -37,9 +37,7 @@ def json_files() -> Iterator[logging.Handler]:
 
 def as_json(value: Any) -> Any:
     """Without the fields of dataclasses that have their default."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, dict):
+    if isinstance(value, dict) and any(map(is_dataclass, value.values())):
         return {key: as_json(child) for key, child in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(child) for child in value]
