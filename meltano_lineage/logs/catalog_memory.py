@@ -54,6 +54,7 @@ class CatalogMemory(Struct, omit_defaults=True):
 def _still_true(earlier: list[LoggedColumns], own: list[LoggedColumns]) -> list[LoggedColumns]:
     """Those that the run's own lists neither repeat nor replace."""
     replaced = {(each.stream, each.table) for each in own if each.kind == "all"}
+    replaced.discard((None, ()))  # One that names no table may be another table's.
     repeated = set(own)
     return [
         replace(each, earlier=True)

@@ -43,6 +43,8 @@ _BEGINNING = re.compile(
 _SNOWFLAKE_TABLE = re.compile(r"Beginning to sync ([^.]{1,255})\.([^.]{1,255})\.(.{1,255})")
 _CHANGE_LOG = re.compile(r"Pure Logical Replication upto lsn \S+ for \((\[.*\])\)")
 _VANISHED = re.compile(r"Database (.{1,255}?) table (.{1,255}?) was selected but does not exist")
+_HEAD_LENGTH = 400
+"""A line's kind shows this early, after its time, level and logger."""
 _LINEAGE = f"{protocol.MARKER}{{"
 # What the SDK logs as a process starts, and transform-field as it ends.
 _ONCE_A_PROCESS = re.compile(r", Meltano SDK v\d|Exiting normally$")
@@ -186,15 +188,16 @@ class ExtractorReader(OutputReader):
 
     def _read_text(self, line: Line) -> None:
         text = line.event
-        if "Beginning " in text:
+        head = text[:_HEAD_LENGTH]
+        if "Beginning" in head:
             self._read_beginning(text)
-        elif "SELECT " in text or "olumns " in text or "Stream `" in text:
+        elif "SELECT" in head or "olumns" in head or "`" in head:
             add_read(self.block.run.columns_read, text, self.block.stream)
-        elif "Pure Logical" in text and (found := _CHANGE_LOG.search(text)):
+        elif "Pure L" in head and (found := _CHANGE_LOG.search(text)):
             self.block.stream = None
             for stream in listed_names(found[1]):
                 self._activity(stream).from_change_log = True
-        elif "selected but" in text and (found := _VANISHED.search(text)):
+        elif "not ex" in head and (found := _VANISHED.search(text)):
             self._activity(self._tagged(*found.groups())).vanished = True
 
     def _read_beginning(self, text: str) -> None:
@@ -270,11 +273,12 @@ class LoaderReader(OutputReader):
 
     def _read_text(self, line: Line) -> None:
         text = line.event
-        if "Inserting with" in text:
+        head = text[:_HEAD_LENGTH]
+        if "with SQL" in head:
             self._add_columns(parse_insert(text, line.plugin_logger))
-        elif " TABLE " in text:
+        elif "TABLE" in head:
             self._add_columns(parse_definition(text))
-        elif ("oading " in text or "destination file" in text) and (load := parse_load(text)):
+        elif ("oading" in head or "destination f" in head) and (load := parse_load(text)):
             add_load(self.block.loads, load)
 
     def _add_columns(self, columns: LoggedColumns | None) -> None:

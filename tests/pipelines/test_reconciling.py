@@ -245,13 +245,52 @@ def test_an_inserted_column_of_unproven_source_is_a_gap(case, name, is_cached):
     assert f"wrote {name} to dwh.raw.deals" in gaps(deals)
 
 
-@pytest.mark.parametrize("names", ["id, email, total", "id, phone"])
-def test_an_insert_that_names_no_stream_must_fit_one(case, names):
-    project = case(SDK)
-    project.insert(names, stream=None)
+def with_notes(project):
+    """A second stream, of which the loader also counted rows."""
+    path = project.root / ".meltano/run/tap-crm/tap.properties.json"
+    catalog = json.loads(path.read_text())
+    schema = {"properties": {"id": {"type": "integer"}, "body": {"type": "string"}}}
+    catalog["streams"].append({"tap_stream_id": "notes", "schema": schema})
+    path.write_text(json.dumps(catalog))
+    project.cache_catalog()
+    for side in ("producer", "consumer"):
+        project.say(side, count(2, stream="notes"))
+    return project
+
+
+def loaded(streams):
+    return {name: list(edges(stream["outputs"][0])) for name, stream in streams.items()}
+
+
+def test_one_insert_that_names_no_stream_is_placed_by_elimination(case):
+    project = with_notes(case(SDK))
+    for names in ("id, total, phone", "id, body"):
+        project.insert(names, stream=None)
     [(end, streams)] = project.runs()
-    assert edges(streams["deals"]["outputs"][0]) == SAME
-    assert ("with id, phone" in gaps(end)) == ("phone" in names)
+    assert loaded(streams) == {"deals": ["id", "total", "phone"], "notes": ["id", "body"]}
+    assert not any(map(gaps, [end, *streams.values()]))
+
+
+def test_two_such_inserts_only_remove_what_neither_has(case):
+    project = with_notes(case(SDK))
+    for names in ("id, total, phone", "id, body, author"):
+        project.insert(names, stream=None)
+    [(end, streams)] = project.runs()
+    assert loaded(streams) == {"deals": ["id", "total"], "notes": ["id", "body"]}
+    assert "author" in gaps(end)
+    assert all(map(gaps, streams.values()))
+
+
+@pytest.mark.parametrize("stream", ["deals", None])
+def test_a_run_with_no_rows_keeps_the_columns_that_the_last_inserted(case, stream):
+    project = case(SDK)
+    project.cache_catalog()
+    idle = [line for line in project.lines() if not line.get("consumer")]
+    project.insert("id, total, phone", stream)
+    project.write(project.lines() + json.loads(json.dumps(idle).replace("-01-02T", "-01-03T")))
+    _, (_, streams) = project.runs()
+    assert loaded(streams) == {"deals": ["id", "total", "phone"]}
+    assert "may have read other columns" in gaps(streams["deals"])
 
 
 def test_a_dropped_column_that_the_loader_wrote_is_not_said_to_stop(case):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from meltano_lineage.core.datasets import Column, Dataset, Gap
 from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.singer.flattening import SEPARATOR
 from meltano_lineage.sources.pipelines.connectors.identifiers import postgres_cut, postgres_fold
+from meltano_lineage.sources.pipelines.flows.column_lists import ColumnLists
 from meltano_lineage.sources.pipelines.flows.drift import Drift, refresh_fix, unsettled
 from meltano_lineage.sources.pipelines.flows.endpoints import Loading
 from meltano_lineage.sources.pipelines.flows.model import Flow, Output
@@ -37,15 +37,7 @@ class Reconciler:
         self._drifts = drifts
         self.revised: dict[str, Drift] = {}
         """The streams whose source, by the loader's lines, has other columns than were traced."""
-        self._lists: dict[Output, list[LoggedColumns]] = defaultdict(list)
-        self._unplaced: list[LoggedColumns] = []
-        places = _places(self._outputs) if self._run.columns_written else {}
-        for logged in self._run.columns_written:
-            found = places.get(logged.stream or tuple(map(postgres_fold, logged.table)), [])
-            if len(found) == 1:
-                self._lists[found[0]].append(logged)
-            elif not logged.earlier:
-                self._unplaced.append(logged)
+        self._lists = ColumnLists(self._run.columns_written, self._outputs, loading.received)
 
     def correct(self, flow: Flow, *, is_settled: bool, rediscovers: bool) -> None:
         """`is_settled` says that the log already shows which columns the tap sent."""
@@ -53,13 +45,14 @@ class Reconciler:
         is_inherited = drift.is_inherited
         is_listed = False
         for output in flow.outputs:
-            lists = [each for each in self._lists[output] if not (each.earlier and is_settled)]
+            lists = [each for each in self._lists.of[output] if not (each.earlier and is_settled)]
             if lists and output.dataset.columns is not None:
                 flow.learned.append(f"the columns that {self._run.loader} logged")
                 is_inherited |= self._correct(flow, output, lists)
                 is_listed |= any(each.kind == "all" and not each.earlier for each in lists)
-        is_open = self._run.catalog_cached and not (is_settled or is_listed)
-        if is_open and (rediscovers or is_inherited) and flow.source.columns is not None:
+        is_unsure = not self._lists.unsure.isdisjoint(flow.outputs)
+        may_differ = is_unsure or ((rediscovers or is_inherited) and not is_listed)
+        if may_differ and self._run.catalog_cached and not is_settled and flow.source.columns:
             flow.gaps.append(unsettled(self._evidence, flow.stream))
 
     def gaps(self) -> Iterator[Gap]:
@@ -73,8 +66,8 @@ class Reconciler:
             return  # Its datasets have fallback names, which is a gap already.
         tables = loading.unexplained()
         columns: list[str] = []
-        for logged in self._unplaced:
-            if logged.stream in loading.received or self._is_any_outputs(logged):
+        for logged in self._lists.unplaced:
+            if logged.stream in loading.received:
                 continue
             if place := logged.stream or ".".join(logged.table):
                 tables.append(place)
@@ -85,22 +78,10 @@ class Reconciler:
             yield Gap(reason, _UNEXPLAINED_FIX)
         if columns:
             reason = f"{loader} wrote a table that no stream matches, with {_some(columns)}."
-            yield Gap(reason, _UNEXPLAINED_FIX)
+            yield Gap(reason, self._columns_fix())
 
-    def _is_any_outputs(self, logged: LoggedColumns) -> bool:
-        """Whether a list that names no table, or one that streams share, fits some output."""
-        names = set(map(postgres_fold, logged.names))
-        table = f".{postgres_fold(logged.table[-1])}" if logged.table else ""
-        return any(
-            (logged.stream in (None, output.stream))
-            and output.located.name.lower().endswith(table)
-            and (
-                (columns := output.dataset.columns) is None
-                or (own := {postgres_fold(column.name) for column in columns}) == names
-                or (logged.kind == "added" and names <= own)
-            )
-            for output in self._outputs
-        )
+    def _columns_fix(self) -> str:
+        return refresh_fix(self._evidence) if self._run.catalog_cached else SHOW_COLUMNS_FIX
 
     def _correct(self, flow: Flow, output: Output, lists: list[LoggedColumns]) -> bool:
         """Give the output the logged columns. Tell whether that rests on an earlier run."""
@@ -136,10 +117,7 @@ class Reconciler:
             f"{self._run.loader} wrote {_some(names)} to {dataset.name.name}, "
             "and nothing shows from which source column."
         )
-        is_cached = self._run.catalog_cached
-        flow.gaps.append(
-            Gap(reason, refresh_fix(self._evidence) if is_cached else SHOW_COLUMNS_FIX)
-        )
+        flow.gaps.append(Gap(reason, self._columns_fix()))
         # It may be one that was said to go no further.
         folded = set(map(postgres_fold, names))
         flow.unselected = [c for c in flow.unselected if postgres_fold(c) not in folded]
@@ -158,7 +136,7 @@ class Reconciler:
             if origin.kind == "IDENTITY"
         }
         if added or removed:
-            lists = (each for output in flow.outputs for each in self._lists[output])
+            lists = (each for output in flow.outputs for each in self._lists.of[output])
             self.revised[flow.stream] = replace(
                 drift,
                 added=drift.added | added,
@@ -173,18 +151,6 @@ class Reconciler:
             return sent[0] if len(sent) == 1 else None
         is_new = self._run.catalog_cached and not (name.startswith("_") or SEPARATOR in name)
         return name if is_new or name in flow.unselected else None
-
-
-def _places(outputs: list[Output]) -> dict[str | tuple[str, ...], list[Output]]:
-    """The outputs by stream, and by each way to qualify their table."""
-    places: dict[str | tuple[str, ...], list[Output]] = defaultdict(list)
-    for output in outputs:
-        if output.counted_as:  # Not a child table.
-            places[output.stream].append(output)
-        parts = tuple(map(postgres_fold, output.located.name.split(".")))
-        for start in range(len(parts)):
-            places[parts[start:]].append(output)
-    return places
 
 
 def _is_metadata(name: str) -> bool:
