@@ -47,7 +47,7 @@ def test_down_follows_a_column_that_the_latest_run_lost(shop, runs):
     shop.cli("list")
     maps = {"public-customers": {"email": "__NULL__"}}
     shop.edit(lambda config: config["plugins"]["extractors"][0]["config"].update(stream_maps=maps))
-    shop.log.write_text("".join(runs))
+    shop.log.write_text(runs[0] + runs[1].replace(" email, ", " "))  # As the loader's INSERT shows.
 
     assert "left behind" in shop.cli("down", "raw.customers.email").stdout
     shop.cli("forget", "raw.customers.email")
