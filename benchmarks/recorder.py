@@ -40,7 +40,7 @@ main()
 
 
 def main(repeats: int) -> None:
-    columns = ["Meltano", "Catalog", "In the recorder, ms", "CPU s without", "With", "Ratio"]
+    columns = ["Meltano", "Catalog", "In the recorder", "CPU s without", "With", "Ratio"]
     print_heading(f"A tap, a mapping and a loader, with {_RECORDS:,} records", columns)
     with TemporaryDirectory() as folder:
         for version in _VERSIONS:
@@ -61,7 +61,11 @@ def main(repeats: int) -> None:
                 }
                 compare(contenders, 1)  # The first run creates Meltano's database.
                 before, after, inside = (cost.cpu for cost in compare(contenders, repeats).values())
-                figures = (f"{inside * 1000:.0f}", f"{before:.2f}", f"{after:.2f}")
+                figures = (
+                    f"{inside * 1000:.0f} ms ({inside / before:.1%})",
+                    f"{before:.2f}",
+                    f"{after:.2f}",
+                )
                 print_row([version, size, *figures, f"{after / before:.3f}"])
 
 
