@@ -16,6 +16,7 @@ from tests.support.loads import POSTGRES, SHOP, Loads
 SSN, ORDERS = "dw.raw.customers.ssn", "dw.raw.orders"
 NO_SSN = {"without": ["ssn"]}
 NO_ORDERS = {"deselected": ["orders"]}
+PARTLY = {"success": False, "taken": ["customers"]}
 OTHER_TAP = {"tap": "tap-eu", "database": "eu"}
 CSV = {"loader": "target-csv", "settings": {}}
 STAMPED_CSV = CSV | {"settings": {"file_naming_scheme": "{stream_name}-{timestamp}.csv"}}
@@ -42,6 +43,14 @@ HISTORIES = {
     "never loaded": ([NO_SSN | NO_ORDERS] * 2, set()),
     "a failed run": ([{}, NO_SSN | NO_ORDERS | {"success": False}], set()),
     "a failed run afterwards": ([{}, NO_SSN, {"success": False}], {SSN}),
+    "a first run that failed after loading": ([PARTLY, NO_SSN | NO_ORDERS], {SSN}),
+    "a stream that only a failed run loaded": (
+        [PARTLY | {"taken": ["orders"]}, NO_SSN | NO_ORDERS],
+        {ORDERS},
+    ),
+    "a column that only a failed run loaded": ([NO_SSN, PARTLY, NO_SSN], {SSN}),
+    "a failed run that loaded nothing": ([NO_SSN, {"success": False}, NO_SSN], set()),
+    "a failed run that loaded fewer columns": ([{}, PARTLY | NO_SSN], set()),
     "a narrowed run": ([{}, {"filtered": ["orders"]}], set()),
     "a narrowed run afterwards": ([{}, NO_SSN, {"filtered": ["customers"]}], {SSN}),
     "a stream that the tap does not mention": ([{}, {"silent": ["orders"]}], set()),
@@ -100,6 +109,20 @@ def test_what_a_history_leaves_behind_however_it_is_read(loads, tmp_path, case):
     with refreshed(late) as history:
         assert list(history.events()) == events
     assert loads.left_behind() == expected
+
+
+def test_a_column_does_not_stop_if_a_failed_run_began_to_load_it(loads):
+    settings = {"path": "dw.duckdb", "default_target_schema": "raw"}
+    duckdb = {"loader": "target-duckdb", "variant": "jwills", "settings": settings}
+    loads.run(**duckdb, **PARTLY)
+    *before, counted, end = loads.log.read_text().splitlines(keepends=True)
+    began = json.loads(counted) | {"event": """Loading 3 rows into '"dw"."raw"."customers"'"""}
+    loads.log.write_text("".join([*before, f"{json.dumps(began)}\n", end]))
+    loads.run(**duckdb, **NO_SSN)
+
+    down = loads.cli("down", "public.customers.ssn").stdout
+    assert f"{SSN}  copied  left behind: no longer filled" in down
+    assert "stops" not in down
 
 
 def test_down_and_up_follow_the_old_values_and_mark_them(deselected):

@@ -46,14 +46,19 @@ class Loads(Recording):
         deselected=(),
         filtered=(),
         silent=(),
+        taken=(),
         tap="tap-postgres",
         database="shop",
         loader="target-postgres",
+        variant="meltanolabs",
         settings=POSTGRES,
         success=True,
         at=None,
     ):
-        """Log one run. `without` has columns; `deselected`, `filtered` and `silent` have tables."""
+        """Log one run. `without` has columns, and the other lists have tables.
+
+        The loader counts the rows of those in `taken`.
+        """
         at, run_id = at or datetime.now(timezone.utc), str(uuid.uuid4())
         job = {"job_name": f"dev:{tap}-to-{loader}"}
         catalog = [
@@ -68,18 +73,24 @@ class Loads(Recording):
             line = {"name": name, "command": "run", "role": role, "environment": "dev"}
             return {"event": "Lineage record", **job, **line, "record": plugin}
 
-        def count(table):
+        def count(table, name=tap):
             tags = {"stream": f"public-{table}"}
             metric = {"type": "counter", "metric": "record_count", "value": 1, "tags": tags}
-            sender = {"name": tap, "cmd_type": "elb", "producer": True, "consumer": False}
+            sender = {
+                "name": name,
+                "cmd_type": "elb",
+                "producer": name == tap,
+                "consumer": name != tap,
+            }
             return {"event": f"METRIC: {json.dumps(metric)}", "stdio": "stderr", **job, **sender}
 
         source = {"host": "db", "database": database}
         lines = [
             {"event": f"Running job with name '{job['job_name']}' and run ID '{run_id}'"},
             record(0, "extractor", tap, "tap-postgres", settings=source, catalog=catalog),
-            record(1, "loader", loader, loader, settings=settings),
+            record(1, "loader", loader, loader, variant=variant, settings=settings),
             *(count(name) for name in tables if name not in (*deselected, *filtered, *silent)),
+            *(count(name, loader) for name in taken),
             {"event": "Block run completed", "block_type": "ExtractLoadBlocks", "success": success},
         ]
         with self.log.open("a") as log:

@@ -1,7 +1,7 @@
 """What a pipeline's runs fill, and what they prove to be no longer filled.
 
-Only a complete run proves anything, and only about the streams that it synced or that `select`
-leaves out.
+Only a complete run proves that, and only about the streams that it synced or that `select` leaves
+out. A run that failed may still have loaded columns, which a later one then leaves behind.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from meltano_lineage.core.datasets import Column, Dataset, DatasetName
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.sources.pipelines.connectors.stream_targets import replaces_tables
 from meltano_lineage.sources.pipelines.flows.model import Flow, Output, Routes
+from meltano_lineage.sources.pipelines.flows.rows import took_rows
 from meltano_lineage.store.evidence.pipelines import Connector, PipelineEvidence
 from meltano_lineage.store.evidence.tables import FilledTable, FilledTables, StreamEnds
 
@@ -28,6 +29,9 @@ def note_loaded(
     seen: dict[object, object] = {}
     for evidence in runs:
         if evidence.run.result != "COMPLETE":
+            if evidence.run.loads or evidence.run.loaded:
+                _note_incomplete_run(evidence, routes_of(evidence), filled, settings)
+                seen = {}
             continue
         facts, filled.latest = _facts(evidence), evidence.run.started
         if facts.items() <= seen.items():
@@ -73,8 +77,7 @@ def _note_run(
         before, tables = by_job.get(job, {}), {}
         filled.note_filled(job)
         for output in flow.outputs:
-            plugins = [(plugin.name, plugin.package) for plugin in (setup.extractor, loader)]
-            ends = StreamEnds(plugins[0], flow.stream, plugins[1], output.stream)
+            ends = _ends(setup.extractor, loader, flow, output)
             now = FilledTable(job, _located(flow, output), ends, is_replaced=replaces)
             tables[output.located] = _merged(before.get(output.located), now, flow)
             filled.note_filled(job, output.located)
@@ -92,6 +95,39 @@ def _note_run(
             for each in by_job[job].values():
                 each.is_left = True
     filled.tables = [each for tables in by_job.values() for each in tables.values()]
+
+
+def _note_incomplete_run(
+    evidence: PipelineEvidence, routes: Routes, filled: FilledTables, settings: Settings
+) -> None:
+    """Add the tables and columns that its loader took rows for, and change no others."""
+    if (loader := evidence.setup.loader) is None:
+        return
+    replaces = replaces_own(loader, settings)
+    known = {(each.job, each.table.name): each for each in filled.tables}
+    for flow in routes.flows:
+        job = f"{evidence.job}.{flow.stream}"
+        for output in (each for each in flow.outputs if took_rows(evidence.run, each)):
+            table = _located(flow, output)
+            if (before := known.get((job, output.located))) is None:
+                ends = _ends(evidence.setup.extractor, loader, flow, output)
+                filled.tables.append(
+                    FilledTable(job, table, ends, is_replaced=replaces, is_doubtful=bool(flow.gaps))
+                )
+                filled.note_filled(job, output.located)
+            elif not replaces:
+                old = before.table
+                columns = {
+                    each.name: each for each in (*(old.columns or ()), *(table.columns or ()))
+                }
+                before.table = Dataset(
+                    old.name, list(columns.values()) or None, table.origins | old.origins
+                )
+
+
+def _ends(extractor: Connector, loader: Connector, flow: Flow, output: Output) -> StreamEnds:
+    plugins = [(plugin.name, plugin.package) for plugin in (extractor, loader)]
+    return StreamEnds(plugins[0], flow.stream, plugins[1], output.stream)
 
 
 def _located(flow: Flow, output: Output) -> Dataset:

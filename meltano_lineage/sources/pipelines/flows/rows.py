@@ -17,6 +17,11 @@ def rows_read(run: PipelineRun, flow: Flow) -> int | None:
     return record_count(run.extracted.get(flow.logged_as))
 
 
+def took_rows(run: PipelineRun, output: Output) -> bool:
+    """Whether the loader logged a load or counted rows, which even a failed run may write."""
+    return output.load is not None or bool(record_count(run.loaded.get(output.counted_as or "")))
+
+
 def rows_loaded(run: PipelineRun, flow: Flow, output: Output) -> int | None:
     if output.load is not None and (rows := run.loads[output.load].rows) is not None:
         return rows
