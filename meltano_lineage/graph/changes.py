@@ -38,13 +38,21 @@ def diff(old: Graph, new: Graph) -> list[Change]:
     before, after = (set(filter(graph.is_current, graph.datasets)) for graph in (old, new))
     # A job that has run without success has removed nothing.
     unfinished = {run.job for run in new.runs} - {r.job for r in new.runs if r.result == "COMPLETE"}
+    # Nor is it known that a job has, if it has a new gap and has not left the dataset behind.
+    obscured = {job for job, _ in new.job_gaps() - old.job_gaps()}
     for dataset in sorted(before | after):
         if dataset in before and dataset in after:
             changes += _column_changes(old, new, dataset)
         elif dataset in after:
             if new.is_written(dataset) or not old.is_left_behind(Node.of(dataset)):
                 changes.append(Change("added", Node.of(dataset)))
-        elif not unfinished.intersection(old.job_names(dataset)):
+        elif unfinished.intersection(jobs := old.job_names(dataset)):
+            continue
+        elif obscured.intersection(jobs) and not new.is_left_behind(Node.of(dataset)):
+            if old.is_written(dataset):
+                masked = any(all(each.values()) for each in _sources(old, dataset).values())
+                changes.append(Change("untraced", Node.of(dataset), breaking=masked))
+        else:
             changes.append(Change("removed", Node.of(dataset)))
     for change in changes:
         if change.kind != "added":

@@ -238,6 +238,16 @@ def test_diff_says_removed_once(deselected):
     assert deselected.cli("diff").stdout.count("added") == 4
 
 
+def test_diff_does_not_say_removed_of_a_table_that_a_new_gap_hides(loads):
+    loads.run()
+    loads.run(settings={})
+    changes = json.loads(loads.cli("diff", "--format", "json").stdout)["changes"]
+    assert [(c["change"], c["node"]["name"]) for c in changes if c["change"] != "added"] == [
+        ("untraced", "dw.raw.customers"),
+        ("untraced", ORDERS),
+    ]
+
+
 def test_forget_lasts_until_the_next_load_of_it(deselected):
     deselected.cli("forget", "raw.customers.ssn", "raw.orders")
     deselected.cli("-o", "events.json")
