@@ -137,7 +137,8 @@ def test_diff_of_the_last_two_runs_and_of_their_files(tmp_path):
     shop.cli("-o", "old.json")
     maps = {"public-customers": {"mail": "email", "email": "__NULL__"}}
     shop.edit(lambda config: config["plugins"]["extractors"][0]["config"].update(stream_maps=maps))
-    shop.log.write_text("".join(lines[:third]))
+    renamed = [line.replace(" email, ", " mail, ") for line in lines[second:third]]  # In INSERTs.
+    shop.log.write_text("".join(lines[:second] + renamed))
     shop.cli("-o", "new.json")
     shown = "BREAKING  logs_dwh_a.raw.customers.email: renamed to mail\n1 change, 1 breaking.\n"
     assert (
