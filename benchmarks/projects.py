@@ -33,11 +33,14 @@ def tables(streams: int, columns: int) -> Tables:
 class SyntheticProject:
     root: Path
     runs: int = 0
+    recorded: bool = True
 
     @classmethod
-    def create(cls, root: Path, source: Tables, runs: int = 1) -> SyntheticProject:
+    def create(
+        cls, root: Path, source: Tables, runs: int = 1, *, recorded: bool = True
+    ) -> SyntheticProject:
         """A project whose source has these tables and columns, after hourly runs of them all."""
-        project = cls(root)
+        project = cls(root, recorded=recorded)
         handler = {"class": "logging.FileHandler", "formatter": "json", "filename": "meltano.jsonl"}
         logging = {
             "version": 1,
@@ -69,7 +72,8 @@ class SyntheticProject:
         run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, str(self.runs)))
         self.runs += 1
         with self.log.open("a", encoding="utf-8") as log:
-            lines = _lines(run_id, source, _records(catalog), succeeds, batches, records)
+            plugins = _records(catalog) if self.recorded else []
+            lines = _lines(run_id, source, plugins, succeeds, batches, records)
             for position, line in enumerate(lines):
                 moment = started + timedelta(milliseconds=position)
                 stamp = f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}"

@@ -178,12 +178,12 @@ def test_marquez_shows_email_becoming_a_masked_hash(chained, shop, marquez):
 
 
 @pytest.mark.parametrize(
-    ("where", "null", "unclaimed"),
-    [("peer", None, set()), ("tap", "__NULL__", set()), ("tap", None, {"email", "ssn"})],
+    ("where", "null"),
+    [("peer", None), ("tap", "__NULL__"), ("tap", None)],
     ids=["peer mapper", "in the tap", "in the tap, with nulls that Meltano loses"],
 )
-def test_without_our_mappers_only_loaded_columns_are_claimed(
-    tmp_path, shop, database, where, null, unclaimed
+def test_without_our_mappers_the_claimed_columns_are_the_loaded_ones(
+    tmp_path, shop, database, where, null
 ):
     entry = {"email_hash": "md5(email)", "email": null, "ssn": null}
     maps = {"public-customers": entry, "public-audit": null}
@@ -203,7 +203,7 @@ def test_without_our_mappers_only_loaded_columns_are_claimed(
     claimed, loaded = outputs(project.events()), database.columns()
     assert set(claimed) <= set(loaded)
     for name, output in claimed.items():
-        assert field_names(output) == set(loaded[name]) - unclaimed
+        assert field_names(output) == set(loaded[name])
     assert column_sources(claimed[f"{database.database}.raw.customers"])["email_hash"] == [
         (f"{shop.database}.public.customers", "email")
     ]

@@ -87,7 +87,8 @@ def test_after_several_runs_an_output_has_one_source_and_each_field_once(
             assert sorted(marquez.fields(*name_of(dataset))) == sorted(columns(dataset))
 
 
-def test_a_column_that_the_loader_renames(marquez, publish, shop):
+def test_a_column_that_the_loader_renames(marquez, publish, tmp_path):
+    shop = SyntheticProject.create(tmp_path / "shop", SHOP, recorded=False)
     loader = {"variant": "transferwise", "pip_url": "pipelinewise-target-postgres"}
 
     def lower_case_loader(config):
@@ -205,7 +206,7 @@ def test_awkward_names_are_accepted(marquez, publish, tmp_path, table, column):
 
 def test_files_and_odd_hosts_are_accepted(marquez, publish, tmp_path):
     """One output with a bad namespace would break the list of namespaces for every user."""
-    project = SyntheticProject.create(tmp_path / "my shop", {"orders": ["id"]})
+    project = SyntheticProject.create(tmp_path / "my shop", {"orders": ["id"]}, recorded=False)
 
     def change(config):
         config["plugins"]["extractors"][0]["config"]["host"] = "/run/my sockets"
