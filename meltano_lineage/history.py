@@ -63,11 +63,12 @@ class History:
         """Read what is new in every source. It is safe to interrupt, and to run twice at once."""
         refresh = Refresh(self.project, not self._is_refreshed, servers, progress)
         with self.lock("read"):
+            known_rows = self._runs.last_row()
             self._refresh_sources(refresh, remote=False)
             if refresh.is_first:
                 set_parents(self._runs, refresh.finished, self.project, self.environment)
             if refresh.is_first or refresh.finished:
-                self._forget_old_runs()
+                self._forget_old_runs(known_rows)
         self._refresh_sources(refresh, remote=True)
         self.project, self._is_refreshed = refresh.project, True
         refresh.reading.changed |= bool(refresh.finished)
@@ -84,6 +85,7 @@ class History:
 
     def events(self, selection: Selection | None = None) -> Iterator[Event]:
         """The events of the selected runs, by default of all, oldest run first."""
+        self._database.verify()
         return self._events(self._runs.all(selection or self.select()), "export")
 
     def current_events(
@@ -122,6 +124,7 @@ class History:
 
     def findings(self, selection: Selection) -> list[Finding]:
         """What the sources may have missed."""
+        self._database.verify()
         missed = (found for source in self._sources.values() for found in source.check(selection))
         return [*self._log.check(self.project), *missed]
 
@@ -187,9 +190,12 @@ class History:
         for stored in self._runs.each(starts):
             yield from self._sources[stored.source].events(stored, audience)
 
-    def _forget_old_runs(self) -> None:
+    def _forget_old_runs(self, known_rows: int) -> None:
+        """Never a run that this refresh has only just read."""
         if (days := self.settings.retention_days) and self._log.one_off_runs is None:
-            limit = datetime.now(timezone.utc) - timedelta(days=days)
-            limit = min(limit, self._log.oldest or limit)
-            self._runs.forget(limit)
+            now, retention = datetime.now(timezone.utc), timedelta(days=days)
+            # While the log holds a run, its age counts from the newest, so old logs can be read.
+            in_log = max(self._log.oldest or now, self._runs.newest_start(now) - retention)
+            limit = min(now - retention, in_log)
+            self._runs.forget(limit, known_rows, retention)
             self._context.left_behind.store.forget(limit)

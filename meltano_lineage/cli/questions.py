@@ -148,8 +148,10 @@ def report(
 ) -> None:
     """Write the graph and the run history as one self-contained web page."""
     from meltano_lineage.core.files import replacing
+    from meltano_lineage.core.outfiles import require_replaceable
     from meltano_lineage.report import render
 
+    require_replaceable(outfile)
     graph = _graph(scope, recent=_REPORTED_RUNS)
     page = render(graph)
     with replacing(outfile) as stream:

@@ -113,12 +113,14 @@ def _tolerating_busy_store(tolerant: bool) -> Iterator[None]:
 def emit(events: Iterable[Event], outfile: Path | None) -> None:
     """Write events to a file, or to stdout."""
     from meltano_lineage.core.files import replacing
+    from meltano_lineage.core.outfiles import require_replaceable
     from meltano_lineage.events import write_events
 
     if outfile is None or str(outfile) == "-":
         write_events(events, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
+    require_replaceable(outfile)
     with replacing(outfile) as stream:
         count = write_events(events, stream)
     terminal.say(f"Wrote {counted(count, 'event')} to {outfile}.")

@@ -16,10 +16,11 @@ from meltano_lineage.sources.left_behind import LeftBehind
 from meltano_lineage.sources.project_log import ProjectLog
 from meltano_lineage.sources.source import Source
 from meltano_lineage.sql import Analyser
+from meltano_lineage.store.clock import correct_dates
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.evidence.definitions import Definition
 from meltano_lineage.store.left_behind import owner_of
-from meltano_lineage.store.runs import RunStore, Selection
+from meltano_lineage.store.runs import Executed, RunStore, Selection
 
 SourceFactory = Callable[["SourceContext"], Source]
 
@@ -40,8 +41,14 @@ class SourceContext:
         self.left_behind = LeftBehind(
             self.runs, self.sources, self.settings_of, one_off=bool(log_files)
         )
-        self.log = ProjectLog(self.runs, self.settings, log_files, self.left_behind.note)
+        self.log = ProjectLog(self.runs, self.settings, log_files, self._before_save)
         self.sources.update((source.name, source) for source in (make(self) for make in factories))
+
+    def _before_save(self, batch: Sequence[Executed]) -> None:
+        correct_dates(
+            self.runs, self.left_behind.store, batch, one_off=self.log.one_off_runs is not None
+        )
+        self.left_behind.note(batch)
 
     def warehouse(
         self, environment: str | None, *, definitions: bool = True, until: datetime | None = None

@@ -24,7 +24,7 @@ from meltano_lineage.settings.labels import label
 from meltano_lineage.sources.source import Audience, Source
 from meltano_lineage.store.evidence.pipelines import Connector
 from meltano_lineage.store.evidence.tables import FilledTable, FilledTables
-from meltano_lineage.store.left_behind import LeftBehindStore, decode_tables, owner_of
+from meltano_lineage.store.left_behind import LeftBehindStore, owner_of
 from meltano_lineage.store.runs import Executed, RunStore
 
 _MOST_DELIVERED_BYTES = 2**19
@@ -106,7 +106,9 @@ class LeftBehind:
                 self.store.correct(owner, filled)
 
     def _at(self, owner: str, moment: datetime | None) -> FilledTables:
-        return decode_tables(self.store.encoded_at(owner, moment) or b"{}")
+        return self._runs.database.decode(
+            self.store.encoded_at(owner, moment) or b"{}", FilledTables
+        )
 
     def _from_stored_runs(self, owner: str, first: Executed) -> FilledTables:
         """The runs of a format 1 store were never accounted for. Their events stay the same."""
@@ -125,7 +127,7 @@ class LeftBehind:
         return naming.name_table(settings, owned.plugin, name)
 
     def _make_facets(self, body: bytes) -> tuple[Facets, int]:
-        left = decode_tables(body)
+        left = self._runs.database.decode(body, FilledTables)
         if not (left.tables or left.ended):
             return {}, 0
         found = {

@@ -46,7 +46,7 @@ class Analyser:
             asked[name, ignore_case] = None
             return find(name, ignore_case)
 
-        key = _digest(_analyser_version(), sql, session, target)
+        key = _key(sql, session, target)
         if body := self._used.get(key) or self._remembered.get(key):
             known = msgspec.json.decode(body, type=_Analysis)
             if known.answers == _digest(*(find(*question) for question in known.asked)):
@@ -65,7 +65,7 @@ class Analyser:
 
     def sketch(self, sql: str, session: Session, target: str | None = None) -> list[Statement]:
         """An analysis whose tables are right, though their columns may have changed since."""
-        if body := self._remembered.get(_digest(_analyser_version(), sql, session, target)):
+        if body := self._remembered.get(_key(sql, session, target)):
             return msgspec.json.decode(body, type=_Analysis).statements
         return self.analyse(sql, session, target)
 
@@ -73,8 +73,19 @@ class Analyser:
         """None if nothing was analysed anew. A run of a few models keeps the others' analyses."""
         if all(self._remembered.get(key) == body for key, body in self._used.items()):
             return None
-        idle = [(key, body) for key, body in self._remembered.items() if key not in self._used]
+        replaced = {key.rpartition(" ")[0] for key in self._used}
+        idle = [
+            (key, body)
+            for key, body in self._remembered.items()
+            if key.startswith(_analyser_version()) and key.rpartition(" ")[0] not in replaced
+        ]
         return dict(idle[-_MOST_IDLE:]) | self._used
+
+
+def _key(sql: str, session: Session, target: str | None) -> str:
+    """All but its last word is equal for the versions of one table's SQL."""
+    own = _digest(sql, session, target)
+    return f"{_analyser_version()} {_digest(session, target) if target else own} {own}"
 
 
 def _digest(*parts: object) -> str:

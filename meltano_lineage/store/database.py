@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,9 @@ from meltano_lineage.errors import BusyError, SetupError
 T = TypeVar("T")
 
 FORMAT_VERSION = 2
+_VERIFIED = "verified"
+_VERIFY_EVERY_SECONDS = 24 * 3600
+_SMALL_BYTES = 4 * 2**20
 _LOCK_PATIENCE_SECONDS = 600
 
 LEFT_BEHIND_TABLES = """
@@ -32,6 +36,7 @@ _TABLES = f"""
 {LEFT_BEHIND_TABLES.format(schema="main")}
 CREATE TABLE IF NOT EXISTS documents (key TEXT PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS setups (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS dbt_nodes (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS runs (
     id TEXT PRIMARY KEY,
     kind TEXT NOT NULL,
@@ -81,6 +86,7 @@ class Database:
 
     def __init__(self, directory: Path) -> None:
         self.path = directory / "lineage.db"
+        self._is_verified = False
         with suppress(OSError):
             directory.mkdir(parents=True, exist_ok=True)
         with self._explained():
@@ -92,6 +98,7 @@ class Database:
             if not self.is_kept:
                 self._copy_stored()
             self._prepare()
+            self._verify_if_due()
         except BaseException:
             self.close()
             raise
@@ -128,6 +135,35 @@ class Database:
                     f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
                 )
 
+    def verify(self) -> None:
+        """SQLite has no checksums: a damaged index gives fewer rows, and no error."""
+        if not self._is_verified:
+            if self.rows("PRAGMA integrity_check(1)") != [("ok",)]:
+                raise self.damaged("it fails SQLite's integrity check")
+            self._is_verified = True
+            with suppress(OSError):
+                self.path.with_name(_VERIFIED).touch()
+
+    def _verify_if_due(self) -> None:
+        """It reads the whole file, so a large one is verified only once a day."""
+        with suppress(OSError):
+            age = time.time() - self.path.with_name(_VERIFIED).stat().st_mtime
+            if self.path.stat().st_size > _SMALL_BYTES and 0 <= age < _VERIFY_EVERY_SECONDS:
+                return
+        self.verify()
+
+    def decode(self, body: bytes, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(body, type=kind)
+        except (msgspec.DecodeError, UnicodeError, TypeError):
+            raise self.damaged("an entry cannot be read") from None
+
+    def damaged(self, how: str) -> SetupError:
+        return SetupError(
+            f"The store {self.path} is damaged: {how}.",
+            "Restore it from a backup, or move it away to start again from the logs.",
+        )
+
     def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         with self._explained():
             return self._connection.execute(query, values).fetchall()
@@ -141,7 +177,7 @@ class Database:
 
     def document(self, key: str, kind: type[T]) -> T | None:
         rows = self.rows("SELECT body FROM documents WHERE key = ?", (key,))
-        return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+        return self.decode(rows[0][0], kind) if rows else None
 
     def save_document(self, key: str, value: object) -> None:
         self.execute("REPLACE INTO documents VALUES (?, ?)", (key, msgspec.json.encode(value)))
@@ -183,7 +219,4 @@ class Database:
                 "or point MELTANO_SYS_DIR_ROOT at another folder.",
             ) from None
         except sqlite3.DatabaseError as error:
-            raise SetupError(
-                f"The store {self.path} is damaged: {error}.",
-                "Restore it from a backup, or move it away to start again from the logs.",
-            ) from None
+            raise self.damaged(str(error)) from None

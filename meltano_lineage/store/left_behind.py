@@ -14,8 +14,6 @@ from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Executed
 
-decode_tables = msgspec.json.Decoder(FilledTables).decode
-
 
 def owner_of(stored: Executed) -> str:
     """A pipeline's job. All the commands of a dbt plugin have one owner."""
@@ -36,7 +34,7 @@ class LeftBehindStore:
 
     def filled(self, owner: str) -> FilledTables | None:
         rows = self._database.rows("SELECT body FROM filled WHERE owner = ?", (owner,))
-        return decode_tables(rows[0][0]) if rows else None
+        return self._database.decode(rows[0][0], FilledTables) if rows else None
 
     def save_filled(self, owner: str, filled: FilledTables) -> None:
         body = msgspec.json.encode(filled)
@@ -71,6 +69,16 @@ class LeftBehindStore:
             """,
             {"owner": owner, "body": msgspec.json.encode(filled.left_behind())},
         )
+
+    def update_date(self, owner: str, logged: datetime, started: datetime) -> None:
+        """A run that was accounted for has got an earlier start."""
+        self._database.execute(
+            "UPDATE OR REPLACE left_behind SET started = ? WHERE owner = ? AND started = ?",
+            (started.timestamp(), owner, logged.timestamp()),
+        )
+        if (filled := self.filled(owner)) and filled.latest == logged:
+            filled.latest = started
+            self.save_filled(owner, filled)
 
     def forget(self, before: datetime) -> None:
         """Delete the changes that neither the present nor any kept run goes by."""

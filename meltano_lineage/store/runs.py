@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup
 from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence, Setup
-from meltano_lineage.store.evidence.runs import PipelineRun, Shared
+from meltano_lineage.store.evidence.runs import PipelineRun, Shared, digest_of
 
 _MOST_LOOKED_BACK = 200
-_decode_parent = msgspec.json.Decoder(Parent).decode
 
 Executed = PipelineEvidence | DbtEvidence
 """A job that Meltano ran."""
@@ -48,6 +49,21 @@ WHERE result = 'RUNNING' OR (visiting AND NOT excluded.visiting)
 _SAVE_CURRENT = """
 INSERT INTO current VALUES (?, ?, ?, ?) ON CONFLICT (job, part) DO UPDATE
 SET started = excluded.started, run = excluded.run WHERE excluded.started >= started
+"""
+_FORGET = """
+DELETE FROM runs WHERE started < :before AND rowid <= :row
+AND id NOT IN (SELECT run FROM current)
+AND started < (SELECT max(started) FROM runs AS later WHERE later.job = runs.job)
+AND NOT EXISTS (SELECT 1 FROM answers WHERE run = id AND refusal IS NOT NULL)
+AND (visiting OR NOT EXISTS (
+    SELECT 1 FROM destinations AS d
+    WHERE (d.environment IN ('', runs.environment) OR runs.environment IS NULL)
+    AND NOT EXISTS (SELECT 1 FROM settled WHERE run = id AND destination = d.name)
+    AND NOT EXISTS (
+        SELECT 1 FROM destinations WHERE environment IN ('', d.environment)
+        AND name != d.name AND d.tried < tried - :period
+    )
+))
 """
 # One index look-up for each job, where DISTINCT would read the whole history.
 _JOBS = """
@@ -100,20 +116,59 @@ class RunStore:
         database = self.database
         for digest, setup in {item.setup.digest: item.setup for item in batch}.items():
             if not database.rows("SELECT 1 FROM setups WHERE digest = ?", (digest,)):
-                body = msgspec.json.encode(setup)
+                body = msgspec.json.encode(self._without_nodes(setup))
                 database.execute("INSERT INTO setups VALUES (?, ?)", (digest, body))
         rows = []
-        current = {}
-        for item in sorted(batch, key=lambda item: item.run.started):
+        current: dict[tuple[str, str], tuple[str, str, float, str]] = {}
+        for item in batch:  # In the order of the log, which the rows keep.
             run, job = item.run, item.job
             started, kind = run.started.timestamp(), _KIND_NAMES[type(item)]
             indexed = (run.id, kind, job, run.environment, started, run.result, one_off)
             rows.append((*indexed, item.setup.digest, msgspec.json.encode(run)))
             for part in [""] * (run.result == "COMPLETE") + item.parts:
-                current[job, part] = (job, part, started, run.id)
+                latest = (job, part, started, run.id)
+                if current.setdefault((job, part), latest)[2] <= started:
+                    current[job, part] = latest
         database.execute_many(_SAVE_RUN, rows)
         if not one_off:
             database.execute_many(_SAVE_CURRENT, list(current.values()))
+
+    def _without_nodes(self, setup: Shared) -> Shared:
+        """dbt's nodes are stored one by one, so that a change to one stores no other again."""
+        if not isinstance(setup, DbtSetup):
+            return setup
+        bodies = {name: msgspec.json.encode(node) for name, node in setup.nodes.items()}
+        digests = {name: digest_of(body) for name, body in bodies.items()}
+        rows = [(digests[name], body) for name, body in bodies.items()]
+        self.database.execute_many("INSERT OR IGNORE INTO dbt_nodes VALUES (?, ?)", rows)
+        return replace(setup, nodes={}, node_digests=digests)
+
+    def logged_after(self, moment: datetime) -> list[Executed]:
+        """The runs whose start is later, in the order in which they were stored."""
+        query = (
+            "SELECT id, rowid FROM runs WHERE started > ? AND kind != 'definition' AND NOT visiting"
+        )
+        found = self.each(dict(self.database.rows(query, (moment.timestamp(),))))
+        return cast("list[Executed]", list(found))
+
+    def update_date(self, stored: Executed) -> None:
+        run = stored.run
+        values = {
+            "id": run.id,
+            "started": run.started.timestamp(),
+            "body": msgspec.json.encode(run),
+        }
+        self.database.execute(
+            "UPDATE runs SET started = :started, body = :body WHERE id = :id", values
+        )
+        self.database.execute("UPDATE current SET started = :started WHERE run = :id", values)
+
+    def count(self) -> int:
+        return int(self.database.rows("SELECT count(*) FROM runs")[0][0])
+
+    def last_row(self) -> int:
+        """Runs that are stored from now on have a higher row."""
+        return int(self.database.rows("SELECT max(rowid) FROM runs")[0][0] or 0)
 
     def keep_current(self, stored: Executed, part: str) -> None:
         """Have the graph hold a run, whatever its result, until another has this part."""
@@ -137,10 +192,11 @@ class RunStore:
     def get(self, run_id: str) -> Stored | None:
         query = "SELECT kind, body, setup, parent FROM runs WHERE id = ?"
         for name, body, setup, parent in self.database.rows(query, (run_id,)):
-            kind = _KINDS[name]
-            run = msgspec.json.decode(body, type=kind.run)
+            if not (kind := _KINDS.get(name)):
+                raise self.database.damaged("a run is of no known kind")
+            run = self.database.decode(body, kind.run)
             stored: Stored = kind.evidence(
-                run, self._setup(name, setup), parent and _decode_parent(parent)
+                run, self._setup(name, setup), parent and self.database.decode(parent, Parent)
             )
             return stored
         return None
@@ -227,36 +283,54 @@ class RunStore:
         query = f"SELECT environment, count(*) FROM runs WHERE {where} GROUP BY 1 ORDER BY 1"
         return dict(self.database.rows(query, values))
 
-    def forget(self, before: datetime) -> None:
-        """Delete old runs, but for each job's latest and those pending for a destination in use."""
+    def newest_start(self, now: datetime) -> datetime:
+        query = "SELECT max(started) FROM runs WHERE started <= ? AND kind != 'definition'"
+        [(started,)] = self.database.rows(query, (now.timestamp(),))
+        return now if started is None else datetime.fromtimestamp(started, timezone.utc)
+
+    def forget(self, before: datetime, last_row: int, retention: timedelta) -> None:
+        """Delete old runs up to a row, but none that the graph or a destination still needs.
+
+        A destination is given up only if another was tried more than `retention` after it.
+        """
         database = self.database
-        if not database.rows("SELECT 1 FROM runs WHERE started < ? LIMIT 1", (before.timestamp(),)):
+        values = {
+            "before": before.timestamp(),
+            "row": last_row,
+            "period": retention.total_seconds(),
+        }
+        if not database.rows("SELECT 1 FROM runs WHERE started < :before LIMIT 1", values):
             return
         with database.transaction():
-            database.execute(
-                """
-                DELETE FROM runs WHERE started < :before
-                AND id NOT IN (SELECT run FROM current)
-                AND id NOT IN (SELECT id FROM (SELECT id, max(started) FROM runs GROUP BY job))
-                AND (visiting OR NOT EXISTS (
-                    SELECT 1 FROM destinations AS d WHERE tried >= :before
-                    AND (d.environment IN ('', runs.environment) OR runs.environment IS NULL)
-                    AND NOT EXISTS (SELECT 1 FROM settled WHERE run = id AND destination = name)
-                ))
-                """,
-                {"before": before.timestamp()},
-            )
+            database.execute(_FORGET, values)
             if database.rows("SELECT changes()")[0][0]:
                 self.sweep()
 
     def sweep(self) -> None:
         """Delete what only deleted runs referred to."""
         self.database.execute("DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM runs)")
+        self.database.execute(
+            """
+            DELETE FROM dbt_nodes WHERE digest NOT IN (
+                SELECT value FROM setups, json_each(CAST(body AS TEXT), '$.node_digests')
+                WHERE digest IN (SELECT setup FROM runs WHERE kind = 'dbt')
+            )
+            """
+        )
         for table in ("settled", "answers"):
             self.database.execute(f"DELETE FROM {table} WHERE run NOT IN (SELECT id FROM runs)")
 
     def _read_setup(self, kind: str, digest: str) -> Shared:
-        [(body,)] = self.database.rows("SELECT body FROM setups WHERE digest = ?", (digest,))
-        setup = msgspec.json.decode(body, type=_KINDS[kind].setup)
+        setup = self.database.decode(self._body("setups", digest), _KINDS[kind].setup)
+        if isinstance(setup, DbtSetup):
+            for name, node in setup.node_digests.items():
+                setup.nodes[name] = self.database.decode(self._body("dbt_nodes", node), Transform)
+            setup.node_digests = {}
         setup.digest = digest
         return setup
+
+    def _body(self, table: str, digest: str) -> bytes:
+        rows = self.database.rows(f"SELECT body FROM {table} WHERE digest = ?", (digest,))
+        if not rows:
+            raise self.database.damaged("a part of a run is missing")
+        return cast("bytes", rows[0][0])

@@ -43,6 +43,10 @@ class Written:
     warnings: list[Gap] = field(default_factory=list)
 
 
+# Of meltano.yml and its includes, a logging config, and dbt_project.yml.
+_CONFIG_KEYS = {"plugins", "environments", "jobs", "schedules", "project_id", "handlers", "profile"}
+
+
 class _Config(msgspec.Struct):
     meta: dict[str, Any] | None = None
 
@@ -266,6 +270,10 @@ def _yaml() -> YAML:
 def _load(path: Path) -> CommentedMap:
     text = read_text(path) if path.is_file() else ""
     if text and (plain := read_yaml(path)):
+        if plain.keys() & _CONFIG_KEYS:
+            raise UsageError(
+                f"{path} is not one of dbt's properties files.", "Choose another file."
+            )
         convert(plain, _File, path)
     else:
         text = "\n".join([*re.findall("#.*", text), "version: 2\n"])

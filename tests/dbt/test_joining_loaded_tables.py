@@ -1,12 +1,14 @@
 """dbt beside the loads of the same project, from the command line."""
 
 import shutil
-from datetime import datetime, timezone
+import sqlite3
+from contextlib import closing
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from tests.support.events import assert_valid, edges
-from tests.support.recordings import RECORDINGS, Recording
+from tests.support.recordings import RECORDINGS, Recording, cli
 
 PLUGIN = {"name": "dbt", "namespace": "dbt", "executable": "dbt_invoker"}
 
@@ -69,3 +71,36 @@ def test_check_names_the_model_that_has_a_gap(shop, dbt):
     dbt.node("broken", "select nope from logs_dwh_a.raw.customers", *dbt.sources)
     dbt.run("run")
     assert "models/broken.sql: " in shop.cli("check", status=1).stdout
+
+
+def stored_bytes(root):
+    tables = ("setups", "dbt_nodes", "documents")
+    with closing(sqlite3.connect(root / ".meltano/lineage/lineage.db")) as store:
+        return sum(
+            store.execute(f"SELECT total(length(body)) FROM {t}").fetchone()[0] for t in tables
+        )
+
+
+@pytest.mark.parametrize("stamp", [None, "'2027-01-0{} 10:00:00'"])
+def test_a_change_stores_only_the_models_whose_lineage_changed(dbt, stamp):
+    columns = ", ".join(f"c{n}" for n in range(30))
+    sizes = []
+    for day in (1, 2):
+        for model in range(40):
+            extra = f"{stamp.format(day)} as at" if stamp else f"c{day if model == 0 else 0} as x"
+            dbt.node(f"m{model}", f"select {columns}, {extra} from dw.raw.t")
+        dbt.launch()
+        dbt.run("run", reparses=True)
+        cli(cwd=dbt.root, env={"LINEAGE_LOG_FILES": '["log.jsonl"]'})
+        sizes.append(stored_bytes(dbt.root))
+    assert sizes[1] - sizes[0] < sizes[0] / 20
+
+
+def test_a_build_from_a_clock_that_was_ahead_is_not_the_latest(dbt):
+    for year, column in ((2026, "old"), (2126, "ahead"), (2026, "new")):
+        dbt.now = dbt.now.replace(year=year) + timedelta(hours=1)
+        dbt.node("people", f"select {column} from dw.raw.t")
+        dbt.launch()
+        dbt.run("run", reparses=True)
+        listed = cli("list", "people", cwd=dbt.root, env={"LINEAGE_LOG_FILES": '["log.jsonl"]'})
+        assert column in listed.stdout

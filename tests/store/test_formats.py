@@ -27,8 +27,9 @@ SELECT 'runs.body(' || kind || ')', body FROM runs
 UNION SELECT 'runs.parent', parent FROM runs WHERE parent NOT NULL
 UNION SELECT 'setups.body(' || kind || ')', setups.body FROM setups JOIN runs ON setup = digest
 """
-FILLED = """
+SINCE_FORMAT_2 = """
 SELECT 'filled.body(tables)', body FROM (SELECT body FROM filled UNION SELECT body FROM left_behind)
+UNION SELECT 'setups.body(dbt)', CAST('{"nodes":{"node":' || body || '}}' AS BLOB) FROM dbt_nodes
 """
 NEEDS_MIGRATION = "This needs a new store format: see CONTRIBUTING.md."
 
@@ -58,7 +59,7 @@ def bodies(tmp_path_factory):
         with closing(sqlite3.connect(path)) as store:
             found = store.execute(BODIES).fetchall()
             if sample.parent.name != "1":
-                found += store.execute(FILLED).fetchall()
+                found += store.execute(SINCE_FORMAT_2).fetchall()
             for key, body in store.execute("SELECT key, body FROM documents"):
                 [root] = [r for r in ROOTS if r.removeprefix("documents(")[:-1] in key]
                 found.append((root, body))

@@ -14,6 +14,7 @@ from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.events import dbt_events
 from meltano_lineage.sources.dbt.filling import note_built
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, Summary
+from meltano_lineage.store.clock import possible_starts
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
@@ -34,7 +35,8 @@ class DbtSource:
             return
         from meltano_lineage.sources.dbt.capture import CommandCapture
 
-        commands = sorted(state.commands, key=lambda command: command.started)
+        starts = possible_starts([command.started for command in state.commands])
+        commands = [state.commands[i] for i in sorted(range(len(starts)), key=starts.__getitem__)]
         stored = {
             run.invocation_id: run.id
             for run in self._last_runs(max(command.ended for command in commands))

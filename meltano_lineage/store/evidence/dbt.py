@@ -54,6 +54,8 @@ class DbtRun(Struct, omit_defaults=True, kw_only=True):
 class DbtSetup(Shared):
     nodes: dict[str, Transform] = field(default_factory=dict)
     """By dbt's unique id."""
+    node_digests: dict[str, str] = field(default_factory=dict)
+    """In the store, in place of `nodes`, which have a table of their own."""
     partial: list[str] = field(default_factory=list)
     """The nodes whose outputs have more columns than are listed, so no `*` may rely on them."""
     manifest_nodes: list[str] | None = None

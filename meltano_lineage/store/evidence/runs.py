@@ -18,12 +18,16 @@ from meltano_lineage.protocol import StreamDataset, StreamMapping
 Result = Literal["RUNNING", "COMPLETE", "FAIL", "ABORT"]
 
 
+def digest_of(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:32]
+
+
 class Shared(Struct, dict=True, omit_defaults=True):
     """Evidence that is stored once for all the runs that have it."""
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:32]
+        return digest_of(msgspec.json.encode(self))
 
 
 class LogPosition(Struct, frozen=True):
