@@ -7,12 +7,13 @@ nothing of the user's tree reaches `compile` but its constants.
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from meltano_lineage_mappers import guards
+from meltano_lineage_mappers import comparisons, guards
 from meltano_lineage_mappers.plans import Evaluate
 
 _RECORD = {"_", "record"}
@@ -22,11 +23,17 @@ _Scope = frozenset[str]
 
 @dataclass
 class Compiler:
-    """Compiles one expression. A column in `nullable` reads as null where a record lacks it."""
+    """Compiles one expression.
 
+    A column in `nullable` reads as null where a record lacks it, but not in a filter or a
+    comparison: there a guess would decide what passes.
+    """
+
+    text: str
     own_column: str | None
     nullable: Container[str]
     constants: Mapping[str, Any]
+    is_test: bool = False
     _budget: guards.Budget | None = None
     _namespace: dict[str, Any] = field(default_factory=lambda: {"__builtins__": {}})
 
@@ -53,15 +60,51 @@ class Compiler:
                 return ast.UnaryOp(operator, inner(operand))
             case ast.BinOp(left, operator, right) if type(operator) in guards.OPERATORS:
                 return self._call(guards.OPERATORS[type(operator)], inner(left), inner(right))
+            case ast.BoolOp(ast.Or(), [value, ast.Constant() | ast.List([]) as default]):
+                with self._testing(self.is_test and not comparisons.is_stored(value, scope)):
+                    return ast.BoolOp(ast.Or(), [inner(value), inner(default)])
             case ast.BoolOp(operator, values):
                 return ast.BoolOp(operator, [inner(value) for value in values])
-            case ast.Compare(left, operators, others):
-                return ast.Compare(inner(left), operators, [inner(other) for other in others])
+            case ast.Compare():
+                return self._comparison(node, scope)
             case ast.IfExp(test, body, otherwise):
                 return ast.IfExp(inner(test), inner(body), inner(otherwise))
             case ast.Call():
                 return self._function_call(node, scope)
         return self._lookup(node, scope) or self._display(node, scope)
+
+    def _comparison(self, node: ast.Compare, scope: _Scope) -> ast.expr:
+        operands = [node.left, *node.comparators]
+        is_pair = len(operands) == 2
+        seeks_null = any(isinstance(o, ast.Constant) and o.value is None for o in operands)
+        is_exact = (is_pair and any(map(comparisons.has_no_fraction, operands))) or all(
+            isinstance(operator, ast.Is | ast.IsNot) for operator in node.ops
+        )
+        # `float(x)` has lost the digits that a long literal would keep.
+        rounds = any(isinstance(n, ast.Name) and n.id == "float" for n in ast.walk(node))
+        with self._testing(not (is_pair and seeks_null)):
+            left, *others = (
+                self._node(o, scope) if is_exact else self._exact(o, scope, rounds=rounds)
+                for o in operands
+            )
+        return ast.Compare(left, node.ops, others)
+
+    def _exact(self, node: ast.expr, scope: _Scope, *, rounds: bool = True) -> ast.expr:
+        with suppress(ValueError, ArithmeticError):
+            return self._value(comparisons.literal(node, None if rounds else self.text))
+        value = self._node(node, scope)
+        return value if comparisons.is_stored(node, scope) else self._call(comparisons.exact, value)
+
+    @contextmanager
+    def _testing(self, is_test: bool) -> Iterator[None]:
+        outer, self.is_test = self.is_test, is_test
+        yield
+        self.is_test = outer
+
+    def _table(self, table: ast.Dict, scope: _Scope) -> ast.expr:
+        """A dict that is looked up in, so its keys are compared."""
+        keys = [key and self._exact(key, scope) for key in table.keys]
+        return ast.Dict(keys, [self._node(value, scope) for value in table.values])
 
     def _lookup(self, node: ast.expr, scope: _Scope) -> ast.expr | None:
         match node:
@@ -77,6 +120,8 @@ class Compiler:
                 return self._column(name)
             case ast.Attribute(value, name):
                 return self._call(guards.attribute, self._node(value, scope), ast.Constant(name))
+            case ast.Subscript(ast.Dict() as table, key):
+                return ast.Subscript(self._table(table, scope), self._exact(key, scope), ast.Load())
             case ast.Subscript(value, key):
                 return ast.Subscript(self._node(value, scope), self._node(key, scope), ast.Load())
             case ast.Slice(lower, upper, step):
@@ -124,15 +169,32 @@ class Compiler:
         return self._column(name)
 
     def _column(self, name: str) -> ast.expr:
-        read = dict.get if name in self.nullable else guards.column
-        return self._call(read, _record(), ast.Constant(name))
+        key = ast.Constant(name)
+        if name in self.nullable and not self.is_test:
+            return self._call(dict.get, _record(), key)
+        return ast.IfExp(
+            ast.Compare(key, [ast.In()], [_record()]),
+            ast.Subscript(_record(), key, ast.Load()),
+            self._call(guards.absent if name in self.nullable else guards.unknown, key),
+        )
 
     def _function_call(self, call: ast.Call, scope: _Scope) -> ast.expr:
+        searches = False
         match call.func:
             case ast.Name(name) if name in guards.FUNCTIONS:
                 function = self._value(guards.FUNCTIONS[name])
             case ast.Name(name):
                 raise ValueError(f"calls `{name}`, which is not a function of stream maps")
+            case ast.Attribute(owner, "get" | "count" | "index" as method) if (
+                method != "get" or isinstance(owner, ast.Dict)
+            ):
+                searches = True
+                searched = (
+                    self._table(owner, scope)
+                    if isinstance(owner, ast.Dict)
+                    else self._exact(owner, scope)
+                )
+                function = self._call(guards.attribute, searched, ast.Constant(method))
             case ast.Attribute():
                 function = self._node(call.func, scope)
             case _:
@@ -140,7 +202,11 @@ class Compiler:
         if not all(keyword.arg for keyword in call.keywords):
             raise ValueError("unpacks arguments with `**`")
         keywords = [ast.keyword(k.arg, self._node(k.value, scope)) for k in call.keywords]
-        return ast.Call(function, [self._node(argument, scope) for argument in call.args], keywords)
+        arguments = [
+            self._exact(argument, scope) if searches and place == 0 else self._node(argument, scope)
+            for place, argument in enumerate(call.args)
+        ]
+        return ast.Call(function, arguments, keywords)
 
     def _comprehension(self, node: _Comprehension, scope: _Scope) -> ast.expr:
         self._budget = budget = self._budget or guards.Budget()

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from meltano_lineage.singer import flattening
+from meltano_lineage.singer.schemas import json_types
 from meltano_lineage.singer.streammaps.expressions import parse
-from meltano_lineage.singer.streammaps.model import StreamMap, StreamMapError
+from meltano_lineage.singer.streammaps.lineage import resolve_self, self_column
+from meltano_lineage.singer.streammaps.model import Flattening, StreamMap, StreamMapError
+from meltano_lineage_mappers.comparisons import exact
 from meltano_lineage_mappers.compiler import Compiler
-from meltano_lineage_mappers.plans import Evaluate, MessageError
+from meltano_lineage_mappers.guards import AbsentColumnError
+from meltano_lineage_mappers.plans import Evaluate, MessageError, StreamSchema, UndeclaredColumn
 from meltano_lineage_mappers.schemas import copied_column
 from meltano_lineage_mappers.values import ExpressionError, Record, data, plain
 
@@ -29,29 +34,53 @@ class Expressions:
             for name, expression in {**entry.columns, FILTER: entry.filter}.items()
             if expression
         }
-        self.trees = {name: parse(definition[name]) for name in self._analysed}
+        self._texts = {name: definition[name].strip() for name in self._analysed}
+        self.trees = {name: parse(text) for name, text in self._texts.items()}
         nodes = [node for tree in self.trees.values() for node in ast.walk(tree)]
         self.uses_fake = any(isinstance(n, ast.Name) and n.id == "fake" for n in nodes)
         self._mutates = any(isinstance(n, ast.Attribute) and n.attr in _MUTATING for n in nodes)
 
     def bind(
-        self, stream: str, nullable: Container[str], optional: bool, constants: Mapping[str, Any]
+        self,
+        source: StreamSchema,
+        optional: bool,
+        constants: Mapping[str, Any],
+        flat: Flattening | None,
     ) -> tuple[Evaluate | None, dict[str, str | Evaluate], frozenset[str] | None]:
         """An output's `keep`, `writes` and `reads`.
 
-        Records may lack the columns in `nullable`, and if `optional`, any that is only copied.
+        Records may lack the declared columns, and if `optional`, any that is only copied.
         """
+        stream, declared = source.stream, source.outlined_columns()
+        constants = {name: exact(value) for name, value in constants.items()}
         writes: dict[str, str | Evaluate] = {}
         keep, reads = None, set[str | None]()
-        for name, expression in self._analysed.items():
+        for name, analysed in self._analysed.items():
+            expression = resolve_self(analysed, name, declared)
+            for read in expression.reads:
+                if read.column is not None and read.column not in declared:
+                    self._refuse_flattened(name, read.column, source, flat)
             original = None if name == FILTER else copied_column(expression)
             is_lookup = not isinstance(self.trees[name], ast.Call)  # `.get` gives null if absent.
-            if original is not None and is_lookup and (optional or original in nullable):
-                writes[name] = original
-                continue
+            if original is not None and is_lookup:
+                if original in declared:
+                    writes[name] = original
+                    continue
+                # With no schema to tell, such a name may be one that only flattening makes.
+                if optional and (declared or not flat or flat.separator not in original):
+                    if name in declared:
+                        raise StreamMapError(
+                            f"`{name}` in the stream map `{self._entry.key}` would erase that "
+                            f"column of stream `{stream}`, which lacks the column that it copies.",
+                            "Check its spelling, or name only the streams that have it. "
+                            "Text needs quotes of its own.",
+                        )
+                    writes[name] = original if original == name else UndeclaredColumn(original)
+                    continue
             reads.update(read.column for read in expression.reads)
-            own_column = None if name == FILTER else name
-            evaluate = self._compile(name, Compiler(own_column, nullable, constants))
+            own_column = None if name == FILTER else self_column(name, declared)
+            compiler = Compiler(self._texts[name], own_column, declared, constants, name == FILTER)
+            evaluate = self._compile(name, compiler)
             if name == FILTER:
                 keep = _reporting(evaluate, data, f"The filter of stream `{stream}`")
             else:
@@ -59,6 +88,29 @@ class Expressions:
         if self._mutates or None in reads:
             return keep, writes, None
         return keep, writes, frozenset(name for name in reads if name is not None)
+
+    def _refuse_flattened(
+        self, name: str, read: str, source: StreamSchema, flat: Flattening | None
+    ) -> None:
+        """Expressions read the record before it is flattened, here or by the loader."""
+        options = flat or Flattening(0, flattening.SEPARATOR, flattening.MAX_KEY_LENGTH)
+        for parent, schema in source.outlined_columns().items():
+            paths = [
+                (parent,),
+                *(p for p, _ in flattening.leaves(schema, options.max_depth, (parent,))),
+            ]
+            names = {
+                flattening.flat_name(path[:end], options.separator, options.max_key_length)
+                for path in paths
+                for end in range(1, len(path) + 1)
+            }
+            opens = flat and "object" in json_types(schema)
+            if read in names or (opens and read.startswith(parent + options.separator)):
+                raise StreamMapError(
+                    f"`{name}` in the stream map `{self._entry.key}` reads a flattened name of "
+                    f"`{parent}` in stream `{source.stream}`, but flattening comes after the map.",
+                    f"Read it from `{parent}`, as in `address['city'] if address else None`.",
+                )
 
     def _compile(self, name: str, compiler: Compiler) -> Evaluate:
         try:
@@ -77,6 +129,11 @@ def _reporting(evaluate: Evaluate, finish: Callable[[Any], Any], subject: str) -
     def checked(record: Record) -> Any:
         try:
             return finish(evaluate(record))
+        except AbsentColumnError as error:
+            raise MessageError(
+                f"{subject} tests `{error}`, which this record lacks.",
+                f"Write `_.get('{error}')` to test it as null, or give a default in that call.",
+            ) from None
         except Exception as error:
             cause = error if isinstance(error, ExpressionError) else type(error).__name__
             raise MessageError(

@@ -9,6 +9,7 @@ from meltano_lineage.singer.flattening import FlatProperty, PropertyPath, flat_n
 from meltano_lineage.singer.schemas import json_types, outline, properties
 from meltano_lineage.singer.streammaps.model import Flattening, StreamMapError
 from meltano_lineage_mappers.inference import declared_kinds
+from meltano_lineage_mappers.plans import is_metadata
 from meltano_lineage_mappers.schemas import nullable, of_kinds, with_columns
 from meltano_lineage_mappers.values import Record, as_text
 
@@ -84,6 +85,8 @@ class Flattener:
         return known
 
     def _name(self, path: PropertyPath) -> str:
+        if len(path) == 1 and is_metadata(path[0]):
+            return path[0]
         return flat_name(path, self._options.separator, self._options.max_key_length)
 
 

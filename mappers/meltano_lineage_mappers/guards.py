@@ -9,11 +9,11 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import simpleeval
 
-from meltano_lineage_mappers.values import ExpressionError, Record
+from meltano_lineage_mappers.values import ExpressionError
 
 _Operator = Callable[[Any, Any], Any]
 _MISSING = object()
@@ -80,10 +80,16 @@ def attribute(owner: Any, name: str) -> Any:
     return found
 
 
-def column(record: Record, name: str) -> Any:
-    if name not in record:
-        raise ExpressionError("it reads a name that is in neither the schema nor the record")
-    return record[name]
+class AbsentColumnError(Exception):
+    """A record lacks a declared column that is tested. The message is the column's name."""
+
+
+def absent(name: str) -> NoReturn:
+    raise AbsentColumnError(name)
+
+
+def unknown(_name: str) -> NoReturn:
+    raise ExpressionError("it reads a name that is in neither the schema nor the record")
 
 
 def join(*parts: object) -> str:

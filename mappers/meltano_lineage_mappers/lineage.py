@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Container, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -77,6 +78,18 @@ class StreamMapPlanner:
     def output_names(self, stream: str) -> list[str]:
         return [route.output for route in self._routes(stream) if route.output is not None]
 
+    def senders(self, output: str) -> list[str]:
+        found = []
+        for entry in self._maps.entries:
+            pattern = entry.source or entry.key
+            with suppress(StreamMapError):  # An alias's expression may not suit a glob's own text.
+                if (
+                    routing.routes(replace(self._maps, entries=[entry]), pattern)[-1].output
+                    == output
+                ):
+                    found.append(pattern)
+        return list(dict.fromkeys(found))
+
     def _routes(self, stream: str) -> list[Route]:
         routes = routing.routes(self._maps, stream)
         for output, entry in routes:
@@ -135,7 +148,7 @@ class StreamMapPlanner:
             **({"fake": self._faker()} if self._uses_fake else {}),
         }
         optional = _is_glob(entry) or not declared
-        keep, writes, reads = expressions.bind(source.stream, declared, optional, constants)
+        keep, writes, reads = expressions.bind(source, optional, constants, self._maps.flattening)
         flattens = self._maps.flattening is not None
         schema = mapped_schema(
             source, entry, keys or [], expressions.trees, constants, flattens=flattens
@@ -146,6 +159,7 @@ class StreamMapPlanner:
             _copier(entry, keys or []),
             writes,
             drops_empty=True,
+            states_keys=_KEYS in self._definitions[entry.key],
             reads=reads,
             passes_batches=not (entry.columns or entry.filter or entry.drops_others),
         )

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from meltano_lineage import protocol
 from meltano_lineage.errors import LineageError
+from meltano_lineage_mappers.merging import Merges
 from meltano_lineage_mappers.plans import MessageError, Plan, Planner, StreamSchema, warn
 from meltano_lineage_mappers.streams import RecordMessage, RowCounter, Stream
 from meltano_lineage_mappers.values import UNREADABLE, decode, encode
@@ -53,6 +54,7 @@ class Pipe:
         self._messages: Counter[str] = Counter()
         self._batched: set[str] = set()
         self._logged: set[int] = set()
+        self._merges = Merges(planner)
         protocol.log(protocol.MapperStarted(version=protocol.VERSION, mapping=self._mapping))
 
     def run(self, source: BinaryIO, sink: BinaryIO) -> None:
@@ -164,7 +166,10 @@ class Pipe:
             case {"type": "SCHEMA", "stream": str(), "schema": dict()}:
                 self._schema(message, line)
             case {"type": "ACTIVATE_VERSION", "stream": str(name), "version": _}:
-                self._fan_out(message, line, self._planner.output_names(name))
+                outputs = self._planner.output_names(name)
+                for output in outputs:
+                    self._merges.check_version(name, output)
+                self._fan_out(message, line, outputs)
             case {"type": "BATCH", "stream": str(name)}:
                 self._batch(self._known(name), message, line)
             case {"type": "RECORD" | "SCHEMA" | "ACTIVATE_VERSION" | "BATCH" as kind}:
@@ -189,11 +194,12 @@ class Pipe:
         current = self._current.get(source.stream)
         if not (current and current.source == source and current.plan.reusable):
             current = self._start(source)
-        for _, output in current.plan.routes:
-            if output:
-                self._mapped.append(
-                    line if output.schema == source else _schema_line(output.schema)
-                )
+        schemas = [
+            self._merges.schema(source.stream, route, output)
+            for route, (_, output) in enumerate(current.plan.routes)
+            if output
+        ]
+        self._mapped += (line if each == source else _schema_line(each) for each in schemas)
 
     def _start(self, source: StreamSchema) -> _Current:
         name, plan = source.stream, self._planner.plan(source)

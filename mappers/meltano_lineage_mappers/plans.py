@@ -20,6 +20,10 @@ class MessageError(LineageError):
     """A line of the input cannot be mapped."""
 
 
+class UndeclaredColumn(str):
+    """The source of a copy that no schema confirms. It may be a typo, so it erases nothing."""
+
+
 @dataclass(frozen=True)
 class StreamSchema:
     """The content of a SCHEMA message."""
@@ -50,6 +54,8 @@ class OutputStream:
     """The columns that `keep` and `writes` evaluate. None if they need the whole record."""
     passes_batches: bool = False
     """Records that fit the input's schema come out as they went in."""
+    states_keys: bool = False
+    """The config names its keys, so they hold for the rows of streams that it merges with too."""
 
     @property
     def reshapes(self) -> bool:
@@ -70,6 +76,9 @@ class Planner(Protocol):
     def output_names(self, stream: str) -> list[str]:
         """Where a stream goes. Its SCHEMA may be yet to come."""
 
+    def senders(self, output: str) -> list[str]:
+        """The streams and globs that the config sends to this name, in this run or not."""
+
     def unmatched(self, streams: list[str]) -> list[str]:
         """The keys of the config that name none of these streams."""
 
@@ -86,3 +95,8 @@ def refuse_other_case(dropped: str, kept: Iterable[str], owner: str) -> None:
 
 def warn(message: str) -> None:
     print(f"WARNING: {message}", file=sys.stderr, flush=True)
+
+
+def is_metadata(column: str) -> bool:
+    """Loaders act on these names, as on `_sdc_deleted_at`, so no blanket rule changes them."""
+    return column.startswith("_sdc_")

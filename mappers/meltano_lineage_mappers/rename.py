@@ -22,6 +22,7 @@ from meltano_lineage_mappers.plans import (
     OutputStream,
     Plan,
     StreamSchema,
+    is_metadata,
     refuse_other_case,
     warn,
 )
@@ -95,9 +96,12 @@ class RenamePlanner:
         if other != stream and not (explicit and _matching(self._streams, other)):
             raise SetupError(
                 f"Streams `{other}` and `{stream}` would both be called `{name}`.",
-                "Give one another name in `streams`, or list both there to merge them.",
+                "Give one another name in `streams`.",
             )
         return [name]
+
+    def senders(self, output: str) -> list[str]:
+        return [old for old, new in self._streams.items() if new == output]
 
     def unmatched(self, streams: list[str]) -> list[str]:
         keys = {**self._columns, **self._streams, **self._column_cases, **self._stream_cases}
@@ -124,7 +128,7 @@ class RenamePlanner:
         def new_name(old: str) -> str | None:
             if old in renames:
                 return None if is_null(renames[old]) else renames[old]
-            return cases[-1](old) if cases else old
+            return cases[-1](old) if cases and not is_metadata(old) else old
 
         return new_name if renames or cases else None
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.schemas import json_types, outline, properties
+from meltano_lineage.singer.streammaps.lineage import resolve_self, self_column
 from meltano_lineage.singer.streammaps.model import Expression, StreamMap
 from meltano_lineage_mappers.inference import Inference, Kinds, declared_kinds
 from meltano_lineage_mappers.plans import StreamSchema
@@ -44,10 +45,10 @@ def mapped_schema(
             columns.pop(name, None)
         elif expression.text == "record":
             columns[name] = nullable({"type": "object"} | source.schema)
-        elif (original := copied_column(expression)) in inputs:
+        elif (original := copied_column(resolve_self(expression, name, inputs))) in inputs:
             columns[name] = nullable(inputs[original])
         else:
-            inference = Inference(outlined, name, constants)
+            inference = Inference(outlined, self_column(name, inputs), constants)
             kinds, part = inference.kinds(trees[name]), inference.schema(trees[name])
             if part and kinds & _CONTAINERS and not flattens and name not in columns:
                 columns[name] = nullable(part)

@@ -18,7 +18,13 @@ import msgspec
 from msgspec import UNSET, Raw, Struct, defstruct
 from msgspec.structs import astuple
 
-from meltano_lineage_mappers.plans import Evaluate, MessageError, OutputStream, StreamSchema
+from meltano_lineage_mappers.plans import (
+    Evaluate,
+    MessageError,
+    OutputStream,
+    StreamSchema,
+    UndeclaredColumn,
+)
 from meltano_lineage_mappers.values import Record, encode
 
 MAX_LAYOUT_COLUMNS = 2_000
@@ -115,6 +121,12 @@ def _apply(output: OutputStream, record: Record) -> Record | None:
             mapped[name] = source(record)
         elif source in record:
             mapped[name] = record[source]
+        elif isinstance(source, UndeclaredColumn) and name in record:
+            raise MessageError(
+                f"Column `{name}` of stream `{output.schema.stream}` would be erased: it is a copy "
+                "of a name that is in neither the schema nor the record.",
+                "Check its spelling. Text needs quotes of its own.",
+            )
         else:
             mapped.pop(name, None)
     if output.drops_empty and not mapped:
@@ -123,7 +135,7 @@ def _apply(output: OutputStream, record: Record) -> Record | None:
 
 
 class _NoLayoutError(Exception):
-    """A column's name cannot be that of a struct's field."""
+    """A name cannot be that of a struct's field, or each record needs a check of its keys."""
 
 
 class _Step(NamedTuple):
@@ -174,6 +186,8 @@ class _Layout:
 
 def _step(output: OutputStream, written: RowCounter, stream: str, slots: dict[str, int]) -> _Step:
     """Map a record whose values are their own slots, and see where each slot ends up."""
+    if any(isinstance(s, UndeclaredColumn) and n in slots for n, s in output.writes.items()):
+        raise _NoLayoutError
     computed: list[Evaluate] = []
 
     def placeholder(evaluate: Evaluate) -> Evaluate:

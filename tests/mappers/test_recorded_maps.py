@@ -11,6 +11,9 @@ from tests.support.mapping import of_type, run
 FOLDER = Path(__file__).parents[1] / "recordings" / "stream-maps"
 CASES = {path.stem: json.loads(path.read_text("utf-8")) for path in sorted(FOLDER.glob("*.json"))}
 del CASES["39_glob_last_wins"]  # Refused: the glob hides a drop.
+# The peer finds 0.10 unequal to 0.1.
+DECIMALS = CASES["21_decimal_arithmetic"]["expected"]
+DECIMALS[1] = DECIMALS[1].replace('"eq":false', '"eq":true')
 REALLY_DROPPED = "cycle__model"
 
 

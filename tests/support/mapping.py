@@ -47,6 +47,10 @@ def record(values, stream="users", **fields):
     return {"type": "RECORD", "stream": stream, "record": values} | fields
 
 
+def version(stream="users", number=1):
+    return {"type": "ACTIVATE_VERSION", "stream": stream, "version": number}
+
+
 def run(config, *messages, planner=StreamMapPlanner):
     """Each message is a dict, or the bytes of a line."""
     lines = (m if isinstance(m, bytes) else json.dumps(m).encode() for m in messages)

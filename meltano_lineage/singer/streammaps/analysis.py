@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -109,18 +110,26 @@ def _drops_others(definition: Mapping[str, Any], owner: str) -> bool:
 def _flattening(config: Mapping[str, Any]) -> Flattening | None:
     if not config.get("flattening_enabled"):
         return None
-    try:
-        options = Flattening(
-            int(config["flattening_max_depth"]),
-            str(config.get("flattening_separator") or flattening.SEPARATOR),
-            int(config.get("flattening_max_key_length") or flattening.MAX_KEY_LENGTH),
-        )
-    except (KeyError, TypeError, ValueError):
-        raise StreamMapError(
-            "Flattening is on, but its depth or key length is no whole number.",
-            "Set `flattening_max_depth`.",
-        ) from None
-    return options if options.max_depth > 0 else None
+    depth = _whole_number(config, "flattening_max_depth", None, least=0)
+    length = _whole_number(config, "flattening_max_key_length", flattening.MAX_KEY_LENGTH, least=1)
+    separator = config.get("flattening_separator")
+    if not isinstance(separator, str | None):
+        raise StreamMapError("`flattening_separator` is not text.", "Quote it.")
+    separator = flattening.SEPARATOR if separator is None else separator
+    return Flattening(depth, separator, length) if depth else None
+
+
+def _whole_number(config: Mapping[str, Any], name: str, default: int | None, least: int) -> int:
+    value: Any = default if config.get(name) is None else config[name]
+    with suppress(TypeError, ValueError, OverflowError):
+        # Through a float, as `int` would spell out 1e999999999.
+        number = float(value)
+        if number.is_integer() and number >= least and not isinstance(value, bool):
+            return int(min(number, sys.maxsize))
+    raise StreamMapError(
+        f"Flattening is on, but `{name}` is not a whole number of {least} or more.",
+        "Set it to one. For no limit, use a large one such as 1000.",
+    )
 
 
 def analyse_transformations(config: Mapping[str, Any]) -> StreamMaps:

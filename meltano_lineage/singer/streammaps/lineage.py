@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
 
 from meltano_lineage.core.kinds import JsonSchema, through
 from meltano_lineage.protocol import VERSION, ColumnMap, InputColumn, RowFilter, StreamMapping
@@ -13,6 +15,7 @@ from meltano_lineage.singer.streammaps.routing import Route, routes
 Properties = Mapping[str, JsonSchema]
 
 _UNMAPPED = StreamMap("")
+_SELF = re.compile(r"""(?<![\w.'"])self\b""")
 
 
 def predict(maps: StreamMaps, stream: str, inputs: Properties) -> list[StreamMapping]:
@@ -65,6 +68,7 @@ def describe(
     columns = {}
     for name, (mapped, *inside), schema in outputs:
         expression = entry.columns.get(mapped)
+        expression = expression and resolve_self(expression, mapped, inputs)
         sources = _sources(expression, inputs) if expression else [InputColumn(mapped, "copied")]
         text = expression.text if expression else mapped
         if inside:
@@ -76,6 +80,19 @@ def describe(
         tested = dict.fromkeys(source.column for source in _sources(entry.filter, inputs))
         row_filter = RowFilter(list(tested), entry.filter.text)
     return stream_mapping(stream, route.output or stream, inputs, columns, row_filter)
+
+
+def self_column(own_column: str, inputs: Container[str]) -> str:
+    """`self` is the column being written, unless that is new and a column is called `self`."""
+    return "self" if own_column not in inputs and "self" in inputs else own_column
+
+
+def resolve_self(expression: Expression, own_column: str, inputs: Container[str]) -> Expression:
+    """A config is analysed without a schema, which takes `self` for the column being written."""
+    if self_column(own_column, inputs) == own_column or not _SELF.search(expression.text):
+        return expression
+    reads = [replace(r, column="self") if r.column == own_column else r for r in expression.reads]
+    return replace(expression, reads=reads)
 
 
 def _sources(expression: Expression, inputs: Properties) -> list[InputColumn]:
