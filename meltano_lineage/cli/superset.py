@@ -89,7 +89,7 @@ def push_descriptions(
     ):
         assert history.settings.superset
         models = Models(history, dbt, with_others=True)
-        saved = Backups(history.store_path, client.url)
+        saved = Backups(history.store_path, client.root)
         locator = Locator(client, history.settings.superset, models.warehouse)
         graph = Graph.from_events(history.current_events(selection))
         push = Push(client, locator, models, graph, saved)
@@ -119,7 +119,7 @@ def restore(scope: Scope) -> None:
         connect(history.settings) as client,
         history.lock("superset"),
     ):
-        last = Backups(history.store_path, client.url).last
+        last = Backups(history.store_path, client.root).last
         outcome = restore(client, last) if last else Outcome()
     if outcome.edits:
         summary = f"Undid {_size(outcome)}."

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from meltano_lineage.core.debug import debug
+from meltano_lineage.core.urls import without_tokens
 from meltano_lineage.errors import LineageError, SetupError
 
 
@@ -63,6 +64,11 @@ def connect_read_only(database: Path, timeout: float = 5.0) -> sqlite3.Connectio
 
 
 def public_name(url: str) -> str:
+    """A path or URL as it may be shown and stored."""
+    return without_tokens(without_credentials(url))
+
+
+def without_credentials(url: str) -> str:
     """A URL without its credentials and query. In a local path, `?` and `#` are letters."""
     if "://" not in url:
         return url

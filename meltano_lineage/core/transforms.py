@@ -19,7 +19,7 @@ class Transform(Struct, omit_defaults=True, kw_only=True):
     """Each with every column that the outputs' origins name."""
     outputs: list[Dataset] = field(default_factory=list)
     sql: str | None = None
-    """With its string literals blanked."""
+    """With its literals blanked."""
     description: str | None = None
     tags: list[Tag] = field(default_factory=list)
     location: str | None = None

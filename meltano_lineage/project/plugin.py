@@ -20,7 +20,7 @@ from meltano_lineage.project.settings import (
     process,
     split_key,
 )
-from meltano_lineage.project.variables import Variables, literal, variable_name
+from meltano_lineage.project.variables import Variables, literal, references, variable_name
 
 _EXTRAS = {
     "extractors": (
@@ -109,6 +109,14 @@ class Plugin:
             key for key, value in written.items() if value is None and key.startswith(f"{name}.")
         ]
         return inherited + [list(split_key(key)) for key in own]
+
+    def inserted(self, name: str) -> list[str]:
+        """The values of the variables that the project's files put into a setting. Secrets."""
+        written = [*self._config.items(), *self._environment_config.items()]
+        names = references([value for key, value in written if key.partition(".")[0] == name])
+        scopes = (self._scope, self._context.dotenv, self._context.variables)
+        own = [scope.values.get(variable, "") for variable in names for scope in scopes]
+        return own + (self._parent.inserted(name) if self._parent else [])
 
     def is_sensitive(self, name: str) -> bool:
         """Whether the definition marks a setting, or an object that holds it, as secret."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
@@ -74,9 +75,11 @@ def _record(invocation: Invocation, role: Role) -> PluginRecord:
         # Meltano's own log and variables give a mapper's second mapping the first one's name.
         record.mapping = plugin.extra_config["_mapping_name"]
         record.maps, record.may_rename = analyse_mapping(config), may_rename(plugin.name, config)
+        _hide_variables(record, invocation)
         return record
     _add_settings(record, config, plugin)
     _add_inline_maps(record, config, invocation.invoker)
+    _hide_variables(record, invocation)
     if catalog := _catalog_file(invocation):
         _add_catalog(record, catalog)
     return record
@@ -116,6 +119,25 @@ def _add_inline_maps(record: PluginRecord, config: Mapping[str, Any], invoker: A
         except LineageError as error:
             record.may_rename = True
             record.gaps.append((f"{record.name}: {error.reason}", error.fix))
+
+
+def _hide_variables(record: PluginRecord, invocation: Invocation) -> None:
+    if not record.maps:
+        return
+    from meltano_lineage.singer.streammaps.variables import without_values
+
+    plugin, environment = invocation.invoker.plugin, invocation.invoker.project.environment
+    configs = (
+        [environment.get_plugin_config(plugin.type, plugin.name).config] if environment else []
+    )
+    while plugin is not None:
+        configs.append(getattr(plugin, "config", {}))
+        plugin = getattr(plugin, "parent", None)
+    written = [v for config in configs for k, v in config.items() if k.startswith("stream_maps")]
+    names = re.findall(r"\$\{?(\w+)", str(written))
+    values = [invocation.variables.get(name, "") for name in names]
+    for kind, maps in record.maps.items():
+        record.maps[kind] = without_values(maps, values)
 
 
 def _add_catalog(record: PluginRecord, path: Path) -> None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from meltano_lineage.core.urls import parse_url
+from meltano_lineage.core.urls import parse_url, without_tokens
 
 Sanitiser = Callable[[Any], Any]
 
@@ -32,7 +32,7 @@ def _name(value: Any) -> str | int | None:
 
 def _url(value: Any) -> str | None:
     url = parse_url(value) if isinstance(value, str) else None
-    return str(url) if url else None
+    return without_tokens(str(url)) if url else None
 
 
 def _hosts(value: Any) -> str | None:

@@ -19,6 +19,7 @@ from meltano_lineage.events.envelope import (
 )
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.settings.labels import label
+from meltano_lineage.sources.stored_literals import without_literals
 
 _Entry = dict[str, Any]
 
@@ -55,6 +56,7 @@ class TransformEntries:
         return [replace(origin, dataset=self.name(origin.dataset)) for origin in origins]
 
     def parts(self, transform: Transform, name: str) -> EventParts:
+        transform = without_literals(transform)
         tags = [
             {"key": tag.key, "value": tag.value, "source": transform.integration}
             for tag in transform.tags

@@ -55,6 +55,8 @@ class Context:
         self.search_path = [session.schema] if session.schema else []
         self.temporary: dict[str, Derived] = {}
         self.variables: set[str] = set()
+        self.named_by_values: set[str] = set()
+        """The columns that a PIVOT named after its values, and that no SQL has spelled."""
         self._lookup = lookup
         self._tables: dict[str, Table] = {}
         self.begin()

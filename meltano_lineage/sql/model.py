@@ -14,6 +14,11 @@ Lookup = Callable[[str, bool], Dataset | None]
 IGNORED = "ignored_parameter_"
 """What a template's ignored parameter renders as."""
 
+PIVOTED = Gap(
+    "Columns that a PIVOT names after its values are left out, since values are data.",
+    "Give each value an alias, or select those columns by name.",
+)
+
 
 def has_ignored(text: str) -> bool:
     return IGNORED in text.lower()
@@ -34,7 +39,7 @@ class Statement(Struct, omit_defaults=True, kw_only=True):
 
     line: int
     sql: str
-    """Without comments, and with its string literals blanked."""
+    """Without comments, and with its literals blanked."""
     inputs: list[Dataset] = field(default_factory=list)
     """Every table read: with its columns if it is known, else with those that were named."""
     output: Dataset | None = None

@@ -43,6 +43,8 @@ def _pivot(pivot: exp.Expr, scope: SqlScope) -> Relation:
     if names is None:
         rest = Rest(value=values[0] if len(values) == 1 else None)
         return Relation(kept.fields, [*kept.rests, rest], rows, len(kept.leading))
+    if not all(item.args.get("alias") for axis in axes for item in axis.expressions):
+        context.named_by_values.update(names)
     made = [context.field(name, values[at % len(values)]) for at, name in enumerate(names)]
     return Relation(kept.fields + made, kept.rests, rows, kept.placed)
 

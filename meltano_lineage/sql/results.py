@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Origin
 from meltano_lineage.sql.context import Context, Write
-from meltano_lineage.sql.model import Statement
+from meltano_lineage.sql.model import PIVOTED, Statement
 from meltano_lineage.sql.parsing import Parsed
-from meltano_lineage.sql.relations import Table
+from meltano_lineage.sql.relations import Relation, Rest, Table
 from meltano_lineage.sql.values import SqlField, Value
 
 
@@ -17,14 +17,16 @@ def describe(write: Write, parsed: Parsed, context: Context, namespace: str) -> 
     statement = Statement(line=parsed.line, sql=parsed.sql, gaps=list(context.gaps))
     reads, table = dict(write.reads), write.table
     if table:
-        fields = _distinct(write.relation.fields, context)
+        relation = write.relation
+        if (write.replaces or not table.known) and (shown := _without_pivoted(relation, context)):
+            relation = shown
+            statement.gaps.append(PIVOTED)
+        fields = _distinct(relation.fields, context)
         origins = {f.name: _origins(f.value, context, namespace) for f in fields}
         if any(one.dataset.name == table.name for found in origins.values() for one in found):
             reads.setdefault(table.name, table)
         if write.replaces:
-            statement.defines_output = context.define(
-                table.name, write.relation.having(fields)
-            ).known
+            statement.defines_output = context.define(table.name, relation.having(fields)).known
         elif table.known:
             statement.defines_output = True
             fields = list(
@@ -36,13 +38,25 @@ def describe(write: Write, parsed: Parsed, context: Context, namespace: str) -> 
             {name: found for name, found in origins.items() if found},
             [
                 Origin(DatasetName(namespace, name), column, kind)
-                for (name, column), kind in write.relation.rows
+                for (name, column), kind in relation.rows
                 if name in reads
             ],
             type=write.type,
         )
     statement.inputs = [_input(read, namespace) for read in reads.values()]
     return statement
+
+
+def _without_pivoted(relation: Relation, context: Context) -> Relation | None:
+    """None if no column is named by a value. What feeds those that are still reaches the table."""
+    hidden = [f for f in relation.fields if f.name in context.named_by_values]
+    if not hidden:
+        return None
+    rows = dict(relation.rows)
+    for column in hidden:
+        rows.update(column.value.as_indirect("CONDITIONAL"))
+    shown = [f for f in relation.fields if f.name not in context.named_by_values]
+    return Relation(shown, [*relation.rests, Rest()], rows, 0)
 
 
 def _input(table: Table, namespace: str) -> Dataset:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from meltano_lineage.core.literals import BLANK
 from meltano_lineage.sql.context import Context, Derived
 from meltano_lineage.sql.relations import Relation, Rest
 from meltano_lineage.sql.values import DERIVED, SqlField, Value, either
@@ -86,7 +87,28 @@ class SqlScope:
                 return self.missing(".".join(map(rules.stored, parts))), []
         elif rules.name == "postgres" and _is_word(parts[0], "user"):
             return self.context.field("user", Value(type="string")), []
+        elif rules.name == "sqlite" and self._is_text(parts[0]):
+            self.context.printer.quoted_texts.add(parts[0].sql("sqlite", comments=False))
+            return self.context.field(BLANK, Value(type="string")), []
         return self.named(rules.stored(parts[0])), parts[1:]
+
+    def _is_text(self, name: exp.Expr) -> bool:
+        """SQLite takes `"word"` for text if no column has that name."""
+        if not self.context.printer.is_double_quoted(name):
+            return False
+        key, scopes = self.rules.key_of(name), list(self.outwards())
+        rests = [rest for scope in scopes for rest in _open_to(scope.joined, key)]
+        if any(key in scope.joined.by_key or key in scope.aliases for scope in scopes) or any(
+            rest.table and key in rest.table.fields for rest in rests
+        ):
+            return False
+        if rests and not _stands_as_value(name.parent or name):
+            return False
+        self.context.gap(
+            "A word in double quotes is no known column, and was taken for text.",
+            "Put text in single quotes, and a table's name before a column.",
+        )
+        return True
 
     def member(self, item: FromItem, name: str) -> SqlField:
         if item.element and self.rules.key(name) not in item.relation.by_key:
@@ -184,6 +206,16 @@ class SqlScope:
     def _ambiguous(self, name: str) -> SqlField:
         self.context.gap(f"Column {name} could belong to more than one table.", _QUALIFY)
         return self.context.field(name, Value())
+
+
+def _stands_as_value(node: exp.Expr) -> bool:
+    """Where text is usual: after an operator, in a list, or as a later argument or a result."""
+    parent = node.parent
+    if isinstance(parent, exp.Binary) and node.arg_key == "this":
+        other = parent.expression
+        return isinstance(other, exp.Column) and not other.this.args.get("quoted")
+    is_operand = isinstance(parent, exp.Binary | exp.Predicate | exp.Func | exp.Tuple)
+    return is_operand and node.arg_key != "this" and not isinstance(parent, exp.Connector)
 
 
 def _is_word(name: exp.Expr, word: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.literals import blank_quoted, spells
 from meltano_lineage.sql import ddl
 from meltano_lineage.sql.context import Context, UnsupportedError, Write
 from meltano_lineage.sql.dialects import rules_for
@@ -51,7 +52,8 @@ def _left_out(parsed: Parsed, context: Context, why: str) -> Statement:
         f"The statement at line {parsed.line} was left out: {why}.",
         "Check the dialect, or write it as simpler statements.",
     )
-    return Statement(line=parsed.line, sql=parsed.sql, gaps=[gap])
+    sql = blank_quoted(parsed.sql) if context.rules.name == "sqlite" else parsed.sql
+    return Statement(line=parsed.line, sql=sql, gaps=[gap])
 
 
 def _into(tree: exp.Expr | None) -> exp.Expr | None:
@@ -77,6 +79,8 @@ def _analyse(
         parsed.tree and not _apply(parsed.tree, scope, target) and not moves_no_data(parsed.tokens)
     ):
         raise UnsupportedError("statements of its kind are not followed")
+    parsed.sql = context.printer.without_quoted_texts(parsed.sql)
+    context.named_by_values = {n for n in context.named_by_values if not spells(parsed.sql, n)}
     if not context.writes:
         return []
     # A table that only an unused CTE names still has to exist for the statement to run.

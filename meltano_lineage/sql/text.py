@@ -1,42 +1,45 @@
-"""SQL as text that may be shown: no comments, and string literals blanked but for JSON keys."""
+"""SQL as text that may be shown: no comments, and no literal that is data."""
 
 from __future__ import annotations
 
-import re
+from itertools import groupby
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 from sqlglot.tokenizer_core import Token, TokenType
 
+from meltano_lineage.core.literals import BLANK, blank_sql, may_be_key
 from meltano_lineage.sql.dialects import Rules
 
 MAX_EXPRESSION = 200
 
 _STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+_QUOTES = frozenset("'\"`")
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET}
 _LAMBDA_FUNCTIONS = ("transform", "filter", "apply", "reduce", "map", "columns")
-_KEY_OPERATORS = {"->", "->>", "#>", "#>>"}
-_KEY_FUNCTIONS = re.compile(
-    r"jsonb?_(extract\w*|value\w*|query\w*)|get|get_path|get_json_object|openjson", re.IGNORECASE
-)
 
 
 def blanked(sql: str, tokens: list[Token]) -> str:
     """The stretch of `sql` that these tokens cover. Commented-out code holds secrets too."""
-    pieces, start, calls = [], tokens[0].start, enclosing_calls(tokens)
-    for index, token in enumerate(tokens):
+    pieces, start = [], tokens[0].start
+    # A quote inside a name would make the rule take the strings that follow for names.
+    has_odd_name = any(
+        token.token_type is TokenType.IDENTIFIER and not _QUOTES.isdisjoint(token.text)
+        for token in tokens
+    )
+    for token in tokens:
         if token.token_type is TokenType.HINT:
             continue
         text = sql[max(start, token.start) : token.end + 1]
         if token.token_type in _STRINGS:
-            text = text if _is_key(tokens, index, calls[index]) else "'***'"
+            text = f"'{token.text}'" if may_be_key(token.text) and not has_odd_name else BLANK
         elif " " in token.text and token.token_type is not TokenType.IDENTIFIER:
             # GROUP BY is one token, even with a comment between its words.
             text = text if text.upper().split() == token.text.upper().split() else token.text
         pieces += [_spacing(sql[start : token.start]), text]
         start = token.end + 1
-    return "".join(pieces)
+    return blank_sql("".join(pieces))
 
 
 def _spacing(between: str) -> str:
@@ -45,24 +48,6 @@ def _spacing(between: str) -> str:
         return between
     *lines, last = between.split("\n")
     return "\n" * len(lines) + last.removesuffix(last.lstrip()) if lines else " "
-
-
-def _is_key(tokens: list[Token], index: int, call: str) -> bool:
-    if index < 2:
-        return False
-    before, earlier = tokens[index - 1], tokens[index - 2]
-    if before.token_type in _STRINGS:
-        return False
-    if before.text in _KEY_OPERATORS:
-        return not takes_lambda(call)
-    if before.token_type is TokenType.L_BRACKET:
-        subscripted = earlier.token_type in {
-            TokenType.VAR,
-            TokenType.IDENTIFIER,
-            TokenType.R_BRACKET,
-        }
-        return subscripted and tokens[min(index + 1, len(tokens) - 1)].text == "]"
-    return before.token_type is TokenType.COMMA and bool(_KEY_FUNCTIONS.fullmatch(call))
 
 
 def takes_lambda(call: str) -> bool:
@@ -92,12 +77,23 @@ class Printer:
             comments=False, normalize_functions="lower", unsupported_level=ErrorLevel.IGNORE
         )
         self._printed: dict[int, tuple[exp.Expr, str]] = {}
+        self.quoted_texts: set[str] = set()
+        """SQLite's strings in double quotes, as written. Only resolving tells them from names."""
+
+    def is_double_quoted(self, name: exp.Expr) -> bool:
+        return "start" in name.meta and self._script[name.meta["start"]] == '"'
+
+    def without_quoted_texts(self, sql: str) -> str:
+        for text in self.quoted_texts:
+            sql = sql.replace(text, BLANK)
+        return sql
 
     def text(self, node: exp.Expr) -> str:
         if id(node) not in self._printed:
             text = self._generator.sql(node)
-            if "'" in text or "$" in text:
-                text = blanked(text, self._tokenizer.tokenize(text))
+            has_string = "'" in text or "$" in text or '"' in text
+            text = blanked(text, self._tokenizer.tokenize(text)) if has_string else blank_sql(text)
+            text = self.without_quoted_texts(text)
             if len(text) > MAX_EXPRESSION:
                 text = text[: MAX_EXPRESSION - 3] + "..."
             self._printed[id(node)] = node, text
@@ -110,3 +106,11 @@ class Printer:
         if "start" in call.meta:
             return self._script[call.meta["start"] : call.meta["end"] + 1].lower()
         return self.text(call).partition("(")[0].lower()
+
+
+def last_statement(script: str, rules: Rules) -> str:
+    """As written, literals and all, for analysis as a part of other SQL."""
+    tokens = rules.tokenizer().tokenize(script)
+    runs = groupby(tokens, lambda token: token.token_type is TokenType.SEMICOLON)
+    last = [list(run) for is_end, run in runs if not is_end][-1]
+    return script[last[0].start : last[-1].end + 1]

@@ -99,8 +99,11 @@ def make_shop(root, program):
     )
     mappings = [
         mapping("hash", contact=f"md5(name + config['salt'] + '{SALT}')"),
-        mapping("copy", contact="email"),
+        mapping("copy", contact="$CONTACT"),
     ]
+    with (root / ".env").open("a") as variables:
+        variables.write("CONTACT=email\nUNQUOTED=CANARY_salt\n")
+    silent = mapping("silent", key="md5(name + $UNQUOTED)")
     empty = [{"name": "observe", "config": {"stream_maps": {}}}]
     plugins = {
         "extractors": [tap, plugin("tap-silent", script("tap", SILENT_TAP))],
@@ -108,7 +111,7 @@ def make_shop(root, program):
         "mappers": [
             plugin("transformer", BIN / "meltano-map-transform", mappings=mappings),
             plugin("mapper-lineage", BIN / "mapper-lineage", mappings=empty),
-            plugin("cat", script("cat", "#!/bin/sh\ncat\n"), mappings=[mapping("silent")]),
+            plugin("cat", script("cat", "#!/bin/sh\ncat\n"), mappings=[silent]),
         ],
         "utilities": [lineage_utility()],
     }

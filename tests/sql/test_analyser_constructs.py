@@ -146,7 +146,7 @@ select * from a semi join b using (k) => k=a.k x=a.x y=a.y
 select z from a asof join b on a.k >= b.k => z=b.z
 select x from a union all by name select z from b => x=a.x z=b.z
 select k, arg_max(x, y) m from a group by all => k=a.k m=a.x+~a.y
-pivot a on x in (1, 2) using sum(y) => k=a.k 1=a.y+~a.x 2=a.y+~a.x
+pivot a on x in (1, 2) using sum(y) => k=a.k !
 pivot a on x using sum(y) group by k => k=a.k !
 unpivot a on x, y into name n value v => k=a.k n= v=a.x+a.y
 unpivot a on columns(* exclude (k)) => k=a.k name= value=a.x+a.y
@@ -183,7 +183,7 @@ select listagg(x, ',') within group (order by y) l from a => L=A.X+~A.Y
 select dateadd(day, x, y) d, timestampdiff(hour, x, k) e, last_day(x, month) f from a
   => D=A.X+A.Y E=A.K+A.X F=A.X
 select object_construct(*) o, hash(b.*) h from b => O=B.K+B.Z H=B.K+B.Z
-select * from a pivot (sum(y) for x in ('p', 'q' as q)) => K=A.K 'p'=A.Y+~A.X Q=A.Y+~A.X
+select * from a pivot (sum(y) for x in ('p', 'q' as q)) => K=A.K Q=A.Y+~A.X !
 select * from a pivot (sum(y) for x in (1, 2)) p (i, m, n) => I=A.K M=A.Y+~A.X N=A.Y+~A.X
 select * from a unpivot (v for n in (x, y)) => K=A.K N= V=A.X+A.Y
 with r as (select x from a union all select z from r, b) select * from r => X=A.X+B.Z
@@ -220,7 +220,8 @@ select x + 1, y + 1 from a => f0_=a.x f1_=a.y
 select date_diff(x, y, day) d, date_trunc(x, week(monday)) w, safe.ln(k) l from a
   => d=a.x+a.y w=a.x l=a.k
 select array_agg(x ignore nulls order by y limit 1)[offset(0)] f from a => f=a.x+~a.y
-select * from a pivot (sum(y) s for x in ('p', 'q')) => k=a.k s_p=a.y+~a.x s_q=a.y+~a.x
+select * from a pivot (sum(y) s for x in ('p', 'q')) => k=a.k !
+select k, s_p, s_q from a pivot (sum(y) s for x in ('p', 'q')) => k=a.k s_p=a.y+~a.x s_q=a.y+~a.x
 select * from a unpivot (v for n in (x, y)) => k=a.k v=a.x+a.y n=
 select x, k from a inner union all by name select z, k from b => k=a.k+b.k
 select s.p from (select struct(x as p, y as q) s from a) => p=a.x
@@ -263,7 +264,7 @@ select s from a cross apply (select x + z as s from b) q => s=a.x+b.z
 select v.n from a cross apply (values (x), (y)) v(n) => n=a.x+a.y
 select value from j cross apply string_split(doc, ',') => value=j.doc
 select o.* from j outer apply openjson(doc) with (p int '$.p') o => p=j.doc
-select * from a pivot (sum(y) for x in ([1], [2])) p => k=a.k 1=a.y+~a.x 2=a.y+~a.x
+select * from a pivot (sum(y) for x in ([1], [2])) p => k=a.k !
 select convert(varchar(9), x, 112) c, datepart(yy, y) d from a => c=a.x d=a.y
 select x into #s from a; select * into o from #s => x=a.x
 declare @s table (p int); insert into @s select x from a; select p from @s => p=a.x

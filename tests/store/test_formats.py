@@ -93,7 +93,15 @@ def without_additions(new, old):
 def comparable(line):
     """An event, less the release's number and the wording of gaps, which golden files hold."""
     text = re.sub(r"urn:meltano-lineage:\d[^\"]*", "", line.decode())
-    return json.loads(text, object_hook=lambda o: "gap" if o.keys() == {"reason", "fix"} else o)
+    return json.loads(text, object_hook=_comparable)
+
+
+def _comparable(member):
+    """Literals that the release kept are blanked since."""
+    for key in {"query", "transformationDescription", "description"} & member.keys():
+        if key != "description" or "masking" in member:
+            member[key] = re.sub(r"\b\d+(\.\d+)?\b", "'***'", member[key])
+    return "gap" if member.keys() == {"reason", "fix"} else member
 
 
 def test_no_stored_field_changes_within_a_format():

@@ -9,11 +9,11 @@ from contextlib import suppress
 from typing import Any
 
 from meltano_lineage.core.kinds import JsonSchema, SourceKind, through
+from meltano_lineage.core.literals import STARS, blank_expression
 from meltano_lineage.singer.streammaps.model import Expression, Read
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 150
-BLANK = "***"
 
 _RECORD = {"_", "record"}
 _CONSTANTS = {"config", "fake", "__stream_name__", "__original_stream_name__"}
@@ -55,20 +55,17 @@ def analyse_expression(text: str, own_column: str | None, config: Mapping[str, A
     whole = reader.column(tree, {})
     reads = [Read(whole, "copied")] if whole is not None else reader.reads(tree, "transformed", {})
     reads = list(dict.fromkeys(reads))
+    return Expression(_blanked(tree, reader.column_keys), reads, _declared_type(text))
+
+
+def _blanked(tree: ast.expr, column_keys: set[ast.expr]) -> str:
+    """The rule for numbers reads text, and does not look inside an f-string."""
     for node in ast.walk(tree):
-        if (
-            isinstance(node, ast.Constant)
-            and _may_be_secret(node.value)
-            and node not in reader.column_keys
-        ):
-            node.value = BLANK
-    return Expression(ast.unparse(tree), reads, _declared_type(text))
-
-
-def _may_be_secret(literal: object) -> bool:
-    """Text, or a number long enough to be a salt or somebody's id."""
-    is_long = isinstance(literal, int | float) and abs(literal) >= 100_000
-    return is_long or isinstance(literal, str | bytes)
+        is_text = isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
+        for part in ast.walk(node) if isinstance(node, ast.JoinedStr) else [node] * is_text:
+            if isinstance(part, ast.Constant) and part not in column_keys:
+                part.value = STARS
+    return blank_expression(ast.unparse(tree))
 
 
 def _declared_type(text: str) -> JsonSchema | None:

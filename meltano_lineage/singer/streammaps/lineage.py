@@ -11,6 +11,7 @@ from meltano_lineage.protocol import VERSION, ColumnMap, InputColumn, RowFilter,
 from meltano_lineage.singer.flattening import FlatProperty, flatten
 from meltano_lineage.singer.streammaps.model import Expression, StreamMap, StreamMaps
 from meltano_lineage.singer.streammaps.routing import Route, routes
+from meltano_lineage.singer.streammaps.variables import column_of, shown
 
 Properties = Mapping[str, JsonSchema]
 
@@ -70,7 +71,7 @@ def describe(
         expression = entry.columns.get(mapped)
         expression = expression and resolve_self(expression, mapped, inputs)
         sources = _sources(expression, inputs) if expression else [InputColumn(mapped, "copied")]
-        text = expression.text if expression else mapped
+        text = shown(expression, inputs) if expression else mapped
         if inside:
             sources = [InputColumn(s.column, through(s.kind, "transformed")) for s in sources]
         is_copy = [source.kind for source in sources] == ["copied"]
@@ -78,7 +79,7 @@ def describe(
     row_filter = None
     if entry.filter:
         tested = dict.fromkeys(source.column for source in _sources(entry.filter, inputs))
-        row_filter = RowFilter(list(tested), entry.filter.text)
+        row_filter = RowFilter(list(tested), shown(entry.filter, inputs))
     return stream_mapping(stream, route.output or stream, inputs, columns, row_filter)
 
 
@@ -99,7 +100,7 @@ def _sources(expression: Expression, inputs: Properties) -> list[InputColumn]:
     found = dict.fromkeys(
         InputColumn(column, read.kind)
         for read in expression.reads
-        for column in (inputs if read.column is None else (read.column,))
+        for column in (inputs if read.column is None else (column_of(read.column, inputs),))
         if column in inputs
     )
     # A value that is also used unmasked is not hidden.

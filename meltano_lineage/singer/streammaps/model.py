@@ -27,7 +27,7 @@ class Read:
 @dataclass(frozen=True)
 class Expression:
     text: str
-    """With its string literals blanked."""
+    """With its literals blanked."""
     reads: list[Read] = field(default_factory=list)
     declared: JsonSchema | None = None
     """The type that the SDK gives it by its spelling."""

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 
+from msgspec.structs import replace
+
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.store.evidence.dbt import Assertion
 
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
+_WITHOUT_DATA = {"unique", "not_null", "relationships", "singular", "unit_test"}
 
 
 def assertions_of(outcome: NodeOutcome, manifest: Manifest, tables: Tables) -> list[Assertion]:
@@ -20,17 +23,25 @@ def assertions_of(outcome: NodeOutcome, manifest: Manifest, tables: Tables) -> l
         table = tables.unaliased(tables.declare(subject))
         column = (test.column_name or "").strip('"`')
         stored = [c.name for c in table.columns or () if c.name.casefold() == column.casefold()]
-        assertions.append(
-            Assertion(
-                table.name,
-                test.name,
-                test.test_metadata.name if test.test_metadata else plain,
-                outcome.status == "success",
-                stored[0] if len(stored) == 1 else column or None,
-                str(test.config.severity or "error").lower(),
-            )
+        assertion = Assertion(
+            table.name,
+            test.name,
+            test.test_metadata.name if test.test_metadata else plain,
+            outcome.status == "success",
+            stored[0] if len(stored) == 1 else column or None,
+            str(test.config.severity or "error").lower(),
         )
+        assertions.append(without_arguments(assertion))
     return assertions
+
+
+def without_arguments(test: Assertion) -> Assertion:
+    """dbt names a generic test after its arguments, as in `accepted_values_orders_ssn__123`."""
+    start = re.match(rf"(\w*?_)??{re.escape(test.assertion)}_", test.name)
+    if not start or test.assertion in _WITHOUT_DATA:
+        return test
+    subject = filter(None, (test.dataset.name.rpartition(".")[2], test.column))
+    return replace(test, name=start[0] + "_".join(subject).lower())
 
 
 def _subjects(test: DbtNode, manifest: Manifest) -> list[DbtNode]:

@@ -19,6 +19,7 @@ from meltano_lineage.events.envelope import (
 )
 from meltano_lineage.events.hierarchy import RunHierarchy
 from meltano_lineage.settings import Settings
+from meltano_lineage.sources.dbt.assertions import without_arguments
 from meltano_lineage.sources.transform_events import EventParts, TransformEntries
 from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence
 from meltano_lineage.store.left_behind import owner_of
@@ -63,7 +64,7 @@ def dbt_events(evidence: DbtEvidence, settings: Settings, left_behind: Facets) -
             node.node, parts, (timestamp(node.started), timestamp(node.ended)), node.result, counted
         )
     tested: dict[DatasetName, list[Assertion]] = {}
-    for assertion in run.assertions:
+    for assertion in map(without_arguments, run.assertions):
         tested.setdefault(assertion.dataset, []).append(assertion)
     for dataset, assertions in tested.items():
         test = Transform(

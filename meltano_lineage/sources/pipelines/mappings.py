@@ -20,6 +20,7 @@ from meltano_lineage.singer.streammaps.model import (
     StreamMapError,
     StreamMaps,
 )
+from meltano_lineage.singer.streammaps.variables import without_values
 from meltano_lineage.store.evidence.pipelines import InlineMaps, MappingConfig
 
 _PACKAGES: dict[MapperKind, re.Pattern[str]] = {
@@ -48,9 +49,9 @@ def capture_mappings(
 def _capture_mapping(mapping: Mapping) -> MappingConfig:
     mapper, config = mapping.mapper, mapping.config
     identity = (mapper.pip_url or mapper.ancestry[-1], mapper.executable)
-    return mapping_config(
-        mapper.name, identity, analyse_mapping(config), may_rename(mapper.name, config)
-    )
+    values = mapper.inserted("stream_maps")
+    readings = {k: without_values(maps, values) for k, maps in analyse_mapping(config).items()}
+    return mapping_config(mapper.name, identity, readings, may_rename(mapper.name, config))
 
 
 def mapping_config(
@@ -90,9 +91,10 @@ def capture_inline_maps(plugin: Plugin) -> InlineMaps | None:
 
 
 def _analyse(plugin: Plugin, config: dict[str, Any]) -> StreamMaps:
-    return analyse_inline(
+    maps = analyse_inline(
         lambda name: config.get(name) or plugin.setting(name), flattens=plugin.type == "extractors"
     )
+    return without_values(maps, plugin.inserted("stream_maps"))
 
 
 def _has(config: Any, path: list[str]) -> bool:

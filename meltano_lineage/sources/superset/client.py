@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 import requests
 
-from meltano_lineage.core.files import public_name
+from meltano_lineage.core.files import public_name, without_credentials
 from meltano_lineage.errors import LineageError, SetupError
 from meltano_lineage.settings import Settings
 
@@ -67,8 +67,10 @@ def connect(settings: Settings) -> Iterator[Client]:
 class Client:
     def __init__(self, session: requests.Session, url: str, settings: Settings) -> None:
         self._session, self._settings = session, settings
-        self.url = _PAGE.sub("", public_name(url.strip())).rstrip("/")
-        """Without credentials."""
+        self.root = _PAGE.sub("", without_credentials(url.strip())).rstrip("/")
+        """It may have a token in its path."""
+        self.url = public_name(self.root)
+        """As it may be shown."""
         self._timeout = settings.timeout
         """Short until the first answer, so that a server that hangs costs little."""
         self._access, self._refresh = settings.superset_token, settings.superset_token
@@ -89,7 +91,7 @@ class Client:
     def write(self, method: str, path: str, body: Json | None = None) -> Json:
         if self._csrf is None:  # The call also sets the cookie that goes with it.
             self._csrf = self.get("/security/csrf_token/").get("result")
-        headers = {"X-CSRFToken": self._csrf or "", "Referer": f"{self.url}/"}
+        headers = {"X-CSRFToken": self._csrf or "", "Referer": f"{self.root}/"}
         return self._authorised(method, path, json=body, headers=headers)
 
     def everything(self, path: str, query: Json | None = None) -> list[Json]:
@@ -153,7 +155,7 @@ class Client:
                 request.headers["Authorization"] = f"Bearer {token.strip()}"
             return request
 
-        url, timeout = f"{self.url}/api/v1{path}", (_CONNECT_SECONDS, self._timeout)
+        url, timeout = f"{self.root}/api/v1{path}", (_CONNECT_SECONDS, self._timeout)
         try:
             response = self._session.request(
                 method, url, auth=bearer, timeout=timeout, allow_redirects=False, **options

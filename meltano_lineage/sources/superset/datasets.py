@@ -12,12 +12,14 @@ from sqlglot import exp
 
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.kinds import UNTYPED
+from meltano_lineage.core.literals import LIKE_SQL, blank_sql
 from meltano_lineage.sources.superset import answers
 from meltano_lineage.sources.superset.client import Json, read
 from meltano_lineage.sources.superset.form_data import Term
 from meltano_lineage.sources.superset.locations import Locator
 from meltano_lineage.sources.superset.queries import Query, analyse_query, through
 from meltano_lineage.sql.cache import Analyser
+from meltano_lineage.sql.text import last_statement
 
 _ROWS = "superset_rows"
 """A name for the dataset's table or query, in the SQL that is built around an expression."""
@@ -125,7 +127,8 @@ class SupersetDataset:
         unseen = [column.column_name for key, column in self._plain.items() if key not in found]
         if unseen and query.sql and query.has_fixed_columns:  # Superset knows what `*` stands for.
             names = ", ".join(self._quoted(self._place.stored(name)) for name in unseen)
-            rest = self._analyse(f"SELECT {names} FROM ({query.sql}) {_ROWS}")
+            inner = last_statement(query.written, self._place.rules)
+            rest = self._analyse(f"SELECT {names} FROM ({inner}) {_ROWS}")
             certain = {table.name for table in query.tables}
             query.tables = [table for table in rest.tables if table.name in certain]
             query.origins |= {
@@ -158,7 +161,7 @@ class SupersetDataset:
         return own
 
     def _expression(self, sql: str, column: Callable[[str], list[Origin] | None]) -> ChartValue:
-        """The value is named by its SQL, with string literals blanked."""
+        """The value is named by its SQL, with literals blanked."""
         place = self._place
         alias = place.stored("virtual_table" if self.detail.sql else self.detail.table_name)
         whole = f"SELECT {sql}\nAS v FROM {_ROWS} {self._quoted(alias)}"
@@ -182,7 +185,7 @@ class SupersetDataset:
 
     def _missing(self, what: str, name: str = "") -> ChartValue:
         """A name that is more than words may be SQL, and hold a literal."""
-        shown = name if re.fullmatch(r"[\w ]+", name) else ""
+        shown = name if re.fullmatch(r"[\w ]+", name) and blank_sql(name) == name else ""
         what = f"the {what} {shown!r}" if shown else f"a {what}"
         reason = f"The dataset {self.detail.table_name!r} lacks {what}."
         return ChartValue(
@@ -196,5 +199,7 @@ def _is_rows(table: DatasetName) -> bool:
 
 def _may_quote_sql(label: str, sql: str) -> bool:
     """Unless somebody types a label, Superset takes the start of the SQL, literals and all."""
-    is_like_sql = label.removesuffix("...") in sql or re.search(r"[(=]|['\"].*['\"]", label)
-    return bool(is_like_sql and re.search(r"['\"$]", label))
+    is_like_sql = label.removesuffix("...") in sql or LIKE_SQL.search(label)
+    has_literal = re.search(r"['\"$#]|--|/\*", label) or blank_sql(label) != label
+    # A label that is cut short may end before the comparison that makes its number data.
+    return bool(is_like_sql and (has_literal or re.search(r"\b\d.*\.\.\.$", label)))

@@ -22,7 +22,7 @@ _NO_QUERY = Gap("Its SQL is not a query.", "Correct it in Superset.")
 @dataclass
 class Query:
     sql: str | None = None
-    """With its string literals blanked."""
+    """With its literals blanked."""
     tables: list[Dataset] = field(default_factory=list)
     origins: dict[str, list[Origin]] = field(default_factory=dict)
     """For every column, even one that has none."""
@@ -30,11 +30,14 @@ class Query:
     gaps: list[Gap] = field(default_factory=list)
     has_fixed_columns: bool = False
     """No template adds to its select list."""
+    written: str = ""
+    """The text that was analysed. It is never kept."""
 
 
 def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
     """Of a template, keep only what is true whichever of its branches is taken."""
-    queries = [_query(analyser.analyse(text, session, _RESULT)) for text in readings(sql)]
+    texts = readings(sql)
+    queries = [_query(analyser.analyse(text, session, _RESULT)) for text in texts]
     if not queries:
         return Query(gaps=[_TEMPLATED])
     first = queries[0]
@@ -67,6 +70,7 @@ def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
         list(dict.fromkeys(gaps)),
         has_fixed_columns=not any(map(has_ignored, first.origins))
         and all(query.origins.keys() == first.origins.keys() for query in queries),
+        written=texts[0],
     )
 
 

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from meltano_lineage.core.kinds import JsonSchema
+from meltano_lineage.core.urls import without_tokens
 from meltano_lineage.protocol import StreamDataset, StreamMapping
 
 Result = Literal["RUNNING", "COMPLETE", "FAIL", "ABORT"]
@@ -35,7 +36,7 @@ class LogPosition(Struct, frozen=True):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file}, line {self.line}"
+        return f"{without_tokens(self.file)}, line {self.line}"
 
 
 def from_root(position: LogPosition, root: Path) -> LogPosition:

@@ -9,6 +9,7 @@ import msgspec
 
 from meltano_lineage.core.datasets import Origin
 from meltano_lineage.core.kinds import JsonSchema, SourceKind, kind_after
+from meltano_lineage.core.literals import blank_expression
 from meltano_lineage.protocol import ColumnMap, StreamMapping
 from meltano_lineage.singer.streammaps.lineage import predict
 from meltano_lineage.singer.streammaps.model import StreamMapError, StreamMaps
@@ -153,7 +154,7 @@ def _mapped(stream: TracedStream, mapping: StreamMapping, counted_by: CountedBy)
     row_origins = stream.row_origins
     if tested := mapping.filter:
         row_origins += tuple(
-            Origin(origin.dataset, origin.column, "FILTER", expression=tested.expression)
+            Origin(origin.dataset, origin.column, "FILTER", expression=_shown(tested.expression))
             for column in tested.columns
             for origin in stream.origins.get(column, ())
         )
@@ -166,7 +167,7 @@ def _origins(stream: TracedStream, column: ColumnMap) -> list[Origin]:
             origin
             for source in column.sources
             for origin in onward(
-                stream.origins.get(source.column, ()), source.kind, column.expression
+                stream.origins.get(source.column, ()), source.kind, _shown(column.expression)
             )
         )
     )
@@ -185,3 +186,8 @@ def onward(origins: Iterable[Origin], kind: SourceKind, expression: str | None) 
         )
         for origin in origins
     ]
+
+
+def _shown(expression: str | None) -> str | None:
+    """An earlier release, or another mapper, may have kept more literals."""
+    return expression and blank_expression(expression)

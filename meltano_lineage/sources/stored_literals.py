@@ -1,0 +1,90 @@
+"""Applies the rule for literals to stored jobs, since an earlier release kept more of them."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from meltano_lineage.core.datasets import Dataset, Origin
+from meltano_lineage.core.literals import LIKE_SQL, blank_quoted, blank_sql, spells
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.core.urls import without_tokens
+from meltano_lineage.sql.model import PIVOTED
+
+
+def without_literals(transform: Transform) -> Transform:
+    """One that follows the rule already stays as it is."""
+    sql = transform.sql and blank_sql(transform.sql)
+    if sql and '"' in sql and any(t.name.namespace.startswith("sqlite") for t in transform.inputs):
+        tables = [*transform.inputs, *transform.outputs]
+        sql = blank_quoted(sql, {c.name.lower() for t in tables for c in t.columns or ()})
+    outputs = [_unpivoted(output, sql or "") for output in transform.outputs]
+    is_cut = any(new is not old for new, old in zip(outputs, transform.outputs, strict=True))
+    return replace(
+        transform,
+        sql=sql,
+        inputs=list(map(_blanked, transform.inputs)),
+        outputs=list(map(_blanked, outputs)),
+        location=transform.location and without_tokens(transform.location),
+        learned=list(map(without_tokens, transform.learned)),
+        gaps=[*transform.gaps, PIVOTED] if is_cut else transform.gaps,
+    )
+
+
+def _unpivoted(dataset: Dataset, sql: str) -> Dataset:
+    """A pivot's columns aggregate one column on the condition of another."""
+    if sql[:6].lower() == "insert" or "pivot" not in sql.lower() or not spells(sql, "pivot"):
+        return dataset
+    values = {
+        name
+        for name, origins in dataset.origins.items()
+        if {"AGGREGATION", "CONDITIONAL"} <= {origin.kind for origin in origins}
+        and not spells(sql, name)
+        and not _is_aliased(name, sql)
+    }
+    if not values:
+        return dataset
+    return replace(
+        dataset,
+        columns=[column for column in dataset.columns or () if column.name not in values],
+        origins={name: of for name, of in dataset.origins.items() if name not in values},
+    )
+
+
+def _is_aliased(name: str, sql: str) -> bool:
+    """Whether it is the alias of a value joined to that of a measure."""
+    joints = (at for at, letter in enumerate(name) if letter == "_")
+    return any(spells(sql, name[:at]) and spells(sql, name[at + 1 :]) for at in joints)
+
+
+def _blanked(dataset: Dataset) -> Dataset:
+    """A column with no alias, or a chart's with no label, is named after its SQL."""
+    names = {}
+    for column in dataset.columns or ():
+        origins = dataset.origins.get(name := column.name, ())
+        if _is_chart(dataset.name.namespace, dataset.name.name):
+            names[name] = _label(name)
+        elif any(o.expression and o.expression.lower() == name.lower() for o in origins):
+            names[name] = blank_sql(name)
+    merged: dict[str, list[Origin]] = {}
+    for name, origins in dataset.origins.items():
+        merged.setdefault(names.get(name, name), []).extend(map(_origin, origins))
+    if all(new == old for old, new in names.items()):
+        return replace(dataset, origins=merged)
+    columns = (replace(c, name=names.get(c.name, c.name)) for c in dataset.columns or ())
+    return replace(dataset, origins=merged, columns=list({c.name: c for c in columns}.values()))
+
+
+def _origin(origin: Origin) -> Origin:
+    if _is_chart(origin.dataset.namespace, origin.dataset.name):
+        return replace(origin, column=_label(origin.column))
+    if origin.expression and (text := blank_sql(origin.expression)) != origin.expression:
+        return replace(origin, expression=text)
+    return origin
+
+
+def _is_chart(namespace: str, name: str) -> bool:
+    return namespace.startswith("superset:") and name.startswith("chart.")
+
+
+def _label(name: str) -> str:
+    return blank_sql(name) if LIKE_SQL.search(name) else name
