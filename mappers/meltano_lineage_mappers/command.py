@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from meltano_lineage.errors import LineageError
-from meltano_lineage_mappers.config import ENV, read_config
+from meltano_lineage_mappers.config import ENV, read_config, refuse_stray_keys
 from meltano_lineage_mappers.pipe import Pipe
 from meltano_lineage_mappers.plans import Planner
 
@@ -32,6 +32,7 @@ def rename() -> None:
 def _main(name: str, planner: Callable[[Mapping[str, Any]], Planner]) -> None:
     options, files = sys.argv[1::2], sys.argv[2::2]
     try:
+        refuse_stray_keys(os.environ)
         if options == ["--config"] * len(files) and ENV not in files:
             Pipe(planner(read_config(files))).run(sys.stdin.buffer, sys.stdout.buffer)
         else:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from meltano_lineage.errors import SetupError
+from meltano_lineage.singer.streammaps.misses import refuse
+from meltano_lineage.singer.streammaps.settings import stray_keys
 from meltano_lineage_mappers.values import UNREADABLE, decode
 
 ENV = "ENV"
@@ -39,3 +42,11 @@ def checked_settings(config: Mapping[str, Any], shape: type[_Settings]) -> _Sett
         raise SetupError(
             f"The config is not valid: {error}.", "`--about` lists the settings."
         ) from None
+
+
+def refuse_stray_keys(environ: Mapping[str, str]) -> None:
+    """A setting that slipped out of `config` shows only in Meltano's list of the mappings."""
+    with suppress(*UNREADABLE, TypeError, KeyError):
+        for mapping in decode(environ["MELTANO_MAP__MAPPINGS"].encode()):
+            if mapping["name"] == environ["MELTANO_MAP__MAPPING_NAME"]:
+                refuse(stray_keys(mapping))

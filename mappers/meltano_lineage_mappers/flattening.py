@@ -6,10 +6,9 @@ from collections.abc import Container
 
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.flattening import FlatProperty, PropertyPath, flat_name, leaves
-from meltano_lineage.singer.schemas import json_types, outline, properties
+from meltano_lineage.singer.schemas import is_metadata, json_types, outline, properties
 from meltano_lineage.singer.streammaps.model import Flattening, StreamMapError
 from meltano_lineage_mappers.inference import declared_kinds
-from meltano_lineage_mappers.plans import is_metadata
 from meltano_lineage_mappers.schemas import nullable, of_kinds, with_columns
 from meltano_lineage_mappers.values import Record, as_text
 

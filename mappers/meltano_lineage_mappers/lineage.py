@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Container, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,12 +15,14 @@ from meltano_lineage.singer.flattening import flatten
 from meltano_lineage.singer.schemas import outline, properties
 from meltano_lineage.singer.streammaps import analysis, routing
 from meltano_lineage.singer.streammaps.lineage import describe, removed
+from meltano_lineage.singer.streammaps.misses import Arriving, misses, refuse
 from meltano_lineage.singer.streammaps.model import StreamMap, StreamMapError
 from meltano_lineage.singer.streammaps.routing import Route
+from meltano_lineage.singer.streammaps.settings import SETTINGS, empty_salts, stray_settings
 from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.expressions import Expressions
 from meltano_lineage_mappers.flattening import Flattener
-from meltano_lineage_mappers.plans import OutputStream, Plan, StreamSchema, refuse_other_case, warn
+from meltano_lineage_mappers.plans import OutputStream, Plan, StreamSchema, warn
 from meltano_lineage_mappers.schemas import mapped_schema
 from meltano_lineage_mappers.values import Record
 
@@ -47,14 +49,12 @@ class _Settings(msgspec.Struct):
 class StreamMapPlanner:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self._settings = checked_settings(config, _Settings)
-        for name in (name for name in config if name not in _Settings.__struct_fields__):
-            if "stream_maps" not in config:  # Misspelt, it would let everything through unmasked.
-                raise StreamMapError(
-                    f"`{name}` is not a setting of mapper-lineage.",
-                    "Stream maps go under `stream_maps`. `--about` lists the settings.",
-                )
+        refuse(stray_settings(config))
+        for name in (name for name in config if name not in SETTINGS):
             warn(f"`{name}` is not a setting of mapper-lineage.")
         maps = analysis.analyse(config)
+        refuse(empty_salts(maps, config))
+        self._seen: set[str] = set()
         self._maps = replace(maps, entries=list(map(_named_plainly, maps.entries)))
         self._definitions = self._settings.stream_maps or {}
         entries = [entry for entry in self._maps.entries if not entry.removes]
@@ -63,14 +63,15 @@ class StreamMapPlanner:
         for entry in entries:
             self._keys(entry, [])
         for entry in self._maps.entries:
-            if not _is_glob(entry) and self._refuse_hidden(entry, ()):
+            is_named = entry.source is None and not routing.is_glob(entry)
+            if is_named and routing.routes(self._maps, entry.key)[0].entry is not entry:
                 warn(f"The stream map `{entry.key}` never applies: a later one matches its stream.")
 
     def plan(self, source: StreamSchema) -> Plan:
-        for entry in self._maps.entries:
-            if entry.key == source.stream:
-                self._refuse_hidden(entry, properties(source.schema))
         routes = self._routes(source.stream)
+        self._seen.add(source.stream)
+        arriving = Arriving(source.stream, source.outlined_columns(), self._seen)
+        refuse(misses(self._maps, arriving, drops_flattened=True))
         # The SDK starts Faker's sequence again whenever a mapped stream sends its SCHEMA.
         restarts_faker = self._uses_fake and routes[0].entry is not None
         return Plan([self._route(route, source) for route in routes], reusable=not restarts_faker)
@@ -147,7 +148,7 @@ class StreamMapPlanner:
             "__original_stream_name__": source.stream,
             **({"fake": self._faker()} if self._uses_fake else {}),
         }
-        optional = _is_glob(entry) or not declared
+        optional = routing.is_glob(entry) or not declared
         keep, writes, reads = expressions.bind(source, optional, constants, self._maps.flattening)
         flattens = self._maps.flattening is not None
         schema = mapped_schema(
@@ -184,29 +185,13 @@ class StreamMapPlanner:
                     f"The key `{key}` in the stream map `{entry.key}` is no column of its output.",
                     f"Correct `{_KEYS}`, or add the column.",
                 )
-        kept = [name for name in known if name not in entry.columns and not entry.drops_others]
         lacks = f"stream `{source.stream}` does not declare"
         for name, original in output.writes.items():
             if isinstance(original, str) and original not in known:
                 warn(f"`{name}` in the stream map `{entry.key}` copies a column that {lacks}.")
-        for name in () if _is_glob(entry) else entry.dropped:
+        for name in () if routing.is_glob(entry) else entry.dropped:
             if name not in known:
-                refuse_other_case(name, kept, f"The stream map `{entry.key}`")
                 warn(f"The stream map `{entry.key}` drops `{name}`, which {lacks}.")
-
-    def _refuse_hidden(self, entry: StreamMap, columns: Container[str]) -> bool:
-        """Whether a later glob hides a named entry. It is an error if that lets data through."""
-        output, winner = routing.routes(self._maps, entry.key)[0]
-        if entry.source is not None or winner is None or winner is entry:
-            return False
-        uses_fake = not entry.removes and self._expressions[entry.key].uses_fake
-        if output is not None and (uses_fake or _withholds(entry, columns)):
-            raise StreamMapError(
-                f"The stream map `{entry.key}` drops, masks or filters, but can never apply: "
-                f"`{winner.key}` comes later and matches too, and only the last match counts.",
-                f"Move `{entry.key}` below it, and repeat there what it needs of `{winner.key}`.",
-            )
-        return True
 
     def _faker(self) -> Any:
         from faker import Faker
@@ -228,22 +213,6 @@ def _named_plainly(entry: StreamMap) -> StreamMap:
     if entry.alias and _PLAIN_NAME.fullmatch(entry.alias) and "__stream_name__" not in entry.alias:
         return replace(entry, alias=repr(entry.alias))
     return entry
-
-
-def _is_glob(entry: StreamMap) -> bool:
-    return not set("*?[").isdisjoint(entry.source or entry.key)
-
-
-def _withholds(entry: StreamMap, columns: Container[str]) -> bool:
-    return bool(entry.removes or entry.drops_others or entry.filter) or any(
-        expression is None
-        or (name in columns and expression.text not in (name, "self"))
-        or any(
-            read.kind == "masked" or (read.column == name and read.kind != "copied")
-            for read in expression.reads
-        )
-        for name, expression in entry.columns.items()
-    )
 
 
 def _copier(entry: StreamMap, keys: Collection[str]) -> Callable[[Record], Record]:

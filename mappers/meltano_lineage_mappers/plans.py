@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from meltano_lineage.core.kinds import JsonSchema
-from meltano_lineage.errors import LineageError, SetupError
+from meltano_lineage.errors import LineageError
 from meltano_lineage.protocol import StreamMapping
 from meltano_lineage.singer.schemas import outline, properties
 from meltano_lineage_mappers.values import Record
@@ -83,20 +83,5 @@ class Planner(Protocol):
         """The keys of the config that name none of these streams."""
 
 
-def refuse_other_case(dropped: str, kept: Iterable[str], owner: str) -> None:
-    """A drop that misses its column by letter case alone would load what it was to withhold."""
-    for name in kept:
-        if name.casefold() == dropped.casefold():
-            raise SetupError(
-                f"{owner} drops `{dropped}`, but the column is spelt `{name}`.",
-                "Use that spelling.",
-            )
-
-
 def warn(message: str) -> None:
     print(f"WARNING: {message}", file=sys.stderr, flush=True)
-
-
-def is_metadata(column: str) -> bool:
-    """Loaders act on these names, as on `_sdc_deleted_at`, so no blanket rule changes them."""
-    return column.startswith("_sdc_")

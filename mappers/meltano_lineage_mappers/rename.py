@@ -4,26 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache, partial
-from typing import Any, TypeVar
-
-import msgspec
+from typing import Any
 
 from meltano_lineage.errors import SetupError
 from meltano_lineage.protocol import ColumnMap, InputColumn
 from meltano_lineage.singer.schemas import properties
 from meltano_lineage.singer.streammaps.analysis import is_null
 from meltano_lineage.singer.streammaps.lineage import removed, stream_mapping
+from meltano_lineage.singer.streammaps.misses import Arriving, refuse
 from meltano_lineage.singer.streammaps.model import StreamMap
-from meltano_lineage.singer.streammaps.routing import matches
-from meltano_lineage_mappers.cases import CASES
+from meltano_lineage.singer.streammaps.renames import (
+    RenameSettings,
+    conventions,
+    merged_renames,
+    new_column_name,
+    new_stream_name,
+    rename_misses,
+)
+from meltano_lineage.singer.streammaps.routing import matches, matching
 from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.plans import (
     MessageError,
     OutputStream,
     Plan,
     StreamSchema,
-    is_metadata,
-    refuse_other_case,
     warn,
 )
 from meltano_lineage_mappers.schemas import renamed, with_columns
@@ -31,23 +35,16 @@ from meltano_lineage_mappers.values import Record
 
 MAX_REMEMBERED_NAMES = 10_000
 
-_T = TypeVar("_T")
 _NewName = Callable[[str], str | None]
-
-
-class _Settings(msgspec.Struct, forbid_unknown_fields=True):
-    columns: dict[str, dict[str, str | None]] | None = None
-    streams: dict[str, str | None] | None = None
-    column_case: str | dict[str, str] | None = None
-    stream_case: str | dict[str, str] | None = None
 
 
 class RenamePlanner:
     def __init__(self, config: Mapping[str, Any]) -> None:
-        settings = checked_settings(config, _Settings)
+        settings = checked_settings(config, RenameSettings)
         self._columns, self._streams = settings.columns or {}, settings.streams or {}
-        self._column_cases = _cases("column_case", settings.column_case)
-        self._stream_cases = _cases("stream_case", settings.stream_case)
+        self._column_cases = conventions("column_case", settings.column_case)
+        self._stream_cases = conventions("stream_case", settings.stream_case)
+        self._seen: set[str] = set()
         self._sources: dict[str, str] = {}
         for renames in (self._streams, *self._columns.values()):
             for old in (old for old, new in renames.items() if new == ""):
@@ -55,8 +52,11 @@ class RenamePlanner:
 
     def plan(self, source: StreamSchema) -> Plan:
         stream, inputs = source.stream, source.outlined_columns()
+        self._seen.add(stream)
         if not (names := self.output_names(stream)):
             return Plan([(removed(stream, inputs), None)])
+        arriving = Arriving(stream, inputs, self._seen)
+        refuse(rename_misses(self._columns, self._streams, arriving, names[0]))
         if inputs:
             self._check_names(stream, inputs)
         new_name = self._column_namer(stream)
@@ -84,16 +84,11 @@ class RenamePlanner:
         return Plan([(stream_mapping(stream, names[0], inputs, columns), output)])
 
     def output_names(self, stream: str) -> list[str]:
-        if explicit := _matching(self._streams, stream):
-            name = explicit[-1]
-        else:
-            cases = _matching(self._stream_cases, stream)
-            name = cases[-1](stream) if cases else stream
-        if name is None or is_null(name):
+        if (name := new_stream_name(stream, self._streams, self._stream_cases)) is None:
             return []
         # Streams merge only where the config sends both to one name.
         other = self._sources.setdefault(name, stream)
-        if other != stream and not (explicit and _matching(self._streams, other)):
+        if other != stream and not all(matching(self._streams, s) for s in (stream, other)):
             raise SetupError(
                 f"Streams `{other}` and `{stream}` would both be called `{name}`.",
                 "Give one another name in `streams`.",
@@ -113,22 +108,17 @@ class RenamePlanner:
         found = {new for old, new in renames.items() if old in declared or new in declared}
         for old, new in renames.items():
             if old not in declared and (is_null(new) or new not in found):
-                if is_null(new):
-                    kept = set(declared).difference(self._renames(stream))
-                    refuse_other_case(old, kept, "`columns`")
                 warn(f"`columns` names `{old}`, which stream `{stream}` does not declare.")
 
     def _renames(self, stream: str) -> dict[str, str | None]:
-        return {old: new for each in _matching(self._columns, stream) for old, new in each.items()}
+        return merged_renames(self._columns, stream)
 
     def _column_namer(self, stream: str) -> _NewName | None:
-        renames, cases = self._renames(stream), _matching(self._column_cases, stream)
+        renames, cases = self._renames(stream), matching(self._column_cases, stream)
 
         @lru_cache(MAX_REMEMBERED_NAMES)
         def new_name(old: str) -> str | None:
-            if old in renames:
-                return None if is_null(renames[old]) else renames[old]
-            return cases[-1](old) if cases and not is_metadata(old) else old
+            return new_column_name(old, renames, cases)
 
         return new_name if renames or cases else None
 
@@ -145,19 +135,3 @@ def _rename(stream: str, new_name: _NewName, record: Record) -> Record:
         if new is not None:
             copied[new] = value
     return copied
-
-
-def _matching(by_stream: Mapping[str, _T], stream: str) -> list[_T]:
-    """The values that apply to a stream, weakest first: globs in order, then its exact name."""
-    keys = [key for key in by_stream if matches(StreamMap(key), stream)]
-    return [by_stream[key] for key in sorted(keys, key=lambda key: key == stream)]
-
-
-def _cases(setting: str, value: str | dict[str, str] | None) -> dict[str, Callable[[str], str]]:
-    by_stream = value if isinstance(value, dict) else {"*": value} if value else {}
-    try:
-        return {key: CASES[case.lower()] for key, case in by_stream.items()}
-    except KeyError:
-        raise SetupError(
-            f"`{setting}` names an unknown convention.", f"Use one of {', '.join(CASES)}."
-        ) from None

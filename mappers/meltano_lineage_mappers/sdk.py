@@ -17,7 +17,7 @@ from singer_sdk.mapper_base import InlineMapper
 from singer_sdk.plugin_base import _ConfigInput
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage_mappers.cases import CASES
+from meltano_lineage.singer.cases import CASES
 from meltano_lineage_mappers.config import ENV, read_config
 from meltano_lineage_mappers.lineage import StreamMapPlanner
 from meltano_lineage_mappers.pipe import Pipe

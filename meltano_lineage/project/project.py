@@ -44,6 +44,8 @@ class Mapping:
     name: str
     mapper: Plugin
     config: dict[str, Any] = field(repr=False)
+    unset: tuple[str, ...] = ()
+    """The variables that the config is built from, but that are not set."""
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,13 @@ class Project:
     def names(self, plugin_type: str) -> list[str]:
         return [entry.name for entry in self._entries(plugin_type)]
 
+    def written_plugins(self) -> abc.Iterator[tuple[str, Block]]:
+        """Each plugin's type and block as written, then each environment's overrides."""
+        configs = [e.get("config") or {} for e in self._document.get("environments") or ()]
+        for holder in (self._document, *configs):
+            for plugin_type, blocks in (holder.get("plugins") or {}).items():
+                yield from ((plugin_type, block) for block in blocks or ())
+
     def mapping_names(self, mapper: str) -> list[str]:
         entry = find_entry(self._file.plugins, "mappers", mapper)
         return [mapping.name for mapping in (entry and entry.mappings) or ()]
@@ -184,7 +193,9 @@ class Project:
                 mapper = self._build("mappers", replace(entry, config=mapping.config), environment)
                 config = variables.expand(mapping.config or {})
                 config |= {k: v for k, v in mapper.config().items() if k not in config}
-                mappings.append(Mapping(mapping.name, mapper, config))
+                mappings.append(
+                    Mapping(mapping.name, mapper, config, variables.unset(mapping.config))
+                )
         return mappings
 
     def variables(self, environment: str | None) -> abc.Mapping[str, str]:

@@ -71,3 +71,8 @@ def _plain_type_name(string_format: str | None, *types: str) -> str:
     string = string_format if string_format in _STRING_FORMATS else "string"
     names = {string if name == "string" else name for name in types} - {"null"}
     return "|".join(sorted(names)) or UNTYPED
+
+
+def is_metadata(column: str) -> bool:
+    """Loaders act on these names, as on `_sdc_deleted_at`, so no blanket rule changes them."""
+    return column.startswith("_sdc_")

@@ -3,11 +3,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from meltano_lineage_mappers.cases import snake_case
 from meltano_lineage_mappers.rename import RenamePlanner
 
 from meltano_lineage.errors import LineageError
 from meltano_lineage.protocol import InputColumn, StreamMapping
+from meltano_lineage.singer.cases import snake_case
 from tests.support.mapping import record, run, schema
 
 
@@ -88,9 +88,9 @@ def test_snake_case(name, expected):
 
 
 def test_a_name_that_the_stream_lacks_is_warned_about():
-    columns = {"users": {"snn": None, "nmae": "name", "Mail": "email", "mail": "email"}}
+    columns = {"users": {"pin": None, "nmae": "name", "Mail": "email", "mail": "email"}}
     log = rename({"columns": columns | {"*": {"x": None}}}, schema({"ssn": {}, "Mail": {}})).log
     assert [line for line in log.splitlines() if line.startswith("WARNING")] == [
         f"WARNING: `columns` names `{name}`, which stream `users` does not declare."
-        for name in ("snn", "nmae")
+        for name in ("pin", "nmae")
     ]

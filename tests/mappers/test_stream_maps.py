@@ -106,8 +106,8 @@ def test_a_glob_may_not_hide_an_entry_that_withholds_data(entry):
 
 
 def test_entries_that_do_nothing_are_warned_about():
-    log = run({"stream_maps": {"users": {"emial": None}, "usres": {}}}, schema(COLUMNS)).log
-    assert "drops `emial`" in log
+    log = run({"stream_maps": {"users": {"ssn": None}, "usres": {}}}, schema(COLUMNS)).log
+    assert "drops `ssn`" in log
     assert "`usres` in the mapping's config matched no stream" in log
 
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from meltano_lineage.singer.streammaps.model import StreamMap, StreamMapError, StreamMaps
+
+_T = TypeVar("_T")
 
 
 class Route(NamedTuple):
@@ -16,10 +19,20 @@ class Route(NamedTuple):
     """None where no entry names the stream."""
 
 
+def is_glob(entry: StreamMap) -> bool:
+    pattern = entry.source or entry.key
+    return "*" in pattern or "?" in pattern or "[" in pattern
+
+
 def matches(entry: StreamMap, stream: str) -> bool:
     pattern = entry.source or entry.key
-    is_glob = "*" in pattern or "?" in pattern or "[" in pattern
-    return stream == pattern or (is_glob and fnmatchcase(stream, pattern))
+    return stream == pattern or (is_glob(entry) and fnmatchcase(stream, pattern))
+
+
+def matching(by_stream: Mapping[str, _T], stream: str) -> list[_T]:
+    """mapper-rename's values for a stream, weakest first: globs in order, then its exact name."""
+    keys = [key for key in by_stream if matches(StreamMap(key), stream)]
+    return [by_stream[key] for key in sorted(keys, key=lambda key: key == stream)]
 
 
 def routes(maps: StreamMaps, stream: str) -> list[Route]:

@@ -38,7 +38,7 @@ def capture_mappings(
     gaps = []
     for mapper in project.names("mappers"):
         try:
-            found |= {m.name: _capture_mapping(m) for m in project.mappings(environment, mapper)}
+            found |= {m.name: capture_mapping(m) for m in project.mappings(environment, mapper)}
         except SetupError as error:
             unknown = MappingConfig(mapper, None, may_rename=True)
             found |= dict.fromkeys(project.mapping_names(mapper), unknown)
@@ -46,7 +46,7 @@ def capture_mappings(
     return found, gaps
 
 
-def _capture_mapping(mapping: Mapping) -> MappingConfig:
+def capture_mapping(mapping: Mapping) -> MappingConfig:
     mapper, config = mapping.mapper, mapping.config
     identity = (mapper.pip_url or mapper.ancestry[-1], mapper.executable)
     values = mapper.inserted("stream_maps")

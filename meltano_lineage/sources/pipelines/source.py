@@ -18,6 +18,7 @@ from meltano_lineage.sources.pipelines.filling import note_loaded, replaces_own
 from meltano_lineage.sources.pipelines.flows.model import Flow
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.sources.pipelines.flows.tracing import Tracer
+from meltano_lineage.sources.pipelines.map_checks import map_findings
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, StreamRow, Summary
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
@@ -90,6 +91,7 @@ class PipelineSource:
         yield from checks.unrecorded(self._context, latest)
         yield from checks.cached_catalogs(latest, self._routes)
         if self._last_read:
+            yield from map_findings(self._last_read[0], latest, selection.environment)
             yield from checks.unlogged(self._context, *self._last_read, selection)
 
 
