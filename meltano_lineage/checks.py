@@ -25,7 +25,7 @@ class Findings:
 
 
 def check(history: History, reading: Reading, selection: Selection) -> Findings:
-    set_aside, overdue = history.undelivered(selection)
+    overdue = history.overdue(selection)
     found = history.findings(selection)
     problems = reading.problems + reading.warnings + [f.gap for f in found if f.is_problem]
     problems += [
@@ -39,9 +39,12 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
     problems += [
         Gap(
             f"{refusal.event} was set aside: {refusal.reason}",
-            "Remove the cause, then publish with --replay --since the run's date.",
+            "Remove the cause, and the next publish sends it. `dismiss` gives it up."
+            if refusal.retries_left
+            else "It is no longer tried. Remove the cause, then publish with --replay --since "
+            "the run's date. `dismiss` gives it up.",
         )
-        for refusal in set_aside
+        for refusal in history.set_aside(selection)
     ]
     gaps = history.gaps(selection)
     advice = [finding.gap for finding in found if not finding.is_problem]

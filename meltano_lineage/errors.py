@@ -20,5 +20,9 @@ class SetupError(LineageError):
     """A file or setting of the project has to change."""
 
 
+class DamagedStoreError(SetupError):
+    """The store has to be restored or moved away; waiting does not help."""
+
+
 class BusyError(LineageError):
     """Another process is doing the same work; trying later is enough."""

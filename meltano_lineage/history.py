@@ -25,7 +25,8 @@ from meltano_lineage.sources.source import (
     Servers,
     Summary,
 )
-from meltano_lineage.store.deliveries import Deliveries, SetAside, overdue, set_aside
+from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
+from meltano_lineage.store.deliveries import Deliveries, SetAside, dismiss, overdue, set_aside
 from meltano_lineage.store.runs import Selection
 
 if TYPE_CHECKING:
@@ -159,9 +160,15 @@ class History:
         logs, _ = self._log.locate(self.project)
         return any(path.resolve() == Path(log).resolve() for log in logs)
 
-    def lock(self, name: str) -> AbstractContextManager[None]:
+    def lock(
+        self, name: str, patience: float = LOCK_PATIENCE_SECONDS
+    ) -> AbstractContextManager[None]:
         """Keep other processes from doing the same work on this store."""
-        return self._database.lock(name)
+        return self._database.lock(name, patience)
+
+    def is_store_replaced(self) -> bool:
+        """Whether the store's file has been deleted or replaced since it was opened."""
+        return self._database.is_replaced()
 
     def require_writable_store(self) -> None:
         self._database.require_kept()
@@ -177,9 +184,17 @@ class History:
         events = self._sources[stored.source].events(stored, "delivery")
         return list(events), stored.run.result != "RUNNING"
 
-    def undelivered(self, selection: Selection) -> tuple[list[SetAside], dict[str, int]]:
-        """The events that were set aside, and how many runs are pending for each destination."""
-        return set_aside(self._database, selection), overdue(self._database, selection)
+    def overdue(self, selection: Selection) -> dict[str, int]:
+        """How many runs the last publish left pending, under its destination's name."""
+        return overdue(self._database, selection)
+
+    def set_aside(self, selection: Selection) -> list[SetAside]:
+        """The events that were refused, and neither delivered nor dismissed since."""
+        return set_aside(self._database, selection)
+
+    def dismiss(self, events: Sequence[SetAside]) -> None:
+        """Give up these events: they are no longer tried or named."""
+        dismiss(self._database, events)
 
     def _refresh_sources(self, refresh: Refresh, *, remote: bool) -> None:
         for source in self._sources.values():

@@ -66,6 +66,11 @@ settings:
   value: 7
   label: Timeout in seconds
   description: How long to wait for the answer to one event. Large events get longer.
+- name: step_seconds
+  kind: integer
+  value: 20
+  label: Step budget in seconds
+  description: The longest that `lineage:publish` takes. What does not fit stays pending.
 - name: labels
   kind: array
   label: Labels

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import gc
 import io
-import os
 import sys
 
 import typer
 
 from meltano_lineage.cli import forgetting, questions, runs, setup, sql, superset, terminal
-from meltano_lineage.errors import LineageError, UsageError
+from meltano_lineage.errors import UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(runs.lineage)
@@ -25,6 +24,7 @@ app.command("down", help="Show what is made from them, and where they stop.")(qu
 app.command()(questions.diff)
 app.command()(questions.report)
 app.command()(forgetting.forget)
+app.command()(setup.dismiss)
 app.command()(sql.sql)
 app.add_typer(superset.app, name="superset")
 
@@ -35,18 +35,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="meltano-lineage")
-    except LineageError as error:
-        terminal.fail(str(error))
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except MemoryError:
-        terminal.fail("Out of memory. Allow it more, or give it smaller files.")
-        sys.exit(1)
     except Exception as error:
-        if os.environ.get("LINEAGE_TRACEBACK"):
-            raise
-        # The exception's text may quote a setting or a record.
-        terminal.fail(
-            f"Unexpected {type(error).__name__}, which is a fault in meltano-lineage. "
-            "Set LINEAGE_TRACEBACK=1 to see where."
-        )
-        sys.exit(1)
+        terminal.fail(terminal.explained(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

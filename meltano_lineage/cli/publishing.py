@@ -1,115 +1,109 @@
-"""`--publish`, once or following the log."""
+"""`--publish`."""
 
 from __future__ import annotations
 
-import signal
+import math
 import time
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import View
+from meltano_lineage.cli.step import TimeBudget
+from meltano_lineage.core.deadlines import Overdue, interrupted_at
 from meltano_lineage.core.text import counted
-from meltano_lineage.errors import LineageError
+from meltano_lineage.errors import BusyError, SetupError
 from meltano_lineage.publish import Destination, Receipt, RefusedError, open_destinations, publish
+from meltano_lineage.publish.destination import OutOfTimeError
 
-_POLL_SECONDS = 1.0
-_LONGEST_PAUSE_SECONDS = 30.0
 _MANY_RUNS = 20
 _LISTED_REFUSALS = 10
-_SWITCHED_OFF = "OpenLineage is switched off, so nothing was published."
 
 
-def publish_once(view: View, url: str | None, *, replay: bool, tolerant: bool) -> None:
-    failed = False
-    with _destinations(view, url) as destinations:
-        if not destinations:
-            terminal.say(_SWITCHED_OFF)
-        receipts = [_publish(view, destination, replay=replay) for destination in destinations]
-        if destinations and _refresh_servers(view):  # only now, so that they hold nothing back
-            for index, earlier in enumerate(receipts):
-                if earlier.error is None:
-                    receipts[index] = receipt = _publish(view, destinations[index], replay=False)
-                    receipt.events += earlier.events
-                    receipt.set_aside[:0] = earlier.set_aside
-    for receipt in receipts:
-        fatal = isinstance(receipt.error, RefusedError) or not tolerant
-        failed |= _report(receipt, fatal=fatal) and fatal
+def publish_once(view: View, url: str | None, budget: TimeBudget | None, *, replay: bool) -> None:
+    deadline = budget.deadline if budget else math.inf
+    receipts: dict[Destination, Receipt] = {}
+
+    def deliver(these: list[Destination], *, is_first: bool = False) -> None:
+        """Each gets an equal share of the time that is left, so a hung one starves no other."""
+        for position, destination in enumerate(these):
+            now = time.monotonic()
+            with terminal.progress("Publishing", _MANY_RUNS) as progress:
+                receipt = publish(
+                    view.history,
+                    destination,
+                    view.selection,
+                    replay=replay and is_first,
+                    retry=is_first,
+                    deadline=now + (deadline - now) / (len(these) - position),
+                    progress=progress,
+                )
+            if earlier := receipts.get(destination):
+                receipt.events += earlier.events
+                receipt.set_aside[:0] = earlier.set_aside
+            receipts[destination] = receipt
+            if budget and isinstance(receipt.error, RefusedError):
+                budget.status = 1
+
+    with destinations_of(view, url) as destinations:
+        try:
+            deliver(destinations, is_first=True)
+            deliver([d for d in destinations if isinstance(receipts[d].error, OutOfTimeError)])
+            if destinations and refresh_servers(view, deadline):  # last, to hold nothing back
+                deliver([d for d in destinations if receipts[d].error is None])
+        except BusyError as error:
+            if not budget:
+                raise
+            terminal.warn(f"{error.reason} What it does not deliver stays pending.")
+        finally:
+            failed = False
+            for receipt in receipts.values():
+                fatal = isinstance(receipt.error, RefusedError) or not budget
+                failed |= report(view, receipt, fatal=fatal) and fatal
+            if budget and failed:  # A wrong key outranks a fault that would be tolerated.
+                raise typer.Exit(1)
     if failed:
         raise typer.Exit(1)
 
 
-def _refresh_servers(view: View) -> bool:
+def refresh_servers(view: View, deadline: float = math.inf) -> bool:
     """Say whether that gave anything new."""
-    reading = view.history.refresh_servers()
+    if view.history.settings.superset is None:
+        return False
+    try:
+        with interrupted_at(deadline):
+            reading = view.history.refresh_servers()
+    except Overdue:
+        terminal.warn("There was no time to read Superset. `meltano invoke lineage` reads it.")
+        return False
     for warning in reading.warnings:
         terminal.warn(str(warning))
     return reading.changed
 
 
-def _publish(view: View, destination: Destination, *, replay: bool) -> Receipt:
-    with terminal.progress("Publishing", _MANY_RUNS) as progress:
-        return publish(view.history, destination, view.selection, replay=replay, progress=progress)
-
-
-def follow(view: View, url: str | None, *, replay: bool) -> None:
-    """Publish until a signal. An outage only delays; a wrong key or URL ends it."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _destinations(view, url) as destinations, suppress(KeyboardInterrupt):
-        if not destinations:
-            terminal.say(_SWITCHED_OFF)
-            return
-        terminal.say(
-            f"Following the log, and publishing to {', '.join(d.name for d in destinations)}."
-        )
-        followers = [_Follower(view, destination, replay) for destination in destinations]
-        trouble = ""
-        while True:
-            try:
-                view.history.refresh(servers="skip")
-                for follower in followers:
-                    follower.catch_up()
-                _refresh_servers(view)
-                trouble = ""
-            except LineageError as error:  # such as a meltano.yml that is being edited
-                if trouble != (trouble := str(error)):
-                    terminal.warn(trouble)
-            time.sleep(_POLL_SECONDS)
-
-
-class _Follower:
-    """One destination, left alone for longer after each failure."""
-
-    def __init__(self, view: View, destination: Destination, replay: bool) -> None:
-        self._view, self._destination, self._replay = view, destination, replay
-        self._pause = self._resume_at = 0.0
-
-    def catch_up(self) -> None:
-        if time.monotonic() < self._resume_at:
-            return
-        view = self._view
-        receipt = publish(view.history, self._destination, view.selection, replay=self._replay)
-        self._replay = False
-        refused = isinstance(receipt.error, RefusedError)
-        if receipt.events or receipt.set_aside or refused or (receipt.error and not self._pause):
-            _report(receipt, fatal=refused)
-        if refused:
-            raise typer.Exit(1)
-        longer = min(max(2 * self._pause, _POLL_SECONDS), _LONGEST_PAUSE_SECONDS)
-        self._pause = longer if receipt.error else 0.0
-        self._resume_at = time.monotonic() + self._pause
-
-
-def _destinations(view: View, url: str | None) -> AbstractContextManager[list[Destination]]:
+@contextmanager
+def destinations_of(view: View, url: str | None) -> Iterator[list[Destination]]:
+    """A wrong address ends the call with an error, also where other errors are tolerated."""
     history = view.history
     history.require_writable_store()
     variables = history.project.variables(history.environment)
-    return open_destinations(history.settings, variables, history.project.root, url)
+    with ExitStack() as opened:
+        try:
+            destinations = opened.enter_context(
+                open_destinations(history.settings, variables, history.project.root, url)
+            )
+        except SetupError as error:
+            terminal.fail(str(error))
+            raise typer.Exit(1) from None
+        if not destinations:
+            terminal.say("OpenLineage is switched off, so nothing was published.")
+        yield destinations
 
 
-def _report(receipt: Receipt, *, fatal: bool) -> bool:
-    """Report in one line if nothing was refused. Say whether anything is undelivered."""
+def report(view: View, receipt: Receipt, *, fatal: bool) -> bool:
+    """Report in one line if nothing was refused. Say whether this call left anything behind."""
     complain = terminal.fail if fatal else terminal.warn
     done = f"Published {counted(receipt.events, 'event')}"
     if not receipt.error or receipt.destination not in receipt.error.reason:
@@ -117,12 +111,17 @@ def _report(receipt: Receipt, *, fatal: bool) -> bool:
     for refusal in receipt.set_aside[:_LISTED_REFUSALS]:
         terminal.warn(f"Set aside {refusal.event}: {refusal.reason}")
     if receipt.set_aside:
-        done += f" and set {len(receipt.set_aside):,} aside, which --replay sends again"
+        done += f" and set {len(receipt.set_aside):,} aside, which later calls try again"
     if receipt.error:
         pending = f"{counted(receipt.runs_pending, 'run')} still pending"
         complain(f"{receipt.error.reason} {done}; {pending}. {receipt.error.fix}")
     elif receipt.set_aside:
         complain(f"{done}.")
     else:
-        terminal.say(f"{done}." if receipt.events else f"Nothing new for {receipt.destination}.")
+        said = f"{done}." if receipt.events else f"Nothing new for {receipt.destination}."
+        set_aside = view.history.set_aside(view.selection)
+        if count := sum(each.destination == receipt.destination for each in set_aside):
+            terminal.warn(f"{said} {counted(count, 'event')} still set aside: see `check`.")
+        else:
+            terminal.say(said)
     return bool(receipt.error or receipt.set_aside)

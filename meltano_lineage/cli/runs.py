@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import nullcontext
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,9 +15,10 @@ import typer
 from meltano_lineage import __version__
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import RUNS, Scope, View, report_reading, scoped
+from meltano_lineage.cli.step import as_step
 from meltano_lineage.core.process import meltano_run
 from meltano_lineage.core.text import counted
-from meltano_lineage.errors import BusyError, UsageError
+from meltano_lineage.errors import UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.events import Event
@@ -55,7 +57,11 @@ def lineage(
         bool, typer.Option("--follow", help="Keep publishing as the log grows.")
     ] = False,
     tolerate_outage: Annotated[
-        bool, typer.Option("--tolerate-outage", help="Exit 0 unless the key or the URL is wrong.")
+        bool,
+        typer.Option(
+            "--tolerate-outage",
+            help="End within `step_seconds`, with 0 unless the key or the URL is wrong.",
+        ),
     ] = False,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
@@ -82,32 +88,30 @@ def lineage(
         )
     if follow and "-" in (scope.log_files or ()):
         raise UsageError("--follow cannot follow standard input.", "Name the log's file.")
-    with (
-        _tolerating_busy_store(tolerate_outage),
-        scope.view("skip" if publish else "latest") as view,
-    ):
+
+    def present(view: View) -> None:
         report_reading(view, routine=follow or tolerate_outage or bool(meltano_run()))
         if outfile:
             _export(view, outfile)
         if output_format or not (outfile or publish):
             _show(view, output_format)
+
+    if follow:
+        from meltano_lineage.cli import following
+
+        following.follow(scope, url, present, replay=replay)
+        return
+    with (
+        as_step(scope) if tolerate_outage else nullcontext() as budget,
+        scope.view(
+            "skip" if publish else "latest", budget.reading_deadline if budget else math.inf
+        ) as view,
+    ):
+        present(view)
         if publish:
             from meltano_lineage.cli import publishing
 
-            if follow:
-                publishing.follow(view, url, replay=replay)
-            else:
-                publishing.publish_once(view, url, replay=replay, tolerant=tolerate_outage)
-
-
-@contextmanager
-def _tolerating_busy_store(tolerant: bool) -> Iterator[None]:
-    try:
-        yield
-    except BusyError as error:
-        if not tolerant:
-            raise
-        terminal.warn(str(error))
+            publishing.publish_once(view, url, budget, replay=replay)
 
 
 def emit(events: Iterable[Event], outfile: Path | None) -> None:

@@ -6,6 +6,7 @@ They may stand before or after the command's name.
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from meltano_lineage.cli import terminal
+from meltano_lineage.core.deadlines import Overdue, interrupted_at
 from meltano_lineage.core.debug import enable_debug
 from meltano_lineage.core.text import counted
 from meltano_lineage.errors import SetupError, UsageError
@@ -93,20 +95,29 @@ class Scope:
         return Project.find(self.project_dir)
 
     @contextmanager
-    def view(self, servers: Servers) -> Iterator[View]:
+    def view(
+        self, servers: Servers, deadline: float = math.inf, project: Project | None = None
+    ) -> Iterator[View]:
+        """Reading stops at `deadline`, and the next call goes on from there."""
         from meltano_lineage.cli.times import parse_when
+        from meltano_lineage.core.datasets import Gap
         from meltano_lineage.history import History
+        from meltano_lineage.sources.source import Reading
 
         since = parse_when(self.since) if self.since else None
-        project = self.project()
-        environment = self._environment(project)
+        project = project or self.project()
+        environment = self.environment_of(project)
         with History(project, environment=environment, log_files=self.log_files or ()) as history:
-            with terminal.progress("Reading the log") as progress:
-                reading = history.refresh(progress, servers=servers)
+            try:
+                with terminal.progress("Reading the log") as progress, interrupted_at(deadline):
+                    reading = history.refresh(progress, servers=servers)
+            except Overdue:
+                fix = "The next call goes on, and `meltano invoke lineage` has no time limit."
+                reading = Reading(warnings=[Gap("There was no time to read everything.", fix)])
             selection = history.select(None if self.all_environments else environment, since)
             yield View(history, selection, reading)
 
-    def _environment(self, project: Project) -> str | None:
+    def environment_of(self, project: Project) -> str | None:
         if self.environment and self.all_environments:
             raise UsageError(
                 "--environment and --all-environments exclude each other.", "Give one."

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import RUNS, Scope, scoped
 from meltano_lineage.core.text import counted, printable
+from meltano_lineage.errors import UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.core.datasets import Gap
@@ -48,6 +50,28 @@ def check(scope: Scope) -> None:
         print(f"The set-up is right, and there are no gaps in {counted(findings.jobs, 'job')}.")
     else:
         print("The set-up is right. There is no run to check yet: `meltano run` adds one.")
+
+
+@scoped(*RUNS, "since")
+def dismiss(
+    texts: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TEXT]...", help="Only events that `check` names with this text."),
+    ] = None,
+    *,
+    scope: Scope,
+) -> None:
+    """Give up events that were set aside: they are no longer tried or named."""
+    with scope.view("skip") as view:
+        events = view.history.set_aside(view.selection)
+        for text in texts or ():
+            if not any(text in each.event for each in events):
+                raise UsageError(
+                    f"No set-aside event has `{text}` in its name.", "`check` lists them."
+                )
+        chosen = [each for each in events if any(text in each.event for text in texts or [""])]
+        view.history.dismiss(chosen)
+    terminal.say(f"Dismissed {counted(len(chosen), 'event')}.")
 
 
 def _print_section(title: str, gaps: Iterable[Gap]) -> None:

@@ -17,7 +17,9 @@ from meltano_lineage.cli.scope import View
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.sources.source import LatestRun, StreamRow
+from meltano_lineage.store.deliveries import SetAside
 
+_SEE_CHECK = "see `meltano invoke lineage check`"
 _RESULT_STYLES = {"COMPLETE": "green", "FAIL": "red", "ABORT": "yellow", "RUNNING": "cyan"}
 
 
@@ -25,10 +27,16 @@ def one_line(view: View) -> str:
     latest = list(view.history.summaries(view.selection))
     pipelines = [s.run.streams for s, _ in latest if s.run and s.run.streams is not None]
     streams = sum(len({row.stream for row in rows}) for rows in pipelines)
+    set_aside = view.history.set_aside(view.selection)
     return (
         f"Lineage is up to date: {counted(len(pipelines), 'pipeline')}, "
         f"{counted(streams, 'stream')}, {counted(sum(len(gaps) for _, gaps in latest), 'gap')}."
-    )
+    ) + (f" {_undelivered(set_aside)}" if set_aside else "")
+
+
+def _undelivered(set_aside: list[SetAside]) -> str:
+    more = f" and {len(set_aside) - 1:,} more" if set_aside[1:] else ""
+    return printable(f"Set aside, and not delivered: {set_aside[0].event}{more}; {_SEE_CHECK}.")
 
 
 def print_summary(view: View) -> None:
@@ -44,8 +52,9 @@ def print_summary(view: View) -> None:
     if nouns:
         console.print(f"Also in the graph: {', '.join(counted(n, k) for k, n in nouns.items())}.")
     if gaps:
-        advice = "see `meltano invoke lineage check`"
-        console.print(f"{counted(gaps, 'gap')} in this lineage: {advice}.", style="yellow")
+        console.print(f"{counted(gaps, 'gap')} in this lineage: {_SEE_CHECK}.", style="yellow")
+    if set_aside := view.history.set_aside(view.selection):
+        console.print(_undelivered(set_aside), style="yellow")
 
 
 def _run(run: LatestRun, root: str) -> Iterator[RenderableType]:

@@ -43,6 +43,21 @@ def fail(message: str) -> None:
     print(printable(f"Error: {message}"), file=stream, flush=True)
 
 
+def explained(error: Exception) -> str:
+    """What to tell the user. With LINEAGE_TRACEBACK, an unexpected error is raised again."""
+    if isinstance(error, LineageError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Allow it more, or give it smaller files."
+    if os.environ.get("LINEAGE_TRACEBACK"):
+        raise error
+    # The exception's text may quote a setting or a record.
+    return (
+        f"Unexpected {type(error).__name__}, which is a fault in meltano-lineage. "
+        "Set LINEAGE_TRACEBACK=1 to see where."
+    )
+
+
 def _stderr_is_hidden() -> bool:
     major = os.environ.get("MELTANO_USER_AGENT", "").removeprefix("Meltano/").partition(".")[0]
     if not under_meltano() or not major.isdigit() or int(major) < 4:

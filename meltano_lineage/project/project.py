@@ -117,6 +117,19 @@ class Project:
     def reloaded(self) -> Project:
         return Project(self.root, self._environ)
 
+    def without_exports(self) -> Project:
+        """Without the variables that Meltano made from the files, which would hide later edits."""
+
+        def exported(project: Project) -> abc.Mapping[str, str]:
+            plugin = project.plugin(utility, self.active_environment, plugin_type="utilities")
+            return plugin.exported.values if plugin else {}
+
+        if not (utility := self._environ.get("MELTANO_UTILITY_NAME", "")):
+            return self
+        own, shell = exported(self), self._shell.items()
+        from_files = exported(Project(self.root, {k: v for k, v in shell if k not in own}))
+        return Project(self.root, {k: v for k, v in shell if from_files.get(k) != v})
+
     @classmethod
     def find(
         cls, directory: Path | None = None, environ: abc.Mapping[str, str] = os.environ

@@ -167,13 +167,24 @@ def _name(config: TransportConfig) -> str:
     return f"the {config['type']} transport {digest[:8]}"
 
 
+def destination_config(variables: Mapping[str, str], root: Path) -> object:
+    """What `open_destinations` reads besides the settings, to tell whether it has changed."""
+    path = _config_file(variables, root)
+    own = {n: v for n, v in variables.items() if n.startswith(("OPENLINEAGE", "MARQUEZ_"))}
+    return own, path and read_yaml(path)
+
+
+def _config_file(variables: Mapping[str, str], root: Path) -> Path | None:
+    if named := variables.get("OPENLINEAGE_CONFIG"):
+        return root / named
+    folders = (Path.cwd(), root, Path.home() / ".openlineage")
+    return next(filter(Path.is_file, (folder / "openlineage.yml" for folder in folders)), None)
+
+
 def _client_config(variables: Mapping[str, str], root: Path) -> OpenLineageConfig:
     """The client uses `os.environ`, so the project's variables are put there for the call."""
     own = {name: value for name, value in variables.items() if name.startswith("OPENLINEAGE")}
-    named = own.get("OPENLINEAGE_CONFIG")
-    folders = (Path.cwd(), root, Path.home() / ".openlineage")
-    usual = filter(Path.is_file, (folder / "openlineage.yml" for folder in folders))
-    if path := root / named if named else next(usual, None):
+    if path := _config_file(variables, root):
         debug("OpenLineage config found", file=str(path))
         read_yaml(path)  # The client silently ignores a missing or damaged file.
         own["OPENLINEAGE_CONFIG"] = str(path)

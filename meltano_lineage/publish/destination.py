@@ -7,15 +7,26 @@ from typing import Protocol
 from meltano_lineage.errors import LineageError
 from meltano_lineage.events import Event
 
+_LONGEST_WAIT_SECONDS = 300
+_STAYS_PENDING = "What is pending goes out with the next publish."
+
 
 class Destination(Protocol):
     name: str
     """Its identity in the store and in messages. It holds no credentials."""
 
-    def send(self, event: Event) -> None:
-        """Return only once the event is accepted; otherwise raise a `DeliveryError`."""
+    def send(self, event: Event, patience: float) -> None:
+        """Return only once the event is accepted; otherwise raise a `DeliveryError`.
+
+        Wait for the answer `patience` times as long as the timeout.
+        """
 
     def close(self) -> None: ...
+
+
+def longer(timeout: float, patience: float) -> float:
+    """How many seconds to wait for an answer."""
+    return max(timeout, min(timeout * patience, _LONGEST_WAIT_SECONDS))
 
 
 class DeliveryError(LineageError):
@@ -26,9 +37,23 @@ class OutageError(DeliveryError):
     """The destination may well take the event later."""
 
     def __init__(self, reason: str, retry_after: float | None = 0) -> None:
-        super().__init__(reason, "What is pending goes out with the next publish.")
+        super().__init__(reason, _STAYS_PENDING)
         self.retry_after = retry_after
         """Seconds to wait at least. None where trying again now could deliver the event twice."""
+
+
+class NoAnswerError(OutageError):
+    """The destination may have the event, or may only be slow."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, None)
+
+
+class OutOfTimeError(DeliveryError):
+    """The caller's deadline leaves no time for another event."""
+
+    def __init__(self) -> None:
+        super().__init__("The time for publishing is used up.", _STAYS_PENDING)
 
 
 class ServerFaultError(OutageError):
@@ -36,10 +61,14 @@ class ServerFaultError(OutageError):
 
 
 class RejectedError(DeliveryError):
-    """The destination will never take this event."""
+    """The destination blames the event, as a broken gateway does for every event."""
 
     def __init__(self, reason: str) -> None:
-        super().__init__(reason, "It is set aside; --replay sends it again.")
+        super().__init__(reason, _STAYS_PENDING)
+
+
+EVENT_REFUSALS = (RejectedError, ServerFaultError)
+"""These are the event's fault only if another event passes."""
 
 
 class RefusedError(DeliveryError):

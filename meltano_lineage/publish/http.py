@@ -21,10 +21,12 @@ from meltano_lineage.core.urls import parse_url
 from meltano_lineage.events import Event, encode
 from meltano_lineage.publish.destination import (
     DeliveryError,
+    NoAnswerError,
     OutageError,
     RefusedError,
     RejectedError,
     ServerFaultError,
+    longer,
 )
 
 _CONNECT_SECONDS = 3.0
@@ -62,15 +64,16 @@ class HttpDestination:
             options = session.merge_environment_settings(url, {}, True, client.verify, client.cert)
         self._options: dict[str, Any] = dict(options)
 
-    def send(self, event: Event) -> None:
+    def send(self, event: Event, patience: float) -> None:
         request = self._prepared(event)
-        seconds = self._config.timeout + len(request.body or b"") / _BYTES_STORED_PER_SECOND
+        for_size = len(request.body or b"") / _BYTES_STORED_PER_SECOND
+        seconds = longer(self._config.timeout + for_size, patience)
         try:
             timeout = (min(_CONNECT_SECONDS, seconds), seconds)
             with self._adapter.send(request, timeout=timeout, **self._options) as response:
                 reply = _reply(response)
         except requests.ReadTimeout:
-            raise OutageError(f"{self.name} did not answer within {seconds:.0f} s.", None) from None
+            raise NoAnswerError(f"{self.name} did not answer within {seconds:.0f} s.") from None
         except requests.exceptions.SSLError:
             raise RefusedError(
                 f"No secure connection to {self.name} could be made.",

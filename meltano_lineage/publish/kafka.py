@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -11,9 +12,10 @@ from openlineage.client.transport.kafka import KafkaTransport
 from meltano_lineage.events import Event, encode
 from meltano_lineage.publish.destination import (
     DeliveryError,
-    OutageError,
+    NoAnswerError,
     RefusedError,
     RejectedError,
+    longer,
 )
 
 _ACKS = {"acks", "request.required.acks", "message.timeout.ms"}  # decided here, under any alias
@@ -36,14 +38,13 @@ class KafkaDestination:
     ) -> None:
         producer = {key: value for key, value in config["config"].items() if key not in _ACKS}
         self._problems: list[KafkaError] = []
-        milliseconds = int(timeout * 1000)
         config["config"] = {
             "linger.ms": 0,
             "enable.idempotence": True,
-            "topic.metadata.propagation.max.ms": milliseconds // 2,
+            "topic.metadata.propagation.max.ms": int(timeout * 500),
             **producer,
             "acks": "all",
-            "delivery.timeout.ms": milliseconds,
+            "delivery.timeout.ms": int(longer(timeout, math.inf) * 1000),
             "logger": logging.getLogger("openlineage.kafka"),
             "error_cb": self._problems.append,
         }
@@ -52,7 +53,8 @@ class KafkaDestination:
         servers = str(producer.get("bootstrap.servers", "")).replace(" ", "").split(",")
         self.name = f"kafka://{','.join(sorted(servers))}/{self._transport.topic}"
 
-    def send(self, event: Event) -> None:
+    def send(self, event: Event, patience: float) -> None:
+        seconds = longer(self._timeout, patience)
         transport, answers = self._transport, []
         assert transport.producer is not None
         try:
@@ -62,18 +64,20 @@ class KafkaDestination:
                 value=encode(event),
                 on_delivery=lambda error, _: answers.append(error),
             )
-            transport.producer.flush(self._timeout + 0.5)
+            transport.producer.flush(seconds)
         except KafkaException as error:
             answers = [error.args[0]]
+        finally:
+            if not answers:
+                transport.producer.purge()  # or it would arrive later, unrecorded
         if not answers or answers[0] is not None:
-            transport.producer.purge()  # or it would arrive later, unrecorded
-            raise self._failure(answers)
+            raise self._failure(answers, seconds)
         self._problems.clear()
 
     def close(self) -> None:
         self._transport.close(0)
 
-    def _failure(self, answers: list[KafkaError | None]) -> DeliveryError:
+    def _failure(self, answers: list[KafkaError | None], seconds: float) -> DeliveryError:
         codes = [error.name() for error in (*answers, *self._problems) if error]
         self._problems.clear()
         if codes and codes[0] in _REJECTIONS:
@@ -83,7 +87,7 @@ class KafkaDestination:
                 f"{self.name} answered {refusal.lstrip('_')}.",
                 "Check the topic and the credentials.",
             )
-        return OutageError(f"{self.name} acknowledged nothing within {self._timeout:.0f} s.", None)
+        return NoAnswerError(f"{self.name} acknowledged nothing within {seconds:.0f} s.")
 
 
 def _partition_key(event: Event) -> str:

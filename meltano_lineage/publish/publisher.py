@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import NamedTuple
 
 from meltano_lineage.core.debug import debug
-from meltano_lineage.events import Event
 from meltano_lineage.history import History
+from meltano_lineage.publish.backlog import Backlog, Outgoing
 from meltano_lineage.publish.destination import (
+    EVENT_REFUSALS,
     DeliveryError,
     Destination,
-    OutageError,
-    RejectedError,
-    ServerFaultError,
+    OutOfTimeError,
 )
-from meltano_lineage.store.deliveries import Deliveries, SetAside
+from meltano_lineage.publish.sender import RETRY_WITHIN_SECONDS, Sender
+from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
+from meltano_lineage.store.deliveries import Deliveries, Effort, SetAside
 from meltano_lineage.store.runs import Selection
 
 _PAUSES = (0.25, 1.0)
-_MOST_PROBES = 4
-_RETRY_WITHIN_SECONDS = 4.0  # With a last attempt that cannot connect, that stays under ten.
+_MOST_PROBES = 256
+_TURN_SECONDS = 2.0
 _Progress = Callable[[int, int], None]
 
 
@@ -33,6 +33,7 @@ class Receipt:
     events: int = 0
     """How many it accepted."""
     set_aside: list[SetAside] = field(default_factory=list)
+    """Those that this call set aside."""
     runs_pending: int = 0
     error: DeliveryError | None = None
     """Why delivery stopped."""
@@ -44,141 +45,145 @@ def publish(
     selection: Selection,
     *,
     replay: bool = False,
+    retry: bool = True,
+    deadline: float = math.inf,
     progress: _Progress | None = None,
 ) -> Receipt:
-    """Deliver the selected runs' events that the destination has not had, oldest run first."""
-    with history.lock("publish"):
+    """Deliver the selected runs' events that the destination has not had, oldest run first.
+
+    With `retry`, that includes those set aside. With a `deadline`, a moment of `time.monotonic`,
+    it stops by then, and raises `BusyError` rather than queue behind another publisher.
+    """
+    turn = min(_TURN_SECONDS, (deadline - time.monotonic()) / 2)
+    with history.lock("publish", LOCK_PATIENCE_SECONDS if deadline == math.inf else turn):
         deliveries = history.deliveries(destination.name, selection.environment)
         if replay:
             deliveries.reopen(selection)
-        return _Publisher(history, destination, deliveries).deliver_all(selection, progress)
-
-
-class _Pending(NamedTuple):
-    """An event to deliver, and the stored run that it belongs to."""
-
-    run_id: str
-    event: Event
-    key: str
-    is_start: bool
-    is_child: bool
-    """The event is about a child of the stored run, such as a stream."""
-
-    @classmethod
-    def of(cls, run_id: str, event: Event) -> _Pending:
-        subject = event["run"]["runId"] if "run" in event else run_id
-        is_start = event.get("eventType") == "START"
-        key = f"{subject} {'start' if is_start else 'end'}"
-        return cls(run_id, event, key, is_start, subject != run_id)
+        backlog = Backlog(history, deliveries, selection, retry=retry)
+        publisher = _Publisher(destination, deliveries, backlog, deadline)
+        receipt = publisher.deliver_all(progress)
+        publisher.save_effort(history.settings.timeout)
+        return receipt
 
 
 class _Publisher:
-    """A 500 may mean an outage, or an event that the server cannot store.
+    """A refusal may mean an outage, or an event that the server cannot store.
 
-    To learn which, a later event is sent early, as a probe. If the server accepts that one, the
-    failed event gets one more try and is then set aside.
+    To learn which, later events are sent early, as probes. A refusal counts against an event only
+    once the server has accepted another after it.
     """
 
-    def __init__(self, history: History, destination: Destination, deliveries: Deliveries) -> None:
-        self._history, self._destination, self._deliveries = history, destination, deliveries
+    def __init__(
+        self, destination: Destination, deliveries: Deliveries, backlog: Backlog, deadline: float
+    ) -> None:
+        self._deliveries, self._backlog, self._deadline = deliveries, backlog, deadline
+        self._effort = deliveries.effort()
+        self._sender = Sender(destination, self._effort.patience, deadline)
+        self._retry_until = (time.monotonic() + deadline) / 2  # The rest is for new events.
         self._receipt = Receipt(destination.name)
-        self._sent_early: set[str] = set()
+        self._set_aside: dict[str, SetAside] = {}
+        self._refused_again: list[tuple[Outgoing, str]] = []
 
-    def deliver_all(self, selection: Selection, progress: _Progress | None) -> Receipt:
-        runs = self._deliveries.pending(selection)
-        for position, run_id in enumerate(runs):
-            try:
-                self._deliver_run(run_id, islice(runs.items(), position + 1, None))
-            except DeliveryError as error:
-                self._receipt.error, self._receipt.runs_pending = error, len(runs) - position
-                break
-            if progress:
-                progress(position + 1, len(runs))
-        return self._receipt
+    def deliver_all(self, progress: _Progress | None) -> Receipt:
+        backlog, receipt = self._backlog, self._receipt
+        try:
+            while backlog.runs or backlog.look():
+                self._deliver_run(backlog.runs[0])
+                backlog.done.add(backlog.runs.popleft())
+                if progress:
+                    progress(len(backlog.done), len(backlog.done) + len(backlog.runs))
+        except DeliveryError as error:
+            receipt.error, receipt.runs_pending = error, len(backlog.runs)
+        receipt.set_aside = list(self._set_aside.values())
+        return receipt
 
-    def _pending(self, run_id: str) -> tuple[list[_Pending], bool]:
-        """A run's unanswered events, and whether they are its last."""
-        events, final = self._history.deliverable(run_id)
-        answered = self._deliveries.answered(run_id)
-        pending = (_Pending.of(run_id, event) for event in events)
-        return [each for each in pending if each.key not in answered], final
+    def save_effort(self, timeout: float) -> None:
+        probes = self._effort.probes
+        if isinstance(self._receipt.error, EVENT_REFUSALS):
+            probes = min(2 * probes, _MOST_PROBES)
+        elif not self._receipt.error:
+            probes = Effort().probes
+        if (effort := Effort(self._sender.next_patience(timeout), probes)) != self._effort:
+            self._deliveries.save_effort(effort)
 
-    def _deliver_run(self, run_id: str, later_runs: Iterator[tuple[str, str]]) -> None:
-        events, final = self._pending(run_id)
-        server_is_up = False
-        for position, pending in enumerate(events):
-            if pending.key in self._sent_early:
+    def _deliver_run(self, run_id: str) -> None:
+        answers = self._deliveries.answers(run_id)
+        if answers.is_settled and time.monotonic() > self._retry_until:
+            return
+        if time.monotonic() > self._deadline:
+            raise OutOfTimeError
+        events, final = self._backlog.events(run_id)
+        for outgoing in events:
+            if answers.is_pending(outgoing.key):
+                if self._deliver(outgoing):
+                    continue
+            elif outgoing.key not in answers.to_retry:
                 continue
-            try:
-                self._deliver(pending, server_is_up=server_is_up)
-            except ServerFaultError:
-                probes = self._probes(pending, events[position + 1 :], later_runs)
-                if (probe := self._first_accepted(probes)) is None:
-                    raise
-                # A parent's event is the last probe there is, so it counts for the rest of the run.
-                server_is_up = not probe.is_child
-                self._deliver(pending, server_is_up=True, pauses=())
+            self._retry(outgoing)
+            answers = self._deliveries.answers(run_id)
         if final:
             self._deliveries.settle(run_id)
 
-    def _deliver(
-        self, pending: _Pending, *, server_is_up: bool, pauses: Sequence[float] = _PAUSES
-    ) -> None:
-        """Get the event accepted or set aside."""
-        event = pending.event
+    def _deliver(self, outgoing: Outgoing) -> bool:
+        """Say whether the event was accepted. If not, it has been set aside."""
         try:
-            self._send(event, pauses)
-        except (RejectedError, ServerFaultError) as error:
-            if isinstance(error, ServerFaultError) and not server_is_up:
+            self._sender.send(outgoing.event, _PAUSES)
+        except EVENT_REFUSALS as error:
+            if not self._probe(outgoing, error.reason):
                 raise
-            kind, job = event.get("eventType", "event"), event["job"]["name"]
-            title = f"{kind} of {job} at {event['eventTime']}"
-            why = "rejected" if isinstance(error, RejectedError) else "500, but a later one passed"
-            debug("event set aside", title=title, why=why)
-            self._deliveries.record(pending.run_id, pending.key, title, error.reason)
-            self._receipt.set_aside.append(SetAside(self._destination.name, title, error.reason))
-        else:
-            self._deliveries.record(pending.run_id, pending.key)
-            self._receipt.events += 1
+            return False
+        self._record(outgoing)
+        return True
 
-    def _send(self, event: Event, pauses: Sequence[float]) -> None:
-        deadline = time.monotonic() + _RETRY_WITHIN_SECONDS
-        for pause in pauses:
+    def _retry(self, outgoing: Outgoing) -> None:
+        is_new = outgoing.key in self._set_aside
+        if not is_new and (time.monotonic() > self._retry_until or not self._backlog.retry):
+            return
+        try:
+            self._sender.send(outgoing.event)
+        except EVENT_REFUSALS as error:
+            if not is_new:
+                self._refused_again.append((outgoing, error.reason))
+            return
+        with self._deliveries.transaction():
+            self._record(outgoing)
+            self._backlog.restore_order(outgoing)
+        self._set_aside.pop(outgoing.key, None)
+
+    def _probe(self, failed: Outgoing, reason: str) -> bool:
+        """Say whether a later event passes. If so, those refused before it are set aside."""
+        refused = {failed.key: (failed, reason)}
+        has_stalled = self._effort.probes > Effort().probes
+        # A server that has just taken one event and refused another is up: search further.
+        is_up, now = bool(self._set_aside), time.monotonic()
+        most = math.inf if is_up else self._effort.probes
+        deadline = now + RETRY_WITHIN_SECONDS * (3 if is_up or has_stalled else 1)
+        in_order_until = now + RETRY_WITHIN_SECONDS * is_up
+        for probe in self._backlog.probes(in_order_until, overtaking=has_stalled):
+            if probe.key in refused:
+                continue
             try:
-                return self._destination.send(event)
-            except OutageError as error:
-                wait = None if error.retry_after is None else max(pause, error.retry_after)
-                if wait is None or time.monotonic() + wait > deadline:
-                    raise
-                time.sleep(wait)
-        return self._destination.send(event)
-
-    def _probes(
-        self, failed: _Pending, rest: list[_Pending], later_runs: Iterator[tuple[str, str]]
-    ) -> Iterator[_Pending]:
-        """Later events that change no edge or state by arriving before the failed one."""
-        if failed.is_child:
-            rest = [each for each in rest if each.key not in self._sent_early]
-            yield from islice((each for each in rest if each.is_start), 1)
-            yield from (each for each in rest if not each.is_child)
-        tried: set[str] = set()
-        for run_id, job in later_runs:
-            for first in self._pending(run_id)[0][:1] if job not in tried else ():
-                if not first.is_child and (first.is_start or "run" not in first.event):
-                    tried.add(job)
-                    yield first
-
-    def _first_accepted(self, probes: Iterator[_Pending]) -> _Pending | None:
-        deadline = time.monotonic() + _RETRY_WITHIN_SECONDS
-        for probe in islice(probes, _MOST_PROBES):
-            try:
-                self._destination.send(probe.event)
-            except (RejectedError, ServerFaultError):
-                if time.monotonic() > deadline:
+                self._sender.send(probe.event)
+            except EVENT_REFUSALS as error:
+                refused[probe.key] = probe, error.reason
+                if len(refused) > most or time.monotonic() > deadline:
                     break
             else:
-                self._deliveries.record(probe.run_id, probe.key)
-                self._sent_early.add(probe.key)
-                self._receipt.events += 1
-                return probe
-        return None
+                with self._deliveries.transaction():
+                    self._record(probe)
+                    for outgoing, why in refused.values():
+                        self._put_aside(outgoing, why)
+                return True
+        return False
+
+    def _put_aside(self, outgoing: Outgoing, reason: str) -> None:
+        debug("event set aside", title=outgoing.title)
+        self._deliveries.record(outgoing.run_id, outgoing.key, outgoing.title, reason)
+        self._set_aside[outgoing.key] = SetAside(self._receipt.destination, outgoing.title, reason)
+
+    def _record(self, accepted: Outgoing) -> None:
+        self._deliveries.record(accepted.run_id, accepted.key)
+        self._receipt.events += 1
+        while self._refused_again:
+            outgoing, reason = self._refused_again.pop()
+            self._deliveries.count_retry(outgoing.run_id, outgoing.key, reason)

@@ -12,7 +12,7 @@ from openlineage.client.serde import Serde
 from openlineage.client.transport import Transport
 
 from meltano_lineage.events import Event, write_events
-from meltano_lineage.publish.destination import Destination, OutageError
+from meltano_lineage.publish.destination import Destination, NoAnswerError, OutageError, longer
 
 ClientEvent = event_v2.RunEvent | event_v2.JobEvent
 
@@ -38,16 +38,17 @@ class TransportDestination:
     def __init__(self, name: str, transport: Transport, timeout: float) -> None:
         self.name, self._transport, self._timeout = name, transport, timeout
 
-    def send(self, event: Event) -> None:
+    def send(self, event: Event, patience: float) -> None:
+        seconds = longer(self._timeout, patience)
         drain = getattr(self._transport, "wait_for_completion", None)
         try:
             self._transport.emit(as_client_event(event))
-            drained = drain is None or drain(self._timeout)
+            drained = drain is None or drain(seconds)
         except Exception as error:  # Its text can hold credentials.
             kind = type(error.__cause__ or error).__name__
             raise OutageError(f"{self.name} failed with {kind}.", None) from None
         if not drained:
-            raise OutageError(f"{self.name} did not finish within {self._timeout:.0f} s.", None)
+            raise NoAnswerError(f"{self.name} did not finish within {seconds:.0f} s.")
 
     def close(self) -> None:
         self._transport.close(self._timeout)
@@ -58,7 +59,7 @@ class ConsoleDestination:
 
     name = "the console"
 
-    def send(self, event: Event) -> None:
+    def send(self, event: Event, patience: float) -> None:
         write_events([event], sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
@@ -72,9 +73,9 @@ class _RewritingDestination:
     def __init__(self, inner: Destination, rewrite: Callable[[Event], Event | None]) -> None:
         self.name, self._inner, self._rewrite = inner.name, inner, rewrite
 
-    def send(self, event: Event) -> None:
+    def send(self, event: Event, patience: float) -> None:
         if rewritten := self._rewrite(event):
-            self._inner.send(rewritten)
+            self._inner.send(rewritten, patience)
 
     def close(self) -> None:
         self._inner.close()

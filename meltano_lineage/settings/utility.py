@@ -95,6 +95,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     url: Name | None = None
     api_key: Name | None = None
     timeout: Annotated[float, Meta(ge=0.1, le=3600)] = 7.0
+    step_seconds: Annotated[float, Meta(ge=2, le=86_400)] = 20.0
     dbt_events: bool = True
     sql: list[SqlFolder] = field(default_factory=list)
     superset: SupersetServer | None = None

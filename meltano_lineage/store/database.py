@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from meltano_lineage.core.files import connect_read_only
-from meltano_lineage.errors import BusyError, SetupError
+from meltano_lineage.errors import BusyError, DamagedStoreError, SetupError
 
 T = TypeVar("T")
 
@@ -21,7 +21,8 @@ FORMAT_VERSION = 2
 _VERIFIED = "verified"
 _VERIFY_EVERY_SECONDS = 24 * 3600
 _SMALL_BYTES = 4 * 2**20
-_LOCK_PATIENCE_SECONDS = 600
+LOCK_PATIENCE_SECONDS = 600
+_LOCK_TRY_SECONDS = 0.1  # No signal is handled while SQLite waits.
 
 LEFT_BEHIND_TABLES = """
 CREATE TABLE IF NOT EXISTS {schema}.filled (owner TEXT PRIMARY KEY, body BLOB NOT NULL);
@@ -78,6 +79,18 @@ CREATE TABLE IF NOT EXISTS answers (
     refusal TEXT,
     PRIMARY KEY (run, destination, event)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS retries (  -- how often an event was refused after it was set aside
+    destination TEXT NOT NULL,
+    run TEXT NOT NULL,
+    event TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (run, destination, event)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS efforts (
+    destination TEXT PRIMARY KEY,
+    patience REAL NOT NULL,
+    probes INTEGER NOT NULL
+) WITHOUT ROWID;
 """
 
 
@@ -98,6 +111,7 @@ class Database:
             if not self.is_kept:
                 self._copy_stored()
             self._prepare()
+            self._file = self._identity()
             self._verify_if_due()
         except BaseException:
             self.close()
@@ -105,6 +119,16 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def is_replaced(self) -> bool:
+        """Whether the path no longer leads to the file that is open."""
+        return self._identity() != self._file
+
+    def _identity(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = self.path.stat()
+            return status.st_dev, status.st_ino
+        return None
 
     def require_kept(self, refusal: str = "Cannot publish: deliveries are") -> None:
         """For work that a private copy would lose: each publish would send every event again."""
@@ -138,11 +162,17 @@ class Database:
     def verify(self) -> None:
         """SQLite has no checksums: a damaged index gives fewer rows, and no error."""
         if not self._is_verified:
-            if self.rows("PRAGMA integrity_check(1)") != [("ok",)]:
-                raise self.damaged("it fails SQLite's integrity check")
+            marker = self.path.with_name(_VERIFIED)
+            with suppress(OSError):  # First, or a step with too little time would never do more.
+                marker.touch()
+            try:
+                if self.rows("PRAGMA integrity_check(1)") != [("ok",)]:
+                    raise self.damaged("it fails SQLite's integrity check")
+            except SetupError:
+                with suppress(OSError):
+                    marker.unlink()
+                raise
             self._is_verified = True
-            with suppress(OSError):
-                self.path.with_name(_VERIFIED).touch()
 
     def _verify_if_due(self) -> None:
         """It reads the whole file, so a large one is verified only once a day."""
@@ -158,8 +188,8 @@ class Database:
         except (msgspec.DecodeError, UnicodeError, TypeError):
             raise self.damaged("an entry cannot be read") from None
 
-    def damaged(self, how: str) -> SetupError:
-        return SetupError(
+    def damaged(self, how: str) -> DamagedStoreError:
+        return DamagedStoreError(
             f"The store {self.path} is damaged: {how}.",
             "Restore it from a backup, or move it away to start again from the logs.",
         )
@@ -192,16 +222,19 @@ class Database:
             self._connection.rollback()
 
     @contextmanager
-    def lock(self, name: str, patience: float = _LOCK_PATIENCE_SECONDS) -> Iterator[None]:
+    def lock(self, name: str, patience: float = LOCK_PATIENCE_SECONDS) -> Iterator[None]:
         """Keep other processes out. SQLite's file lock is portable and dies with its holder."""
         if not self.is_kept:
             yield
             return
+        path, deadline = self.path.with_name(f"{name}.lock"), time.monotonic() + patience
         with self._explained():
-            holder = sqlite3.connect(self.path.with_name(f"{name}.lock"), timeout=patience)
+            holder = sqlite3.connect(path, timeout=min(patience, _LOCK_TRY_SECONDS))
         with closing(holder):
-            with self._explained():
-                holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            while not holder.in_transaction:
+                waiting = [BusyError] if time.monotonic() < deadline else []
+                with suppress(*waiting), self._explained():
+                    holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
             yield
 
     @contextmanager

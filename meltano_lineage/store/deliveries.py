@@ -1,22 +1,63 @@
-"""What each destination has accepted, and what it will never accept."""
+"""What each destination has accepted, and what it has refused."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.runs import Selection
+
+MOST_RETRIES = 10
+_MOST_LOOKED_BACK = 200
+_ANSWERS = """(
+    SELECT destination, run, event, title, refusal, coalesce(count, 0) AS retried
+    FROM answers LEFT JOIN retries USING (run, destination, event)
+)"""
+_ONE_EVENT = "destination = ? AND run = ? AND event = ?"
 
 
 class SetAside(NamedTuple):
     destination: str
     event: str
     reason: str
+    retries_left: int = MOST_RETRIES
+
+
+class Answers(NamedTuple):
+    """What became of one run's events, by their keys."""
+
+    is_settled: bool
+    """All are answered, and the accepted ones are no longer listed."""
+    listed: set[str]
+    refused: set[str]
+    """Set aside or dismissed."""
+    to_retry: set[str]
+
+    def is_pending(self, event: str) -> bool:
+        return not self.is_settled and event not in self.listed
+
+    def is_accepted(self, event: str) -> bool:
+        return not self.is_pending(event) and event not in self.refused
+
+
+class Effort(NamedTuple):
+    """How hard the next publish tries. It grows after one that the destination held up."""
+
+    patience: float = 1
+    """How many times the timeout to wait for an answer."""
+    probes: int = 4
+    """How many later events to try after a refusal, to see whether any passes."""
 
 
 class Deliveries:
-    """What one destination has had. A run's events are listed until all are answered."""
+    """What one destination has had. A run's events are listed until all are answered.
+
+    An answer with a `title` is a refusal. The event is set aside while it has a `refusal` too, and
+    is dismissed once it has not.
+    """
 
     def __init__(self, database: Database, destination: str, environment: str | None) -> None:
         database.require_kept()
@@ -27,20 +68,67 @@ class Deliveries:
             "REPLACE INTO destinations VALUES (?, ?, ?)",
             (destination, environment or "", time.time()),
         )
+        database.execute(
+            """
+            DELETE FROM retries WHERE NOT EXISTS (
+                SELECT 1 FROM answers AS a WHERE refusal IS NOT NULL AND
+                (a.run, a.destination, a.event) = (retries.run, retries.destination, retries.event)
+            )
+            """
+        )
 
-    def pending(self, selection: Selection) -> dict[str, str]:
-        """The job of each run that is not settled, by run id, oldest first."""
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._database.transaction()
+
+    def pending(self, selection: Selection) -> dict[str, float]:
+        """The start of each run that is not settled, by id."""
+        return self._runs(
+            selection, "id NOT IN (SELECT run FROM settled WHERE destination = :destination)"
+        )
+
+    def to_retry(self, selection: Selection) -> dict[str, float]:
+        """The start of each run with a set-aside event that has retries left, by id."""
+        return self._runs(
+            selection,
+            f"""id IN (
+                SELECT run FROM {_ANSWERS} WHERE destination = :destination
+                AND refusal IS NOT NULL AND retried < {MOST_RETRIES}
+            )""",
+        )
+
+    def _runs(self, selection: Selection, condition: str) -> dict[str, float]:
         where, values = selection.where()
-        query = f"""
-            SELECT id, job FROM runs WHERE {where}
-            AND id NOT IN (SELECT run FROM settled WHERE destination = :destination)
-            ORDER BY started, id
-        """
+        query = f"SELECT id, started FROM runs WHERE {where} AND {condition} ORDER BY started, id"
         return dict(self._database.rows(query, values | {"destination": self._destination}))
 
-    def answered(self, run_id: str) -> set[str]:
-        query = "SELECT event FROM answers WHERE destination = ? AND run = ?"
-        return {event for (event,) in self._database.rows(query, (self._destination, run_id))}
+    def newer(self, run_id: str) -> list[str]:
+        """The later runs with answers that may be about the same jobs, newest first."""
+        query = f"""
+            SELECT new.id FROM runs AS old, runs AS new
+            WHERE old.id = :run AND (new.started, new.id) > (old.started, old.id)
+            AND new.kind = old.kind AND new.environment IS old.environment
+            AND (new.job = old.job OR new.kind = 'dbt') AND (
+                EXISTS (SELECT 1 FROM settled WHERE run = new.id AND destination = :destination) OR
+                EXISTS (SELECT 1 FROM answers WHERE run = new.id AND destination = :destination)
+            )
+            ORDER BY new.started DESC, new.id DESC LIMIT {_MOST_LOOKED_BACK}
+        """
+        values = {"run": run_id, "destination": self._destination}
+        return [newer for (newer,) in self._database.rows(query, values)]
+
+    def answers(self, run_id: str) -> Answers:
+        key, where = (self._destination, run_id), "WHERE destination = ? AND run = ?"
+        rows = self._database.rows(
+            f"SELECT event, title, refusal IS NOT NULL AND retried < {MOST_RETRIES} "
+            f"FROM {_ANSWERS} {where}",
+            key,
+        )
+        return Answers(
+            bool(self._database.rows(f"SELECT 1 FROM settled {where}", key)),
+            {event for event, _, _ in rows},
+            {event for event, title, _ in rows if title},
+            {event for event, _, is_due in rows if is_due},
+        )
 
     def record(
         self, run_id: str, event: str, title: str | None = None, refusal: str | None = None
@@ -50,34 +138,78 @@ class Deliveries:
             (self._destination, run_id, event, title, refusal),
         )
 
+    def count_retry(self, run_id: str, event: str, refusal: str) -> None:
+        """Note that an event which was set aside has been refused again."""
+        key = (self._destination, run_id, event)
+        self._database.execute(
+            f"UPDATE answers SET refusal = ? WHERE {_ONE_EVENT} AND refusal IS NOT NULL",
+            (refusal, *key),
+        )
+        self._database.execute(
+            "INSERT INTO retries VALUES (?, ?, ?, 1) "
+            "ON CONFLICT (run, destination, event) DO UPDATE SET count = count + 1",
+            key,
+        )
+
+    def repeat(self, run_id: str, event: str, all_events: Iterable[str]) -> None:
+        """Make one accepted event of a run pending again. Call it inside a transaction."""
+        key, database = (self._destination, run_id), self._database
+        if database.rows("SELECT 1 FROM settled WHERE destination = ? AND run = ?", key):
+            database.execute("DELETE FROM settled WHERE destination = ? AND run = ?", key)
+            database.execute_many(
+                "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, NULL, NULL)",
+                [(*key, each) for each in all_events],
+            )
+        database.execute(f"DELETE FROM answers WHERE {_ONE_EVENT}", (*key, event))
+
     def settle(self, run_id: str) -> None:
         key = (self._destination, run_id)
         with self._database.transaction():
             self._database.execute("REPLACE INTO settled VALUES (?, ?)", key)
             self._database.execute(
-                "DELETE FROM answers WHERE destination = ? AND run = ? AND refusal IS NULL", key
+                "DELETE FROM answers WHERE destination = ? AND run = ? AND title IS NULL", key
             )
 
     def reopen(self, selection: Selection) -> None:
         """Make the selected runs pending again."""
         where, values = selection.where()
         with self._database.transaction():
-            for table in ("settled", "answers"):
+            for table in ("settled", "answers", "retries"):
                 self._database.execute(
                     f"DELETE FROM {table} WHERE destination = :destination "
                     f"AND run IN (SELECT id FROM runs WHERE {where})",
                     values | {"destination": self._destination},
                 )
 
+    def effort(self) -> Effort:
+        query = "SELECT patience, probes FROM efforts WHERE destination = ?"
+        rows = self._database.rows(query, (self._destination,))
+        return Effort(*rows[0]) if rows else Effort()
+
+    def save_effort(self, effort: Effort) -> None:
+        self._database.execute(
+            "REPLACE INTO efforts VALUES (?, ?, ?)", (self._destination, *effort)
+        )
+
 
 def set_aside(database: Database, selection: Selection) -> list[SetAside]:
-    """The refused events of each job's latest run."""
+    """The events that were refused, and neither delivered nor dismissed since. Oldest first."""
     where, values = selection.where()
     query = f"""
-        SELECT destination, title, refusal FROM answers WHERE refusal IS NOT NULL
-        AND run IN (SELECT id FROM (SELECT id, max(started) FROM runs WHERE {where} GROUP BY job))
+        SELECT destination, title, refusal, max({MOST_RETRIES} - retried, 0)
+        FROM {_ANSWERS} CROSS JOIN runs ON id = run WHERE refusal IS NOT NULL AND {where}
+        ORDER BY started, id, title
     """
     return [SetAside(*row) for row in database.rows(query, values)]
+
+
+def dismiss(database: Database, events: Sequence[SetAside]) -> None:
+    database.require_kept("Cannot dismiss: deliveries are")
+    with database.transaction():
+        database.execute_many(
+            "UPDATE answers SET refusal = NULL WHERE destination = ? AND title = ?",
+            [(each.destination, each.event) for each in events],
+        )
 
 
 def overdue(database: Database, selection: Selection) -> dict[str, int]:

@@ -160,10 +160,10 @@ def test_custom_headers_and_compression_are_sent(shop, server):
 
 
 def test_the_debug_log_says_why_and_holds_no_secret(shop, server):
-    server.answer = lambda event: (422, "Reason of the server", {})
+    server.answer = lambda event: (422, "Reason of the server", {}) if event["inputs"] else 201
     url = server.url.replace("//", "//me:CANARY@") + "/ingest?token=CANARY"
     said = shop.cli("--publish", "--debug", "--url", url, status=1).stderr
     log = "\n".join(line for line in said.splitlines() if line.startswith("event="))
-    assert all(fact in log for fact in ("source='--url'", "status=422", "why='rejected'"))
+    assert all(fact in log for fact in ("source='--url'", "status=422", "event set aside"))
     assert "CANARY" not in said
     assert "Reason of the server" not in log

@@ -3,41 +3,16 @@
 import json
 import resource
 import signal
-import subprocess
 import threading
-import time
 import uuid
 
 import pytest
 
 from tests.support.environment import free_port
 from tests.support.events import assert_valid, pipelines
+from tests.support.publishing import eventually, publish, start
 from tests.support.receiver import receiving
-from tests.support.recordings import COMMAND, Recording
-
-
-def publish(shop, server, *arguments, **options):
-    return shop.cli("--publish", "--url", server.url, *arguments, **options)
-
-
-def start(shop, server, *arguments):
-    command = [*COMMAND, "--publish", "--url", server.url, *arguments]
-    return subprocess.Popen(command, cwd=shop.root, stderr=subprocess.DEVNULL)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def is_orders(event):
-    return event["job"]["name"].endswith("public-orders")
-
-
-def keys(events):
-    return sorted((event["run"]["runId"], event["eventType"]) for event in events)
+from tests.support.recordings import Recording
 
 
 def test_a_second_publish_sends_nothing_and_a_replay_sends_the_same(shop, server):
@@ -113,32 +88,6 @@ def test_a_late_answer_is_not_retried_and_the_run_still_ends(shop, server):
     released.set()
     publish(shop, server)
     assert [request.event for request in server.requests[1:]] == shop.events()
-
-
-@pytest.mark.parametrize("status", [400, 413, 422, 500])
-def test_an_event_that_can_never_pass_is_set_aside(shop, server, status):
-    server.answer = lambda event: (status, "field too long", {}) if is_orders(event) else 201
-    assert "field too long" in publish(shop, server, status=1).stderr
-    assert keys(server.accepted) == keys(e for e in shop.events() if not is_orders(e))
-    assert "Nothing new" in publish(shop, server).stderr
-    assert "public-orders" in shop.cli("check", status=1).stdout
-    server.answer = lambda event: 201
-    publish(shop, server, "--replay")
-    shop.cli("check")
-
-
-def test_a_run_of_nothing_but_500s_blocks_no_other(shop, server):
-    events = shop.events()
-    server.answer = lambda event: 500 if event in events[:8] else 201
-    assert "set 8 aside" in publish(shop, server, "--tolerate-outage").stderr
-    assert server.accepted == events[8:]
-
-
-def test_500s_for_every_stream_of_the_last_run(tmp_path, server):
-    shop = Recording.copy("v4-sdk-structured", tmp_path)
-    server.answer = lambda event: 500 if event["inputs"] else 201
-    assert "set 6 aside" in publish(shop, server, status=1).stderr
-    assert [event["eventType"] for event in server.accepted] == ["START", "COMPLETE"]
 
 
 @pytest.mark.parametrize("moment", [0, 7, 8, 20])

@@ -145,6 +145,28 @@ def test_the_state_is_right_after_an_outage(marquez, shop):
     assert_has_the_shops_edges(marquez)
 
 
+def test_late_events_leave_the_states_and_edges_right(marquez, shop):
+    """A gateway refuses two STARTs and an end of the older of two runs."""
+    project = Recording(shop.root)
+    shop.run(SHOP)
+    events = project.events()
+    late = [events[0], events[1], events[4]]
+
+    def forward(event):
+        marquez.post(event)
+        return 201
+
+    with receiving() as gateway:
+        gateway.answer = lambda event: 400 if event in late else forward(event)
+        project.cli("--publish", "--url", gateway.url, status=1)
+        gateway.answer = forward
+        project.cli("--publish", "--url", gateway.url)
+
+    states = {event["run"]["runId"]: STATES[event["eventType"]] for event in events}
+    assert {run_id: marquez.run(run_id)["state"] for run_id in states} == states
+    assert_has_the_shops_edges(marquez)
+
+
 def test_a_replay_adds_no_run_and_no_field(marquez, publish, shop):
     publish(shop)
 

@@ -93,3 +93,26 @@ def test_an_outage_spares_the_job_and_a_wrong_key_fails_it(project, server):
     assert caught_up.startswith("Published 8 events")
     assert results(server) == ["COMPLETE", "COMPLETE"]
     assert parents(server) == [None, parent]
+
+
+def test_follow_under_meltano_takes_an_edit_over_what_meltano_exported(project, server):
+    project.meltano("run", *LOAD)
+    (project.root / ".env").write_text("LINEAGE_API_KEY=first")
+    with receiving() as other:
+
+        def edit(_event):
+            if len(server.requests) == 1:
+                config = project.read()
+                config["plugins"]["utilities"][0]["config"] = {"url": other.url, "namespace": "new"}
+                (project.root / ".env").write_text("LINEAGE_API_KEY=second")
+                project.write(config)
+            return 201
+
+        server.answer = edit
+        other.answer = lambda event: 401  # which ends it
+        project.meltano("invoke", "lineage", "--publish", "--follow", check=False)
+
+    [request] = other.requests
+    assert server.requests[0].headers["Authorization"] == "Bearer first"
+    assert request.headers["Authorization"] == "Bearer second"
+    assert request.event["job"]["namespace"] == "new"
