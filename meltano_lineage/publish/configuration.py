@@ -22,7 +22,7 @@ from openlineage.client.transport.noop import NoopConfig, NoopTransport
 from openlineage.client.utils import import_from_string
 
 from meltano_lineage.core.debug import debug
-from meltano_lineage.core.urls import parse_url
+from meltano_lineage.core.urls import parse_url, without_tokens
 from meltano_lineage.errors import LineageError, SetupError, UsageError
 from meltano_lineage.project.documents import read_yaml
 from meltano_lineage.publish import transports
@@ -160,7 +160,7 @@ def _open(config: TransportConfig, timeout: float) -> Destination:
 
 def _name(config: TransportConfig) -> str:
     if path := config.get("log_file_path"):
-        return f"file {parse_url(path) or '(URL)' if '://' in path else path}"
+        return without_tokens(f"file {parse_url(path) or '(URL)' if '://' in path else path}")
     if name := config.get("name"):
         return f"the {config['type']} transport {name}"
     digest = hashlib.sha256(msgspec.json.encode(config, order="sorted", enc_hook=str)).hexdigest()

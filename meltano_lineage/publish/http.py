@@ -17,7 +17,7 @@ from openlineage.client.transport.http import HttpCompression, HttpConfig, HttpT
 from requests.adapters import HTTPAdapter
 
 from meltano_lineage.core.debug import debug
-from meltano_lineage.core.urls import parse_url
+from meltano_lineage.core.urls import parse_url, without_tokens
 from meltano_lineage.events import Event, encode
 from meltano_lineage.publish.destination import (
     DeliveryError,
@@ -52,9 +52,11 @@ class HttpDestination:
         # A query can choose the tenant, or hold a token that changes over time.
         choice = [pair for pair in parse_qsl(parts.query) if not _CREDENTIAL.search(pair[0])]
         query = f"?{hashlib.sha256(str(choice).encode()).hexdigest()[:8]}" if choice else ""
-        self.name = f"{parse_url(url)}{query}"
+        self.name = without_tokens(f"{parse_url(url)}{query}")
+        tokens = set(parts.path.split("/")) - set(re.split("[/?]", self.name))
         self._secrets = {
-            unquote(part) for part in (parts.password or "", *re.split("[&=]", parts.query))
+            unquote(part)
+            for part in (parts.password or "", *tokens, *re.split("[&=]", parts.query))
         }
         self._request = requests.Request(
             "POST", url, {"Content-Type": "application/json"}
@@ -142,7 +144,8 @@ class HttpDestination:
         if response.is_redirect:
             target = parse_url(urljoin(self.name, response.headers["Location"]))
             return RefusedError(
-                f"{self.name} answered {status}, a redirect to {target or 'elsewhere'}.",
+                f"{self.name} answered {status}, a redirect to "
+                f"{without_tokens(str(target or 'elsewhere'))}.",
                 "Redirects are not followed: give the final URL.",
             )
         return RefusedError(reason, _CHECK_URL)

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from meltano_lineage.core.files import connect_read_only
+from meltano_lineage.core.urls import without_tokens
 from meltano_lineage.errors import BusyError, DamagedStoreError, SetupError
 
 T = TypeVar("T")
@@ -92,6 +93,14 @@ CREATE TABLE IF NOT EXISTS efforts (
     probes INTEGER NOT NULL
 ) WITHOUT ROWID;
 """
+# Format 1 kept tokens in URLs, and literals in its cache. A destination keeps what it has had.
+_SCRUB = """
+UPDATE OR REPLACE destinations SET name = public(name) WHERE name != public(name);
+UPDATE OR REPLACE settled SET destination = public(destination)
+    WHERE destination != public(destination);
+UPDATE OR REPLACE answers SET destination = public(destination), refusal = public(refusal);
+DELETE FROM documents WHERE key LIKE '% analyses %';
+"""
 
 
 class Database:
@@ -152,10 +161,12 @@ class Database:
                 "Upgrade meltano-lineage.",
             )
         self.execute("PRAGMA synchronous = NORMAL")
-        if version < FORMAT_VERSION:  # So far, a new format only adds tables and optional fields.
+        if version < FORMAT_VERSION:
             with self.lock("create"), self._explained():
+                self._connection.create_function("public", 1, lambda t: t and without_tokens(t))
                 self._connection.executescript(
-                    f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {_TABLES}"
+                    "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; "
+                    f"BEGIN IMMEDIATE; {_TABLES} {_SCRUB}"
                     f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
                 )
 
