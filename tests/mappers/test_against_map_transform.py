@@ -1,8 +1,9 @@
 """mapper-lineage beside meltano-map-transform, on generated configs, schemas and records.
 
 The streams of a scenario share a prefix, so one process of ours runs many scenarios at once. Lines
-that stop the peer are left out. The generator avoids what differs on purpose: an entry that a later
-glob hides and, under flattening, a dropped flattened name or an object that the peer mistypes.
+that stop the peer are left out. The generator avoids what differs on purpose: a later entry that
+does not repeat a glob and, under flattening, a dropped flattened name or an object that the peer
+mistypes.
 """
 
 import json
@@ -146,17 +147,20 @@ class Generator(random.Random):
         return entry
 
     def stream_maps(self, prefix, columns):
-        maps = {}
+        maps, common = {}, {}
         if self.chance(0.5):
-            maps[f"{prefix}*"] = self.entry(columns)
+            common = self.entry(columns)
+            maps[f"{prefix}*"] = dict(common)
             if self.chance(0.3):
                 maps[f"{prefix}*"]["__alias__"] = "__stream_name__ + '_v2'"
         if self.chance(0.7):
             alias = {"__alias__": f"{prefix}people"} if self.chance(0.3) else {}
-            maps[f"{prefix}users"] = None if self.chance(0.1) else self.entry(columns) | alias
+            maps[f"{prefix}users"] = (
+                None if self.chance(0.1) else common | self.entry(columns) | alias
+            )
         if self.chance(0.3):
             source = prefix + self.choice(["users", "orders", "o*"])
-            maps[f"{prefix}copy"] = {"__source__": source} | self.entry(columns)
+            maps[f"{prefix}copy"] = {"__source__": source} | common | self.entry(columns)
         return maps
 
     def lines(self, prefix, columns):
