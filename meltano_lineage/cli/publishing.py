@@ -23,49 +23,68 @@ _LISTED_REFUSALS = 10
 
 
 def publish_once(view: View, url: str | None, budget: TimeBudget | None, *, replay: bool) -> None:
-    deadline = budget.deadline if budget else math.inf
-    receipts: dict[Destination, Receipt] = {}
-
-    def deliver(these: list[Destination], *, is_first: bool = False) -> None:
-        """Each gets an equal share of the time that is left, so a hung one starves no other."""
-        for position, destination in enumerate(these):
-            now = time.monotonic()
-            with terminal.progress("Publishing", _MANY_RUNS) as progress:
-                receipt = publish(
-                    view.history,
-                    destination,
-                    view.selection,
-                    replay=replay and is_first,
-                    retry=is_first,
-                    deadline=now + (deadline - now) / (len(these) - position),
-                    progress=progress,
-                )
-            if earlier := receipts.get(destination):
-                receipt.events += earlier.events
-                receipt.set_aside[:0] = earlier.set_aside
-            receipts[destination] = receipt
-            if budget and isinstance(receipt.error, RefusedError):
-                budget.status = 1
-
     with destinations_of(view, url) as destinations:
+        rounds = _Rounds(view, budget)
         try:
-            deliver(destinations, is_first=True)
-            deliver([d for d in destinations if isinstance(receipts[d].error, OutOfTimeError)])
-            if destinations and refresh_servers(view, deadline):  # last, to hold nothing back
-                deliver([d for d in destinations if receipts[d].error is None])
+            rounds.deliver_all(destinations, replay=replay)
         except BusyError as error:
             if not budget:
                 raise
             terminal.warn(f"{error.reason} What it does not deliver stays pending.")
         finally:
-            failed = False
-            for receipt in receipts.values():
-                fatal = isinstance(receipt.error, RefusedError) or not budget
-                failed |= report(view, receipt, fatal=fatal) and fatal
+            failed = rounds.report()
             if budget and failed:  # A wrong key outranks a fault that would be tolerated.
                 raise typer.Exit(1)
     if failed:
         raise typer.Exit(1)
+
+
+class _Rounds:
+    """Each destination gets an equal share of the time, so that a hung one starves no other."""
+
+    def __init__(self, view: View, budget: TimeBudget | None) -> None:
+        self._view, self._budget = view, budget
+        self._deadline = budget.deadline if budget else math.inf
+        self._receipts: dict[Destination, Receipt] = {}
+
+    def deliver_all(self, destinations: list[Destination], *, replay: bool) -> None:
+        self._deliver(destinations, replay=replay, retry=True)
+        for destination in destinations:  # with the time that the others have left
+            stop = self._receipts[destination].error
+            if isinstance(stop, OutOfTimeError) and time.monotonic() + stop.needed < self._deadline:
+                self._deliver([destination])
+        if destinations and refresh_servers(self._view, self._deadline):  # last: it may be slow
+            self._deliver([each for each in destinations if not self._receipts[each].error])
+
+    def report(self) -> bool:
+        """Say whether the call has failed."""
+        failed = False
+        for receipt in self._receipts.values():
+            fatal = isinstance(receipt.error, RefusedError) or not self._budget
+            failed |= report(self._view, receipt, fatal=fatal) and fatal
+        return failed
+
+    def _deliver(
+        self, destinations: list[Destination], *, replay: bool = False, retry: bool = False
+    ) -> None:
+        for position, destination in enumerate(destinations):
+            now = time.monotonic()
+            with terminal.progress("Publishing", _MANY_RUNS) as progress:
+                receipt = publish(
+                    self._view.history,
+                    destination,
+                    self._view.selection,
+                    replay=replay,
+                    retry=retry,
+                    deadline=now + (self._deadline - now) / (len(destinations) - position),
+                    progress=progress,
+                )
+            if earlier := self._receipts.get(destination):
+                receipt.events += earlier.events
+                receipt.set_aside[:0] = earlier.set_aside
+            self._receipts[destination] = receipt
+            if self._budget and isinstance(receipt.error, RefusedError):
+                self._budget.status = 1
 
 
 def refresh_servers(view: View, deadline: float = math.inf) -> bool:

@@ -52,8 +52,10 @@ class NoAnswerError(OutageError):
 class OutOfTimeError(DeliveryError):
     """The caller's deadline leaves no time for another event."""
 
-    def __init__(self) -> None:
+    def __init__(self, needed: float) -> None:
         super().__init__("The time for publishing is used up.", _STAYS_PENDING)
+        self.needed = needed
+        """The seconds that one more event may take."""
 
 
 class ServerFaultError(OutageError):

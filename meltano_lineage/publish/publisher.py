@@ -14,7 +14,6 @@ from meltano_lineage.publish.destination import (
     EVENT_REFUSALS,
     DeliveryError,
     Destination,
-    OutOfTimeError,
 )
 from meltano_lineage.publish.sender import RETRY_WITHIN_SECONDS, Sender
 from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
@@ -76,7 +75,7 @@ class _Publisher:
     def __init__(
         self, destination: Destination, deliveries: Deliveries, backlog: Backlog, deadline: float
     ) -> None:
-        self._deliveries, self._backlog, self._deadline = deliveries, backlog, deadline
+        self._deliveries, self._backlog = deliveries, backlog
         self._effort = deliveries.effort()
         self._sender = Sender(destination, self._effort.patience, deadline)
         self._retry_until = (time.monotonic() + deadline) / 2  # The rest is for new events.
@@ -110,8 +109,7 @@ class _Publisher:
         answers = self._deliveries.answers(run_id)
         if answers.is_settled and time.monotonic() > self._retry_until:
             return
-        if time.monotonic() > self._deadline:
-            raise OutOfTimeError
+        self._sender.require_time()
         events, final = self._backlog.events(run_id)
         for outgoing in events:
             if answers.is_pending(outgoing.key):

@@ -45,11 +45,15 @@ class Sender:
             return min(self._patience * _PATIENCE_STEP, _MOST_PATIENCE)
         return 1 if 0 < self._slowest < timeout / 2 else self._patience
 
+    def require_time(self) -> None:
+        """Stop early, since an event whose answer is cut off has to be sent again."""
+        needed = 1.5 * self._slowest + _SPARE_SECONDS
+        if time.monotonic() + needed > self._deadline:
+            raise OutOfTimeError(needed)
+
     def _send_once(self, event: Event) -> None:
+        self.require_time()
         began = time.monotonic()
-        # An event whose answer is cut off has to be sent again.
-        if began + 1.5 * self._slowest + _SPARE_SECONDS > self._deadline:
-            raise OutOfTimeError
         try:
             with interrupted_at(self._deadline):
                 self._destination.send(event, self._patience)

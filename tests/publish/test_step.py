@@ -55,12 +55,12 @@ def test_a_server_that_is_always_slower_than_the_timeout_gets_everything(shop, s
 @pytest.mark.slow
 def test_each_call_delivers_a_part_of_a_backlog_and_nothing_twice(shop, server):
     events = shop.events()
-    server.answer = lambda event: time.sleep(0.15) or 201
-    assert "still pending" in step(shop, "--url", server.url, budget=4)
+    server.answer = lambda event: time.sleep(0.8) or 201
+    assert "still pending" in step(shop, "--url", server.url, budget=5)
     assert 0 < len(server.accepted) < len(events)
     server.answer = lambda event: 201
     step(shop, "--url", server.url, budget=20)
-    assert server.accepted == events
+    assert [request.event for request in server.requests] == events
 
 
 @pytest.mark.slow
