@@ -46,9 +46,9 @@ def trickling():
 
 def test_a_server_that_is_always_slower_than_the_timeout_gets_everything(shop, server):
     events = shop.events("--since", last := shop.events()[-8]["eventTime"])
-    server.answer = lambda event: time.sleep(0.2) or 201
-    publish(shop, server, "--since", last, env={"LINEAGE_TIMEOUT": "0.1"}, status=1)
-    publish(shop, server, "--since", last, env={"LINEAGE_TIMEOUT": "0.1"})
+    server.answer = lambda event: time.sleep(0.3) or 201
+    publish(shop, server, "--since", last, env={"LINEAGE_TIMEOUT": "0.2"}, status=1)
+    publish(shop, server, "--since", last, env={"LINEAGE_TIMEOUT": "0.2"})
     assert [request.event for request in server.requests] == events[:1] + events
 
 
