@@ -20,18 +20,19 @@ LIKE_SQL = re.compile(r"""\w\(|[=<>]|['"].*['"]|(?i:\b(in \(|between \d|case .*w
 """Finds SQL in a label."""
 
 _MOST_DIGITS = 5
+_TRIVIAL = re.compile(r"[01](\.0)?|\$\d\d?")  # `$2` is a column, a parameter or money.
 _KEY = re.compile(r'(?!.*\d{6})[\w$.,:/*{}\[\]" -]{0,100}')
 _TOKENS = r"""
     (?P<text>(?:\b[A-Za-z]{1,2})?'%s'|\$\$.*?\$\$)
   | (?P<quoted>"[^"]*"|`[^`]*`|\[\w+(?:\ \w+)+\])
-  | (?P<number>(?:0[xXbB][\da-fA-F_]+|(?:\d[\d_]*\.?\d*|(?<![\w)\]])\.\d+)(?:[eE][-+]?\d+)?)
+  | (?P<number>(?:0[xXbB][\da-fA-F_]+|(?:\$?\d[\d_]*\.?\d*|(?<![\w)\]])\.\d+)(?:[eE][-+]?\d+)?)
         [A-Za-z]{0,3}\b)
   | (?P<word>[A-Za-z]\w*(?:-\w+){1,8}(?=\.[A-Za-z_])|[\w$@]+)
   | (?P<sign>->>?|\#>>?|=>|::|\|\||\S)
 """
 _SQL = re.compile(_TOKENS % r"(?:[^']|'')*", re.VERBOSE | re.DOTALL)
 _PYTHON = re.compile(_TOKENS % r"(?:[^'\\]|\\.)*", re.VERBOSE | re.DOTALL)
-_MAY_HOLD_DATA = re.compile(r"""\b\d|["$]|'(?!\*\*\*')(?<!'\*\*\*')|(?i:pivot)""")
+_MAY_HOLD_DATA = re.compile(r"""\b\d|\$|->\s*"|'(?!\*\*\*')(?<!'\*\*\*')|(?i:pivot)""")
 
 
 def _words(text: str) -> frozenset[str]:
@@ -43,6 +44,7 @@ _SEPARATORS = _CLAUSES | _words(", ; and or when then else as if for join")
 _COMPARISONS = _words("= < > ~ ^ & in is between like ilike rlike regexp when of default")
 _NO_FUNCTIONS = _SEPARATORS | _COMPARISONS | _words("not case distinct")
 _ARITHMETIC = _words("+ - * / % div")
+_BEFORE_VALUE = _NO_FUNCTIONS | _words("( [ { : || -> => return") | {""}
 _BEFORE_SIZE = _words("limit offset top first next")
 _BEFORE_NAME = _words("as from join into table view update with")
 _AFTER_SIZE = _words("preceding following percent rows")
@@ -141,7 +143,7 @@ def blank_expression(text: str, words: Collection[str] = frozenset()) -> str:
     return _replaced(text, (token for token in tokens if token.start() in data))
 
 
-def blank_quoted(sql: str, columns: Collection[str] = ()) -> str:
+def blank_quoted(sql: str, columns: Collection[str]) -> str:
     """For SQLite, where `"word"` is text unless a column has that name. `columns` are lowercase."""
     tokens = list(_SQL.finditer(sql))
     words = ["", *(token[0].lower() for token in tokens), ""]
@@ -248,6 +250,6 @@ def _is_shape(words: list[str], at: int, inside: _Bracket) -> bool:
 def _is_plain(words: list[str], at: int) -> bool:
     """Whether a number may stay where nothing is compared."""
     before = words[at - 1]
-    is_signed = before in ("+", "-") and words[at - 2] in {*_NO_FUNCTIONS, "(", "[", ""}
+    is_signed = before in ("+", "-") and words[at - 2] in _BEFORE_VALUE
     is_operand = (before in _ARITHMETIC and not is_signed) or words[at + 1] in _ARITHMETIC
-    return words[at] in ("0", "1", "0.0", "1.0") or (is_operand and _is_short(words[at]))
+    return bool(_TRIVIAL.fullmatch(words[at])) or (is_operand and _is_short(words[at]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -47,13 +48,13 @@ _ROWS = re.compile(
 class LoggedNode(Struct, omit_defaults=True):
     kind: Kind
     name: str
-    """`[database.]schema.alias`, or a test's name."""
+    """`[database.]schema.alias`, or a test's name as `hidden` gives it."""
     status: Status
     started: datetime
     ended: datetime
     rows: int | None = None
     id: str | None = None
-    """dbt's unique id, which only its JSON log has."""
+    """dbt's unique id, which only its JSON log has. A test's is `hidden` too."""
 
 
 class CommandRun(Struct, omit_defaults=True, kw_only=True):
@@ -97,6 +98,11 @@ class _Data(Struct):
 class _JsonLine(Struct):
     info: _Info
     data: _Data
+
+
+def hidden(test: str) -> str:
+    """A generic test's name and id repeat its arguments, and an open command is stored."""
+    return hashlib.sha256(test.encode(errors="replace")).hexdigest()[:16]
 
 
 def is_opening(text: str) -> bool:
@@ -155,11 +161,11 @@ class CommandReader:
                 command.is_dbt = True
                 command.nodes[f"{command.invocations}.{number}"] = LoggedNode(
                     kind,
-                    found[2],
+                    hidden(found[2]) if kind == "test" else found[2],
                     _STATUSES.get(found[1], "error"),
                     max(command.ended - timedelta(seconds=float(seconds or 0)), command.started),
                     command.ended,
                     int(rows[1] or rows[2]) if rows else None,
-                    unique_id,
+                    hidden(unique_id) if unique_id and kind == "test" else unique_id,
                 )
                 return

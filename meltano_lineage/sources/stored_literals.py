@@ -5,18 +5,17 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Dataset, Origin
-from meltano_lineage.core.literals import LIKE_SQL, blank_quoted, blank_sql, spells
+from meltano_lineage.core.literals import LIKE_SQL, blank_sql, spells
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.urls import without_tokens
-from meltano_lineage.sql.model import PIVOTED
+from meltano_lineage.sql.model import PIVOTED, without_quoted
 
 
 def without_literals(transform: Transform) -> Transform:
     """One that follows the rule already stays as it is."""
     sql = transform.sql and blank_sql(transform.sql)
     if sql and '"' in sql and any(t.name.namespace.startswith("sqlite") for t in transform.inputs):
-        tables = [*transform.inputs, *transform.outputs]
-        sql = blank_quoted(sql, {c.name.lower() for t in tables for c in t.columns or ()})
+        sql = without_quoted(sql, [*transform.inputs, *transform.outputs])
     outputs = [_unpivoted(output, sql or "") for output in transform.outputs]
     is_cut = any(new is not old for new, old in zip(outputs, transform.outputs, strict=True))
     return replace(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct, field
 
 from meltano_lineage.core.datasets import Dataset, Gap
+from meltano_lineage.core.literals import blank_quoted
 
 Lookup = Callable[[str, bool], Dataset | None]
 """A known table by its dotted name, and whether to ignore letter case. Its spelling is kept."""
@@ -22,6 +23,11 @@ PIVOTED = Gap(
 
 def has_ignored(text: str) -> bool:
     return IGNORED in text.lower()
+
+
+def without_quoted(sql: str, tables: Iterable[Dataset | None]) -> str:
+    """SQLite's SQL, less the words in double quotes that are no columns of these tables."""
+    return blank_quoted(sql, {c.name.lower() for t in tables if t for c in t.columns or ()})
 
 
 class Session(Struct, frozen=True):

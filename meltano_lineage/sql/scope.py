@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ _NOT_COLUMNS = frozenset(
     "localtimestamp rownum session_user sysdate systimestamp system_user "
     "_file_name _partitiondate _partitiontime _table_suffix".split()
 )
+_MONEY = re.compile(r"\$\d")
 _QUALIFY = "Qualify it with its table, or make the tables' columns known."
 
 
@@ -87,6 +89,8 @@ class SqlScope:
                 return self.missing(".".join(map(rules.stored, parts))), []
         elif rules.name == "postgres" and _is_word(parts[0], "user"):
             return self.context.field("user", Value(type="string")), []
+        elif rules.is_tsql and _MONEY.match(parts[0].name) and not parts[0].args.get("quoted"):
+            return self.context.field(BLANK, Value(type="number")), []
         elif rules.name == "sqlite" and self._is_text(parts[0]):
             self.context.printer.quoted_texts.add(parts[0].sql("sqlite", comments=False))
             return self.context.field(BLANK, Value(type="string")), []

@@ -5,11 +5,11 @@ from __future__ import annotations
 from sqlglot import exp
 
 from meltano_lineage.core.datasets import Gap
-from meltano_lineage.core.literals import blank_quoted, spells
+from meltano_lineage.core.literals import spells
 from meltano_lineage.sql import ddl
 from meltano_lineage.sql.context import Context, UnsupportedError, Write
 from meltano_lineage.sql.dialects import rules_for
-from meltano_lineage.sql.model import Lookup, Session, Statement
+from meltano_lineage.sql.model import Lookup, Session, Statement, without_quoted
 from meltano_lineage.sql.parsing import Parsed, moves_no_data, parse_script, room_to_parse, tidied
 from meltano_lineage.sql.queries import resolve, with_ctes
 from meltano_lineage.sql.relations import Table
@@ -52,7 +52,7 @@ def _left_out(parsed: Parsed, context: Context, why: str) -> Statement:
         f"The statement at line {parsed.line} was left out: {why}.",
         "Check the dialect, or write it as simpler statements.",
     )
-    sql = blank_quoted(parsed.sql) if context.rules.name == "sqlite" else parsed.sql
+    sql = without_quoted(parsed.sql, []) if context.rules.name == "sqlite" else parsed.sql
     return Statement(line=parsed.line, sql=sql, gaps=[gap])
 
 
@@ -90,6 +90,9 @@ def _analyse(
         if write.table and write.reads:
             scope.note_hidden(write.relation.rests)
     statements = [describe(write, parsed, context, session.namespace) for write in context.writes]
+    for each in statements if context.rules.name == "sqlite" else ():
+        # A clause that gives no lineage is not resolved.
+        each.sql = without_quoted(each.sql, [*each.inputs, each.output])
     statements[-1].is_query = _is_bare(parsed.tree)
     return statements
 

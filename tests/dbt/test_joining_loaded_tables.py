@@ -104,3 +104,21 @@ def test_a_build_from_a_clock_that_was_ahead_is_not_the_latest(dbt):
         dbt.run("run", reparses=True)
         listed = cli("list", "people", cwd=dbt.root, env={"LINEAGE_LOG_FILES": '["log.jsonl"]'})
         assert column in listed.stdout
+
+
+@pytest.mark.parametrize("later", [[], ["docs"]], ids=["results", "log"])
+def test_no_literal_of_a_model_or_a_test_is_kept(dbt, later):
+    model = dbt.node("people", "select id, ssn = 912345602 as is_me, ssn from dw.raw.t")
+    generic = {"test_metadata": {"name": "accepted_values"}, "column_name": "ssn"}
+    test = dbt.node("accepted_values_people_ssn__912345602", "x", model, kind="test", **generic)
+    dbt.run("build", {model: "success", test: "pass"})
+    for verb in later:
+        dbt.run(verb)
+    log, variables = dbt.root / "log.jsonl", {"LINEAGE_LOG_FILES": '["log.jsonl"]'}
+    whole = log.read_text()
+    for text in (whole[: whole.index('{"event": "Block run completed')], whole):
+        log.write_text(text)
+        events = cli(cwd=dbt.root, env=variables).stdout
+        stored = b"".join(file.read_bytes() for file in dbt.root.glob(".meltano/lineage/*"))
+        assert b"912345602" not in events.encode() + stored
+    assert '"accepted_values_people_ssn"' in events

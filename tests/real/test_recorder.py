@@ -99,7 +99,8 @@ def make_shop(root, program):
     )
     mappings = [
         mapping("hash", contact=f"md5(name + config['salt'] + '{SALT}')"),
-        mapping("copy", contact="$CONTACT"),
+        # Meltano 3.4 does not expand it.
+        mapping("copy", contact="$CONTACT" if program == meltano_of(None) else "email"),
     ]
     with (root / ".env").open("a") as variables:
         variables.write("CONTACT=email\nUNQUOTED=CANARY_salt\n")

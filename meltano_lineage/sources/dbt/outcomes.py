@@ -7,7 +7,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from meltano_lineage.logs.commands import CommandRun, LoggedNode, Status
+from meltano_lineage.logs.commands import CommandRun, LoggedNode, Status, hidden
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.recorder.dbt_records import WORKING_VERBS
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, NodeResult, RunResults
@@ -57,15 +57,17 @@ class NodeIndex:
             if node.is_built and not node.is_ephemeral:
                 for name in {node.relation, f"{node.schema}.{node.table}"}:
                     self._by_name[kind, name].append(node)
-            elif kind == "test":
-                self._by_name[kind, node.name].append(node)
-            elif kind == "unit_test":
+            elif kind in ("test", "unit_test"):
                 version = "" if node.version is None else f"_v{node.version}"
-                self._by_name["test", f"{node.model}::{node.name}{version}"].append(node)
+                name = node.name if kind == "test" else f"{node.model}::{node.name}{version}"
+                # Format 1 stored an open command's names as they were logged.
+                for key in (hidden(name), name, hidden(node.unique_id)):
+                    self._by_name["test", key].append(node)
 
     def candidates(self, logged: LoggedNode) -> list[DbtNode]:
         if logged.id:
-            return [self._by_id[logged.id]] if logged.id in self._by_id else []
+            node = self._by_id.get(logged.id)
+            return [node] if node else self._by_name.get(("test", logged.id), [])
         return self._by_name.get((logged.kind, logged.name), [])
 
     def outcomes(
