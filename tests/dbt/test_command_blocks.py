@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltano_lineage.logs.commands import CommandReader
+from meltano_lineage.logs.commands import CommandReader, hidden
 from meltano_lineage.logs.lines import Line
 from meltano_lineage.logs.reader import ReaderState
 from tests.support.logs import log_of, read
@@ -26,7 +26,7 @@ def test_the_recorded_run_and_test():
     assert run.ended - run.started == timedelta(seconds=16.347)
     assert [(n.name, n.status, n.rows) for c in (run, test) for n in c.nodes.values()] == [
         ("analytics.order_totals", "success", 5),
-        ("always_fails", "fail", None),
+        (hidden("always_fails"), "fail", None),
     ]
 
 
@@ -71,7 +71,7 @@ def test_reading_line_by_line_gives_the_same(tmp_path):
         ),
         ("OK loaded seed file s.m . [INSERT 4 in 1.00s]", ("seed", "s.m", "success", 4)),
         ("ERROR snapshotting s.m . [ERROR in 1.00s]", ("snapshot", "s.m", "error", None)),
-        ("WARN 3 m::unit . [WARN 3 in 1.00s]", ("test", "m::unit", "warn", None)),
+        ("WARN 3 m::unit . [WARN 3 in 1.00s]", ("test", hidden("m::unit"), "warn", None)),
         ("SKIP relation s.m . [SKIP]", None),
         ("OK hook: shop.on-run-start.0 . [OK in 1.00s]", None),
     ],

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import DatasetName
-from meltano_lineage.core.urls import parse_url
+from meltano_lineage.core.urls import parse_url, without_tokens
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors import rules
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
@@ -102,7 +102,7 @@ def _files(config: Config, path: str | None, prefix: str | None = "") -> Dataset
     """A local path or a URL. None is a value that could not be kept."""
     if not path or prefix is None:
         raise config.lacks("path, free of credentials, for each stream")
-    url = parse_url(path)
+    url = parse_url(without_tokens(path))  # An earlier release kept them.
     if url is None or url.scheme == "file":
         local = url.host + url.path if url else path
         return DatasetName(namespaces.FILE, config.absolute(posixpath.join(local, prefix)))
