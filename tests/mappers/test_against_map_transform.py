@@ -17,6 +17,8 @@ from decimal import Decimal
 import pytest
 from jsonschema import Draft7Validator
 
+from meltano_lineage.errors import LineageError
+from tests.support import mapping
 from tests.support.environment import CHECKOUT, run
 from tests.support.meltano import BIN
 
@@ -50,6 +52,8 @@ COLUMNS = {
     "price": "number",
     "count": "integer",
     "active": "boolean",
+    "self": "integer",
+    "_sdc_lsn": "integer",
     "tags": ["string"],
     "lines": [{"sku": "string", "amount": "number"}],
     "address": {"city": "string", "postCode": "integer", "position": {"latitude": "number"}},
@@ -120,7 +124,10 @@ class Generator(random.Random):
             return self.template(CONSTANTS)
         name = target if target in columns and self.chance(0.6) else self.choice(list(columns))
         spellings = [f"record[{name!r}]", f"_.get({name!r})"]
-        spellings += [name, name, f"_.{name}"] if name.isidentifier() else []
+        if name == "self":  # For a declared column, `self` is that column even where it is absent.
+            spellings += ["self"] * 4 if target not in columns else []
+        elif name.isidentifier():
+            spellings += [name, name] if name.startswith("_") else [name, name, f"_.{name}"]
         spellings += ["self"] if name == target else []
         return self.template(EXPRESSIONS[kind(columns[name])]).replace("@", self.choice(spellings))
 
@@ -212,6 +219,12 @@ def run_ours(folder, config, lines):
     return messages
 
 
+def run_peer(folder, cases):
+    (folder / "cases.json").write_text(json.dumps(cases))
+    printed = run(sys.executable, "-m", "tests.support.peer", folder / "cases.json", cwd=CHECKOUT)
+    return list(map(json.loads, printed.stdout.splitlines()))
+
+
 @pytest.fixture(scope="module", params=SETTINGS)
 def outcomes(request, tmp_path_factory):
     settings, generator = SETTINGS[request.param], Generator(request.param)
@@ -219,9 +232,7 @@ def outcomes(request, tmp_path_factory):
     scenarios = {f"s{number}_": generator.scenario(f"s{number}_") for number in range(SCENARIOS)}
     folder = tmp_path_factory.mktemp("differential")
     cases = [(config_of(settings, maps), lines) for maps, lines in scenarios.values()]
-    (folder / "cases.json").write_text(json.dumps(cases))
-    printed = run(sys.executable, "-m", "tests.support.peer", folder / "cases.json", cwd=CHECKOUT)
-    results = zip(scenarios, map(json.loads, printed.stdout.splitlines()), strict=True)
+    results = zip(scenarios, run_peer(folder, cases), strict=True)
     peer = {prefix: result for prefix, result in results if result}
 
     maps = {key: entry for prefix in peer for key, entry in scenarios[prefix][0].items()}
@@ -281,3 +292,76 @@ def test_every_value_fits_its_declared_type(outcomes):
                 assert [(error.json_path, error.message) for error in errors] == [], (
                     each.stream_maps
                 )
+
+
+def ours_or_none(config, *lines):
+    """The records that we write, or None if we stop."""
+    try:
+        return mapping.run(config, *(line.encode() for line in lines)).records()
+    except LineageError:
+        return None
+
+
+def test_what_stops_the_peer_neither_passes_a_filter_nor_erases_a_column(tmp_path):
+    generator, cases = Generator("stopping"), []
+    tests = ["@ != 'a'", "@ not in ('a', 1)", "not @", "str(@) != 'a'", "@ != id", "not (@ == 1)"]
+    for _ in range(SCENARIOS):
+        columns = dict(generator.sample(list(COLUMNS.items()), 3), address=COLUMNS["address"])
+        name = generator.choice([name for name in columns if name != "address"])
+        entry = generator.choice(
+            [
+                {"__filter__": generator.choice(tests).replace("@", f"record[{name!r}]")},
+                {name: generator.choice(["unknown", "_.unknown", "record['unknown']"])},
+                {"new": "address__city", "address__city": None},
+            ]
+        )
+        config = config_of(SETTINGS["flattened"], {generator.choice(["*", "*s"]): entry})
+        cases.append((config, list(generator.lines("", columns))))
+    stopped = 0
+    for (config, lines), peer in zip(cases, run_peer(tmp_path, cases), strict=True):
+        for line in peer["refused"]:
+            stopped += 1
+            assert ours_or_none(config, *lines[:2], line) is None, (config, line)
+    assert stopped > SCENARIOS
+
+
+def test_a_fraction_in_an_expression_compares_as_the_same_number_in_a_record(tmp_path):
+    """The peer compares two columns exactly, so it is given each literal as a column."""
+    generator, cases, literals = Generator("fractions"), [], []
+    fractions = ["0.1", "0.10", "0.3", "-2.7", "1e-7", "19.99", "0.5", NUMBERS[-1]]
+    tests = [f"p {sign} q" for sign in ("<", "<=", "==", "!=", ">=", ">")]
+    tests += ["q <= p", "p in [q, 1]", "p not in (q,)", "q <= p <= q", "[p] == [q]"]
+    described = json.dumps(mapping.schema({"p": "number", "q": "number"}))
+    for _ in range(SCENARIOS):
+        q, test = generator.choice(fractions), generator.choice(tests)
+        records = [
+            f'{{"type": "RECORD", "stream": "users", "record": {{"p": {p}, "q": {q}}}}}'
+            for p in fractions
+        ]
+        cases.append(({"stream_maps": {"users": {"__filter__": test}}}, [described, *records]))
+        literals.append({"stream_maps": {"users": {"__filter__": test.replace("q", q)}}})
+    for config, (_, lines), peer in zip(literals, cases, run_peer(tmp_path, cases), strict=True):
+        theirs = [message["record"] for message in mapping.of_type("RECORD", peer["written"])]
+        assert ours_or_none(config, *lines) == theirs, config
+
+
+def test_a_merged_record_is_the_peers_and_fits_the_schema_before_it(tmp_path):
+    generator, cases = Generator("merging"), []
+    for _ in range(SCENARIOS):
+        lines = []
+        for prefix in ("eu_", "us_"):
+            lines.append(
+                list(generator.lines(prefix, dict(generator.sample([*COLUMNS.items()], 3))))
+            )
+        entry = {"__alias__": "all", "__key_properties__": []}
+        interleaved = [line for pair in zip(*lines, strict=False) for line in pair]
+        cases.append(({"stream_maps": {"*": entry}}, interleaved))
+    for (config, lines), peer in zip(cases, run_peer(tmp_path, cases), strict=True):
+        ours = list(map(parse, mapping.run(config, *map(str.encode, lines)).output.splitlines()))
+        assert records_and_states(ours) == records_and_states(map(parse, peer["written"]))
+        for message in ours:
+            if message["type"] == "SCHEMA":
+                declared = message["schema"]
+            elif message["type"] == "RECORD":
+                assert set(message["record"]) <= {*declared["properties"], "undeclared"}
+                Draft7Validator(declared).validate(message["record"])

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support import environment
-from tests.support.mapping import record, run, schema
+from tests.support.mapping import record, run, schema, version
 from tests.support.meltano import BIN, MeltanoProject, read_yaml
 from tests.support.tools import tool
 
@@ -53,6 +53,51 @@ def test_target_postgres_loads_a_column_of_mixed_types(mixed, database, tmp_path
     folder = tool("target-postgres", "meltanolabs-target-postgres==0.8.1")
     load(folder / "target-postgres", vars(database), mixed, tmp_path)
     assert_loaded(database.execute)
+
+
+@pytest.fixture
+def load_postgres(database, tmp_path):
+    """Maps messages with a real mapper, and loads all that it wrote, even if it then stopped."""
+    target = tool("target-postgres", "meltanolabs-target-postgres==0.8.1") / "target-postgres"
+
+    def map_and_load(mapper, config, *messages):
+        (tmp_path / "mapper.json").write_text(json.dumps(config))
+        command = [BIN / mapper, "--config", tmp_path / "mapper.json"]
+        lines = "\n".join(map(json.dumps, messages)).encode()
+        mapped = subprocess.run(command, input=lines, capture_output=True, check=False)
+        load(target, vars(database) | {"hard_delete": True}, mapped.stdout, tmp_path)
+        return mapped.returncode
+
+    return map_and_load
+
+
+@pytest.mark.postgres
+def test_merged_streams_keep_their_rows_and_columns_in_postgres(load_postgres, database):
+    eu = schema({"id": "integer", "vat": "string"}, "eu", ["id"])
+    us = schema({"id": "integer", "state": "string"}, "us", ["id"])
+    rows = record({"id": 1, "vat": "v"}, "eu"), record({"id": 1, "state": "s"}, "us")
+    entry = {"__alias__": "orders", "source": "__original_stream_name__"}
+    merge = {"stream_maps": {"*": entry | {"__key_properties__": ["source", "id"]}}}
+    rename = {"streams": {"eu": "orders", "us": "orders"}}
+    query = "SELECT source, id, vat, state FROM raw.orders ORDER BY source"
+    expected = [("eu", 1, "v", None), ("us", 1, None, "s")]
+
+    assert load_postgres("mapper-lineage", merge, eu, us, *rows) == 0
+    assert database.execute(query) == expected
+
+    versioned = eu, version("eu", 1), rows[0], us, version("us", 2), rows[1]
+    assert load_postgres("mapper-lineage", merge, *versioned) == 1
+    assert load_postgres("mapper-rename", rename, *versioned) == 1
+    assert database.execute(query) == expected
+
+
+@pytest.mark.postgres
+def test_a_deletion_reaches_postgres_under_a_convention(load_postgres, database):
+    deleted_at = {"type": ["string", "null"], "format": "date-time"}
+    users = schema({"id": "integer", "_sdc_deleted_at": deleted_at}, keys=["id"])
+    rows = record({"id": 1}), record({"id": 2, "_sdc_deleted_at": "2024-01-02T00:00:00Z"})
+    assert load_postgres("mapper-rename", {"column_case": "upper"}, users, *rows) == 0
+    assert database.execute('SELECT "ID" FROM raw.users WHERE _sdc_deleted_at IS NULL') == [(1,)]
 
 
 def test_target_duckdb_loads_a_column_of_mixed_types(mixed, tmp_path):

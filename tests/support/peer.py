@@ -1,8 +1,8 @@
 """Many configs through meltano-map-transform in one process, since it sets up global logging.
 
 `python -m tests.support.peer FILE` reads a JSON list of `[config, lines]`. For each it prints the
-lines that the peer accepts and what it writes for them, or null if it refuses the config or a
-schema.
+lines that the peer accepts, what it writes for them and the records that stop it, or null if it
+refuses the config or a schema.
 """
 
 import json
@@ -17,7 +17,7 @@ from singer_sdk.singerlib.json import deserialize_json
 
 def transform(config, lines):
     mapper = StreamTransform(config=config)
-    accepted, written = [], []
+    accepted, written, refused = [], [], []
     for line in lines:
         message = deserialize_json(line)
         handle = getattr(mapper, f"map_{message['type'].lower()}_message")
@@ -26,9 +26,10 @@ def transform(config, lines):
         except Exception:
             if message["type"] != "RECORD":
                 raise
+            refused.append(line)
         else:
             accepted.append(line)
-    return {"accepted": accepted, "written": written}
+    return {"accepted": accepted, "written": written, "refused": refused}
 
 
 def main():
