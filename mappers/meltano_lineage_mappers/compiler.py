@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from meltano_lineage.singer.streammaps.expressions import analyse_expression
 from meltano_lineage_mappers import comparisons, guards
 from meltano_lineage_mappers.plans import Evaluate
 
@@ -25,8 +26,8 @@ _Scope = frozenset[str]
 class Compiler:
     """Compiles one expression.
 
-    A column in `nullable` reads as null where a record lacks it, but not in a filter or a
-    comparison: there a guess would decide what passes.
+    A column in `nullable` reads as null where a record lacks it, but not in a filter, a
+    comparison or a choice of other columns: there a guess would decide what passes.
     """
 
     text: str
@@ -68,7 +69,9 @@ class Compiler:
             case ast.Compare():
                 return self._comparison(node, scope)
             case ast.IfExp(test, body, otherwise):
-                return ast.IfExp(inner(test), inner(body), inner(otherwise))
+                with self._testing(self.is_test or self._gates_others(node)):
+                    condition = inner(test)
+                return ast.IfExp(condition, inner(body), inner(otherwise))
             case ast.Call():
                 return self._function_call(node, scope)
         return self._lookup(node, scope) or self._display(node, scope)
@@ -94,6 +97,12 @@ class Compiler:
             return self._value(comparisons.literal(node, None if rounds else self.text))
         value = self._node(node, scope)
         return value if comparisons.is_stored(node, scope) else self._call(comparisons.exact, value)
+
+    def _gates_others(self, choice: ast.IfExp) -> bool:
+        """As in `None if private else email`, but not the null check `md5(x) if x else None`."""
+        reads = analyse_expression(ast.unparse(choice), self.own_column, {}).reads
+        values = {read.column for read in reads if read.kind != "condition"}
+        return bool(values) and any(read.column not in values for read in reads)
 
     @contextmanager
     def _testing(self, is_test: bool) -> Iterator[None]:

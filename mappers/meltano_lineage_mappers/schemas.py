@@ -14,9 +14,10 @@ from meltano_lineage.singer.schemas import json_types, outline, properties
 from meltano_lineage.singer.streammaps.lineage import resolve_self, self_column
 from meltano_lineage.singer.streammaps.model import Expression, StreamMap
 from meltano_lineage_mappers.inference import Inference, Kinds, declared_kinds
-from meltano_lineage_mappers.plans import StreamSchema
+from meltano_lineage_mappers.plans import StreamSchema, warn
 
 _DRAFT = "https://json-schema.org/draft/2020-12/schema"
+_DELETED = "_sdc_deleted_at"
 _TYPES = ("string", "integer", "number", "boolean", "object", "array")
 _FORMATS = {"date", "date-time"}
 _CONTAINERS = {"object", "array"}
@@ -38,6 +39,11 @@ def mapped_schema(
     if entry.drops_others:
         schema = {"type": "object", "properties": {}, "$schema": _DRAFT}
         columns = {key: inputs[key] for key in keys if key in inputs and key not in entry.columns}
+        if _DELETED in inputs and _DELETED not in entry.columns:
+            warn(
+                f"`__else__` in the stream map `{entry.key}` drops `{_DELETED}`, so deleted rows "
+                f"of stream `{source.stream}` load as live ones. Add `{_DELETED}: self`."
+            )
     else:
         schema, columns = source.schema, dict(inputs)
     for name, expression in entry.columns.items():

@@ -128,12 +128,12 @@ class Generator(random.Random):
             spellings += ["self"] * 4 if target not in columns else []
         elif name.isidentifier():
             spellings += [name, name] if name.startswith("_") else [name, name, f"_.{name}"]
-        spellings += ["self"] if name == target else []
+        spellings += ["self"] if name == target and "self" not in columns else []
         return self.template(EXPRESSIONS[kind(columns[name])]).replace("@", self.choice(spellings))
 
     def template(self, templates):
         if self.flattening:
-            objects = OBJECT_COPIES if templates is EXPRESSIONS["object"] else ["_"]
+            objects = OBJECT_COPIES if templates is EXPRESSIONS["object"] else ["_", "record"]
             templates = [each for each in templates if each not in objects]
         return self.choice(templates)
 
@@ -348,11 +348,10 @@ def test_a_fraction_in_an_expression_compares_as_the_same_number_in_a_record(tmp
 def test_a_merged_record_is_the_peers_and_fits_the_schema_before_it(tmp_path):
     generator, cases = Generator("merging"), []
     for _ in range(SCENARIOS):
-        lines = []
-        for prefix in ("eu_", "us_"):
-            lines.append(
-                list(generator.lines(prefix, dict(generator.sample([*COLUMNS.items()], 3))))
-            )
+        lines = [
+            list(generator.lines(prefix, dict(generator.sample([*COLUMNS.items()], 3))))
+            for prefix in ("eu_", "us_")
+        ]
         entry = {"__alias__": "all", "__key_properties__": []}
         interleaved = [line for pair in zip(*lines, strict=False) for line in pair]
         cases.append(({"stream_maps": {"*": entry}}, interleaved))

@@ -112,6 +112,19 @@ def test_a_blanket_rename_spares_singers_columns(planner, config, name):
     assert list(result.lineage(StreamMapping)[0].columns) == [name]
 
 
+def test_dropping_the_mark_of_deletion_with_the_rest_is_warned_about():
+    columns = {"id": "integer", "_sdc_deleted_at": "string"}
+    entry = {"id": "id", "__else__": None}
+    assert "load as live ones" in mapped(entry, columns).log
+    assert "WARNING" not in mapped(entry | {"_sdc_deleted_at": "self"}, columns).log
+
+
+def test_a_null_check_allows_for_an_absent_column():
+    entry = {"x": "c.lower() if c else None", "y": "c if c else id"}
+    result = mapped(entry, {"id": "integer", "c": "string"}, {"id": 2})
+    assert result.records() == [{"id": 2, "x": None, "y": 2}] * 3
+
+
 def test_singers_columns_can_be_renamed_by_name():
     config = {"column_case": "upper", "columns": {"*": {"_sdc_lsn": "lsn"}}}
     result = run(config, schema({}), record({"_sdc_lsn": 1}), planner=RenamePlanner)
@@ -149,6 +162,7 @@ def test_a_rename_under_a_glob_passes_a_stream_with_neither_name():
         *({"__filter__": test} for test in ("c != 'DE'", "c not in ['DE']", "not c", "c")),
         *({"__filter__": test} for test in ("str(_.c).lower() != 'de'", "record['c'] != id")),
         {"x": "id if c != 'DE' else None"},
+        {"x": "None if c else id"},
         {"x": "c in ('DE', 'AT')"},
     ],
 )
