@@ -91,6 +91,8 @@ def maps(text):
         ("orders: {}; customers: {email: null}", "`customers` is not a setting"),
         ("orders: {}; customers: null", "`customers` is not a setting"),
         ("; stream_map_config: {stream_maps: {}}", "inside `stream_map_config`"),
+        ("customers: {email: md5('$SALT' + email)}", "Meltano 3 expands no variable"),
+        ("a: {b: md5(config.s + b)}; stream_map_config: {s: '${SALT}'}", "name of a variable"),
         ("customers: {email: md5('' + email)}", "hashes with an empty text"),
         ("customers: {email: \"md5(email + '') if email else None\"}", "with an empty text"),
         ("customers: {email: md5(config.get('salt') + email)}", "`salt` of"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,8 @@ SETTINGS = (
     *("stream_maps", "stream_map_config", "faker_config", "flattening_enabled"),
     *("flattening_max_depth", "flattening_max_key_length", "flattening_separator"),
 )
+_VARIABLE = re.compile(r"\$(\{\w+\}|[A-Z][A-Z0-9_]*)")
+_UNEXPANDED = "the name of a variable in place of its value"
 _HASHES = {"md5", "sha256", "seed", "seed_instance"}
 
 
@@ -55,16 +58,20 @@ def stray_keys(mapping: Mapping[str, Any]) -> Misses:
 
 
 def empty_salts(maps: StreamMaps, config: Mapping[str, Any]) -> Misses:
-    """Meltano writes an unset variable as empty text, in a constant and in an expression alike."""
+    """Meltano writes an unset variable as empty text, in a constant and in an expression alike.
+
+    Meltano 3 leaves any variable of a mapping as its name.
+    """
     constants = config.get("stream_map_config") or {}
     for entry in maps.entries:
         for name in (name for name, expression in entry.columns.items() if expression):
             for call in ast.walk(parse(config["stream_maps"][entry.key][name])):
                 if _is_hash(call) and (salt := next(_empty_parts(call, constants), None)):
                     yield StreamMapError(
-                        f"`{name}` in the stream map `{entry.key}` hashes with {salt}, "
-                        "as it would if a variable were not set.",
-                        "Set the variable in .env, or take the salt out of the expression.",
+                        f"`{name}` in the stream map `{entry.key}` hashes with {salt}.",
+                        "Meltano 3 expands no variable in a mapping: upgrade it, or write the salt."
+                        if salt == _UNEXPANDED
+                        else "Set the salt's variable in .env, or take it out of the expression.",
                     )
 
 
@@ -88,7 +95,11 @@ def _empty_parts(node: ast.AST, constants: object) -> Iterator[str]:
             has_fallback = fallback and getattr(fallback[0], "value", True)
             if constants.get(key, has_fallback or None) in (None, ""):
                 yield f"`{key}` of `stream_map_config`, which is empty"
+            elif _VARIABLE.fullmatch(str(constants.get(key))):
+                yield _UNEXPANDED
             return
+        case ast.Constant(str(text)) if _VARIABLE.fullmatch(text):
+            yield _UNEXPANDED
         case ast.BinOp(ast.Constant(""), ast.Add()) | ast.BinOp(_, ast.Add(), ast.Constant("")):
             yield "an empty text"
         case ast.List(items) | ast.Tuple(items):
