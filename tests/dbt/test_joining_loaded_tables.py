@@ -81,7 +81,7 @@ def stored_bytes(root):
         )
 
 
-@pytest.mark.parametrize("stamp", [None, "'2027-01-0{} 10:00:00'"])
+@pytest.mark.parametrize("stamp", [None, "'2027-01-0{} 10:00:00'", "179000000{}"])
 def test_a_change_stores_only_the_models_whose_lineage_changed(dbt, stamp):
     columns = ", ".join(f"c{n}" for n in range(30))
     sizes = []
