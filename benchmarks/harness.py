@@ -31,6 +31,7 @@ def measure(*command: str | Path, timed_inside: bool = False) -> Cost:
     The peak is never below this process's own size, so keep large data out of it.
     """
     variables = {name: value for name, value in os.environ.items() if not name.startswith(_AMBIENT)}
+    variables["LINEAGE_ASSUME_UNCHANGED"] = "true"  # Generated files are newer than their runs.
     output = subprocess.PIPE if timed_inside else subprocess.DEVNULL
     with tempfile.TemporaryFile("w+") as errors:
         began = time.perf_counter()

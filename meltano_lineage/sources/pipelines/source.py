@@ -11,14 +11,12 @@ from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
 from meltano_lineage.sources.context import SourceContext
-from meltano_lineage.sources.pipelines import checks
 from meltano_lineage.sources.pipelines.capture import SetupCapture
 from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_events
 from meltano_lineage.sources.pipelines.filling import note_loaded, replaces_own
 from meltano_lineage.sources.pipelines.flows.model import Flow
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.sources.pipelines.flows.tracing import Tracer
-from meltano_lineage.sources.pipelines.map_checks import map_findings
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, StreamRow, Summary
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
@@ -87,6 +85,9 @@ class PipelineSource:
         )
 
     def check(self, selection: Selection) -> Iterator[Finding]:
+        from meltano_lineage.sources.pipelines import checks
+        from meltano_lineage.sources.pipelines.map_checks import map_findings
+
         latest = checks.latest_runs(self._context, selection)
         yield from checks.unrecorded(self._context, latest)
         yield from checks.cached_catalogs(latest, self._routes)
