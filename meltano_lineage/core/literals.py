@@ -48,6 +48,8 @@ _BEFORE_VALUE = _NO_FUNCTIONS | _words("( [ { : || -> => return") | {""}
 _BEFORE_SIZE = _words("limit offset top first next")
 _BEFORE_NAME = _words("as from join into table view update with")
 _AFTER_SIZE = _words("preceding following percent rows")
+_AROUND_INDEX = _ARITHMETIC | _words("[ ] : ,")
+_AFTER_PIVOT = _CLAUSES - {"on"} | _words("join ;")
 _KEY_OPERATORS = _words("->> #> #>>")
 _KEY_CALLS = re.compile(r"jsonb?_(extract|value|query)\w*|get|get_path|get_json_object|openjson")
 _NO_LAMBDA_CALLS = re.compile(r"|(\w+_)?jsonb?(_\w+)?|(try_)?cast|coalesce|nullif|count")
@@ -89,12 +91,16 @@ class _Bracket:
     """The word before it."""
     is_subscript: bool = False
     lists_pivot_values: bool = False
+    in_pivot: bool = False
+    """In DuckDB's `PIVOT t ON k IN (a, b)`, which has no bracket of its own."""
     clause: str = ""
     argument: int = 0
     in_between: bool = False
     part: _Part = field(default_factory=_Part)
 
     def read(self, word: str) -> None:
+        if word == "pivot" or word in _AFTER_PIVOT:
+            self.in_pivot = word == "pivot"
         if word == "and" and self.in_between:
             self.in_between = False
         elif word in _SEPARATORS:
@@ -201,7 +207,7 @@ def _opened(words: list[str], at: int, outer: _Bracket) -> _Bracket:
         call=before if is_call else outer.call,
         opener=before,
         is_subscript=words[at] == "[" and (is_value or before in ("]", ")")),
-        lists_pivot_values=(before, outer.opener) == ("in", "pivot")
+        lists_pivot_values=(before == "in" and (outer.opener == "pivot" or outer.in_pivot))
         or (outer.lists_pivot_values and not is_call),
         part=_Part(_Part(outer.part, is_call and bool(_DATA_CALLS.fullmatch(before)))),
     )
@@ -235,8 +241,10 @@ def _is_shape(words: list[str], at: int, inside: _Bracket) -> bool:
     before, after = words[at - 1], words[at + 1]
     if not _is_short(words[at]):
         return False
-    if before in _BEFORE_SIZE or after in _AFTER_SIZE or before == "." or inside.is_subscript:
+    if before in _BEFORE_SIZE or after in _AFTER_SIZE or before == ".":
         return True
+    if inside.is_subscript:
+        return {before, after} <= _AROUND_INDEX and not inside.part.compares
     if inside.clause in ("by", "limit") and before in ("by", ","):
         return after not in _COMPARISONS and after not in _ARITHMETIC
     if before not in ("(", ",", "-", "from", "for") or after not in (",", ")", "for"):
