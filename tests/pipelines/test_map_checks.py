@@ -102,9 +102,17 @@ def test_each_mapping_sees_what_the_one_before_it_wrote(check):
     assert "does not match stream `customers`" in found
 
 
-def test_nothing_is_judged_without_a_pipeline_or_after_an_unknown_mapper(check):
-    wrong = "sdk stream_maps: {customers: {email: null}}"
-    assert check(wrong, top={"jobs": []}) == check("mapper-x a: b", wrong) == []
+def test_nothing_is_judged_after_an_unknown_mapper(check):
+    assert check("mapper-x a: b", "sdk stream_maps: {customers: {email: null}}") == []
+
+
+def test_a_mapping_that_is_in_no_job_and_has_never_run(check):
+    wrong, no_jobs = "sdk stream_maps: {customers: {email: null}}", {"jobs": []}
+    [problem] = check(wrong)
+    assert check(wrong, top=no_jobs) == [problem]
+    may_come_first = "rename streams: {public-customers: customers}"
+    assert check(wrong, may_come_first, top=no_jobs) == [problem.replace("problem", "advice")]
+    assert check("sdk stream_maps: {public-customers: {email: null}}", top=no_jobs) == []
 
 
 @pytest.mark.parametrize("plugin", ["tap", "loader"])

@@ -43,9 +43,11 @@ def map_findings(
         with suppress(SetupError):  # A setting or a catalog that is broken stops the run itself.
             found += _judge(pipeline)
     paired = {name for pipeline in pipelines for name in pipeline.mappings}
-    for mapping in _mappings(project, environment).values():
+    mappings = _mappings(project, environment)
+    for mapping in mappings.values():
         if mapping.name not in paired:  # It may be run from a shell that has its variables.
             found += _config_findings(mapping, unset_is_problem=False)
+            found += _unpaired_findings(project, environment, mapping, is_only=len(mappings) == 1)
     inline = (maps for s in latest for maps in (s.setup.extractor_maps, s.setup.loader_maps))
     said = {gap for maps in inline if maps for gap in maps.gaps}
     for finding in sorted(found, key=lambda finding: not finding.is_problem):
@@ -124,12 +126,35 @@ def _judge(pipeline: _Pipeline) -> Iterator[Finding]:
         yield from _config_findings(mapping, unset_is_problem=True)
     for plugin in filter(None, (extractor, loader)):
         yield from _inline_findings(plugin)
-    steps = [inline_step(extractor), *(m and mapping_step(m) for m in mappings)]
+    steps = [inline_step(extractor), *(mapping_step(m) if m else None for m in mappings)]
     steps += [inline_step(loader)] if loader else []
+    yield from _catalog_findings(project, extractor, steps)
+
+
+def _catalog_findings(
+    project: Project, extractor: Plugin, steps: list[Step | None]
+) -> Iterator[Finding]:
     followed = [step for step in takewhile(bool, steps) if step and not step.is_empty]
     if followed and (file := find_catalog(project, extractor)) and (catalog := file.read()):
         readings = catalog_streams(catalog, extractor)
         yield from min((list(_follow(followed, s, extractor.name)) for s in readings), key=len)
+
+
+def _unpaired_findings(
+    project: Project, environment: str | None, mapping: Mapping, *, is_only: bool
+) -> Iterator[Finding]:
+    """A mapping of no known pipeline, straight after each extractor.
+
+    It is only advice where another extractor or mapping may be what comes before it.
+    """
+    extractors = project.names("extractors")
+    is_certain = is_only and len(extractors) == 1
+    for name in extractors:
+        with suppress(SetupError):
+            if extractor := project.plugin(name, environment):
+                steps = [inline_step(extractor), mapping_step(mapping)]
+                for found in _catalog_findings(project, extractor, steps):
+                    yield Finding(found.gap, found.is_problem and is_certain)
 
 
 def _follow(steps: list[Step], streams: Streams, extractor: str) -> Iterator[Finding]:
