@@ -10,7 +10,8 @@ from meltano_lineage.errors import UsageError
 
 _PROJECT_FILE = re.compile(
     r"\.env(\..*)?|\.gitignore|.*\.(env|ya?ml|toml|lock|sql|py|csv|db|db-wal|db-shm|duckdb|sqlite3?)"
-    r"|(tap\.properties|manifest|run_results)\.json",
+    r"|.*\.(md|rst|sh|ini|cfg|conf|parquet)|.*\.log([.-].*)?|.*\.jsonl\..*gz|Dockerfile|Makefile"
+    r"|(.*[._-])?(catalog|config|properties|state|manifest|run_results)\.json",
     re.IGNORECASE,
 )
 _DATABASE = re.compile(rb"SQLite format 3\0|.{8}DUCK", re.DOTALL)

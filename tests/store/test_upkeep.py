@@ -148,6 +148,16 @@ def test_an_outfile_never_replaces_a_projects_own_file(shop, command, name):
     assert (shop.root / name).read_bytes()[:16] == before
 
 
+@pytest.mark.parametrize(
+    "name", ["README.md", "run.sh", "meltano.log.1", "meltano.jsonl.2.gz", "tap-x.catalog.json"]
+)
+def test_an_outfile_never_replaces_other_config_code_or_logs(shop, name):
+    shop.run(1)
+    (shop.root / name).write_text("mine")
+    assert "Choose another file" in shop.cli("-o", name, status=2).stderr
+    assert (shop.root / name).read_text() == "mine"
+
+
 def test_an_outfile_replaces_earlier_output(shop):
     shop.run(1)
     for command in [(), (), ("report",), ("report",), ()]:
