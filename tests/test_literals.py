@@ -129,9 +129,9 @@ def test_what_feeds_a_pivots_unnamed_columns_still_reaches_its_table():
 @pytest.mark.parametrize("value", ["CANARY", "x.CANARY", "x-CANARY", "912345602", "48213"])
 def test_an_unquoted_variable_in_the_projects_files(tmp_path, value):
     shop = Recording.copy("v4-mapper", tmp_path)
-    changes = ("md5(email)", "md5($COLUMN) + str(0 * $SALT)")
+    changes = ("md5(email)", "md5($COLUMN) + str(0 * $SALT) + str(0 * v_${PEPPER})")
     (file := shop.root / "meltano.yml").write_text(file.read_text().replace(*changes))
-    events = shop.events(env={"SALT": value, "COLUMN": "email"})
+    events = shop.events(env={"SALT": value, "PEPPER": "CANARY2", "COLUMN": "email"})
     assert_clean(msgspec.json.encode(events) + shop.stored_bytes())
     assert any("email" in str(edges(o).get("email_hash")) for e in events for o in e["outputs"])
 

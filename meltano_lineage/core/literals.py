@@ -149,6 +149,11 @@ def blank_expression(text: str, words: Collection[str] = frozenset()) -> str:
     return _replaced(text, (token for token in tokens if token.start() in data))
 
 
+def blank_label(name: str) -> str:
+    """For a column's name, which may be the SQL that computes it."""
+    return blank_sql(name) if LIKE_SQL.search(name) else name
+
+
 def blank_quoted(sql: str, columns: Collection[str]) -> str:
     """For SQLite, where `"word"` is text unless a column has that name. `columns` are lowercase."""
     tokens = list(_SQL.finditer(sql))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Dataset, Origin
-from meltano_lineage.core.literals import LIKE_SQL, blank_sql, spells
+from meltano_lineage.core.literals import blank_label, blank_sql, spells
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.urls import without_tokens
 from meltano_lineage.sql.model import PIVOTED, without_quoted
@@ -61,7 +61,7 @@ def _blanked(dataset: Dataset) -> Dataset:
     for column in dataset.columns or ():
         origins = dataset.origins.get(name := column.name, ())
         if _is_chart(dataset.name.namespace, dataset.name.name):
-            names[name] = _label(name)
+            names[name] = blank_label(name)
         elif any(o.expression and o.expression.lower() == name.lower() for o in origins):
             names[name] = blank_sql(name)
     merged: dict[str, list[Origin]] = {}
@@ -75,7 +75,7 @@ def _blanked(dataset: Dataset) -> Dataset:
 
 def _origin(origin: Origin) -> Origin:
     if _is_chart(origin.dataset.namespace, origin.dataset.name):
-        return replace(origin, column=_label(origin.column))
+        return replace(origin, column=blank_label(origin.column))
     if origin.expression and (text := blank_sql(origin.expression)) != origin.expression:
         return replace(origin, expression=text)
     return origin
@@ -83,7 +83,3 @@ def _origin(origin: Origin) -> Origin:
 
 def _is_chart(namespace: str, name: str) -> bool:
     return namespace.startswith("superset:") and name.startswith("chart.")
-
-
-def _label(name: str) -> str:
-    return blank_sql(name) if LIKE_SQL.search(name) else name

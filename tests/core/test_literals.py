@@ -31,7 +31,7 @@ select json_value(doc, «'$.a[?(@.pin == 12)]'»), m[«'912345602'»], [«'b'»]
 select * from t pivot (sum(x) for k in («'a'» as a, «2», [«b»], «"c"»)) p
 pivot (select k, x from t) on k in («a», «"b"»), j in («c») using sum(x)
 select * from t pivot (sum(x) for k in («a»)) p join u on p.x in (u.a, b) where y in (c)
-select a[pin = «7748»], a[«12» < x], a[case when x > y then «4821» end] from t where a[-2] = a[i + 3]
+select a[pin = «7748»], a[«12» < x], a[case when x > y then «4821» end], a[-2], a[i + 3] from t
 """
 EXPRESSIONS = """
 round(amount / 100, 2) + len(name[:8])

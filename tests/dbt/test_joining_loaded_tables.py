@@ -122,3 +122,14 @@ def test_no_literal_of_a_model_or_a_test_is_kept(dbt, later):
         stored = b"".join(file.read_bytes() for file in dbt.root.glob(".meltano/lineage/*"))
         assert b"912345602" not in events.encode() + stored
     assert '"accepted_values_people_ssn"' in events
+
+
+def test_a_tested_expression_loses_its_literals(dbt):
+    model = dbt.node("people", "select id, ssn from dw.raw.t")
+    generic = {"test_metadata": {"name": "not_null"}, "column_name": "nullif(ssn, '912345602')"}
+    test = dbt.node("not_null_people_nullif_ssn_912345602_", "x", model, kind="test", **generic)
+    dbt.run("build", {model: "success", test: "pass"})
+    events = cli(cwd=dbt.root, env={"LINEAGE_LOG_FILES": '["log.jsonl"]'}).stdout
+    stored = b"".join(file.read_bytes() for file in dbt.root.glob(".meltano/lineage/*"))
+    assert b"912345602" not in events.encode() + stored
+    assert "\"not_null_people_nullif(ssn, '***')\"" in events

@@ -14,19 +14,27 @@ from dataclasses import replace
 from meltano_lineage.core.literals import STARS, blank_expression
 from meltano_lineage.singer.streammaps.model import Expression, Read, StreamMaps
 
+_SHORTEST_PART = 4
+"""A value this long is also found inside a name, as in `${SALT}_2`."""
+
 
 def without_values(maps: StreamMaps, values: Iterable[str]) -> StreamMaps:
     """`values` are those of the variables that the maps' config refers to."""
     words = frozenset(re.findall(r"\w+", " ".join(values)))
     if not words:
         return maps
+    long_words = [word for word in words if len(word) >= _SHORTEST_PART]
 
     def hidden(expression: Expression | None) -> Expression | None:
-        return expression and replace(
+        if not expression:
+            return None
+        names = (read.column or "" for read in expression.reads)
+        data = words.union(name for name in names if any(word in name for word in long_words))
+        return replace(
             expression,
-            text=blank_expression(expression.text, words),
+            text=blank_expression(expression.text, data),
             reads=[
-                Read(_digest(name), read.kind) if (name := read.column or "") in words else read
+                Read(_digest(name), read.kind) if (name := read.column or "") in data else read
                 for read in expression.reads
             ],
         )

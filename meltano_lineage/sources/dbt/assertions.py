@@ -6,6 +6,7 @@ import re
 
 from msgspec.structs import replace
 
+from meltano_lineage.core.literals import blank_label
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.tables import Tables
@@ -37,11 +38,12 @@ def assertions_of(outcome: NodeOutcome, manifest: Manifest, tables: Tables) -> l
 
 def without_arguments(test: Assertion) -> Assertion:
     """dbt names a generic test after its arguments, as in `accepted_values_orders_ssn__123`."""
+    column = test.column and blank_label(test.column)  # It may be an expression.
     start = re.match(rf"(\w*?_)??{re.escape(test.assertion)}_", test.name)
-    if not start or test.assertion in _WITHOUT_DATA:
-        return test
-    subject = filter(None, (test.dataset.name.rpartition(".")[2], test.column))
-    return replace(test, name=start[0] + "_".join(subject).lower())
+    if not start or (test.assertion in _WITHOUT_DATA and column == test.column):
+        return replace(test, column=column)
+    subject = filter(None, (test.dataset.name.rpartition(".")[2], column))
+    return replace(test, name=start[0] + "_".join(subject).lower(), column=column)
 
 
 def _subjects(test: DbtNode, manifest: Manifest) -> list[DbtNode]:
