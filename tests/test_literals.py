@@ -120,6 +120,13 @@ def test_quoted_words_in_sqlite_are_columns_where_they_can_be():
     }
 
 
+def test_a_quoted_word_that_sqlites_case_compares_is_text():
+    sql = 'select case b when "CANARY" then 1 end as v, case when "c" then 1 end as w from t'
+    [statement] = analyse(sql, "sqlite", {})
+    assert statement.sql == sql.replace('"CANARY"', "'***'")
+    assert [origin.column for origin in statement.output.origins["v"]] == ["b"]
+
+
 def test_what_feeds_a_pivots_unnamed_columns_still_reaches_its_table():
     [statement] = analyse("pivot t on b in ('x') using sum(c)", "duckdb", {"t": ["a", "b", "c"]})
     assert not statement.defines_output

@@ -218,6 +218,8 @@ def _stands_as_value(node: exp.Expr) -> bool:
     if isinstance(parent, exp.Binary) and node.arg_key == "this":
         other = parent.expression
         return isinstance(other, exp.Column) and not other.this.args.get("quoted")
+    if isinstance(parent, exp.If) and isinstance(parent.parent, exp.Case) and parent.parent.this:
+        return True  # `CASE a WHEN "x"` compares.
     is_operand = isinstance(parent, exp.Binary | exp.Predicate | exp.Func | exp.Tuple)
     return is_operand and node.arg_key != "this" and not isinstance(parent, exp.Connector)
 
