@@ -132,8 +132,8 @@ def _renames(removed: list[str], added: list[str], was: _Sources, now: _Sources)
 def _types(graph: Graph, dataset: DatasetName) -> dict[str, str] | None:
     if (columns := graph.info(dataset).columns) is None:
         return None
-    filled = (c for c in columns if not graph.is_left_behind(Node.of(dataset, c.name)))
-    return {column.name: column.type.lower() for column in filled}
+    left = graph.columns_left_behind(dataset)
+    return {column.name: column.type.lower() for column in columns if column.name not in left}
 
 
 def _sources(graph: Graph, dataset: DatasetName) -> _Sources:

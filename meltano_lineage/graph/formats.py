@@ -123,7 +123,7 @@ def table(graph: Graph, walk: Walk, *, paint: Paint = plain) -> Iterator[str]:
             about = "columns not known"
         else:
             about = counted(len(info.columns), "column")
-            left = sum(graph.is_left_behind(Node.of(node.dataset, name)) for name in info.types)
+            left = len(graph.columns_left_behind(node.dataset))
             about += f", {left:,} left behind" if left and not graph.is_left_behind(node) else ""
         mark = _mark(graph.is_left_behind(node))
         yield "  " + _line(

@@ -79,6 +79,12 @@ class Graph:
             return True
         return bool(former) and node.field in self._left_columns(node.dataset)
 
+    def columns_left_behind(self, dataset: DatasetName) -> set[str]:
+        if dataset not in self._former_writers:
+            return set()
+        names = self.info(dataset).types
+        return {name for name in names if self.is_left_behind(Node.of(dataset, name))}
+
     def job_names(self, dataset: DatasetName) -> list[str]:
         return [job.name for job in self._jobs(dataset)]
 
