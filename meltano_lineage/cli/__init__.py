@@ -11,7 +11,7 @@ import sys
 
 import typer
 
-from meltano_lineage.cli import forgetting, questions, runs, setup, sql, superset, terminal
+from meltano_lineage.cli import diffing, forgetting, questions, runs, setup, sql, superset, terminal
 from meltano_lineage.errors import UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -21,7 +21,7 @@ app.command()(setup.check)
 app.command("list")(questions.list_nodes)
 app.command("up", help="Show what datasets or columns are made from.")(questions.walk)
 app.command("down", help="Show what is made from them, and where they stop.")(questions.walk)
-app.command()(questions.diff)
+app.command()(diffing.diff)
 app.command()(questions.report)
 app.command()(forgetting.forget)
 app.command()(setup.dismiss)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TextIO
 
@@ -104,3 +104,8 @@ def _start_bar(stack: ExitStack, label: str) -> Callable[[int, int], None]:
     bar = Progress(console=console(message_stream()), transient=True, redirect_stdout=False)
     task = stack.enter_context(bar).add_task(label)
     return lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+    sys.stdout.flush()

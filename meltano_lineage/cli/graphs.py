@@ -1,0 +1,55 @@
+"""What the commands that ask the graph have in common."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meltano_lineage.cli import terminal
+from meltano_lineage.cli.scope import RUNS, Scope, report_reading
+from meltano_lineage.errors import UsageError
+
+if TYPE_CHECKING:
+    from meltano_lineage.graph import Graph, Node
+
+GRAPH = ("load", *RUNS, "since")
+"""The options of `Scope` that choose a graph."""
+
+Nodes = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[NODE]...", help="A dataset or dataset.column, or a dotted suffix of one."
+    ),
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option("--label", metavar="KEY:VALUE", help="The nodes with this label. Repeatable."),
+]
+
+
+def graph_of(scope: Scope, recent: int = 0) -> Graph:
+    from meltano_lineage.graph import Graph
+
+    if scope.load:
+        if scope.environment or scope.log_files or scope.since:
+            raise UsageError(
+                "--environment, --log-file and --since choose among a project's runs.",
+                "Leave them out with --load.",
+            )
+        return Graph.load(*scope.load)
+    with scope.view("any") as view:
+        report_reading(view)
+        history, selection, _ = view
+        graph = Graph.from_events(history.current_events(selection, recent))
+        is_empty = not graph.datasets and not history.has_completed(selection, 1)
+        if is_empty and history.count_by_environment(selection):
+            terminal.say("No run has completed yet, and only those that do enter the graph.")
+        return graph
+
+
+def chosen(graph: Graph, names: list[str] | None, labels: list[str] | None) -> list[Node]:
+    from meltano_lineage.graph import find, with_label
+
+    named = [find(graph, name) for name in names or ()]
+    return named + [node for label in labels or () for node in with_label(graph, label)]
