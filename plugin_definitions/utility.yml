@@ -75,6 +75,10 @@ settings:
   kind: array
   label: Labels
   description: Tags by pattern. Each has `labels`, and the globs `dataset`, `column` or both.
+- name: policies
+  kind: array
+  label: Policies
+  description: Where labelled values may not go. Each has `name`, `label` and `never_in`.
 - name: dbt_events
   kind: boolean
   value: true

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.changes import Change
 from meltano_lineage.graph.formats import node_json
@@ -16,6 +17,7 @@ _WORDING = {
     "removed": "removed",
     "retyped": "retyped from {old} to {new}",
     "renamed": "renamed to {new}",
+    "moved": "moved to {new}",
     "unmasked": "masking lost: it now shows {new}",
     "masked": "now masked",
     "untraced": "its sources are no longer known",
@@ -23,10 +25,13 @@ _WORDING = {
 }
 
 
-def _headline(changes: Sequence[Change]) -> str:
+def _headline(changes: Sequence[Change], notes: Sequence[Gap]) -> str:
+    unjudged = f"{counted(len(notes), 'thing')} could not be judged."
+    if not changes:
+        return f"No changes found, but {unjudged}" if notes else "No changes."
     breaking = sum(change.breaking for change in changes)
-    return (
-        f"{counted(len(changes), 'change')}, {breaking:,} breaking." if changes else "No changes."
+    return f"{counted(len(changes), 'change')}, {breaking:,} breaking." + f" {unjudged}" * bool(
+        notes
     )
 
 
@@ -40,15 +45,16 @@ def _touched(change: Change, quote: Callable[[str], str]) -> list[str]:
     return names + [f"{rest:,} more, which the JSON format lists"] * bool(rest)
 
 
-def text(changes: Sequence[Change]) -> Iterator[str]:
+def text(changes: Sequence[Change], notes: Sequence[Gap] = ()) -> Iterator[str]:
     for change in changes:
         mark = "BREAKING" if change.breaking else ""
         yield f"{mark:8}  {printable(str(change.node))}: {_wording(change, printable)}"
         yield from (f"{'':8}    touches {name}" for name in _touched(change, printable))
-    yield _headline(changes)
+    yield from (f"Not judged: {printable(str(note))}" for note in notes)
+    yield _headline(changes, notes)
 
 
-def markdown(changes: Sequence[Change]) -> Iterator[str]:
+def markdown(changes: Sequence[Change], notes: Sequence[Gap] = ()) -> Iterator[str]:
     def code(name: str) -> str:
         """As character references inside a tag, which neither Markdown nor a table reads."""
         escaped = re.sub(
@@ -56,7 +62,7 @@ def markdown(changes: Sequence[Change]) -> Iterator[str]:
         )
         return f"<code>{escaped}</code>"
 
-    yield f"**Lineage:** {_headline(changes)}"
+    yield f"**Lineage:** {_headline(changes, notes)}"
     if changes:
         yield "\n| | Dataset or column | Change | Touches |\n|---|---|---|---|"
     for change in changes:
@@ -69,7 +75,7 @@ def markdown(changes: Sequence[Change]) -> Iterator[str]:
         yield f"| {' | '.join(cells)} |"
 
 
-def as_json(changes: Sequence[Change]) -> Iterator[str]:
+def as_json(changes: Sequence[Change], notes: Sequence[Gap] = ()) -> Iterator[str]:
     listed = [
         {
             "change": change.kind,
@@ -81,4 +87,10 @@ def as_json(changes: Sequence[Change]) -> Iterator[str]:
         }
         for change in changes
     ]
-    yield json.dumps({"breaking": any(change.breaking for change in changes), "changes": listed})
+    yield json.dumps(
+        {
+            "breaking": any(change.breaking for change in changes),
+            "changes": listed,
+            "notes": [{"reason": note.reason, "fix": note.fix} for note in notes],
+        }
+    )

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import UNTYPED, VALUE_KINDS
+from meltano_lineage.core.policies import Policy
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Node
 from meltano_lineage.graph.walks import down, exposure
 
 ChangeKind = Literal[
-    "added", "removed", "retyped", "renamed", "unmasked", "masked", "rewired", "untraced"
+    "added", "removed", "retyped", "renamed", "moved", "unmasked", "masked", "rewired", "untraced"
 ]
 _STRUCTURAL = ("removed", "retyped", "renamed")
 _DISPLAY_TYPES = ("CHART", "DASHBOARD")
@@ -33,7 +34,7 @@ class Change(Struct):
     downstream: list[Node] = []
 
 
-def diff(old: Graph, new: Graph) -> list[Change]:
+def diff(old: Graph, new: Graph, policies: Sequence[Policy] = ()) -> list[Change]:
     changes: list[Change] = []
     before, after = (set(filter(graph.is_current, graph.datasets)) for graph in (old, new))
     # A job that has run without success has removed nothing.

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from meltano_lineage.core import namespaces
+from meltano_lineage.core.policies import Policy
 from meltano_lineage.errors import SetupError
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     connectors: dict[str, ConnectorOverride] = field(default_factory=dict)
     datasets: list[DatasetOverride] = field(default_factory=list)
     labels: list[LabelRule] = field(default_factory=list)
+    policies: list[Policy] = field(default_factory=list)
     retention_days: Annotated[int, Meta(ge=0, le=100_000)] = 90
     url: Name | None = None
     api_key: Name | None = None
