@@ -7,6 +7,9 @@ from msgspec import Struct, field
 from meltano_lineage.core.kinds import Kind
 from meltano_lineage.errors import LineageError
 
+EXPOSURE = "EXPOSURE"
+"""The type of a dbt exposure's job and dataset. It depends on whole tables."""
+
 
 class DatasetName(Struct, frozen=True, order=True):
     """A dataset's identity in OpenLineage."""
@@ -50,6 +53,7 @@ class Dataset(Struct, omit_defaults=True):
     description: str | None = None
     type: str | None = None
     """OpenLineage's dataset type, such as VIEW or DASHBOARD."""
+    owners: list[str] = field(default_factory=list)
 
 
 class Gap(Struct, frozen=True, order=True):

@@ -21,8 +21,11 @@ Kind = Literal[
 """In events and the store: OpenLineage's subtypes. Masking is a flag beside them."""
 SourceKind = Literal["copied", "transformed", "masked", "condition"]
 """In lineage lines: what one step of a mapper can do."""
-EdgeKind = SourceKind | Literal["aggregated", "join", "group", "filter", "sort", "window", "feeds"]
-"""In the graph."""
+EdgeKind = (
+    SourceKind
+    | Literal["aggregated", "join", "group", "filter", "sort", "window", "feeds", "depends"]
+)
+"""In the graph. `depends` leads from any column of a table to an exposure of that table."""
 
 # A direct source gives a column its value. An indirect one chooses the value or the rows.
 _DIRECT: dict[str | None, EdgeKind] = {

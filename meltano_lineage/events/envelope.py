@@ -34,6 +34,7 @@ _FACET_SCHEMAS = {
         "InputStatisticsInputDatasetFacet": "1-0-0",
         "JobTypeJobFacet": "2-0-4",
         "OutputStatisticsOutputDatasetFacet": "1-0-2",
+        "OwnershipDatasetFacet": "1-0-1",
         "ParentRunFacet": "1-2-0",
         "SchemaDatasetFacet": "1-2-0",
         "SQLJobFacet": "1-1-0",

@@ -39,6 +39,9 @@ def dataset_entry(dataset: Dataset, **extra: Facet) -> dict[str, Any]:
         facets["documentation"] = facet("DocumentationDatasetFacet", description=description)
     if dataset.type:
         facets["datasetType"] = facet("DatasetTypeDatasetFacet", datasetType=dataset.type)
+    if dataset.owners:
+        owners = [{"name": name} for name in dataset.owners]
+        facets["ownership"] = facet("OwnershipDatasetFacet", owners=owners)
     if dataset.tags:
         tags = [
             present(key=t.key, value=t.value, source="CONFIG", field=t.column) for t in dataset.tags

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.datasets import EXPOSURE, DatasetName
 from meltano_lineage.core.kinds import UNTYPED, VALUE_KINDS
 from meltano_lineage.core.policies import Policy
 from meltano_lineage.graph.graph import Graph
@@ -18,7 +18,7 @@ ChangeKind = Literal[
     "added", "removed", "retyped", "renamed", "moved", "unmasked", "masked", "rewired", "untraced"
 ]
 _STRUCTURAL = ("removed", "retyped", "renamed")
-_DISPLAY_TYPES = ("CHART", "DASHBOARD")
+_DISPLAY_TYPES = ("CHART", "DASHBOARD", EXPOSURE)
 """No query reads these, so a change to one breaks nothing."""
 _Sources = dict[str, dict[Node, bool]]
 """For each column, its value sources and whether each one is masked."""

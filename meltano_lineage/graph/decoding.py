@@ -80,6 +80,10 @@ class FacetTag(Struct):
     field: str | None = None
 
 
+class FacetOwner(Struct):
+    name: str
+
+
 class Provenance(Struct, rename="camel"):
     """What our own run and job facets have in common."""
 
@@ -143,6 +147,8 @@ schema_fields = _member("schema", "fields", list[SchemaField])
 tags = _member("tags", "tags", list[FacetTag])
 description = _member("documentation", "description", str)
 dataset_type = _member("datasetType", "datasetType", str)
+owners = _member("ownership", "owners", list[FacetOwner])
+job_type = _member("jobType", "jobType", str)
 processing_type = _member("jobType", "processingType", str)
 parent_run = _member("parent", "run", RawRun)
 error_message = _member("errorMessage", "message", str)

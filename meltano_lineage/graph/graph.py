@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from meltano_lineage.core.datasets import Column, DatasetName
+from meltano_lineage.core.datasets import EXPOSURE, Column, DatasetName
 from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.events import Event, encode
 from meltano_lineage.events.files import read_event_texts
@@ -29,15 +29,18 @@ class Graph:
             collected.add(decoding.decode_event(place, text))
         former = take_left_behind(collected)
         self.runs = sorted(collected.runs.values(), key=lambda run: run.started)
-        """Every run, oldest first. A job event counts as one."""
+        """Every run, oldest first. A job event counts as one, unless it is an exposure's."""
         self._described = collected.datasets
         self._writers: dict[DatasetName, list[Job]] = defaultdict(list)
         self._readers: dict[DatasetName, list[Job]] = defaultdict(list)
+        self._exposures: dict[DatasetName, list[Job]] = defaultdict(list)
         for job in sorted(collected.jobs.values(), key=lambda job: job.time):
             for name in job.outputs:
                 self._writers[name].append(job)
             for name in job.reads():
                 self._readers[name].append(job)
+                if job.kind == EXPOSURE:
+                    self._exposures[name].append(job)
         self._former_writers: dict[DatasetName, list[FormerJob]] = defaultdict(list)
         self._former_readers: dict[DatasetName, list[FormerJob]] = defaultdict(list)
         for job in former:
@@ -118,7 +121,10 @@ class Graph:
 
     def edges_out_of(self, node: Node) -> Sequence[Edge]:
         if node.field is not None:
-            return self._out_of(node.dataset).get(node.field, ())
+            edges = self._out_of(node.dataset).get(node.field, ())
+            if exposures := self._exposures.get(node.dataset):
+                return [*edges, *(edge for job in exposures for edge in job.exposure_edges(node))]
+            return edges
         return [
             edge
             for job in self._all_readers(node.dataset)
@@ -135,6 +141,13 @@ class Graph:
         """Into a dataset's columns and rows."""
         for job in self._all_writers(dataset):
             yield from job.column_edges(dataset)
+
+    def exposure_edges(self, dataset: DatasetName) -> Iterator[Edge]:
+        """Into an exposure, from each known column of the tables that it depends on."""
+        for job in self._writers.get(dataset, ()):
+            for table in job.inputs if job.kind == EXPOSURE else ():
+                for column in self.column_names(table):
+                    yield from job.exposure_edges(Node.of(table, column))
 
     def stops(self, node: Node) -> list[Stop]:
         """At the jobs that read a node and are not known to pass it on."""
@@ -221,7 +234,8 @@ class Graph:
         facets = self._facets(dataset)
         description = next(filter(None, map(decoding.description, facets)), None)
         kind = next(filter(None, map(decoding.dataset_type, facets)), None)
-        return DatasetInfo(dataset, columns, self.labels(dataset), description, kind)
+        owners = [owner.name for owner in next(filter(None, map(decoding.owners, facets)), ())]
+        return DatasetInfo(dataset, columns, self.labels(dataset), description, kind, owners)
 
     def _index_into(self, dataset: DatasetName) -> _EdgesByColumn:
         edges: _EdgesByColumn = {}

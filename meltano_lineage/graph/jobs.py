@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from msgspec import Raw
 
-from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.datasets import EXPOSURE, DatasetName
 from meltano_lineage.core.kinds import EdgeKind, edge_kind
 from meltano_lineage.events.facets import LEFT_BEHIND
 from meltano_lineage.graph import decoding
@@ -51,6 +51,16 @@ class Job:
     @cached_property
     def provenance(self) -> decoding.Provenance:
         return decoding.provenance(self.facets)
+
+    @cached_property
+    def kind(self) -> str | None:
+        """Such as STREAM, MODEL or EXPOSURE."""
+        return decoding.job_type(self.facets)
+
+    def exposure_edges(self, column: Node) -> list[Edge]:
+        """An exposure does not say which columns of its tables it uses."""
+        outputs = self.outputs if self.kind == EXPOSURE else ()
+        return [self._edge(column, Node.of(o), "depends", "on the whole table") for o in outputs]
 
     def reads(self) -> Iterable[DatasetName]:
         """Other producers' column lineage may name datasets that their inputs do not."""
@@ -145,6 +155,8 @@ class Collector:
         summary = self.runs.setdefault(run_id, RunSummary(run_id, key[1], time))
         summary.gaps = provenance.gaps or summary.gaps
         _summarise(summary, event, time)
+        if not event.run and job.kind == EXPOSURE:  # Each dbt command states it again.
+            del self.runs[run_id]
         if is_ours and event.run and summary.ended == time and not (job.inputs or job.outputs):
             self._keep_parent(key, job, summary)
         is_streaming = not is_ours and decoding.processing_type(job.facets) == "STREAMING"

@@ -66,6 +66,7 @@ class DatasetInfo(Struct, dict=True):
     description: str | None = None
     type: str | None = None
     """Such as CHART or DASHBOARD, where an event says so."""
+    owners: list[str] = field(default_factory=list)
 
     @cached_property
     def types(self) -> dict[str, str]:

@@ -89,7 +89,7 @@ def _walk(
         for node in level:
             edges = step(node)
             if values_only and node.field is not None:
-                edges = [edge for edge in edges if edge.kind in VALUE_KINDS]
+                edges = [e for e in edges if e.kind in VALUE_KINDS or e.kind == "depends"]
             walk.hops[node] = edges
         nodes = (walk.far_end(edge) for node in level for edge in walk.hops[node])
         level = list(dict.fromkeys(node for node in nodes if node not in walk.hops))

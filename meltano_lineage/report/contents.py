@@ -34,7 +34,7 @@ def contents(graph: Graph) -> Iterator[_Json]:
     numbers = {node: number for number, node in enumerate(nodes)}
     readers = defaultdict(list)
     for dataset in columns:
-        for source in {(e.source.namespace, e.source.name) for e in graph.column_edges(dataset)}:
+        for source in {(e.source.namespace, e.source.name) for e in _into(graph, dataset)}:
             readers[DatasetName(*source)].append(numbers[Node.of(dataset)])
     feeds = (edge for dataset in columns for edge in graph.edges_into(Node.of(dataset)))
     yield {
@@ -44,7 +44,12 @@ def contents(graph: Graph) -> Iterator[_Json]:
         "runs": [_run(run, numbers) for run in graph.runs],
     }
     for dataset in columns:
-        yield _edges(graph.column_edges(dataset), numbers)
+        yield _edges(_into(graph, dataset), numbers)
+
+
+def _into(graph: Graph, dataset: DatasetName) -> Iterator[Edge]:
+    yield from graph.column_edges(dataset)
+    yield from graph.exposure_edges(dataset)
 
 
 def _edges(edges: Iterable[Edge], numbers: dict[Node, int]) -> _Json:

@@ -26,12 +26,12 @@ from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.graph import Graph
 from meltano_lineage.project.documents import convert, read_text, read_yaml
 from meltano_lineage.recorder.dbt_projects import PROJECT_FILE, DbtProject
+from meltano_lineage.sources.dbt.exposures import NOBODY, SUPERSET_DASHBOARD
 from meltano_lineage.sources.superset.reading import Dashboard
 from meltano_lineage.superset_sync.models import Models
 
 DEFAULT_FILE = "exposures/superset_dashboards.yml"
-_NOBODY = "Unknown"
-_DASHBOARD, _CHECKSUMS = "superset_dashboard", "superset_checksums"
+_CHECKSUMS = "superset_checksums"
 
 
 @dataclass
@@ -77,7 +77,9 @@ def write_exposures(
     before = _dump(document)
     exposures = _child(document, "exposures", CommentedSeq)
     taken = {str(each["name"]) for each in exposures} | _names_elsewhere(models, written.path)
-    known = {_meta(each).get(_DASHBOARD) or each.get("url"): each for each in reversed(exposures)}
+    known = {
+        _meta(each).get(SUPERSET_DASHBOARD) or each.get("url"): each for each in reversed(exposures)
+    }
     for dashboard in sorted(dashboards, key=lambda dashboard: dashboard.id):
         keys = (dashboard.uuid, dashboard.url, _url_by_id(dashboard))
         exposure = next((known.pop(key) for key in keys if key and key in known), None)
@@ -138,7 +140,7 @@ def _merge(exposure: CommentedMap, dashboard: Dashboard, references: list[str]) 
     wanted = {
         "label": without_jinja(dashboard.title),
         "url": without_jinja(dashboard.url),
-        "owner": without_jinja(", ".join(sorted(dashboard.owners)) or _NOBODY),
+        "owner": without_jinja(", ".join(sorted(dashboard.owners)) or NOBODY),
     }
     for name, value in wanted.items():
         holder, key = (exposure, name)
@@ -150,7 +152,7 @@ def _merge(exposure: CommentedMap, dashboard: Dashboard, references: list[str]) 
     _merge_references(exposure, references, checksums)
     values = [*wanted.items(), *(("depends_on", reference) for reference in references)]
     meta = _child(_child(exposure, "config", CommentedMap), "meta", CommentedMap)
-    meta[_DASHBOARD] = Quoted(_identity(dashboard))
+    meta[SUPERSET_DASHBOARD] = Quoted(_identity(dashboard))
     meta[_CHECKSUMS] = Quoted(" ".join(_checksum(*value) for value in values))
 
 
@@ -169,7 +171,7 @@ def _merge_references(exposure: CommentedMap, wanted: list[str], checksums: set[
 
 def _remove_gone(exposures: CommentedSeq, current: set[str], written: Written) -> None:
     for index, exposure in reversed(list(enumerate(exposures))):
-        if _meta(exposure).get(_DASHBOARD) in (None, *current):
+        if _meta(exposure).get(SUPERSET_DASHBOARD) in (None, *current):
             continue
         if _is_edited(exposure) or _comment(exposures.ca.items.get(index)):
             reason = f"The dashboard of the exposure `{exposure['name']}` is no longer shown."

@@ -19,6 +19,7 @@ from meltano_lineage.recorder import dbt as recorder
 from meltano_lineage.recorder.invocations import Invocation
 from meltano_lineage.sources.dbt.capture import CommandCapture
 from meltano_lineage.sql import Analyser
+from tests.support.loads import Loads
 from tests.support.logs import read
 
 POSTGRES = {"type": "postgres", "host": "db", "port": 5432}
@@ -30,6 +31,7 @@ class Dbt:
         self.root, self.target = root, root / "transform" / "target"
         self.now = datetime(2026, 1, 1, tzinfo=timezone.utc)
         self.nodes, self.sources, self.sql = {}, {}, {}
+        self.others = {"exposures": {}}
         self.warehouse = Warehouse()
         self.write("transform/dbt_project.yml", {"name": "shop", "profile": "shop"})
         self.configure()
@@ -64,6 +66,20 @@ class Dbt:
         node = self._node(kind, name, parents, **more)
         self.nodes[node["unique_id"]], self.sql[node["unique_id"]] = node, sql
         return node["unique_id"]
+
+    def exposure(self, name, *parents, **more):
+        node = self._node("exposure", name, parents, **more)
+        self.others["exposures"][node["unique_id"]] = node
+
+    def with_lineage(self, **settings):
+        """The project, with the utility set to read this log."""
+        self.configure()
+        config = json.loads((self.root / "meltano.yml").read_text())
+        settings["log_files"] = ["log.jsonl"]
+        lineage = {"name": "lineage", "namespace": "lineage", "config": settings}
+        config["plugins"]["utilities"].append(lineage)
+        self.write("meltano.yml", config | {"default_environment": "dev"})
+        return Loads(self.root)
 
     def _node(self, kind, name, parents, **more):
         node = {
@@ -174,7 +190,7 @@ class Dbt:
         ]
         arguments = {"which": "generate" if verb == "docs" else verb}
         for name, content in {
-            "manifest.json": {"nodes": nodes, "sources": self.sources},
+            "manifest.json": {"nodes": nodes, "sources": self.sources, **self.others},
             "run_results.json": {"results": results, "args": arguments},
         }.items():
             self.write(self.target / name, {"metadata": metadata, **content})

@@ -7,17 +7,12 @@ import pytest
 from meltano_lineage.graph import Graph
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from tests.support.loads import Loads
 
 
 @pytest.fixture
 def project(dbt):
     """Two models were built, and each of `old`'s later builds and tests failed."""
-    config = json.loads((dbt.root / "meltano.yml").read_text())
-    lineage = {"name": "lineage", "namespace": "lineage", "config": {"log_files": ["log.jsonl"]}}
-    config["plugins"]["utilities"].append(lineage)
-    dbt.write("meltano.yml", config | {"default_environment": "dev"})
-    project, orders = Loads(dbt.root), dbt.source("orders")
+    project, orders = dbt.with_lineage(), dbt.source("orders")
     dbt.node("kept", "select id from dw.raw.orders", orders)
     old = dbt.node("old", "select * from dw.raw.orders", orders)
     test = dbt.node("unique_old", "", old, kind="test", attached_node=old)

@@ -85,6 +85,7 @@ class DbtNode(Struct, kw_only=True):
     name: str
     """What `ref()` takes; for a source, the second argument of `source()`."""
     access: str | None = None
+    group: str | None = None
     source_name: str | None = None
     package_name: str = ""
     version: str | int | float | None = None
@@ -136,9 +137,32 @@ class DbtNode(Struct, kw_only=True):
         return self.config.materialized == "ephemeral"
 
 
+class ExposureConfig(Struct):
+    meta: dict[str, Any] | None = None
+
+
 class Exposure(Struct):
     name: str
     original_file_path: str
+    package_name: str = ""
+    label: str | None = None
+    description: str | None = None
+    owner: Any = None
+    tags: tuple[str, ...] = ()
+    meta: dict[str, Any] = field(default_factory=dict)
+    config: ExposureConfig = field(default_factory=ExposureConfig)
+    depends_on: Dependencies = field(default_factory=Dependencies)
+
+
+class SemanticNode(Struct):
+    """A metric or a semantic model."""
+
+    depends_on: Dependencies = field(default_factory=Dependencies)
+
+
+class Group(Struct):
+    name: str
+    owner: Any = None
 
 
 class Manifest(Struct, dict=True):
@@ -147,20 +171,24 @@ class Manifest(Struct, dict=True):
     sources: dict[str, DbtNode] = field(default_factory=dict)
     unit_tests: dict[str, DbtNode] = field(default_factory=dict)
     exposures: dict[str, Exposure] = field(default_factory=dict)
+    metrics: dict[str, SemanticNode] = field(default_factory=dict)
+    semantic_models: dict[str, SemanticNode] = field(default_factory=dict)
+    groups: dict[str, Group] = field(default_factory=dict)
 
     @cached_property
     def by_id(self) -> dict[str, DbtNode]:
         return self.nodes | self.sources | self.unit_tests
 
-    def parents(self, node: DbtNode) -> list[DbtNode]:
-        """The relations that a node declares, through any ephemeral models."""
+    def parents(self, node: DbtNode | Exposure) -> list[DbtNode]:
+        """The relations that a node declares, through any ephemeral models and metrics."""
         queue = list(dict.fromkeys(node.depends_on.nodes))
         seen, parents = set(queue), []
         for unique_id in queue:
             parent = self.by_id.get(unique_id)
-            if parent and parent.is_ephemeral:
-                queue += [i for i in dict.fromkeys(parent.depends_on.nodes) if i not in seen]
-                seen.update(parent.depends_on.nodes)
+            semantic = self.metrics.get(unique_id) or self.semantic_models.get(unique_id)
+            if between := parent if parent and parent.is_ephemeral else semantic:
+                queue += [i for i in dict.fromkeys(between.depends_on.nodes) if i not in seen]
+                seen.update(between.depends_on.nodes)
             elif parent and (parent.is_built or parent.resource_type == "source"):
                 parents.append(parent)
         return parents

@@ -22,6 +22,7 @@ from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.assertions import assertions_of
 from meltano_lineage.sources.dbt.copies import Copies
+from meltano_lineage.sources.dbt.exposures import exposures_of
 from meltano_lineage.sources.dbt.locations import Location, locate
 from meltano_lineage.sources.dbt.nodes import Describer
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome, verb_of
@@ -96,6 +97,8 @@ class CommandCapture:
             evidence.setup.manifest_nodes = sorted(
                 i for i, node in manifest.nodes.items() if node.is_built and not node.is_ephemeral
             )
+            # An exposure stays as it was, unless this command describes them all.
+            evidence.setup.manifest_nodes += [] if outcomes or lost else sorted(manifest.exposures)
         if not (manifest and (outcomes or lost)):
             return
         target_name = command.target or (results.args.target if results else None)
@@ -185,6 +188,7 @@ def _describe(
         result = _RESULTS.get(outcome.status, "FAIL")
         run.nodes.append(NodeRun(node.unique_id, outcome.started, outcome.ended, result, rows))
     evidence.setup.partial = describer.partial
+    evidence.setup.nodes |= exposures_of(manifest, tables, run.environment)
     for outcome in outcomes:
         if outcome.node.resource_type in ("test", "unit_test"):
             run.assertions += assertions_of(outcome, manifest, tables)

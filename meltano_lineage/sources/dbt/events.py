@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from meltano_lineage.core.datasets import Dataset, DatasetName
+from meltano_lineage.core.datasets import EXPOSURE, Dataset, DatasetName
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events import facets
 from meltano_lineage.events.envelope import (
@@ -13,6 +13,7 @@ from meltano_lineage.events.envelope import (
     Facets,
     child_run_id,
     facet,
+    job_event,
     present,
     run_event,
     timestamp,
@@ -76,6 +77,9 @@ def dbt_events(evidence: DbtEvidence, settings: Settings, left_behind: Facets) -
         yield from child(
             test.name, parts, (started, ended), "COMPLETE" if passed else "FAIL", judged
         )
+    for transform in evidence.setup.nodes.values():
+        if transform.kind == EXPOSURE:  # It does not run.
+            yield job_event(ended, *entries.parts(transform, transform.name))
     own = own if run.result == "COMPLETE" else own | failure
     yield run_event(run.result, ended, {"runId": run.id, "facets": own | left_behind}, job, [], [])
 

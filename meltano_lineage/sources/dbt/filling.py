@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from meltano_lineage.core.datasets import Column, Dataset
+from meltano_lineage.core.datasets import EXPOSURE, Column, Dataset
 from meltano_lineage.sources.dbt.events import tests_job
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.tables import FilledTable, FilledTables
@@ -23,7 +23,8 @@ def _note_nodes(evidence: DbtEvidence, filled: FilledTables) -> None:
     built, tables = set(evidence.parts), {each.table.name: each for each in filled.tables}
     by_job = {each.job: each for each in filled.tables if not each.is_left}
     for node, transform in evidence.setup.nodes.items():
-        jobs = [transform.name, *(tests_job(output.name) for output in transform.outputs)]
+        tested = (output for output in transform.outputs if output.type != EXPOSURE)
+        jobs = [transform.name, *(tests_job(output.name) for output in tested)]
         filled.nodes[node] = list(dict.fromkeys([*filled.nodes.get(node, ()), *jobs]))
         for job in jobs:
             filled.note_filled(job)

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-
 from msgspec.structs import replace
 
 from meltano_lineage.core import namespaces
@@ -16,6 +13,7 @@ from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.documentation import Documenter, as_tags
 from meltano_lineage.sources.dbt.increments import as_increment
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
+from meltano_lineage.sources.dbt.owners import owners_of
 from meltano_lineage.sources.dbt.seeds import seed_header, stored_case
 from meltano_lineage.sources.dbt.snapshots import with_history
 from meltano_lineage.sources.dbt.tables import Tables
@@ -27,7 +25,7 @@ class Describer:
 
     def __init__(self, manifest: Manifest, tables: Tables, analyser: Analyser) -> None:
         self._manifest, self._tables, self._analyser = manifest, tables, analyser
-        self._project, self._location = tables.project, tables.location
+        self._location = tables.location
         self._documenter = Documenter()
         self.partial: list[str] = []
         """The nodes so far whose outputs have more columns than are known."""
@@ -54,7 +52,8 @@ class Describer:
                 gaps.append(gap)
         output = document(tables.unaliased(output), node)
         output.type = "VIEW" if node.config.materialized == "view" else "TABLE"
-        location = Path(os.path.relpath(self._file(node), self._project.root)).as_posix()
+        output.owners = owners_of(node, self._manifest)
+        location = tables.location_of(node, self._manifest)
         learned = ["dbt's manifest", *([f"the SQL of {location}"] if found.sql else [])]
         return Transform(
             name=job_name(node, verb),
@@ -69,12 +68,6 @@ class Describer:
             learned=learned,
             gaps=gaps,
         )
-
-    def _file(self, node: DbtNode) -> Path:
-        folder = self._project.directory
-        if node.package_name != (self._manifest.metadata.project_name or self._project.name):
-            folder = folder / "dbt_packages" / node.package_name
-        return folder / node.file
 
     def _query(self, outcome: NodeOutcome) -> Statement:
         node, location = outcome.node, self._location
@@ -109,7 +102,7 @@ class Describer:
         return as_increment(found, node, before, full_refresh=outcome.full_refresh)
 
     def _seed(self, outcome: NodeOutcome) -> Statement:
-        node, file = outcome.node, self._file(outcome.node)
+        node, file = outcome.node, self._tables.file_of(outcome.node, self._manifest)
         source = DatasetName(namespaces.FILE, str(file))
         if not (header := seed_header(node, file, outcome.ended)):
             found = _unknown(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.recorder.dbt_projects import DbtProject
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.naming import name_table
-from meltano_lineage.sources.dbt.artifacts import DbtNode
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Exposure, Manifest
 from meltano_lineage.sources.dbt.locations import Location
 
 _DUCKDB = "duckdb://"
@@ -24,18 +25,29 @@ class Tables:
         self, warehouse: Warehouse, location: Location, project: DbtProject, settings: Settings
     ) -> None:
         self.location, self.project = location, project
-        self._warehouse, self._settings = warehouse, settings
+        self._warehouse, self.settings = warehouse, settings
         self._aliases: dict[DatasetName, DatasetName] = {}
         if location.file:
             self._alias_same_file(location.file)
 
     def final_name(self, table: DatasetName) -> DatasetName:
         """After the user's overrides: `datasets`, and the dbt plugin's own."""
-        return name_table(self._settings, self.project.plugin, table)
+        return name_table(self.settings, self.project.plugin, table)
 
     def name_of(self, node: DbtNode) -> DatasetName:
         """openlineage-dbt's name."""
         return DatasetName(self.location.namespace, node.relation)
+
+    def file_of(self, node: DbtNode | Exposure, manifest: Manifest) -> Path:
+        """On Windows, dbt writes backslashes."""
+        folder = self.project.directory
+        if node.package_name != (manifest.metadata.project_name or self.project.name):
+            folder = folder / "dbt_packages" / node.package_name
+        return folder / PureWindowsPath(node.original_file_path).as_posix()
+
+    def location_of(self, node: DbtNode | Exposure, manifest: Manifest) -> str:
+        """Its file, from the project's root."""
+        return Path(os.path.relpath(self.file_of(node, manifest), self.project.root)).as_posix()
 
     def declare(self, node: DbtNode) -> Dataset:
         """The table as SQL finds it. From here on its spelling is known, if not its columns."""
@@ -84,7 +96,7 @@ class Tables:
         """An override that gives a loaded table and a source one name makes them one table."""
         tables = filter(None, map(self._warehouse.find, self._warehouse.names()))
         return Warehouse(
-            Dataset(name_table(self._settings, None, table.name), table.columns)
+            Dataset(name_table(self.settings, None, table.name), table.columns)
             for table in tables
             if table.columns
         )

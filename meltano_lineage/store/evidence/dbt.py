@@ -53,7 +53,7 @@ class DbtRun(Struct, omit_defaults=True, kw_only=True):
 
 class DbtSetup(Shared):
     nodes: dict[str, Transform] = field(default_factory=dict)
-    """By dbt's unique id."""
+    """By dbt's unique id: those that the command ran, and the manifest's exposures."""
     node_digests: dict[str, str] = field(default_factory=dict)
     """In the store, in place of `nodes`, which have a table of their own."""
     partial: list[str] = field(default_factory=list)
