@@ -40,7 +40,7 @@ def _every_command(folder: Path, url: str, repeats: int) -> None:
     query.write_text("create table b as select x, count(*) as n from a group by x")
     commands: dict[str, tuple[str | Path, ...]] = {
         "`--help`": ("--help",),
-        "`initialize`": ("initialize",),
+        "`initialize`": ("initialize", "--logging-only"),
         "Summary": ("--format", "table"),
         "Every event": ("--format", "events"),
         "`check`": ("check",),

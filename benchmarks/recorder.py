@@ -48,7 +48,7 @@ def main(repeats: int) -> None:
             for size, source in _SIZES.items():
                 catalog = {"streams": [catalog_entry(*table) for table in source.items()]}
                 plain, recorded = (_project(Path(folder, version, size, n), catalog) for n in "ab")
-                measure(*LINEAGE, "initialize", "--project-dir", recorded)
+                measure(*LINEAGE, "initialize", "--logging-only", "--project-dir", recorded)
 
                 def run(root: Path, *, inside: bool = False, python: Path = python) -> Cost:
                     command = ("--cwd", root, "run", "tap", "hide", "target")

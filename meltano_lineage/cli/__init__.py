@@ -11,12 +11,22 @@ import sys
 
 import typer
 
-from meltano_lineage.cli import diffing, forgetting, questions, runs, setup, sql, superset, terminal
+from meltano_lineage.cli import (
+    diffing,
+    forgetting,
+    initializing,
+    questions,
+    runs,
+    setup,
+    sql,
+    superset,
+    terminal,
+)
 from meltano_lineage.errors import UsageError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(runs.lineage)
-app.command()(setup.initialize)
+app.command()(initializing.initialize)
 app.command()(setup.check)
 app.command("list")(questions.list_nodes)
 app.command("up", help="Show what datasets or columns are made from.")(questions.walk)

@@ -1,4 +1,4 @@
-"""Commands that set a project up and say what it lacks."""
+"""Commands that say what a project lacks."""
 
 from __future__ import annotations
 
@@ -14,17 +14,6 @@ from meltano_lineage.errors import UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.core.datasets import Gap
-
-
-@scoped("project_dir")
-def initialize(scope: Scope) -> None:
-    """Add a JSON log file and the recorder to the project's logging. Safe to repeat."""
-    from meltano_lineage.project.initialize import initialize
-
-    changes = initialize(scope.project())
-    for change in changes or ["The project is already set up."]:
-        print(printable(change))
-    print("Next, run a pipeline from the project's folder, then `meltano invoke lineage`.")
 
 
 @scoped(*RUNS, "since")

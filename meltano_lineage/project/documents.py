@@ -41,6 +41,10 @@ def read_text(path: Path, limit: int = MAX_YAML_BYTES) -> str:
 
 def read_yaml(path: Path, version: tuple[int, int] | None = None) -> dict[str, Any]:
     """A YAML mapping, by default of version 1.2, as JSON-like values: keys and dates are text."""
+    return parse_yaml(read_text(path), path, version)
+
+
+def parse_yaml(text: str, path: Path, version: tuple[int, int] | None = None) -> dict[str, Any]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -49,7 +53,7 @@ def read_yaml(path: Path, version: tuple[int, int] | None = None) -> dict[str, A
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The parser's warnings quote the file.
-            node = yaml.compose(read_text(path))
+            node = yaml.compose(text)
             if node is None:
                 return {}
             _check_size(node, path)

@@ -20,12 +20,12 @@ _SYSTEM = "$MELTANO_SYS_DIR_ROOT/"
 
 def wanted_folders(project: Project, config: Path) -> list[str]:
     """Each way in which Meltano may find the recorder, as a logging config spells it."""
-    if utility := _installed_utility(project):
+    if utility := installed_utility(project):
         inside = f"utilities/{utility}/venv/{FOLDER}"
         folders = [f".meltano/{inside}"]
         if project.system_directory != (project.root / ".meltano").resolve():
             folders.append(_SYSTEM + inside)
-    elif (own := _own_folder()).is_relative_to(project.root):
+    elif (own := own_folder()).is_relative_to(project.root):
         folders = [own.relative_to(project.root).as_posix()]
     else:
         return [str(own)]
@@ -61,14 +61,15 @@ def holds_recorder(project: Project, folder: str) -> bool:
     return Path(os.path.normpath(project.root / expanded), _LOADER).is_file()
 
 
-def _installed_utility(project: Project) -> str | None:
+def installed_utility(project: Project) -> str | None:
     """The name under which Meltano installs this package, if it does."""
     utilities = project.plugins("utilities", None)
     names = (u.name for u in utilities if u.pip_url and u.executable == "meltano-lineage")
     return next(names, None)
 
 
-def _own_folder() -> Path:
+def own_folder() -> Path:
+    """Where this installation has the recorder."""
     from importlib.metadata import files
 
     loaders = (file.locate() for file in files("meltano-lineage") or () if file.name == _LOADER)

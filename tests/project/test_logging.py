@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.project.initialize import initialize
+from meltano_lineage.project.initialize import initialize_logging
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.project.recorder_folder import named_folders
 from meltano_lineage.project.routing import Routing
@@ -83,13 +83,13 @@ def test_each_fault_is_named_and_initialize_closes_it(make_project, tmp_path, re
     (problem,) = find_logs(project).problems
     assert reason in problem.reason
 
-    assert initialize(project)
+    assert initialize_logging(project)
     setup = find_logs(project)
     assert (len(setup.files), setup.problems) == (1, [])
     text = (tmp_path / "logging.yaml").read_text()
     assert all(comment in text for comment in ("# Ours.", "# For people."))
     before = contents(tmp_path)
-    assert initialize(project) == []
+    assert initialize_logging(project) == []
     assert contents(tmp_path) == before
 
 
@@ -97,20 +97,22 @@ def test_each_fault_is_named_and_initialize_closes_it(make_project, tmp_path, re
 def test_a_new_config_keeps_the_console_level(make_project, tmp_path, files):
     project = make_project("cli: {log_level: warning}", files)
     assert "no JSON log" in find_logs(project).problems[0].reason
-    initialize(project)
+    initialize_logging(project)
     assert find_logs(project).files == [tmp_path / "logs/meltano.jsonl"]
     assert Routing.read(tmp_path / "logging.yaml").handlers["console"].level == "WARNING"
-    assert initialize(project) == []
+    assert initialize_logging(project) == []
 
 
 def test_a_logger_silenced_on_purpose_is_left_to_the_user(make_project, tmp_path):
     config = GOOD + "loggers:\n  meltano.plugin.stderr: {level: ERROR}\n"
-    assert "Left to do" in initialize(make_project(files={"logging.yaml": config}))[-1]
+    assert "Left to do" in initialize_logging(make_project(files={"logging.yaml": config}))[-1]
     assert (tmp_path / "logging.yaml").read_text().startswith(config)
 
 
 def test_line_endings_are_kept(make_project, tmp_path):
-    initialize(make_project(files={"logging.yaml": FAULTS["writes text"].replace("\n", "\r\n")}))
+    initialize_logging(
+        make_project(files={"logging.yaml": FAULTS["writes text"].replace("\n", "\r\n")})
+    )
     saved = (tmp_path / "logging.yaml").read_bytes()
     assert b"lineage" in saved
     assert saved.count(b"\n") == saved.count(b"\r\n")
@@ -118,7 +120,7 @@ def test_line_endings_are_kept(make_project, tmp_path):
 
 def test_a_config_outside_the_project_is_not_written(make_project, tmp_path):
     with pytest.raises(SetupError, match="outside the project"):
-        initialize(make_project("cli: {log_config: ../elsewhere.yaml}"))
+        initialize_logging(make_project("cli: {log_config: ../elsewhere.yaml}"))
     assert not (tmp_path.parent / "elsewhere.yaml").exists()
 
 
@@ -129,11 +131,11 @@ def test_git_gets_the_folder_and_not_the_logs(make_project, tmp_path, ignored):
 
     project = make_project(files={".gitignore": ignored})
     git("init", "--quiet")
-    initialize(project)
+    initialize_logging(project)
     for name in ("meltano.jsonl", "meltano.jsonl.1.gz"):
         (tmp_path / "logs" / name).touch()
     assert git("ls-files", "--others", "--exclude-standard", "logs") == ["logs/.gitignore"]
-    assert initialize(project) == []
+    assert initialize_logging(project) == []
 
 
 @pytest.mark.parametrize(
@@ -151,29 +153,31 @@ def test_the_recorder_is_added_and_the_users_text_stays(make_project, tmp_path):
     [gap] = find_logs(project).recorder
     assert "does not load the recorder" in gap.reason
 
-    assert "meltano install" in initialize(project)[-1]
+    assert "meltano install" in initialize_logging(project)[-1]
     assert (tmp_path / "logging.yaml").read_text().startswith(GOOD)
     ours, demo = (Routing.read(root / "logging.yaml") for root in (tmp_path, CHECKOUT))
     assert named_folders(ours) == named_folders(demo)
     (tmp_path / INSTALLED_RECORDER).mkdir(parents=True)
     (tmp_path / INSTALLED_RECORDER / "meltano-lineage.pth").touch()
-    assert (find_logs(project).recorder, initialize(project)) == ([], [])
+    assert (find_logs(project).recorder, initialize_logging(project)) == ([], [])
 
 
 def test_another_system_folder_is_added_and_stays(make_project, tmp_path):
-    initialize(make_project(UTILITY))
+    initialize_logging(make_project(UTILITY))
     moved = INSTALLED_RECORDER.replace(".meltano", "state")
     files = {f"{moved}/meltano-lineage.pth": ""}
     project = make_project(UTILITY, files, {"MELTANO_SYS_DIR_ROOT": str(tmp_path / "state")})
     assert "initialize" in find_logs(project).recorder[0].fix
 
-    initialize(project)
-    initialize(make_project(UTILITY))
+    initialize_logging(project)
+    initialize_logging(make_project(UTILITY))
     assert find_logs(project).recorder == []
 
 
 def test_a_config_in_a_subfolder_loads_nothing_from_above_the_project(make_project, tmp_path):
-    initialize(make_project(f"{UTILITY}cli: {{log_config: conf/log.yaml}}", {"conf/log.yaml": ""}))
+    initialize_logging(
+        make_project(f"{UTILITY}cli: {{log_config: conf/log.yaml}}", {"conf/log.yaml": ""})
+    )
     assert named_folders(Routing.read(tmp_path / "conf/log.yaml")) == [INSTALLED_RECORDER]
 
 
@@ -190,7 +194,7 @@ def test_a_config_in_a_subfolder_loads_nothing_from_above_the_project(make_proje
 )
 def test_what_the_first_release_wrote_is_upgraded(make_project, tmp_path, edit, formatter):
     project = make_project(UTILITY, {"logging.yaml": f"# Ours.\n{FIRST_RELEASE.replace(*edit)}"})
-    initialize(project)
+    initialize_logging(project)
 
     routing, text = Routing.read(tmp_path / "logging.yaml"), (tmp_path / "logging.yaml").read_text()
     assert (routing.handlers["lineage"].ours, routing.handlers["console"].formatter) == (
@@ -200,13 +204,13 @@ def test_what_the_first_release_wrote_is_upgraded(make_project, tmp_path, edit, 
     assert INSTALLED_RECORDER in named_folders(routing)
     assert ("# Ours." in text, "logrotate" in text) == (True, False)
     before = contents(tmp_path)
-    initialize(project)
+    initialize_logging(project)
     assert contents(tmp_path) == before
 
 
 def test_at_debug_our_log_gets_nothing_without_the_recorder(make_project, tmp_path):
     project = make_project(files={"logging.yaml": FAULTS["writes text"].replace("INFO", "DEBUG")})
-    initialize(project)
+    initialize_logging(project)
     assert Routing.read(tmp_path / "logging.yaml").handlers["lineage"].level == "CRITICAL"
     assert find_logs(project).problems == []
 

@@ -6,7 +6,7 @@ import pytest
 
 from meltano_lineage.project import Project
 from meltano_lineage.project.catalogs import find_catalog
-from meltano_lineage.project.initialize import initialize
+from meltano_lineage.project.initialize import initialize_logging
 from meltano_lineage.project.logging_config import find_logs
 from tests.support.meltano import MeltanoProject, script
 
@@ -187,7 +187,7 @@ def test_a_pipeline_gets_what_we_resolve_and_is_logged_after_initialize(make_pro
         }
     )
     meltano = MeltanoProject(tmp_path)
-    initialize(project)
+    initialize_logging(project)
 
     meltano.meltano("run", "--no-install", "tap-b", "hide", "target-a")
     extractor = project.plugin("tap-b", "dev")
@@ -230,7 +230,7 @@ def test_initialize_leaves_a_quiet_console_quiet(make_project, tmp_path):
         "plugins": {"extractors": [tap], "loaders": [target]},
     }
     project = make_project(manifest, {"logging.yml": config})
-    initialize(project)
+    initialize_logging(project)
     result = MeltanoProject(tmp_path).meltano("run", "--no-install", "tap-a", "target-a")
 
     assert "from the tap" not in result.stderr

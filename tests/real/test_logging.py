@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from meltano_lineage.project import Project
-from meltano_lineage.project.initialize import initialize
+from meltano_lineage.project.initialize import initialize_logging
 from meltano_lineage.recorder.records import EVENT
 from tests.support.environment import CHECKOUT
 from tests.support.meltano import (
@@ -82,7 +82,7 @@ def test_the_console_is_as_it_was(project, meltano):
 
     project.run(meltano, "job", "list")  # The first command makes the system database.
     coloured, shipped = consoles()
-    initialize(Project(project.root, {}))
+    initialize_logging(Project(project.root, {}))
 
     for now, before in zip(consoles(), (coloured, shipped), strict=True):
         assert now == before
@@ -92,7 +92,7 @@ def test_the_console_is_as_it_was(project, meltano):
 
 
 def test_at_debug_from_another_folder_the_log_has_the_run_and_no_record(project, meltano):
-    initialize(Project(project.root, {}))
+    initialize_logging(Project(project.root, {}))
     shutil.rmtree(project.root / "logs")
     (elsewhere := project.root / "elsewhere").mkdir()
 
@@ -122,7 +122,7 @@ def test_a_missing_broken_or_older_recorder_stops_nothing(project, meltano):
         assert "from the tap" in shown
         assert not re.search("Traceback|Error", shown)
 
-    initialize(Project(project.root, {}))
+    initialize_logging(Project(project.root, {}))
     folder = project.root / INSTALLED_RECORDER
     recorder = folder / "meltano_lineage" / "recorder"
 
