@@ -1,4 +1,4 @@
-"""The README's steps, from a wheel, in a new Meltano project outside the checkout."""
+"""The steps with `meltano add`, from a wheel, in a new Meltano project outside the checkout."""
 
 import json
 import sys
