@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.history import History
+from meltano_lineage.plan import Plan
+from meltano_lineage.sources.snapshot import Snapshot
 from meltano_lineage.sources.source import Reading
 from meltano_lineage.store.runs import Selection
 
@@ -27,6 +29,9 @@ class Findings:
 def check(history: History, reading: Reading, selection: Selection) -> Findings:
     overdue = history.overdue(selection)
     found = history.findings(selection)
+    if selection.ids is None and Snapshot(history.project).exists():
+        with Plan(history.project, history.environment) as plan:
+            found += plan.snapshot_findings()
     problems = reading.problems + reading.warnings + [f.gap for f in found if f.is_problem]
     problems += [
         Gap(

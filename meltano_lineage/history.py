@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta, timezone
@@ -19,6 +20,7 @@ from meltano_lineage.sources.registry import SOURCES
 from meltano_lineage.sources.source import (
     Audience,
     Finding,
+    Planning,
     Progress,
     Reading,
     Refresh,
@@ -27,6 +29,7 @@ from meltano_lineage.sources.source import (
 )
 from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
 from meltano_lineage.store.deliveries import Deliveries, SetAside, dismiss, overdue, set_aside
+from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
 
 if TYPE_CHECKING:
@@ -58,6 +61,9 @@ class History:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._database.close()
 
     def refresh(self, progress: Progress | None = None, *, servers: Servers = "latest") -> Reading:
@@ -155,6 +161,25 @@ class History:
                         "marks. If you have just deselected or removed it, run the job first.",
                     )
                 self._context.left_behind.drop(node.dataset, node.field)
+
+    def has_evidence(self) -> bool:
+        """False in a fresh clone, where there is nothing to refresh."""
+        logs, _ = self._log.locate(self.project)
+        return bool(self.settings.log_files or self._runs.last_row()) or any(
+            map(os.path.exists, logs)
+        )
+
+    def update_snapshot(self, planning: Planning) -> None:
+        for source in self._sources.values():
+            source.update_snapshot(planning)
+
+    def filled(self) -> dict[str, FilledTables]:
+        """What each of the environment's pipelines and dbt plugins has filled."""
+        store = self._context.left_behind.store
+        found = ((owner, store.filled(owner)) for owner in store.owners())
+        return {
+            o: each for o, each in found if each and each.environment in (None, self.environment)
+        }
 
     def is_log(self, path: Path) -> bool:
         logs, _ = self._log.locate(self.project)

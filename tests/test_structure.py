@@ -18,6 +18,7 @@ TIERS = [
     ["logs", "settings", "report"],
     ["sources"],
     ["history"],
+    ["plan"],
     ["checks", "publish", "superset_sync"],
     ["cli"],
     ["__init__", "__main__"],

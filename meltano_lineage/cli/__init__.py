@@ -15,6 +15,7 @@ from meltano_lineage.cli import (
     diffing,
     forgetting,
     initializing,
+    planning,
     questions,
     runs,
     setup,
@@ -32,6 +33,8 @@ app.command("list")(questions.list_nodes)
 app.command("up", help="Show what datasets or columns are made from.")(questions.walk)
 app.command("down", help="Show what is made from them, and where they stop.")(questions.walk)
 app.command()(diffing.diff)
+app.command()(planning.snapshot)
+app.command()(planning.plan)
 app.command()(questions.report)
 app.command()(forgetting.forget)
 app.command()(setup.dismiss)

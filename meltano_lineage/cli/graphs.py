@@ -13,7 +13,7 @@ from meltano_lineage.errors import UsageError
 if TYPE_CHECKING:
     from meltano_lineage.graph import Graph, Node
 
-GRAPH = ("load", *RUNS, "since")
+GRAPH = ("load", *RUNS, "since", "planned")
 """The options of `Scope` that choose a graph."""
 
 Nodes = Annotated[
@@ -31,6 +31,11 @@ Labels = Annotated[
 def graph_of(scope: Scope, recent: int = 0) -> Graph:
     from meltano_lineage.graph import Graph
 
+    if scope.planned:
+        planned = [plan.planned() for plan in scope.plans()]
+        for note in dict.fromkeys(note for each in planned for note in each.notes):
+            terminal.warn(str(note))
+        return Graph.from_events(event for each in planned for event in each.events)
     if scope.load:
         if scope.environment or scope.log_files or scope.since:
             raise UsageError(

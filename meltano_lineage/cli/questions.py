@@ -116,7 +116,7 @@ def _graph_with(
     try:
         return graph, chosen(graph, names, labels)
     except UsageError:
-        if scope.load or scope.log_files:
+        if scope.load or scope.log_files or scope.planned:
             raise
         with scope.view("skip") as view, suppress(UsageError):
             earlier = Graph.from_events(view.history.previous_events(view.selection))

@@ -24,6 +24,7 @@ from meltano_lineage.errors import SetupError, UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.history import History
+    from meltano_lineage.plan import Plan
     from meltano_lineage.project import Project
     from meltano_lineage.sources.source import Reading, Servers
     from meltano_lineage.store.runs import Selection
@@ -59,6 +60,10 @@ Load = Annotated[
     ),
 ]
 
+Planned = Annotated[
+    bool, typer.Option("--planned", help="Answer for the working tree, with no log and no run.")
+]
+
 Debug = Annotated[bool, typer.Option("--debug", help="Say why: what was read, skipped and chosen.")]
 
 RUNS = ("project_dir", "environment", "all_environments", "log_files")
@@ -83,6 +88,7 @@ class Scope:
     log_files: LogFiles = None
     since: Since = None
     load: Load = None
+    planned: Planned = False
 
     def within(self, outer: Scope) -> Scope:
         """Add the options that stood before the command's name."""
@@ -116,6 +122,20 @@ class Scope:
                 reading = Reading(warnings=[Gap("There was no time to read everything.", fix)])
             selection = history.select(None if self.all_environments else environment, since)
             yield View(history, selection, reading)
+
+    def plans(self) -> Iterator[Plan]:
+        """One for each environment that was asked for, open until the next is taken."""
+        from meltano_lineage.plan import Plan
+
+        if self.load or self.log_files or self.since:
+            raise UsageError(
+                "A plan is of the project's files.", "Leave out --load, --log-file and --since."
+            )
+        project = self.project()
+        names = [self.environment_of(project)]
+        for name in (self.all_environments and project.environments) or names:
+            with Plan(project, name, is_only_environment=not self.all_environments) as plan:
+                yield plan
 
     def environment_of(self, project: Project) -> str | None:
         if self.environment and self.all_environments:

@@ -19,6 +19,7 @@ _WORDING = {
     "renamed": "renamed to {new}",
     "moved": "moved to {new}",
     "unmasked": "masking lost: it now shows {new}",
+    "refused": "would not be loaded: {new}",
     "masked": "now masked",
     "untraced": "its sources are no longer known",
     "rewired": "now comes from {new}, not {old}",

@@ -15,7 +15,16 @@ from meltano_lineage.graph.model import Node
 from meltano_lineage.graph.walks import down, exposure
 
 ChangeKind = Literal[
-    "added", "removed", "retyped", "renamed", "moved", "unmasked", "masked", "rewired", "untraced"
+    "added",
+    "removed",
+    "retyped",
+    "renamed",
+    "moved",
+    "unmasked",
+    "masked",
+    "rewired",
+    "untraced",
+    "refused",
 ]
 _STRUCTURAL = ("removed", "retyped", "renamed")
 _DISPLAY_TYPES = ("CHART", "DASHBOARD", EXPOSURE)

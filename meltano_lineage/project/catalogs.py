@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
@@ -87,6 +88,9 @@ def _letters(name: str) -> str:
 
 @lru_cache(maxsize=16)
 def _streams(file: CatalogFile, _version: tuple[int, ...]) -> Catalog:
+    return streams_of(read_document(file.path), file.selection.apply if file.selection else None)
+
+
+def read_document(path: Path) -> Mapping[str, Any]:
     fix = "Run the extractor again, so that Meltano rewrites it."
-    document = read_json(file.path, _Document, fix, MAX_CATALOG_BYTES)
-    return streams_of(document, file.selection.apply if file.selection else None)
+    return read_json(path, _Document, fix, MAX_CATALOG_BYTES)

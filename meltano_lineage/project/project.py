@@ -58,14 +58,17 @@ class Schedule:
 
 
 class Project:
-    """A Meltano project as its files are now."""
+    """A Meltano project as its files are now, or as they are in the folder `files`."""
 
-    def __init__(self, root: Path, environ: abc.Mapping[str, str] = os.environ) -> None:
+    def __init__(
+        self, root: Path, environ: abc.Mapping[str, str] = os.environ, files: Path | None = None
+    ) -> None:
         self.root = root.resolve()
+        self.files = files or self.root
         if storable(str(self.root)) != str(self.root):
             raise SetupError(f"The path {self.root} is not UTF-8.", "Rename the folder.")
         self._environ = environ
-        self._file, self._document, self.config_files = read_project_file(self.root)
+        self._file, self._document, self.config_files = read_project_file(self.files)
         self._environments = {e.name: e for e in reversed(self._file.environments or ())}
         self._plugins: dict[tuple[str, str, str | None, Plugin | None], Plugin] = {}
         self._locks: dict[tuple[str, str, str | None], PluginEntry | None] = {}
@@ -114,8 +117,25 @@ class Project:
         project._shell, project._plugins, project._stored_settings = {}, {}, {}
         return project
 
-    def reloaded(self) -> Project:
-        return Project(self.root, self._environ)
+    def as_cloned(self) -> Project:
+        """As a fresh clone has it: without `.env` either."""
+        project = self.from_files_alone()
+        project._dotenv = Variables()
+        return project
+
+    def assuming(self, variables: abc.Mapping[str, str]) -> Project:
+        project = copy(self)
+        project._shell, project._plugins = {**self._shell, **variables}, {}
+        return project
+
+    def reloaded(self, files: Path | None = None) -> Project:
+        return Project(self.root, self._environ, files)
+
+    def file(self, path: str) -> Path:
+        """Where to read a file or folder that the config names."""
+        absolute = Path(os.path.normpath(self.root / Path(path).expanduser()))
+        copied = Path(os.path.normpath(self.files / os.path.relpath(absolute, self.root)))
+        return copied if absolute.is_relative_to(self.root) or copied.exists() else absolute
 
     def without_exports(self) -> Project:
         """Without the variables that Meltano made from the files, which would hide later edits."""
@@ -276,7 +296,7 @@ class Project:
             return None  # A custom plugin is its own definition.
         key = (plugin_type, name, entry.variant)
         if key not in self._locks:
-            self._locks[key] = read_lock(self.root, *key)
+            self._locks[key] = read_lock(self.files, *key)
         return self._locks[key]
 
     @cached_property

@@ -73,6 +73,12 @@ class DbtProject:
     def name(self) -> str | None:
         return self._setting("name")
 
+    def folders(self, kind: str) -> list[Path]:
+        """Those of `model`, `macro`, `seed` or `snapshot` files."""
+        written = self._document.get(f"{kind}-paths")
+        names = map(self.rendered, written) if isinstance(written, list) else [f"{kind}s"]
+        return [self.directory / name for name in names if name]
+
     def rendered(self, value: object) -> str | None:
         """A value of dbt's YAML files. None if it is absent, unknown or secret."""
         if not isinstance(value, str | int):

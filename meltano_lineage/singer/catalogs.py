@@ -94,7 +94,7 @@ def _stream(
     own = marks[""]
     selected = is_selected(own, otherwise=False)
     whole = outline(references.resolved(entry.get("schema") or {})) if selected else {}
-    schema = _select(whole, marks, "")
+    schema = select_columns(whole, marks)
     kept = properties(schema)
     keys = own.get("table-key-properties") or entry.get("key_properties")
     return CatalogStream(
@@ -121,14 +121,14 @@ def _text(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def _select(schema: JsonSchema, marks: Marks, prefix: str) -> JsonSchema:
+def select_columns(schema: JsonSchema, marks: Marks, prefix: str = "") -> JsonSchema:
     if "properties" not in schema:
         return schema
     kept = {}
     for name, child in schema["properties"].items():
         breadcrumb = f"{prefix}properties.{name}"
         if is_selected(marks.get(breadcrumb), otherwise=True):
-            kept[name] = _select(child, marks, f"{breadcrumb}.")
+            kept[name] = select_columns(child, marks, f"{breadcrumb}.")
     return {**schema, "properties": kept}
 
 

@@ -20,7 +20,7 @@ from meltano_lineage.store.clock import correct_dates
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.evidence.definitions import Definition
 from meltano_lineage.store.left_behind import owner_of
-from meltano_lineage.store.runs import Executed, RunStore, Selection
+from meltano_lineage.store.runs import Executed, RunStore, Selection, Stored
 
 SourceFactory = Callable[["SourceContext"], Source]
 
@@ -32,14 +32,17 @@ class SourceContext:
         environment: str | None,
         log_files: Sequence[str],
         factories: Iterable[SourceFactory],
+        *,
+        for_plan: bool = False,
     ) -> None:
+        """`for_plan`, what jobs fill and leave behind is kept apart from what runs have done."""
         self.environment = environment
         self.settings_of = SettingsByEnvironment(project)
         self.settings = self.settings_of(environment)
         self.runs = RunStore(Database(project.system_directory / "lineage"))
         self.sources: dict[str, Source] = {}
         self.left_behind = LeftBehind(
-            self.runs, self.sources, self.settings_of, one_off=bool(log_files)
+            self.runs, self.sources, self.settings_of, one_off=for_plan or bool(log_files)
         )
         self.log = ProjectLog(self.runs, self.settings, log_files, self._before_save)
         self.sources.update((source.name, source) for source in (make(self) for make in factories))
@@ -54,13 +57,15 @@ class SourceContext:
         self, environment: str | None, *, definitions: bool = True, until: datetime | None = None
     ) -> Warehouse:
         """The tables that the environment's jobs write or left behind: now, or at `until`."""
-        warehouse = Warehouse()
         selection = Selection(environment=environment, until=until, ids=self.log.one_off_runs)
         starts = self.runs.current(selection, definitions=definitions)
         loads = replace(selection, kind="pipeline")
         for last in self.runs.last(loads, 1, complete=True) if until else ():
             starts |= last  # A later load may have replaced it as the current one.
-        current = list(self.runs.each(starts))
+        return self.tables_of(list(self.runs.each(starts)), until)
+
+    def tables_of(self, current: Sequence[Stored], until: datetime | None = None) -> Warehouse:
+        warehouse = Warehouse()
         last_runs = {owner_of(each): each for each in current if not isinstance(each, Definition)}
         for stored in current:
             self.sources[stored.source].add_tables(stored, warehouse)

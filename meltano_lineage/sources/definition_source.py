@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
 from typing import ClassVar
 
 from meltano_lineage.core.datasets import Gap
@@ -10,9 +11,11 @@ from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
-from meltano_lineage.sources.source import Audience, Finding, Refresh, Summary
+from meltano_lineage.sources.snapshot import part_name
+from meltano_lineage.sources.source import Audience, Finding, Planning, Refresh, Summary
+from meltano_lineage.sources.stored_literals import without_literals
 from meltano_lineage.sources.transform_events import definition_event
-from meltano_lineage.store.evidence.definitions import Definition
+from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
 from meltano_lineage.store.versions import replace_definitions
@@ -53,3 +56,29 @@ class DefinitionSource:
 
     def check(self, selection: Selection) -> Iterator[Finding]:
         yield from ()
+
+    def update_snapshot(self, planning: Planning) -> None:
+        """The last reading, if there is one: a clone cannot ask the server."""
+        runs, environment = self.context.runs, planning.environment
+        found = runs.each(runs.current(Selection(environment=environment, kind="definition")))
+        own = [each for each in found if isinstance(each, Definition) and each.source == self.name]
+        if own:
+            kept = (without_literals(each.setup.transform) for each in own)
+            ordered = sorted((each for each in kept if each.outputs), key=attrgetter("name"))
+            planning.snapshot.put(part_name(environment, self.name), ordered or None)
+
+    def plan(self, planning: Planning) -> Iterator[Definition]:
+        for transform in self.planned_jobs(planning):
+            job = ".".join(filter(None, (planning.environment, transform.name)))
+            version = Version(
+                id=planning.run_id(job),
+                started=planning.started,
+                job=job,
+                origin=self.name,
+                environment=planning.environment,
+            )
+            yield Definition(version, DefinitionSetup(transform))
+
+    def planned_jobs(self, planning: Planning) -> list[Transform]:
+        name = part_name(planning.environment, self.name)
+        return planning.snapshot.get(name, list[Transform]) or []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,6 +12,7 @@ from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
+from meltano_lineage.sources.snapshot import Snapshot
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Executed, Selection
 
@@ -54,6 +56,30 @@ class Refresh:
         if not (self.is_first or self._is_reloaded):
             self.project, self._is_reloaded = self.project.reloaded(), True
         return self.project
+
+
+@dataclass
+class Planning:
+    """One state of the project's files, which passes through the sources in their order."""
+
+    project: Project
+    environment: str | None
+    snapshot: Snapshot
+    started: datetime
+    """The time of every planned run."""
+    is_only_environment: bool = True
+    """If not, what is on disk for one environment is taken to be the active one's."""
+    base: Planning | None = None
+    """The state that was planned before this one, and that it is compared with."""
+    warehouse: Warehouse = field(default_factory=Warehouse)
+    """The tables of the sources so far."""
+    notes: list[Gap] = field(default_factory=list)
+    """What could not be judged."""
+    refused: dict[DatasetName, str] = field(default_factory=dict)
+    """The tables that a run would fail to load, each with the reason."""
+
+    def run_id(self, job: str) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{job} planned at {self.started.isoformat()}"))
 
 
 class StreamRow(NamedTuple):
@@ -113,3 +139,9 @@ class Source(Protocol):
 
     def check(self, selection: Selection) -> Iterator[Finding]:
         """What this source may have missed, and how to put that right."""
+
+    def update_snapshot(self, planning: Planning) -> None:
+        """Put into the snapshot what this machine knows better: from the store, and from disk."""
+
+    def plan(self, planning: Planning) -> Iterable[Any]:
+        """What it would store after the next runs, by the project's files and the snapshot."""

@@ -5,7 +5,8 @@ A run's events tell what was left behind after it. That seldom changes, so only 
 
 from __future__ import annotations
 
-from datetime import datetime
+from collections.abc import Mapping
+from datetime import datetime, timezone
 
 import msgspec
 
@@ -39,6 +40,14 @@ class LeftBehindStore:
     def save_filled(self, owner: str, filled: FilledTables) -> None:
         body = msgspec.json.encode(filled)
         self._database.execute("REPLACE INTO filled VALUES (?, ?)", (owner, body))
+
+    def start_from(self, filled: Mapping[str, FilledTables]) -> None:
+        """Hold this and nothing else. It is for a plan, whose tables are temporary."""
+        for table in ("temp.filled", "temp.left_behind"):
+            self._database.execute(f"DELETE FROM {table}")
+        for owner, each in filled.items():
+            self.save_filled(owner, each)
+            self.save_change(owner, datetime.fromtimestamp(0, timezone.utc), each)
 
     def encoded_at(self, owner: str, moment: datetime | None) -> bytes | None:
         """What was left behind after the last run that had started by then, or by now."""

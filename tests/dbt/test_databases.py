@@ -60,7 +60,7 @@ def read_by_folder(root, dialect, *tables):
     (root / "sql").mkdir()
     (root / "sql/v.sql").write_text("create view s.v as select * from s.t")
     folder = SqlFolder(path="sql", dialect=dialect)
-    [transform] = read_folders([folder], root, Analyser(Warehouse(tables)))
+    [transform] = read_folders([folder], root.joinpath, Analyser(Warehouse(tables)))
     return transform.inputs
 
 

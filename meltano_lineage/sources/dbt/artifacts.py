@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
+from graphlib import TopologicalSorter
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
@@ -25,12 +28,12 @@ class Metadata(Struct):
     project_name: str | None = None
 
 
-class ColumnConfig(Struct):
+class ColumnConfig(Struct, omit_defaults=True):
     tags: tuple[str, ...] | str = ()
     meta: dict[str, Any] | None = None
 
 
-class DocumentedColumn(Struct):
+class DocumentedColumn(Struct, omit_defaults=True):
     name: str
     description: str | None = None
     data_type: str | None = None
@@ -39,7 +42,7 @@ class DocumentedColumn(Struct):
     config: ColumnConfig | None = None
 
 
-class NodeConfig(Struct):
+class NodeConfig(Struct, omit_defaults=True):
     """A key that dbt defines for one kind of node can hold anything on another."""
 
     materialized: str | None = None
@@ -59,7 +62,7 @@ class NodeConfig(Struct):
     snapshot_meta_column_names: dict[str, str | None] | None = None
 
 
-class Dependencies(Struct):
+class Dependencies(Struct, omit_defaults=True):
     nodes: list[str] = field(default_factory=list)
 
 
@@ -77,7 +80,7 @@ class GenericTest(Struct):
     kwargs: GenericArguments = field(default_factory=GenericArguments)
 
 
-class DbtNode(Struct, kw_only=True):
+class DbtNode(Struct, omit_defaults=True, kw_only=True):
     """A model, seed, snapshot, source or test."""
 
     unique_id: str
@@ -136,6 +139,18 @@ class DbtNode(Struct, kw_only=True):
     def is_ephemeral(self) -> bool:
         return self.config.materialized == "ephemeral"
 
+    def differs_from(self, file: bytes) -> bool:
+        """Versions of dbt differ in whether they strip the file and change its line ends."""
+        if not isinstance(parsed := self.checksum, Checksum) or parsed.name != "sha256":
+            return False
+        unix = file.replace(b"\r\n", b"\n")
+        forms = (
+            each
+            for form in (unix, file, unix.replace(b"\n", b"\r\n"))
+            for each in (form.strip(), form)
+        )
+        return all(hashlib.sha256(form).hexdigest() != parsed.checksum for form in forms)
+
 
 class ExposureConfig(Struct):
     meta: dict[str, Any] | None = None
@@ -192,6 +207,12 @@ class Manifest(Struct, dict=True):
             elif parent and (parent.is_built or parent.resource_type == "source"):
                 parents.append(parent)
         return parents
+
+    def in_order(self, nodes: Iterable[DbtNode]) -> list[DbtNode]:
+        """Each after those that it reads, in an order that does not depend on dbt's threads."""
+        given = {node.unique_id: node for node in nodes}
+        graph = {i: [p.unique_id for p in self.parents(given[i])] for i in sorted(given)}
+        return [given[i] for i in TopologicalSorter(graph).static_order() if i in given]
 
 
 class Timing(Struct):

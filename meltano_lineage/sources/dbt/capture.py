@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
@@ -181,8 +180,9 @@ def _describe(
     analyser: Analyser,
 ) -> None:
     run, describer = evidence.run, Describer(manifest, tables, analyser)
-    for outcome in _built_in_order(outcomes, manifest):
-        node = outcome.node
+    built = {outcome.node.unique_id: outcome for outcome in outcomes if outcome.node.is_built}
+    for node in manifest.in_order(outcome.node for outcome in built.values()):
+        outcome = built[node.unique_id]
         evidence.setup.nodes[node.unique_id] = describer.transform(outcome, run.verb)
         rows = None if node.config.materialized == "view" else outcome.rows
         result = _RESULTS.get(outcome.status, "FAIL")
@@ -192,13 +192,6 @@ def _describe(
     for outcome in outcomes:
         if outcome.node.resource_type in ("test", "unit_test"):
             run.assertions += assertions_of(outcome, manifest, tables)
-
-
-def _built_in_order(outcomes: list[NodeOutcome], manifest: Manifest) -> list[NodeOutcome]:
-    """Each after those that it reads, in an order that does not depend on dbt's threads."""
-    built = {o.node.unique_id: o for o in outcomes if o.node.is_built}
-    graph = {i: [p.unique_id for p in manifest.parents(built[i].node)] for i in sorted(built)}
-    return [built[i] for i in TopologicalSorter(graph).static_order() if i in built]
 
 
 def _artifacts_gap(command: CommandRun, dbt: DbtProject, target: Target) -> Gap:

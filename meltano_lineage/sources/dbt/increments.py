@@ -10,7 +10,7 @@ from meltano_lineage.core.datasets import Dataset, Gap
 from meltano_lineage.sources.dbt.artifacts import DbtNode
 from meltano_lineage.sql import Statement
 
-_READS_ITSELF_ON_INCREMENTS = re.compile(r"is_incremental\(\).*\{\{-?\s*this\s*-?\}\}", re.DOTALL)
+READS_ITSELF_ON_INCREMENTS = re.compile(r"is_incremental\(\).*\{\{-?\s*this\s*-?\}\}", re.DOTALL)
 
 
 def as_increment(
@@ -48,4 +48,4 @@ def _keeps_columns(found: Statement, node: DbtNode, table: Dataset, full_refresh
     if full_refresh if config.full_refresh is None else config.full_refresh:
         return False
     reads_itself = any(read.name == table.name for read in found.inputs)
-    return reads_itself or not _READS_ITSELF_ON_INCREMENTS.search(node.raw_code or "")
+    return reads_itself or not READS_ITSELF_ON_INCREMENTS.search(node.raw_code or "")

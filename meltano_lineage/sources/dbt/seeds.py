@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import hashlib
 import io
 from collections.abc import Callable
 from datetime import datetime
@@ -21,7 +20,7 @@ def seed_header(node: DbtNode, file: Path, loaded: datetime) -> list[str] | None
         # Of a seed over 1 MiB, dbt notes only the path.
         is_large = isinstance(node.checksum, Checksum) and node.checksum.name == "path"
         is_newer = is_large and file.stat().st_mtime > loaded.timestamp()
-        if is_newer or _has_changed(content, node.checksum):
+        if is_newer or node.differs_from(content):
             return None
         text = io.StringIO(content.decode("utf-8-sig", "replace"), newline="")
         header = next(csv.reader(text, delimiter=node.config.delimiter or ","), [])
@@ -39,12 +38,3 @@ def stored_case(node: DbtNode, kind: DatabaseKind) -> Callable[[str], str]:
     if kind.dialect == "redshift" or (kind.dialect == "postgres" and quoted is False):
         return str.lower
     return str
-
-
-def _has_changed(content: bytes, loaded: Checksum | str | None) -> bool:
-    """Versions of dbt differ in whether they strip the file and change its line ends."""
-    if not isinstance(loaded, Checksum) or loaded.name != "sha256":
-        return False
-    forms = {content, content.replace(b"\r\n", b"\n")}
-    forms |= {form.strip() for form in forms}
-    return all(hashlib.sha256(form).hexdigest() != loaded.checksum for form in forms)

@@ -9,11 +9,13 @@ from datetime import datetime
 from meltano_lineage.core.datasets import Dataset, Gap
 from meltano_lineage.core.text import counted
 from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.errors import SetupError
 from meltano_lineage.events import Event
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.events import dbt_events
 from meltano_lineage.sources.dbt.filling import note_built
-from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, Summary
+from meltano_lineage.sources.snapshot import part_name
+from meltano_lineage.sources.source import Audience, Finding, LatestRun, Planning, Refresh, Summary
 from meltano_lineage.store.clock import possible_starts
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun
 from meltano_lineage.store.evidence.tables import FilledTables
@@ -111,6 +113,37 @@ class DbtSource:
             is_due = any(c.is_dbt and c.started <= written for c in running)
             if not (is_seen or is_due or (selection.since and written < selection.since)):
                 yield Finding(unseen_gap(file, written))
+
+    def update_snapshot(self, planning: Planning) -> None:
+        from meltano_lineage.sources.dbt.planning.updating import DbtUpdate
+        from meltano_lineage.sources.dbt.projects import find_projects
+
+        runs = self._context.runs
+        found = runs.each(runs.current(Selection(environment=planning.environment, kind="dbt")))
+        current = [each for each in found if isinstance(each, DbtEvidence)]
+        projects = find_projects(planning.project, planning.environment)
+        parts = [part_name(planning.environment, "dbt", dbt.plugin) for dbt in projects]
+        planning.snapshot.keep_only(part_name(planning.environment, "dbt"), parts)
+        for dbt in projects:
+            try:
+                DbtUpdate(planning, dbt, [r for r in current if r.run.plugin == dbt.plugin]).apply()
+            except SetupError as error:
+                planning.notes.append(Gap.of(error))
+
+    def plan(self, planning: Planning) -> Iterator[DbtEvidence]:
+        from meltano_lineage.sources.dbt.planning.building import PlannedBuild
+        from meltano_lineage.sources.dbt.planning.known import KnownDbt
+        from meltano_lineage.sources.dbt.projects import find_projects
+
+        context, environment = self._context, planning.environment
+        for dbt in find_projects(planning.project, environment):
+            part = part_name(environment, "dbt", dbt.plugin)
+            if (known := planning.snapshot.get(part, KnownDbt)) is None:
+                continue
+            with context.analyser(self.name, environment, planning.warehouse) as analyser:
+                build = PlannedBuild(planning, dbt, known, context.settings, analyser)
+                planning.snapshot.put(part, built := build.build())
+            yield build.evidence(built)
 
     def _last_runs(self, until: datetime) -> Iterator[DbtRun]:
         """The last few that each job had started by then, as runs of one job can overlap."""

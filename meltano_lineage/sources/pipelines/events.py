@@ -24,7 +24,7 @@ from meltano_lineage.events.hierarchy import RunHierarchy
 from meltano_lineage.sources.pipelines.flows.model import Endpoint, Flow, Routes
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
-from meltano_lineage.store.evidence.runs import Failure
+from meltano_lineage.store.evidence.runs import PLANNED, Failure
 
 _PIPELINE = facets.job_type("MELTANO", "PIPELINE")
 _STREAM = facets.job_type("MELTANO", "STREAM")
@@ -45,7 +45,7 @@ def pipeline_events(
     failure: Facets = {}
     if run.failure:
         failure["errorMessage"] = facets.error_message(describe_failure(run.failure), "python")
-    logged_at = f"the run at {run.position}"
+    logged_at = "a plan" if run.position == PLANNED else f"the run at {run.position}"
     started = timestamp(run.started)
     ended = timestamp(run.ended or run.started) if run.result != "RUNNING" else None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,9 +31,8 @@ from meltano_lineage.singer.streammaps.renames import (
 )
 from meltano_lineage.singer.streammaps.routing import matching, routes
 from meltano_lineage.singer.streammaps.settings import empty_salts, stray_settings
-from meltano_lineage.sources.pipelines.mappings import capture_mapping
+from meltano_lineage.sources.pipelines.mappings import OUR_MAPPERS, capture_mapping
 
-_OURS = re.compile(r"mapper-(lineage|rename)$")
 _Outputs = Iterator[tuple[str, Properties]]
 
 
@@ -113,7 +111,7 @@ def inline_step(plugin: project.Plugin) -> Step | None:
 def mapping_step(mapping: project.Mapping) -> Step | None:
     """None for a mapper whose behaviour we do not know."""
     title, config = f"The mapping {mapping.name}", mapping.config
-    ours, kind = _OURS.search(mapping.mapper.executable), capture_mapping(mapping).kind
+    ours, kind = OUR_MAPPERS.search(mapping.mapper.executable), capture_mapping(mapping).kind
     try:
         if ours and ours[1] == "rename":
             return _rename_step(title, msgspec.convert(config, RenameSettings))

@@ -27,6 +27,7 @@ _PACKAGES: dict[MapperKind, re.Pattern[str]] = {
     "meltano-map-transformer": re.compile(r"meltano[-_]map[-_]transform", re.IGNORECASE),
     "transform-field": re.compile(r"(^|/|pipelinewise[-_])transform[-_]field", re.IGNORECASE),
 }
+OUR_MAPPERS = re.compile(r"mapper-(lineage|rename)$")
 _LOUD = re.compile(r"meltano[-_]map[-_]transform|mapper-(lineage|rename)$", re.IGNORECASE)
 
 

@@ -17,7 +17,15 @@ from meltano_lineage.sources.pipelines.filling import note_loaded, replaces_own
 from meltano_lineage.sources.pipelines.flows.model import Flow
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.sources.pipelines.flows.tracing import Tracer
-from meltano_lineage.sources.source import Audience, Finding, LatestRun, Refresh, StreamRow, Summary
+from meltano_lineage.sources.source import (
+    Audience,
+    Finding,
+    LatestRun,
+    Planning,
+    Refresh,
+    StreamRow,
+    Summary,
+)
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
 from meltano_lineage.store.evidence.tables import FilledTables
@@ -94,6 +102,21 @@ class PipelineSource:
         if self._last_read:
             yield from map_findings(self._last_read[0], latest, selection.environment)
             yield from checks.unlogged(self._context, *self._last_read, selection)
+
+    def update_snapshot(self, planning: Planning) -> None:
+        from meltano_lineage.sources.pipelines.planning.known import update_pipelines
+
+        update_pipelines(planning, self._context, self._routes)
+
+    def plan(self, planning: Planning) -> list[PipelineEvidence]:
+        from meltano_lineage.sources.pipelines.planning.runs import PipelinePlanner
+
+        planned = PipelinePlanner(planning, self._context.left_behind.store).runs()
+        for routes in map(self._routes, planned):
+            for flow in routes.flows:
+                for dataset in [output.dataset for output in flow.outputs] or [flow.source]:
+                    planning.refused |= {dataset.name: flow.refusal.reason} if flow.refusal else {}
+        return planned
 
 
 def _rows(run: PipelineRun, flow: Flow) -> Iterator[StreamRow]:

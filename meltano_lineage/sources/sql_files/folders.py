@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -27,13 +27,16 @@ from meltano_lineage.sql.model import IGNORED, Session
 from meltano_lineage.sql.names import stored_name, target_name
 
 
-def read_folders(folders: Sequence[SqlFolder], root: Path, analyser: Analyser) -> list[Transform]:
+def read_folders(
+    folders: Sequence[SqlFolder], locate: Callable[[str], Path], analyser: Analyser
+) -> list[Transform]:
+    """`locate` finds a local folder by the path that the setting gives."""
     scripts: list[Script] = []
     failed = []
     for folder in folders:
         session = _session(folder, analyser.warehouse)
         debug("SQL folder", path=public_name(folder.path), dialect=session.dialect)
-        for name, text in _files(folder, root):
+        for name, text in _files(folder, locate):
             path = f"{public_name(folder.path).rstrip('/')}/{name}".removeprefix("./")
             debug("SQL file read", path=path)
             try:
@@ -75,10 +78,12 @@ def _matches(name: str, globs: Sequence[str]) -> bool:
     return any(fnmatchcase(name.lower(), glob.lower().replace("**/", "*")) for glob in globs)
 
 
-def _files(folder: SqlFolder, root: Path) -> Iterator[tuple[str, str | SetupError]]:
+def _files(
+    folder: SqlFolder, locate: Callable[[str], Path]
+) -> Iterator[tuple[str, str | SetupError]]:
     with reading(public_name(folder.path)):
         filesystem, base = fsspec.core.url_to_fs(
-            folder.path if "://" in folder.path else str(root / folder.path)
+            folder.path if "://" in folder.path else str(locate(folder.path))
         )
         if not filesystem.isdir(base):
             raise FileNotFoundError

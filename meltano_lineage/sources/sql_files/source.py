@@ -5,10 +5,14 @@ from __future__ import annotations
 from typing import ClassVar
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import LineageError
+from meltano_lineage.project import Project
+from meltano_lineage.settings import SettingsByEnvironment
+from meltano_lineage.settings.utility import SqlFolder
 from meltano_lineage.sources.definition_source import DefinitionSource
-from meltano_lineage.sources.source import Refresh
+from meltano_lineage.sources.source import Planning, Refresh
 from meltano_lineage.store.evidence.definitions import Definition
 
 
@@ -18,22 +22,39 @@ class SqlFileSource(DefinitionSource):
 
     def refresh(self, refresh: Refresh) -> None:
         """The files are read at the start, and again when a run may have changed their tables."""
-        context, environment, transforms = self.context, self.context.environment, []
+        context = self.context
         if context.log.one_off_runs is not None or not (refresh.is_first or refresh.finished):
             return
+        transforms = []
         if folders := context.settings.sql:
-            from meltano_lineage.sources.sql_files.folders import read_folders
-
-            warehouse = context.warehouse(environment, definitions=False)
+            warehouse = context.warehouse(context.environment, definitions=False)
             try:
-                with context.analyser(self.name, environment, warehouse) as analyser:
-                    transforms = read_folders(folders, refresh.project.root, analyser)
+                transforms = self._read(folders, refresh.project, warehouse)
             except LineageError as error:
                 refresh.reading.warnings.append(Gap.of(error))
                 return
         self.replace(transforms, refresh)
 
+    def update_snapshot(self, planning: Planning) -> None:
+        """Nothing: a clone has the files."""
+
+    def planned_jobs(self, planning: Planning) -> list[Transform]:
+        folders = SettingsByEnvironment(planning.project)(planning.environment).sql
+        try:
+            return self._read(folders, planning.project, planning.warehouse) if folders else []
+        except LineageError as error:
+            planning.notes.append(Gap.of(error))
+            return []
+
     def add_tables(self, stored: Definition, warehouse: Warehouse) -> None:
         for table in stored.setup.transform.outputs:
             if not warehouse.find(table.name):
                 warehouse.add(table)
+
+    def _read(
+        self, folders: list[SqlFolder], project: Project, warehouse: Warehouse
+    ) -> list[Transform]:
+        from meltano_lineage.sources.sql_files.folders import read_folders
+
+        with self.context.analyser(self.name, self.context.environment, warehouse) as analyser:
+            return read_folders(folders, project.file, analyser)

@@ -6,10 +6,12 @@ import time
 from typing import ClassVar
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import LineageError
 from meltano_lineage.settings.utility import SupersetServer
 from meltano_lineage.sources.definition_source import DefinitionSource
-from meltano_lineage.sources.source import Refresh
+from meltano_lineage.sources.snapshot import SNAPSHOT_FIX
+from meltano_lineage.sources.source import Planning, Refresh
 
 _FRESH_SECONDS = 900.0
 
@@ -43,6 +45,13 @@ class SupersetSource(DefinitionSource):
                 kept = " Its last reading is kept." if was_read else ""
                 warnings.append(Gap(error.reason, error.fix + kept))
             database.save_document(key, bool(was_read))
+
+    def planned_jobs(self, planning: Planning) -> list[Transform]:
+        jobs = super().planned_jobs(planning)
+        if self.context.settings.superset and not jobs:
+            reason = "Superset's charts and dashboards are not known, so they were not judged."
+            planning.notes.append(Gap(reason, f"{SNAPSHOT_FIX} It must be able to reach Superset."))
+        return jobs
 
     def _read(self, server: SupersetServer, refresh: Refresh) -> None:
         from meltano_lineage.sources.superset.client import connect

@@ -36,7 +36,10 @@ class LogPosition(Struct, frozen=True):
     line: int
 
     def __str__(self) -> str:
-        return f"{without_tokens(self.file)}, line {self.line}"
+        return self.file if self == PLANNED else f"{without_tokens(self.file)}, line {self.line}"
+
+
+PLANNED = LogPosition("none: the run is only planned", 0)
 
 
 def from_root(position: LogPosition, root: Path) -> LogPosition:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from meltano_lineage.recorder.packages import installed_by
 from meltano_lineage.recorder.records import PluginRecord
@@ -25,23 +26,47 @@ _RULES: dict[str, Mapping[str, Rule]] = {"extractor": EXTRACTOR_RULES, "loader":
 _URL_CREDENTIALS = re.compile(r"://([^:@/]*):([^@]*)@")
 
 
+class WrittenSetting(NamedTuple):
+    """A setting that may locate data, as it is resolved. It can hold a secret."""
+
+    name: str
+    value: Any
+    unset: tuple[str, ...]
+    """The variables that it is built from, but that are not set."""
+
+
 def capture(plugin: Plugin, directory: Path) -> Connector:
     """A plugin as the project's files have it now."""
-    role = "extractor" if plugin.type == "extractors" else "loader"
-    package = plugin.ancestry[-1]
-    rule = recognise(_RULES[role], package, plugin.variant, installed_by(plugin.pip_url or ""))
-    own = {spec.split("|")[0]: spec.split("|") for spec in rule.allowed} if rule else {}
-    defaults = rule.hub_defaults if rule and not plugin.has_definition else {}
-    connector = _connector(plugin.name, package, plugin.variant, rule, str(directory.absolute()))
-    for name in ALLOWED[role]:
-        spellings, default = own.get(name, [name]), defaults.get(name)
-        value = plugin.setting(*spellings, default=default)
-        unset = tuple(sorted(plugin.unset_variables(*spellings, default=default)))
+    connector = _connector(
+        plugin.name, plugin.ancestry[-1], plugin.variant, _rule(plugin), str(directory.absolute())
+    )
+    for name, value, unset in location_settings(plugin):
         if len(unset) > _blank_credentials(value):
             connector.unresolved[name] = unset
         elif value is not None:
             _keep(connector, name, sanitise(name, value, sensitive=plugin.is_sensitive(name)))
     return connector
+
+
+@lru_cache(maxsize=256)
+def location_settings(plugin: Plugin) -> list[WrittenSetting]:
+    rule, found = _rule(plugin), []
+    own = {spec.split("|")[0]: spec.split("|") for spec in rule.allowed} if rule else {}
+    defaults = rule.hub_defaults if rule and not plugin.has_definition else {}
+    for name in ALLOWED[_role(plugin)]:
+        spellings, default = own.get(name, [name]), defaults.get(name)
+        unset = tuple(sorted(plugin.unset_variables(*spellings, default=default)))
+        found.append(WrittenSetting(name, plugin.setting(*spellings, default=default), unset))
+    return found
+
+
+def _role(plugin: Plugin) -> str:
+    return "extractor" if plugin.type == "extractors" else "loader"
+
+
+def _rule(plugin: Plugin) -> Rule | None:
+    installed = installed_by(plugin.pip_url or "")
+    return recognise(_RULES[_role(plugin)], plugin.ancestry[-1], plugin.variant, installed)
 
 
 def recorded(record: PluginRecord) -> Connector:

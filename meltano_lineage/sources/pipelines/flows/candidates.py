@@ -9,10 +9,11 @@ from itertools import chain, islice, permutations, product
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.debug import debug
 from meltano_lineage.settings import Settings, naming
-from meltano_lineage.singer.streammaps.model import MapperKind
+from meltano_lineage.singer.streammaps.model import MapperKind, StreamMaps
 from meltano_lineage.sources.pipelines.connectors.config import RECORD_FIX
 from meltano_lineage.sources.pipelines.connectors.registry import runs_on_sdk
 from meltano_lineage.sources.pipelines.flows.hops import Hop, PredictedHop, TracedHop
+from meltano_lineage.sources.pipelines.flows.planned import PlannedHop, PlannedSetup
 from meltano_lineage.store.evidence.pipelines import Connector, InlineMaps, PipelineEvidence
 
 MAX_CANDIDATES = 1000
@@ -80,6 +81,9 @@ class Candidates:
     def _configured_hop(self, name: str) -> Hop:
         config, kind = self._setup.mappings[name], self._kind(name)
         title = _title(name, config.mapper)
+        if isinstance(self._setup, PlannedSetup) and name in self._setup.own:
+            maps = config.readings.get("meltano-map-transformer", StreamMaps())
+            return PlannedHop(name, title, maps=maps, own=self._setup.own[name])
         if kind and kind in config.readings:
             return PredictedHop(name, title, maps=config.readings[kind])
         return Hop(name, title, config.may_rename)

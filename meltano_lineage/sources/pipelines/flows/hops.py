@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from meltano_lineage.core.datasets import Origin
+from meltano_lineage.core.datasets import Gap, Origin
 from meltano_lineage.core.kinds import JsonSchema, SourceKind, kind_after
 from meltano_lineage.core.literals import blank_expression
 from meltano_lineage.protocol import ColumnMap, StreamMapping
@@ -54,6 +54,8 @@ class Hop:
     """The mapping's name, if it is a mapping and that is known."""
     title: str
     may_rename: bool = True
+    refusals: dict[TracedStream, Gap] = field(default_factory=dict, init=False)
+    """Why its mapper would not take a stream. Only a plan knows."""
     _results: dict[TracedStream, list[TracedStream] | None] = field(
         default_factory=dict, init=False
     )
@@ -96,10 +98,14 @@ class PredictedHop(Hop):
         named = any(matches(e, stream) or e.alias is not None or e.source for e in entries)
         return named or self.maps.removes_others or self.maps.flattening is not None
 
-    def _apply(self, stream: TracedStream) -> list[TracedStream] | None:
+    def predict(self, stream: TracedStream) -> list[StreamMapping] | None:
         try:
-            mappings = predict(self.maps, stream.name, stream.properties or {})
+            return predict(self.maps, stream.name, stream.properties or {})
         except StreamMapError:
+            return None
+
+    def _apply(self, stream: TracedStream) -> list[TracedStream] | None:
+        if (mappings := self.predict(stream)) is None:
             return None
         return [
             _mapped(stream, mapping, None if mapping.filter else stream.counted_by)

@@ -58,6 +58,8 @@ class Flow:
     learned: list[str] = field(default_factory=list)
     """Where all this is known from."""
     gaps: list[Gap] = field(default_factory=list)
+    refusal: Gap | None = None
+    """Why a planned run would stop at this stream."""
     located: DatasetName | None = None
     """The source's name before the user's overrides."""
 

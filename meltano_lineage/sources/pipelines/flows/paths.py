@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from meltano_lineage.core.datasets import Origin
+from meltano_lineage.core.datasets import Gap, Origin
 from meltano_lineage.core.kinds import DIRECT_KINDS
 from meltano_lineage.singer.schemas import type_name
 from meltano_lineage.sources.pipelines.flows.candidates import Chain
@@ -24,6 +24,7 @@ class StreamPath:
     lost: bool = False
     """It is not known where some or all of the stream went."""
     contradictions: int = 0
+    refusals: list[Gap] = field(default_factory=list)
 
 
 def follow(start: TracedStream, stages: Sequence[Stage]) -> StreamPath:
@@ -32,6 +33,7 @@ def follow(start: TracedStream, stages: Sequence[Stage]) -> StreamPath:
         for hop in hops:
             results = [hop.apply(stream) for stream in path.outputs]
             path.contradictions += sum(map(hop.contradicts, path.outputs))
+            path.refusals += (hop.refusals[s] for s in path.outputs if s in hop.refusals)
             path.lost |= None in results
             onward = [stream for result in results for stream in result or ()]
             if onward != path.outputs:

@@ -213,6 +213,8 @@ class _Trace:
         return _Trial(mappers, paths, contradictions, unexplained)
 
     def _note_hops(self, flow: Flow, start: TracedStream, paths: list[StreamPath]) -> None:
+        flow.refusal = next((gap for path in paths for gap in path.refusals), None)
+        flow.gaps += [flow.refusal] if flow.refusal else []
         distinct = {tuple(hop for hop, _ in path.steps): path for path in paths}
         first, *others = (stops(start, path) for path in distinct.values())
         flow.dropped = {c: by for c, by in first.items() if all(o.get(c) == by for o in others)}

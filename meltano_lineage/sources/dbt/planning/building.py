@@ -1,0 +1,136 @@
+"""A planned dbt command: every model, over the tables that the planned pipelines load."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from meltano_lineage.core.datasets import Dataset
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.recorder.dbt_projects import DbtProject
+from meltano_lineage.recorder.dbt_records import ProfileOutput
+from meltano_lineage.settings import Settings
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, Metadata
+from meltano_lineage.sources.dbt.assertions import assertions_of
+from meltano_lineage.sources.dbt.exposures import exposures_of
+from meltano_lineage.sources.dbt.locations import locate
+from meltano_lineage.sources.dbt.nodes import Describer
+from meltano_lineage.sources.dbt.outcomes import NodeOutcome
+from meltano_lineage.sources.dbt.planning.known import (
+    CompiledDbt,
+    KnownDbt,
+    KnownNode,
+    without_code,
+)
+from meltano_lineage.sources.dbt.tables import Tables
+from meltano_lineage.sources.source import Planning
+from meltano_lineage.sql import Analyser
+from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup, NodeRun
+from meltano_lineage.store.evidence.runs import PLANNED, digest_of
+
+
+class PlannedBuild:
+    def __init__(
+        self,
+        planning: Planning,
+        dbt: DbtProject,
+        known: KnownDbt,
+        settings: Settings,
+        analyser: Analyser,
+    ) -> None:
+        self._planning, self._known, self._warehouse = planning, known, analyser.warehouse
+        location = locate(dbt, known.adapter, lambda: _profile(dbt, known))
+        self._tables = Tables(analyser.warehouse, location, dbt, settings)
+        self._manifest = _manifest(known, planning.started)
+        self._describer = Describer(self._manifest, self._tables, analyser)
+
+    def build(self) -> KnownDbt:
+        """The project with the lineage that it would have. It holds no compiled SQL."""
+        known, manifest, tables = self._known, self._manifest, self._tables
+        runnable = (n for n in manifest.nodes.values() if n.is_built and not n.is_ephemeral)
+        built = {
+            n.unique_id: self._build(known.nodes[n.unique_id]) for n in manifest.in_order(runnable)
+        }
+        nodes = {i: built.get(i) or KnownNode(without_code(n.node)) for i, n in known.nodes.items()}
+        exposures, assertions = known.exposures, known.assertions
+        if isinstance(known, CompiledDbt):
+            exposures = exposures_of(manifest, tables, self._planning.environment)
+            tests = (
+                n for _, n in sorted(known.manifest.by_id.items()) if "test" in n.resource_type
+            )
+            assertions = [
+                a for n in tests for a in assertions_of(self._outcome(n), manifest, tables)
+            ]
+        return KnownDbt(
+            adapter=known.adapter,
+            project=known.project,
+            verb=known.verb,
+            profile=known.profile,
+            cloned_profile=known.cloned_profile,
+            files=known.files,
+            nodes=nodes,
+            exposures=exposures,
+            assertions=assertions,
+        )
+
+    def evidence(self, built: KnownDbt) -> DbtEvidence:
+        now, plugin = self._planning.started, self._tables.project.plugin
+        lineage = {i: each.lineage for i, each in built.nodes.items() if each.lineage}
+        gap = self._tables.location.gap
+        run = DbtRun(
+            id=self._planning.run_id(f"{self._planning.environment}.{plugin}"),
+            started=now,
+            ended=now,
+            result="COMPLETE",
+            position=PLANNED,
+            environment=self._planning.environment,
+            plugin=plugin,
+            verb=built.verb,
+            nodes=[NodeRun(node, now, now, "COMPLETE") for node in lineage],
+            assertions=built.assertions,
+            gaps=[gap] if gap else [],
+        )
+        partial = [node for node in lineage if built.nodes[node].is_partial]
+        setup = DbtSetup(lineage | built.exposures, partial=partial, manifest_nodes=list(lineage))
+        return DbtEvidence(run, setup)
+
+    def _build(self, known: KnownNode) -> KnownNode:
+        """A model is resolved again only if it is newly compiled, or its inputs have changed."""
+        node, before, tables = known.node, known.lineage, self._tables
+        for parent in self._manifest.parents(node):
+            tables.declare(parent)
+        own = tables.name_of(node)
+        table = before.outputs[0] if before and before.outputs[0].name == own else None
+        if table:  # An incremental model keeps the columns that it has.
+            tables.written(Dataset(own) if known.is_partial else table)
+        if before and table and known.reads and known.reads == self._reads(before):
+            return known
+        outcome = self._outcome(node, node.compiled_code or (before.sql if before else None))
+        lineage = self._describer.transform(outcome, self._known.verb)
+        if table and not isinstance(self._known, CompiledDbt):
+            lineage.outputs[0].owners = table.owners
+        is_partial = self._describer.partial[-1:] == [node.unique_id]
+        return KnownNode(without_code(node), lineage, self._reads(lineage), is_partial)
+
+    def _reads(self, lineage: Transform) -> str:
+        tables = (self._warehouse.find(each.name) for each in lineage.inputs)
+        columns = [[(c.name, c.type) for c in (t.columns if t else None) or ()] for t in tables]
+        return digest_of(msgspec.json.encode(columns))[:12]
+
+    def _outcome(self, node: DbtNode, sql: str | None = None) -> NodeOutcome:
+        return NodeOutcome(node, "success", self._planning.started, self._planning.started, sql=sql)
+
+
+def _profile(dbt: DbtProject, known: KnownDbt) -> ProfileOutput | None:
+    here = dbt.output()
+    return known.profile if known.profile and here == known.cloned_profile else here
+
+
+def _manifest(known: KnownDbt, now: datetime) -> Manifest:
+    nodes = {i: each.node for i, each in known.nodes.items() if each.node.is_built}
+    sources = {i: each.node for i, each in known.nodes.items() if i not in nodes}
+    if isinstance(known, CompiledDbt):
+        return replace(known.manifest, nodes=nodes, sources=sources)
+    return Manifest(Metadata(now, None, known.adapter, known.project), nodes, sources)

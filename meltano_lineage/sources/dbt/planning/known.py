@@ -1,0 +1,64 @@
+"""What the snapshot keeps of a dbt project: each model's lineage, and its SQL without literals."""
+
+from __future__ import annotations
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from meltano_lineage.core.transforms import Transform
+from meltano_lineage.recorder.dbt_records import ProfileOutput
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, NodeConfig
+from meltano_lineage.sources.dbt.increments import READS_ITSELF_ON_INCREMENTS
+from meltano_lineage.store.evidence.dbt import Assertion
+
+
+class KnownNode(Struct, omit_defaults=True):
+    node: DbtNode
+    lineage: Transform | None = None
+    reads: str = ""
+    """A digest of the columns that its inputs had. With others, its SQL is resolved again."""
+    is_partial: bool = False
+    """Its table has more columns than are listed."""
+
+
+class KnownDbt(Struct, omit_defaults=True, kw_only=True):
+    adapter: str | None = None
+    project: str | None = None
+    verb: str | None = None
+    profile: ProfileOutput | None = None
+    cloned_profile: ProfileOutput | None = None
+    """Where a clone, without variables, reads this, `profile` stands in for it."""
+    files: dict[str, str] = field(default_factory=dict)
+    """A digest of each file that is no node's own, such as YAML and macros."""
+    nodes: dict[str, KnownNode] = field(default_factory=dict)
+    exposures: dict[str, Transform] = field(default_factory=dict)
+    assertions: list[Assertion] = field(default_factory=list)
+
+
+class CompiledDbt(KnownDbt, kw_only=True):
+    """With a manifest from disk, and its compiled SQL. Planning makes a `KnownDbt` of it."""
+
+    manifest: Manifest
+
+
+def without_code(node: DbtNode) -> DbtNode:
+    """Only what names the node, documents it or shapes its table."""
+    config, reads_itself = node.config, READS_ITSELF_ON_INCREMENTS.search(node.raw_code or "")
+    kept = NodeConfig(config.materialized)
+    if config.materialized == "incremental":
+        kept = replace(
+            kept, on_schema_change=config.on_schema_change, full_refresh=config.full_refresh
+        )
+    elif node.resource_type in ("seed", "snapshot"):
+        kept = replace(config, meta=None)
+    return replace(
+        node,
+        raw_code=reads_itself and "is_incremental() {{ this }}",
+        compiled_code=None,
+        created_at=None,
+        relation_name=None,
+        access=None,
+        config=kept,
+        meta={},
+        columns={k: replace(v, meta={}, config=None) for k, v in node.columns.items()},
+    )

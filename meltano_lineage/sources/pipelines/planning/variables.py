@@ -1,0 +1,57 @@
+"""Settings that come from variables, which a pull request's job does not have.
+
+The snapshot keeps the allow-listed value of each, with a digest of what a fresh clone makes of the
+setting. It stands in for as long as the clone makes the same of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from meltano_lineage.project import Plugin
+from meltano_lineage.sources.pipelines.connectors.capturing import capture, location_settings
+from meltano_lineage.store.evidence.pipelines import Connector
+from meltano_lineage.store.evidence.runs import digest_of
+
+
+class SuppliedSetting(Struct, frozen=True):
+    plugin: str
+    name: str
+    value: Any
+    cloned: str
+
+
+def supplied_settings(
+    plugin: Plugin, cloned: Plugin, root: Path, before: Iterable[SuppliedSetting]
+) -> list[SuppliedSetting]:
+    """What variables give the plugin here. Where they give nothing, what they gave `before`."""
+    here, bare = _digests(plugin, root), _digests(cloned, root)
+    found = {s.name: s for s in before if s.plugin == plugin.name and bare.get(s.name) == s.cloned}
+    values = capture(plugin, root).settings
+    for name in (name for name in values if here[name] != bare[name]):
+        found[name] = SuppliedSetting(plugin.name, name, values[name], bare[name])
+    return [found[name] for name in sorted(found)]
+
+
+def planned_connector(
+    plugin: Plugin, cloned: Plugin, root: Path, supplied: Iterable[SuppliedSetting]
+) -> Connector:
+    """Of several values for one setting, the last counts."""
+    connector = capture(plugin, root)
+    for each in supplied_settings(plugin, cloned, root, supplied):
+        connector.settings[each.name] = each.value
+        connector.unresolved.pop(each.name, None)
+    return connector
+
+
+def _digests(plugin: Plugin, root: Path) -> dict[str, str]:
+    def digest(*parts: object) -> str:
+        text = msgspec.json.encode(parts, enc_hook=str).replace(str(root).encode(), b"")
+        return digest_of(text)[:12]
+
+    return {name: digest(value, unset) for name, value, unset in location_settings(plugin)}

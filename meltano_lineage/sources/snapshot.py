@@ -1,0 +1,159 @@
+"""The files under `lineage/`: what a plan needs and a clone lacks.
+
+Each source keeps parts of its own. The project's path is written as a variable, so that a snapshot
+holds wherever the project is cloned.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
+
+import msgspec
+
+from meltano_lineage.core.files import replacing
+from meltano_lineage.errors import SetupError
+from meltano_lineage.project import Project
+from meltano_lineage.project.documents import read_text
+
+T = TypeVar("T")
+
+FOLDER = "lineage"
+FORMAT_VERSION = 1
+MAX_PART_BYTES = 2**30
+CATALOGS = "catalogs"
+_ENVIRONMENTS, _NONE = "environments", "no-environment"
+SNAPSHOT_FIX = "Run `meltano invoke lineage snapshot` where the project has run, and commit it."
+_ROOT = "${MELTANO_PROJECT_ROOT}"
+_WIDTH = 200
+_FIX = "Restore it from git, or delete it and run `meltano invoke lineage snapshot`."
+
+
+class _File(msgspec.Struct):
+    format: int
+    content: msgspec.Raw
+
+
+def part_name(environment: str | None, *words: str) -> str:
+    """The name of a part that holds for one environment."""
+    return _joined(*((_ENVIRONMENTS, environment) if environment else (_NONE,)), *words)
+
+
+def catalog_name(extractor: str) -> str:
+    """Meltano keeps one catalog for all environments."""
+    return _joined(CATALOGS, extractor)
+
+
+class Snapshot:
+    """The parts in the project's files, and those that were `put` in their place."""
+
+    def __init__(self, project: Project) -> None:
+        self._folder = project.files / FOLDER
+        self._root = msgspec.json.encode(str(project.root)).decode()[1:-1]
+        self._values: dict[str, Any] = {}
+        self._put: set[str] = set()
+        self._fallback: Snapshot | None = None
+
+    def get(self, name: str, kind: type[T]) -> T | None:
+        if name not in self._values:
+            if (text := self.text(name)) is None and self._fallback:
+                return self._fallback.get(name, kind)
+            self._values[name] = None if text is None else self._decoded(name, text, kind)
+        return cast("T | None", self._values[name])
+
+    def put(self, name: str, value: object) -> None:
+        """None takes a part away."""
+        self._values[name] = value
+        self._put.add(name)
+
+    def fall_back_on(self, other: Snapshot) -> None:
+        """For the parts that have no file here."""
+        self._fallback = other
+
+    def updated(self) -> dict[str, Any]:
+        return {name: self._values[name] for name in sorted(self._put)}
+
+    def revert(self, name: str) -> None:
+        """Go back to the file."""
+        self._put.discard(name)
+        self._values.pop(name, None)
+
+    def exists(self) -> bool:
+        return any((self._folder / name).is_dir() for name in (CATALOGS, _ENVIRONMENTS, _NONE))
+
+    def keep_only(self, folder: str, names: Collection[str]) -> None:
+        """Take away the other parts in a folder: their plugins have left the project."""
+        for file in (self._folder / folder).glob("*.json"):
+            if (name := f"{folder}/{file.stem}") not in names:
+                self.put(name, None)
+
+    def text(self, name: str) -> str | None:
+        path = self.path(name)
+        return read_text(path, MAX_PART_BYTES) if path.is_file() else None
+
+    def path(self, name: str) -> Path:
+        return self._folder / f"{name}.json"
+
+    def outdated(self) -> dict[str, str | None]:
+        """The new text of each file that differs from what was put."""
+        parts = self.updated().items()
+        texts = {name: None if value is None else self._written(value) for name, value in parts}
+        return {name: text for name, text in texts.items() if text != self.text(name)}
+
+    def write(self) -> list[Path]:
+        """Give the files that were written or deleted."""
+        outdated = self.outdated()
+        for name, text in outdated.items():
+            if text is not None:
+                with replacing(self.path(name)) as file:
+                    file.write(text.encode())
+            else:
+                self.path(name).unlink()
+                with suppress(OSError):
+                    self.path(name).parent.rmdir()
+        return list(map(self.path, outdated))
+
+    def _decoded(self, name: str, text: str, kind: type[T]) -> T:
+        shown = f"{FOLDER}/{name}.json"
+        try:
+            file = msgspec.json.decode(text.replace(_ROOT, self._root), type=_File)
+            if file.format > FORMAT_VERSION:
+                reason = f"{shown} has format {file.format}, written by a newer meltano-lineage."
+                raise SetupError(reason, "Upgrade meltano-lineage.")
+            return msgspec.json.decode(file.content, type=kind)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise SetupError(f"{shown} is damaged: {error}.", _FIX) from None
+
+    def _written(self, value: object) -> str:
+        document = {"format": FORMAT_VERSION, "content": msgspec.to_builtins(value)}
+        text = "".join(f"{line}\n" for line in _lines(document, "", "", ""))
+        if not self._root.strip("/"):
+            return text
+        return re.sub(rf'(?<![\w.-]){re.escape(self._root)}(?=[/"\\])', lambda _: _ROOT, text)
+
+
+def _joined(*words: str) -> str:
+    return "/".join(re.sub(r"^\.", "%2E", quote(word, safe="")) for word in words)
+
+
+def _lines(value: Any, indent: str, key: str, comma: str) -> Iterator[str]:
+    """JSON with a line for each column, so that a review shows what changed and nothing else."""
+    is_object = isinstance(value, dict)
+    children = value.values() if is_object else value if isinstance(value, list | tuple) else ()
+    nested = sum(isinstance(child, dict | list | tuple) for child in children)
+    if len(children) < 2 or nested < min(2, len(children)):
+        text = msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+        if len(text) <= _WIDTH or not children:
+            yield f"{indent}{key}{text}{comma}"
+            return
+    yield f"{indent}{key}{'{' if is_object else '['}"
+    keys = (
+        [f"{msgspec.json.encode(k).decode()}: " for k in value] if is_object else [""] * len(value)
+    )
+    for number, (own, child) in enumerate(zip(keys, children, strict=True), 1):
+        yield from _lines(child, f"{indent} ", own, "," if number < len(keys) else "")
+    yield f"{indent}{'}' if is_object else ']'}{comma}"
