@@ -1,7 +1,17 @@
 import argparse
 from importlib import import_module
 
-BENCHMARKS = ("commands", "logs", "recorder", "publishing", "mappers", "graph", "report", "dbt")
+BENCHMARKS = (
+    "commands",
+    "logs",
+    "recorder",
+    "publishing",
+    "mappers",
+    "graph",
+    "report",
+    "dbt",
+    "plan",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("name", nargs="?", choices=BENCHMARKS, help="by default, all")

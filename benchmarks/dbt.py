@@ -27,7 +27,7 @@ _PROFILE = {"outputs": {"default": {"type": "postgres", "host": "127.0.0.1", "po
 def main(repeats: int) -> None:
     with TemporaryDirectory() as folder:
         peer = _install_peer(Path(folder, "peer"))
-        first = _project(Path(folder, "first"))
+        first = dbt_project(Path(folder, "first"))
         events = Path(folder, "events.json")
         again = Path(shutil.copytree(first, Path(folder, "again")))
         measure(*LINEAGE, "--project-dir", again, "-o", events)
@@ -75,8 +75,8 @@ def _check(events: Path) -> None:
         sys.exit(f"Only {traced} columns were traced.")
 
 
-def _project(root: Path) -> Path:
-    SyntheticProject.create(root, tables(_SOURCES, _WIDTH))
+def dbt_project(root: Path, streams: int = _SOURCES) -> Path:
+    SyntheticProject.create(root, tables(streams, _WIDTH))
     config = json.loads((root / "meltano.yml").read_text())
     config["plugins"]["utilities"] = [{"name": "dbt", "namespace": "dbt", "executable": "dbt"}]
     (root / "target").mkdir()

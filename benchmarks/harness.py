@@ -25,7 +25,7 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def measure(*command: str | Path, timed_inside: bool = False) -> Cost:
+def measure(*command: str | Path, timed_inside: bool = False, status: int = 0) -> Cost:
     """Run a program. With `timed_inside`, its times are those that its call of `timed` prints.
 
     The peak is never below this process's own size, so keep large data out of it.
@@ -37,9 +37,9 @@ def measure(*command: str | Path, timed_inside: bool = False) -> Cost:
         began = time.perf_counter()
         with subprocess.Popen(command, stdout=output, stderr=errors, env=variables) as process:
             printed = process.stdout.read() if process.stdout else b""
-            _, status, usage = os.wait4(process.pid, 0)
+            _, ended, usage = os.wait4(process.pid, 0)
         wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-        if status:
+        if os.waitstatus_to_exitcode(ended) != status:
             errors.seek(0)
             sys.exit(f"{command} failed:\n{errors.read()}")
     if timed_inside:

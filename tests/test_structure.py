@@ -41,7 +41,8 @@ def test_a_part_imports_only_from_lower_tiers():
         for file in PACKAGE.rglob("*.py")
         for part in [file.relative_to(PACKAGE).parts[0].removesuffix(".py")]
         for name in imported_by(file)
-        if name[1] != part and TIER_OF[name[1]] >= TIER_OF[part]
+        for imported in [name[1] if name[0] == PACKAGE.name else "recorder"]  # The mappers' tier.
+        if imported != part and TIER_OF[imported] >= TIER_OF[part]
     }
     assert wrong == set()
 

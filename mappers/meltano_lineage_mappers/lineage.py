@@ -22,7 +22,7 @@ from meltano_lineage.singer.streammaps.settings import SETTINGS, empty_salts, st
 from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.expressions import Expressions
 from meltano_lineage_mappers.flattening import Flattener
-from meltano_lineage_mappers.plans import OutputStream, Plan, StreamSchema, warn
+from meltano_lineage_mappers.plans import OutputStream, StreamPlan, StreamSchema, warn
 from meltano_lineage_mappers.schemas import mapped_schema
 from meltano_lineage_mappers.values import Record
 
@@ -67,14 +67,16 @@ class StreamMapPlanner:
             if is_named and routing.routes(self._maps, entry.key)[0].entry is not entry:
                 warn(f"The stream map `{entry.key}` never applies: a later one matches its stream.")
 
-    def plan(self, source: StreamSchema) -> Plan:
+    def plan(self, source: StreamSchema) -> StreamPlan:
         routes = self._routes(source.stream)
         self._seen.add(source.stream)
         arriving = Arriving(source.stream, source.outlined_columns(), self._seen)
         refuse(misses(self._maps, arriving, drops_flattened=True))
         # The SDK starts Faker's sequence again whenever a mapped stream sends its SCHEMA.
         restarts_faker = self._uses_fake and routes[0].entry is not None
-        return Plan([self._route(route, source) for route in routes], reusable=not restarts_faker)
+        return StreamPlan(
+            [self._route(route, source) for route in routes], reusable=not restarts_faker
+        )
 
     def output_names(self, stream: str) -> list[str]:
         return [route.output for route in self._routes(stream) if route.output is not None]

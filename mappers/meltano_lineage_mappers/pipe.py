@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from meltano_lineage import protocol
 from meltano_lineage.errors import LineageError
 from meltano_lineage_mappers.merging import Merges
-from meltano_lineage_mappers.plans import MessageError, Plan, Planner, StreamSchema, warn
+from meltano_lineage_mappers.plans import MessageError, Planner, StreamPlan, StreamSchema, warn
 from meltano_lineage_mappers.streams import RecordMessage, RowCounter, Stream
 from meltano_lineage_mappers.values import UNREADABLE, decode, encode
 
@@ -34,7 +34,7 @@ class _Current(NamedTuple):
     """A stream under its latest SCHEMA."""
 
     source: StreamSchema
-    plan: Plan
+    plan: StreamPlan
     stream: Stream
 
 

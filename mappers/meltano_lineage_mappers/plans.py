@@ -63,7 +63,7 @@ class OutputStream:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StreamPlan:
     routes: list[tuple[StreamMapping, OutputStream | None]]
     """The lineage and output of each route. A removed stream's own route has no output."""
     reusable: bool = True
@@ -71,7 +71,7 @@ class Plan:
 
 
 class Planner(Protocol):
-    def plan(self, source: StreamSchema) -> Plan: ...
+    def plan(self, source: StreamSchema) -> StreamPlan: ...
 
     def output_names(self, stream: str) -> list[str]:
         """Where a stream goes. Its SCHEMA may be yet to come."""

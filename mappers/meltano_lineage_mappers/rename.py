@@ -26,7 +26,7 @@ from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.plans import (
     MessageError,
     OutputStream,
-    Plan,
+    StreamPlan,
     StreamSchema,
     warn,
 )
@@ -50,11 +50,11 @@ class RenamePlanner:
             for old in (old for old, new in renames.items() if new == ""):
                 raise SetupError(f"The new name of `{old}` is empty.", "Use null to drop it.")
 
-    def plan(self, source: StreamSchema) -> Plan:
+    def plan(self, source: StreamSchema) -> StreamPlan:
         stream, inputs = source.stream, source.outlined_columns()
         self._seen.add(stream)
         if not (names := self.output_names(stream)):
-            return Plan([(removed(stream, inputs), None)])
+            return StreamPlan([(removed(stream, inputs), None)])
         arriving = Arriving(stream, inputs, self._seen)
         refuse(rename_misses(self._columns, self._streams, arriving, names[0]))
         if inputs:
@@ -81,7 +81,7 @@ class RenamePlanner:
             copy=copy,
             passes_batches=unchanged and not any(map(is_null, self._renames(stream).values())),
         )
-        return Plan([(stream_mapping(stream, names[0], inputs, columns), output)])
+        return StreamPlan([(stream_mapping(stream, names[0], inputs, columns), output)])
 
     def output_names(self, stream: str) -> list[str]:
         if (name := new_stream_name(stream, self._streams, self._stream_cases)) is None:
