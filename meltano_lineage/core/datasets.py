@@ -38,6 +38,11 @@ class Tag(Struct, frozen=True):
     key: str
     value: str
     column: str | None = None
+    """A field inside a column is `column.field`."""
+
+    @classmethod
+    def of(cls, key: str, value: object, column: str | None = None) -> Tag:
+        return cls(key, str(value).lower() if isinstance(value, bool) else str(value), column)
 
 
 class Dataset(Struct, omit_defaults=True):

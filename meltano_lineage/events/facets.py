@@ -12,6 +12,8 @@ from meltano_lineage.events.envelope import Facet, Facets, facet, present
 
 MAX_FIELD_NAME = 255
 LEFT_BEHIND = "meltano_leftBehind"
+MAPS_DISAGREE = "The maps that may have run disagree about"
+"""Starts the one gap of a stream under which its loaded columns are listed, but not all of them."""
 
 
 def _is_storable(column: str) -> bool:

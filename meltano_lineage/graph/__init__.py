@@ -1,20 +1,30 @@
 """Questions about lineage. The graph is built from OpenLineage events alone, whoever made them."""
 
+from meltano_lineage.core.policies import Policy
+from meltano_lineage.graph.audit import Audit, Verdict, Violation, audit
 from meltano_lineage.graph.changes import Change, diff
 from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.labels import Label, Labels
 from meltano_lineage.graph.model import DatasetInfo, Edge, Node, RunSummary, Stop
 from meltano_lineage.graph.search import find, with_label
 from meltano_lineage.graph.walks import Walk, down, listing, up
 
 __all__ = [
+    "Audit",
     "Change",
     "DatasetInfo",
     "Edge",
     "Graph",
+    "Label",
+    "Labels",
     "Node",
+    "Policy",
     "RunSummary",
     "Stop",
+    "Verdict",
+    "Violation",
     "Walk",
+    "audit",
     "diff",
     "down",
     "find",

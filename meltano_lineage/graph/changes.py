@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import EXPOSURE, DatasetName
 from meltano_lineage.core.kinds import UNTYPED, VALUE_KINDS
 from meltano_lineage.core.policies import Policy
+from meltano_lineage.graph.audit import Violation, judge
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.model import Node
+from meltano_lineage.graph.labels import Label, Labels
+from meltano_lineage.graph.model import DISPLAY_TYPES, Node
+from meltano_lineage.graph.moves import moves
 from meltano_lineage.graph.walks import down, exposure
 
 ChangeKind = Literal[
@@ -24,11 +29,11 @@ ChangeKind = Literal[
     "masked",
     "rewired",
     "untraced",
+    "exposed",
     "refused",
 ]
-_STRUCTURAL = ("removed", "retyped", "renamed")
-_DISPLAY_TYPES = ("CHART", "DASHBOARD", EXPOSURE)
-"""No query reads these, so a change to one breaks nothing."""
+_STRUCTURAL = ("removed", "retyped", "renamed", "moved")
+_FINAL_TYPES = ("DASHBOARD", EXPOSURE)
 _Sources = dict[str, dict[Node, bool]]
 """For each column, its value sources and whether each one is masked."""
 
@@ -41,77 +46,174 @@ class Change(Struct):
     new: str | None = None
     breaking: bool = False
     downstream: list[Node] = []
+    displays: list[Node] = []
+    """The dashboards and exposures that it touches."""
+    labels: list[Label] = []
+    violations: list[Violation] = []
+    """Those that the old graph does not have."""
+
+    @property
+    def policies(self) -> list[str]:
+        """The names of those that it breaks."""
+        return list(dict.fromkeys(violation.policy for violation in self.violations))
 
 
 def diff(old: Graph, new: Graph, policies: Sequence[Policy] = ()) -> list[Change]:
-    changes: list[Change] = []
-    before, after = (set(filter(graph.is_current, graph.datasets)) for graph in (old, new))
-    # A job that has run without success has removed nothing.
-    unfinished = {run.job for run in new.runs} - {r.job for r in new.runs if r.result == "COMPLETE"}
-    # Nor is it known that a job has, if it has a new gap and has not left the dataset behind.
-    obscured = {job for job, _ in new.job_gaps() - old.job_gaps()}
-    for dataset in sorted(before | after):
-        if dataset in before and dataset in after:
-            changes += _column_changes(old, new, dataset)
-        elif dataset in after:
-            if new.is_written(dataset) or not old.is_left_behind(Node.of(dataset)):
-                changes.append(Change("added", Node.of(dataset)))
-        elif unfinished.intersection(jobs := old.job_names(dataset)):
-            continue
-        elif obscured.intersection(jobs) and not new.is_left_behind(Node.of(dataset)):
-            if old.is_written(dataset):
-                masked = any(all(each.values()) for each in _sources(old, dataset).values())
-                changes.append(Change("untraced", Node.of(dataset), breaking=masked))
-        else:
-            changes.append(Change("removed", Node.of(dataset)))
+    """A new column or path that breaks one of the policies is a breaking change."""
+    comparison = _Comparison(old, new)
+    changes = list(comparison.changes())
+    labels = {old: Labels(old), new: Labels(new)}
+    if violations := _violations(new, policies, labels[new]):
+        known = _violations(old, policies, labels[old])
+        _blame(changes, list(comparison.new_violations(known, violations)), comparison.in_new)
     for change in changes:
-        if change.kind != "added":
-            graph = old if change.kind in _STRUCTURAL else new
-            values_only = change.kind in ("unmasked", "masked", "retyped")
-            change.downstream = down(graph, change.node, values_only=values_only).nodes[1:]
-        if change.kind in _STRUCTURAL and old.info(change.node.dataset).type not in _DISPLAY_TYPES:
+        is_structural = change.kind in _STRUCTURAL
+        graph, node = (old, change.node) if is_structural else (new, comparison.in_new(change.node))
+        change.labels = [
+            replace(each, source=change.node) if each.source == node else each
+            for each in labels[graph].of(node)
+        ]
+        if change.kind != "added" or change.violations:
+            values_only = change.kind in ("unmasked", "masked", "retyped", "added", "exposed")
+            change.downstream = down(graph, node, values_only=values_only).nodes[1:]
+            datasets = dict.fromkeys(each.dataset for each in change.downstream)
+            change.displays = [Node.of(d) for d in datasets if graph.type_of(d) in _FINAL_TYPES]
+        if is_structural and old.type_of(node.dataset) not in DISPLAY_TYPES:
             # A change to a source breaks nothing unless something is made from it.
-            change.breaking = old.is_written(change.node.dataset) or bool(change.downstream)
+            change.breaking |= old.is_written(node.dataset) or bool(change.downstream)
     return changes
 
 
-def _column_changes(old: Graph, new: Graph, dataset: DatasetName) -> Iterator[Change]:
-    before, after = _types(old, dataset), _types(new, dataset)
-    was, now = _sources(old, dataset), _sources(new, dataset)
-    renamed: dict[str, str] = {}
-    if before is not None and after is not None:
-        removed = [name for name in before if name not in after]
-        added = [name for name in after if name not in before]
-        renamed = _renames(removed, added, was, now)
-        for name, old_type in before.items():
-            node, new_name = Node.of(dataset, name), renamed.get(name, name)
-            if name in renamed:
-                yield Change("renamed", node, name, new_name)
-            if new_name not in after:
-                yield Change("removed", node, old_type)
-            elif UNTYPED not in (old_type, after[new_name]) and old_type != after[new_name]:
-                yield Change("retyped", node, old_type, after[new_name])
-        new_names = set(renamed.values())
-        for name in (name for name in added if name not in new_names):
-            yield Change("added", Node.of(dataset, name), None, after[name])
-    if was != now:
-        old_names = {renamed.get(name, name): name for name in was}
-        yield from _source_changes(old, new, dataset, old_names, was, now)
-        for name in sorted(old_names.keys() - now.keys()):
-            if after is None or name in after:
-                masked = all(was[old_names[name]].values())
-                yield Change("untraced", Node.of(dataset, name), breaking=masked)
+def _violations(graph: Graph, policies: Sequence[Policy], labels: Labels) -> list[Violation]:
+    return [each for verdict in judge(graph, policies, labels) for each in verdict.violations]
+
+
+def _blame(
+    changes: list[Change], violations: list[Violation], in_new: Callable[[Node], Node]
+) -> None:
+    """Give each violation to the last change on its path, or else to one of its own."""
+    by_node = {in_new(c.node): c for c in reversed(changes) if c.kind not in ("removed", "masked")}
+    for violation in violations:
+        nodes = (
+            each for node in reversed(violation.path) for each in (node, Node.of(node.dataset))
+        )
+        if (change := next(filter(None, map(by_node.get, nodes)), None)) is None:
+            changes.append(change := Change("exposed", violation.target))
+            by_node[violation.target] = change
+        change.breaking = True
+        change.violations.append(violation)
+
+
+class _Comparison:
+    def __init__(self, old: Graph, new: Graph) -> None:
+        self._old, self._new = old, new
+        self._before, self._after = (set(filter(g.is_current, g.datasets)) for g in (old, new))
+        self._moves = moves(old, new)
+        self._renames: dict[Node, str] = {}
+
+    def in_new(self, node: Node) -> Node:
+        """What the new graph calls a node of the old one, by the changes so far."""
+        dataset = self._moves.get(node.dataset, node.dataset)
+        return Node.of(dataset, self._renames.get(node, node.field))
+
+    def changes(self) -> Iterator[Change]:
+        old, new, moved_to = self._old, self._new, set(self._moves.values())
+        for dataset in sorted(self._before | self._after):
+            node = Node.of(dataset)
+            if target := self._moves.get(dataset):
+                is_near = target.namespace == dataset.namespace
+                names = (str(n) if is_near else n.qualified for n in (node, Node.of(target)))
+                yield Change("moved", node, *names)
+                yield from self._column_changes(dataset, target)
+            elif dataset in moved_to:
+                continue
+            elif dataset not in self._before:
+                if new.is_written(dataset) or not old.is_left_behind(node):
+                    yield Change("added", node)
+            elif dataset not in self._after or old.is_written(dataset) > new.is_written(dataset):
+                yield from self._loss(dataset)
+            elif old.declarations(dataset) != new.declarations(dataset):
+                yield from self._column_changes(dataset, dataset)
+
+    def new_violations(self, known: list[Violation], found: list[Violation]) -> Iterator[Violation]:
+        """A label may move along a path, so a known violation is one from any column on it."""
+        kinds: dict[tuple[str, Node, Node], set[str]] = {}
+        for each in known:
+            for target in (each.target, self.in_new(each.target)):
+                for source in {*each.path, *map(self.in_new, each.path)}:
+                    kinds.setdefault((each.policy, source, target), set()).add(each.kind)
+        for each in found:
+            if each.kind not in kinds.get((each.policy, each.source, each.target), ()):
+                yield each
+
+    @cached_property
+    def _unfinished(self) -> set[str]:
+        runs = self._new.runs
+        return {run.job for run in runs} - {run.job for run in runs if run.result == "COMPLETE"}
+
+    @cached_property
+    def _obscured(self) -> set[str]:
+        return {job for job, _ in self._new.job_gaps() - self._old.job_gaps()}
+
+    def _loss(self, dataset: DatasetName) -> Iterator[Change]:
+        """For a dataset that is gone, or that is still read though nothing writes it any more."""
+        old, node = self._old, Node.of(dataset)
+        writers = [job.name for job in old.jobs_into(dataset)]
+        jobs = writers if dataset in self._after else old.job_names(dataset)
+        if self._unfinished.intersection(jobs):
+            return  # A job that has run without success has removed nothing.
+        if not self._obscured.intersection(jobs) or self._new.is_left_behind(node):
+            yield Change("removed", node)
+        elif writers:  # Under a new gap, it is not known that the job has removed it.
+            masked = any(all(each.values()) for each in _sources(old, dataset).values())
+            yield Change("untraced", node, breaking=masked)
+
+    def _column_changes(self, dataset: DatasetName, target: DatasetName) -> Iterator[Change]:
+        before, after = _types(self._old, dataset), _types(self._new, target)
+        was, now = _sources(self._old, dataset), _sources(self._new, target)
+        if self._moves:
+            was = {name: self._as_read_now(of, now.get(name, {})) for name, of in was.items()}
+        renamed: dict[str, str] = {}
+        if before is not None and after is not None:
+            removed = [name for name in before if name not in after]
+            added = [name for name in after if name not in before]
+            renamed = _renames(removed, added, was, now)
+            self._renames |= {Node.of(dataset, name): to for name, to in renamed.items()}
+            for name, old_type in before.items():
+                node, new_name = Node.of(dataset, name), renamed.get(name, name)
+                if name in renamed:
+                    yield Change("renamed", node, name, new_name)
+                if new_name not in after:
+                    yield Change("removed", node, old_type)
+                elif UNTYPED not in (old_type, after[new_name]) and old_type != after[new_name]:
+                    yield Change("retyped", node, old_type, after[new_name])
+            new_names = set(renamed.values())
+            for name in (name for name in added if name not in new_names):
+                yield Change("added", Node.of(target, name), None, after[name])
+        if was != now:
+            old_names = {renamed.get(name, name): name for name in was}
+            seen = {name: exposure(self._old, Node.of(dataset, name)) for name in was}
+            yield from _source_changes(self._new, target, old_names, seen, was, now)
+            for name in sorted(old_names.keys() - now.keys()):
+                if after is None or name in after:
+                    masked = all(was[old_names[name]].values())
+                    yield Change("untraced", Node.of(target, name), breaking=masked)
+
+    def _as_read_now(self, sources: dict[Node, bool], now: dict[Node, bool]) -> dict[Node, bool]:
+        """To follow a source that has moved is no change."""
+        moved = {s: Node.of(self._moves.get(s.dataset, s.dataset), s.field) for s in sources}
+        return {s if s in now else moved[s]: masked for s, masked in sources.items()}
 
 
 def _source_changes(
-    old: Graph,
     new: Graph,
     dataset: DatasetName,
     old_names: dict[str, str],
+    seen: _Sources,
     was: _Sources,
     now: _Sources,
 ) -> Iterator[Change]:
-    seen = {name: exposure(old, Node.of(dataset, name)) for name in was}
+    """`seen` has the whole upstream of each old column."""
     shown = {source for each in seen.values() for source, masked in each.items() if not masked}
     hidden = {source for each in seen.values() for source in each} - shown
     for name, sources in now.items():

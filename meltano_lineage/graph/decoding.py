@@ -94,6 +94,8 @@ class Provenance(Struct, rename="camel"):
     learned_from: tuple[str, ...] = ()
     unselected: list[str] = []
     dropped: dict[str, str] = {}
+    open_labels: list[FacetTag] = []
+    """Labels that the source's columns may have, which are not known."""
     gaps: list[Gap] = []
 
 

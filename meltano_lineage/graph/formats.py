@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict
@@ -14,6 +14,7 @@ from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.labels import Label, Labels, one_for_each_key
 from meltano_lineage.graph.model import Edge, Node, Stop
 from meltano_lineage.graph.walks import Walk
 
@@ -22,6 +23,7 @@ Paint = Callable[[str, str], str]
 _Pair = tuple[str, str]
 
 _MOST_INDENTED = 200
+_MOST_INHERITED = 3
 LEFT_BEHIND_MARK = "left behind: no longer filled"
 
 
@@ -34,8 +36,22 @@ def _line(paint: Paint, *parts: tuple[str | None, str]) -> str:
     return "  ".join(paint(printable(text), role) for text, role in parts if text)
 
 
-def _tags(labels: dict[str | None, dict[str, str]], node: Node) -> tuple[str, str]:
-    return " ".join(f"{key}:{value}" for key, value in labels.get(node.field, {}).items()), "notice"
+def _tags(labels: Labels, node: Node) -> tuple[str, str]:
+    return labels_text(labels.of(node), node), "notice"
+
+
+def labels_text(labels: Sequence[Label], node: Node) -> str:
+    """A node's own labels, then the first few that it inherits."""
+    labels = one_for_each_key(labels, node)
+    own = [str(each) for each in labels if each.source == node]
+    others = [
+        str(each) + " (masked)" * (each.masked and each.source.dataset != node.dataset)
+        for each in labels
+        if each.source != node
+    ]
+    if len(others) > _MOST_INHERITED + 1:
+        others[_MOST_INHERITED:] = [f"and {len(others) - _MOST_INHERITED:,} more"]
+    return " ".join([*own, *(["inherits", *others] if others else ())])
 
 
 def _mark(is_left_behind: bool) -> tuple[str | None, str]:
@@ -52,7 +68,7 @@ def _stop(stop: Stop) -> str:
 
 
 def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plain) -> Iterator[str]:
-    show, labels = partial(_line, paint), cache(graph.labels)
+    show, labels = partial(_line, paint), Labels(graph)
     shown: set[Node] = set()
     for root in walk.roots:
         if root in shown:
@@ -62,7 +78,7 @@ def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plai
             (str(root), "name"),
             (root.namespace, "aside"),
             _mark(graph.is_left_behind(root)),
-            _tags(labels(root.dataset), root),
+            _tags(labels, root),
         )
         is_orphan = walk.direction == "up" and graph.is_left_behind(root)  # Its job is gone.
         if not (walk.hops[root] or root in walk.stops or is_orphan):
@@ -83,7 +99,7 @@ def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plai
                 (_how(branch), "good" if edge.kind == "masked" else ""),
                 ("already masked" if masked_earlier else None, "good"),
                 _mark(graph.is_left_behind(node) or _is_only_edge_left(graph, edge)),
-                _tags(labels(node.dataset), node),
+                _tags(labels, node),
                 (f"[{', '.join(filter(None, (edge.job, edge.location)))}]", "aside"),
                 ("(see above)" if again else None, "aside"),
             )
@@ -112,7 +128,7 @@ def _how(edges: list[Edge]) -> str:
 
 def table(graph: Graph, walk: Walk, *, paint: Paint = plain) -> Iterator[str]:
     """A listing, under each namespace."""
-    namespace = None
+    namespace, labels = None, Labels(graph)
     for node in walk.roots:
         if namespace != node.namespace:
             yield paint(printable(namespace := node.namespace), "aside")
@@ -126,9 +142,7 @@ def table(graph: Graph, walk: Walk, *, paint: Paint = plain) -> Iterator[str]:
             left = len(graph.columns_left_behind(node.dataset))
             about += f", {left:,} left behind" if left and not graph.is_left_behind(node) else ""
         mark = _mark(graph.is_left_behind(node))
-        yield "  " + _line(
-            paint, (str(node), "name"), (about, "aside"), mark, _tags(info.labels, node)
-        )
+        yield "  " + _line(paint, (str(node), "name"), (about, "aside"), mark, _tags(labels, node))
 
 
 def node_json(node: Node) -> dict[str, Any]:
@@ -141,18 +155,38 @@ def node_json(node: Node) -> dict[str, Any]:
     }
 
 
-def as_json(graph: Graph, walk: Walk) -> Iterator[str]:
-    def described(node: Node) -> dict[str, Any]:
-        info, stops = graph.info(node.dataset), walk.stops.get(node, ())
-        return node_json(node) | {
-            "type": info.type if node.field is None else info.types.get(node.field),
-            "labels": info.labels.get(node.field, {}),
-            "masked": walk.masked.get(node),
-            "leftBehind": graph.is_left_behind(node),
-            "stops": [{"job": s.job, "reason": s.reason} for s in stops],
-            "gaps": [{"job": s.job, **asdict(s.gap)} for s in stops if s.gap],
-        }
+def labels_json(labels: Sequence[Label], node: Node) -> dict[str, Any]:
+    inherited = [
+        {"key": x.key, "value": x.value, "source": x.source.qualified, "masked": x.masked}
+        for x in labels
+        if x.source != node
+    ]
+    return {
+        "labels": {x.key: x.value for x in one_for_each_key(labels, node)},
+        "inheritedLabels": inherited,
+    }
 
+
+def described(
+    graph: Graph, labels: Labels, node: Node, masked: bool | None, stops: Sequence[Stop] = ()
+) -> dict[str, Any]:
+    info = graph.info(node.dataset)
+    return node_json(node) | {
+        "type": info.type if node.field is None else info.types.get(node.field),
+        **labels_json(labels.of(node), node),
+        "masked": masked,
+        "leftBehind": graph.is_left_behind(node),
+        "stops": [{"job": s.job, "reason": s.reason} for s in stops],
+        "gaps": [{"job": s.job, **asdict(s.gap)} for s in stops if s.gap],
+    }
+
+
+def as_json(graph: Graph, walk: Walk) -> Iterator[str]:
+    labels = Labels(graph)
+    nodes = [
+        described(graph, labels, node, walk.masked.get(node), walk.stops.get(node, ()))
+        for node in walk.nodes
+    ]
     edges = [
         {
             "source": edge.source.qualified,
@@ -166,7 +200,7 @@ def as_json(graph: Graph, walk: Walk) -> Iterator[str]:
         }
         for edge in walk.edges
     ]
-    yield json.dumps({"nodes": list(map(described, walk.nodes)), "edges": edges})
+    yield json.dumps({"nodes": nodes, "edges": edges})
 
 
 def mermaid(_graph: Graph, walk: Walk) -> Iterator[str]:

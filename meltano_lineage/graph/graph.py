@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from meltano_lineage.core.datasets import EXPOSURE, Column, DatasetName
+from meltano_lineage.core.datasets import EXPOSURE, Column, DatasetName, Gap, Tag
 from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.events import Event, encode
 from meltano_lineage.events.files import read_event_texts
@@ -107,11 +107,50 @@ class Graph:
     def labels(self, dataset: DatasetName) -> dict[str | None, dict[str, str]]:
         """By column; None for the dataset's own."""
         labels: dict[str | None, dict[str, str]] = {}
-        for facets in self._facets(dataset):
-            for tag in decoding.tags(facets) or ():
-                value = str(tag.value).lower() if isinstance(tag.value, bool) else str(tag.value)
-                labels.setdefault(tag.field, {})[tag.key] = value
+        for tag in self.tags(dataset):
+            labels.setdefault(tag.column, {})[tag.key] = tag.value
         return labels
+
+    def tags(self, dataset: DatasetName) -> list[Tag]:
+        """All that any job gives it, though two may give one key different values."""
+        tags = (tag for facets in self._facets(dataset) for tag in decoding.tags(facets) or ())
+        return list(dict.fromkeys(Tag.of(tag.key, tag.value, tag.field) for tag in tags))
+
+    def type_of(self, dataset: DatasetName) -> str | None:
+        return next(filter(None, map(decoding.dataset_type, self._facets(dataset))), None)
+
+    def declarations(self, dataset: DatasetName) -> object:
+        """Equal in two graphs only where the dataset's columns and their sources are."""
+        writers = [(job.is_ours, job.outputs[dataset]) for job in self._writers.get(dataset, ())]
+        former = [job.is_whole for job in self._former_writers.get(dataset, ())]
+        return writers, former, self._facets(dataset)
+
+    def jobs_from(self, dataset: DatasetName) -> list[Job]:
+        """Those that read it, or did and have left something behind."""
+        return self._all_readers(dataset)
+
+    def jobs_into(self, dataset: DatasetName) -> list[Job]:
+        """Those that write it now."""
+        return self._writers.get(dataset, [])
+
+    def unplaced_jobs(self) -> list[Job]:
+        """The jobs and commands of which a gap hides the inputs."""
+        return self._unplaced
+
+    def is_extracted(self, dataset: DatasetName) -> bool:
+        return any("meltano_stream" in job.facets for job in self._readers.get(dataset, ()))
+
+    def view_gap(self, dataset: DatasetName) -> Stop | None:
+        """For an extracted view that no job defines."""
+        if self.is_written(dataset) or not self.is_extracted(dataset):
+            return None
+        if "VIEW" not in map(decoding.dataset_type, self._read_facets(dataset)):
+            return None
+        gap = Gap(
+            f"{dataset.name} is a view, so its origin is not known.",
+            "Label its columns too, or put its definition in a folder of the `sql` setting.",
+        )
+        return Stop(self._readers[dataset][-1].name, "a view, whose origin is not known", gap)
 
     def edges_into(self, node: Node) -> Sequence[Edge]:
         if node.field is not None:
@@ -171,6 +210,8 @@ class Graph:
 
     def gaps_above(self, node: Node) -> list[Stop]:
         """At the jobs that write a node, where a gap hides what they make it from."""
+        if view := self.view_gap(node.dataset):
+            return [view]
         return [
             _gap(job)
             for job in self._writers.get(node.dataset, ())
@@ -181,8 +222,7 @@ class Graph:
         """The gaps that hide which datasets a job has, where the node may be one of them."""
         if direction == "down":
             return [_gap(job) for job in self._unplaced if "meltano_pipeline" not in job.facets]
-        is_extracted = any("meltano_stream" in job.facets for job in self._jobs(node.dataset))
-        if is_extracted or self._all_writers(node.dataset):
+        if self.is_extracted(node.dataset) or self._all_writers(node.dataset):
             return []
         return [_gap(job) for job in self._unplaced if not job.outputs]
 
@@ -233,7 +273,7 @@ class Graph:
                 columns = (columns or []) + [Column(name, UNTYPED) for name in more]
         facets = self._facets(dataset)
         description = next(filter(None, map(decoding.description, facets)), None)
-        kind = next(filter(None, map(decoding.dataset_type, facets)), None)
+        kind = self.type_of(dataset)
         owners = [owner.name for owner in next(filter(None, map(decoding.owners, facets)), ())]
         return DatasetInfo(dataset, columns, self.labels(dataset), description, kind, owners)
 

@@ -7,8 +7,11 @@ from functools import cached_property
 
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import Column, DatasetName, Gap
+from meltano_lineage.core.datasets import EXPOSURE, Column, DatasetName, Gap
 from meltano_lineage.core.kinds import EdgeKind
+
+DISPLAY_TYPES = ("CHART", "DASHBOARD", EXPOSURE)
+"""No query reads these, so a change to one breaks nothing."""
 
 
 class Node(Struct, frozen=True, gc=False):

@@ -14,6 +14,7 @@ from msgspec import Struct
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import printable
 from meltano_lineage.graph import Edge, Graph, Node, RunSummary
+from meltano_lineage.graph.labels import Labels, one_for_each_key
 
 _Json = dict[str, Any]
 
@@ -37,9 +38,12 @@ def contents(graph: Graph) -> Iterator[_Json]:
         for source in {(e.source.namespace, e.source.name) for e in _into(graph, dataset)}:
             readers[DatasetName(*source)].append(numbers[Node.of(dataset)])
     feeds = (edge for dataset in columns for edge in graph.edges_into(Node.of(dataset)))
+    labels = Labels(graph)
     yield {
         "datasets": [_card(graph, d, names, readers[d]) for d, names in columns.items()],
-        "notes": {numbers[n]: notes for d in columns for n, notes in _notes(graph, d, columns[d])},
+        "notes": {
+            numbers[n]: notes for d in columns for n, notes in _notes(graph, labels, d, columns[d])
+        },
         "feeds": _edges(feeds, numbers),
         "runs": [_run(run, numbers) for run in graph.runs],
     }
@@ -90,17 +94,28 @@ def _card(graph: Graph, dataset: DatasetName, columns: list[str], readers: list[
     }
 
 
-def _notes(graph: Graph, dataset: DatasetName, columns: list[str]) -> Iterator[tuple[Node, Notes]]:
+def _notes(
+    graph: Graph, carried: Labels, dataset: DatasetName, columns: list[str]
+) -> Iterator[tuple[Node, Notes]]:
     info = graph.info(dataset)
     descriptions: dict[str | None, str | None] = {None: info.description}
     descriptions |= {c.name: c.description for c in info.columns or ()}
     for column in (None, *columns):
         node = Node.of(dataset, column)
-        description, labels = descriptions.get(column), info.labels.get(column, {})
+        description, labels = descriptions.get(column), _labels(carried, node)
         stops = [(printable(stop.job), printable(stop.reason)) for stop in graph.stops(node)]
         if (is_left_behind := graph.is_left_behind(node)) or description or labels or stops:
-            pairs = [printable(f"{key}:{value}") for key, value in labels.items()]
-            yield node, Notes(_prose(description), pairs, stops, is_left_behind)
+            yield node, Notes(_prose(description), labels, stops, is_left_behind)
+
+
+def _labels(labels: Labels, node: Node) -> list[str]:
+    """Without those of a column's own dataset, which are shown on the dataset."""
+    whole = Node.of(node.dataset)
+    return [
+        printable(str(each) + " (masked)" * (each.masked and each.source != node))
+        for each in one_for_each_key(labels.of(node), node)
+        if node == whole or each.source != whole
+    ]
 
 
 def _run(run: RunSummary, numbers: dict[Node, int]) -> _Json:

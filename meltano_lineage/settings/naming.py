@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from fnmatch import fnmatchcase
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.text import matches
 from meltano_lineage.errors import SetupError
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.utility import ConnectorOverride
@@ -63,11 +63,6 @@ def _renamed(settings: Settings, dataset: DatasetName) -> DatasetName:
             dataset = DatasetName(namespace, _fill(override.name, dataset))
             break
     return DatasetName(namespaces.safe(dataset.namespace), dataset.name)
-
-
-def matches(glob: str, namespace: str, name: str) -> bool:
-    """Whether a glob matches a name, alone or as `<namespace>/<name>`."""
-    return fnmatchcase(name, glob) or fnmatchcase(f"{namespace}/{name.lstrip('/')}", glob)
 
 
 def _fill(template: str | None, dataset: DatasetName, **extra: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,9 @@ class CatalogStream:
     """The top-level columns that selection removed. Some taps load them anyway."""
     deselected: bool = False
     """`select` leaves the stream out. `select_filter` and `--select` only narrow one run."""
+    is_view: bool = False
+    unselected_fields: list[str] = field(default_factory=list)
+    """The fields that selection removed from inside columns, as `column.field`."""
 
 
 Catalog = dict[str, CatalogStream]
@@ -108,7 +111,22 @@ def _stream(
         schema=schema,
         unselected={name: child for name, child in properties(whole).items() if name not in kept},
         deselected=not selected and _has_no_column_selected(entry, marks),
+        is_view=own.get("is-view") is True or entry.get("is_view") is True,
+        unselected_fields=[
+            field
+            for name in kept
+            for field in _removed(name, whole["properties"][name], kept[name])
+        ],
     )
+
+
+def _removed(path: str, whole: JsonSchema, selected: JsonSchema) -> Iterator[str]:
+    kept = properties(selected)
+    for name, child in properties(whole).items():
+        if name in kept:
+            yield from _removed(f"{path}.{name}", child, kept[name])
+        else:
+            yield f"{path}.{name}"
 
 
 def _has_no_column_selected(entry: Mapping[str, Any], marks: Marks) -> bool:

@@ -51,6 +51,12 @@ def properties(schema: JsonSchema) -> dict[str, JsonSchema]:
     return found
 
 
+def parts(schema: JsonSchema) -> list[JsonSchema]:
+    """The schemas of an array's items, and of a union's branches."""
+    items = [schema["items"]] if "items" in schema else []
+    return [*items, *(branch for key in _BRANCHES for branch in schema.get(key, ()))]
+
+
 def json_types(schema: JsonSchema) -> list[str]:
     """The types that a schema declares at its own level."""
     declared = schema.get("type", [])

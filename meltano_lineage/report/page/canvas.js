@@ -11,7 +11,7 @@ const elementOf = (node) => canvas.querySelector(`[data-node="${node.id}"]`);
 const mark = (name, title) => h(`span.mark.${name}`, { title, role: "img" }, icon(name));
 const leftBehindMark = (node) =>
   notesOn(node).leftBehind && mark("left", "Left behind: no longer filled");
-const labelChip = (label) => h("span.chip.label", { title: label }, label.replace(/:(true)?$/, ""));
+const labelChip = (label) => h("span.chip.label", { title: label }, label.replace(/:(true)?(?=$| \(masked\)$)/, ""));
 
 function nodeLink(selector, node, ...children) {
   const attributes = {

@@ -46,6 +46,7 @@ class NodeConfig(Struct, omit_defaults=True):
     """A key that dbt defines for one kind of node can hold anything on another."""
 
     materialized: str | None = None
+    tags: Any = None
     meta: dict[str, Any] | None = None
     severity: Any = None
     # Incremental models
@@ -108,6 +109,8 @@ class DbtNode(Struct, omit_defaults=True, kw_only=True):
     description: str | None = None
     tags: tuple[str, ...] = ()
     meta: dict[str, Any] = field(default_factory=dict)
+    source_meta: dict[str, Any] | None = None
+    """Of the source that a table belongs to."""
     columns: dict[str, DocumentedColumn] = field(default_factory=dict)
     config: NodeConfig = field(default_factory=NodeConfig)
     depends_on: Dependencies = field(default_factory=Dependencies)

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Column, Dataset, Tag
 from meltano_lineage.core.kinds import UNTYPED
-from meltano_lineage.sources.dbt.artifacts import DbtNode
+from meltano_lineage.sources.dbt.artifacts import ColumnConfig, DbtNode
+from meltano_lineage.sources.dbt.labels import labels_of
 
 _Described = tuple[list[Column] | None, list[Tag]]
 
@@ -33,19 +34,26 @@ def as_tags(tags: Iterable[str], column: str | None = None) -> list[Tag]:
 
 
 def _describe(columns: list[Column] | None, node: DbtNode) -> _Described:
-    """Documenting a column does not make it exist."""
-    tags = as_tags(node.tags)
-    if not (columns and node.columns):
-        return columns, tags
+    """Documenting a column does not make it exist. Its labels stand, for it may be deselected."""
+    meta = (node.source_meta or {}) | node.meta | (node.config.meta or {})
+    tags = labels_of([*node.tags, *_listed(node.config.tags)], meta)
     folded = {name.strip('"`').casefold(): entry for name, entry in node.columns.items()}
-    columns = columns.copy()
-    for index, column in enumerate(columns):
+    spelled: dict[str, str] = {}
+    described = list(columns or ())
+    for index, column in enumerate(described if folded else ()):
         if entry := node.columns.get(column.name) or folded.get(column.name.casefold()):
             data_type = entry.data_type if column.type == UNTYPED else None
             description = entry.description or column.description
-            columns[index] = Column(column.name, data_type or column.type, description)
-            configured = entry.config.tags if entry.config else ()
-            if entry.tags or configured:
-                more = (configured,) if isinstance(configured, str) else configured
-                tags += as_tags(entry.tags + more, column.name)
-    return columns, tags
+            described[index] = Column(column.name, data_type or column.type, description)
+            spelled[entry.name] = column.name
+    for entry in node.columns.values():
+        config = entry.config or ColumnConfig()
+        name = spelled.get(entry.name) or entry.name.strip('"`')
+        meta = entry.meta | (config.meta or {})
+        tags += labels_of([*entry.tags, *_listed(config.tags)], meta, name)
+    return described or columns, tags
+
+
+def _listed(tags: object) -> list[str]:
+    listed = tags if isinstance(tags, list | tuple) else [tags]
+    return [tag for tag in listed if isinstance(tag, str)]

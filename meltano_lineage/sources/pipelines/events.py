@@ -124,6 +124,7 @@ def _entries(routes: Routes) -> list[tuple[Flow, _Entry, list[_Entry], Facet]]:
                 stream=flow.stream,
                 unselected=flow.unselected or None,
                 dropped=flow.dropped or None,
+                openLabels=[{"key": t.key, "value": t.value} for t in flow.open_labels] or None,
                 learnedFrom=list(dict.fromkeys(flow.learned)),
                 gaps=facets.gaps(flow.gaps),
             ),

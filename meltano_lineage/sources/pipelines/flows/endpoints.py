@@ -52,6 +52,7 @@ class Extraction:
         stated = self._run.sources.get(source.message_stream) or self._run.sources.get(stream.id)
         located = DatasetName(stated.namespace, stated.name) if stated else source.dataset
         dataset = Dataset(naming.name_stream(self._settings, extractor, located, stream.id))
+        dataset.type = "VIEW" if entry and entry.is_view else None
         flow = Flow(
             stream.id,
             stream.logged_as,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Tag
 
 EXTRACTOR: Literal["extractor"] = "extractor"
 CountedBy = Literal["extractor"] | tuple[int, str, str] | None
@@ -53,6 +53,8 @@ class Flow:
     unselected: list[str] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
     """The source columns that a map drops, each with that map."""
+    open_labels: list[Tag] = field(default_factory=list)
+    """Labels that the source's columns may have, which are not known."""
     follows_catalog: bool = False
     """It is a database's table, of which the tap reads only the columns that its catalog has."""
     learned: list[str] = field(default_factory=list)

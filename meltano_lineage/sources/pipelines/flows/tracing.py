@@ -11,8 +11,10 @@ import msgspec
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.debug import debug
+from meltano_lineage.events.facets import MAPS_DISAGREE
 from meltano_lineage.settings import Settings
-from meltano_lineage.settings.labels import label
+from meltano_lineage.settings.labels import label, label_fields, open_labels
+from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.flows.candidates import EXACT_FIX, Candidates, Chain
 from meltano_lineage.sources.pipelines.flows.drift import Drift, logged_drift
 from meltano_lineage.sources.pipelines.flows.endpoints import Extraction, Loading
@@ -144,14 +146,24 @@ class _Trace:
         flows = [flow for flow, _ in self._starts]
         if self._run.reconciled:
             self._reconcile(flows)
-        for flow in flows:
-            label(self._settings, flow.source, flow.unselected)
-            for output in flow.outputs:
-                label(self._settings, output.dataset)
+        for (flow, start), synced in zip(self._starts, self._streams, strict=True):
+            self._label(flow, start, synced.entry)
         _drop_shared_counts([output for flow in flows for output in flow.outputs])
         names = [[hop.name for hop in each.mappers] for each in tried]
         certain = [name for name in names[0] if name and all(name in other for other in names)]
         return Routes(flows, certain, self._run_gaps())
+
+    def _label(self, flow: Flow, start: TracedStream, entry: CatalogStream | None) -> None:
+        settings, source = self._settings, flow.source
+        label(settings, source, flow.unselected)
+        is_obeyed = entry and not (self._rule and self._rule.emits_unselected)
+        removed = entry.unselected_fields if entry and is_obeyed else []
+        left_out = {c: entry.unselected[c] for c in flow.unselected} if entry else {}
+        columns = left_out | (start.properties or {})
+        flow.unselected = flow.unselected + label_fields(settings, source, columns, removed)
+        flow.open_labels = open_labels(settings, source)
+        for output in flow.outputs:
+            label(settings, output.dataset)
 
     def _reconcile(self, flows: list[Flow]) -> None:
         reconciler = Reconciler(self._evidence, self._loading, flows, self._drifts)
@@ -234,7 +246,7 @@ class _Trace:
         """The streams that surely reached the loader."""
         agreed, whole = agreement([path.outputs for path in paths])
         if not whole:
-            reason = f"The maps that may have run disagree about {flow.stream}."
+            reason = f"{MAPS_DISAGREE} {flow.stream}."
             flow.gaps.append(Gap(reason, EXACT_FIX))
         loading = self._loading
         if loading.names_streams() and any(not hop.evidence for p in paths for hop, _ in p.steps):

@@ -1,0 +1,255 @@
+"""Whether labelled values reach the places that a policy forbids."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from meltano_lineage.core.datasets import DatasetName, Gap, Tag
+from meltano_lineage.core.policies import Policy
+from meltano_lineage.core.text import matches
+from meltano_lineage.errors import UsageError
+from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.labels import Label, Labels
+from meltano_lineage.graph.model import Node, Stop
+from meltano_lineage.graph.onward import ANYWHERE, Held, Onward
+from meltano_lineage.graph.walks import up
+
+_MOST_UNTRACED = 10
+"""How many columns are followed on through one untraced dataset. One is enough to fail."""
+_LABEL = "label:"
+_Trail = dict[Held, tuple[Held | None, Stop | None]]
+"""Everywhere that a value is, each with the step before and the first doubt on the way."""
+
+
+class Violation(Struct):
+    policy: str
+    kind: Literal["reaches", "untraced"]
+    source: Node
+    target: Node
+    """A whole dataset where it is not known which column."""
+    path: list[Node]
+    masked: bool = False
+    doubt: Stop | None = None
+    """The first gap on an untraced path."""
+
+
+class Verdict(Struct):
+    policy: Policy
+    forbidden: list[DatasetName] = []
+    violations: list[Violation] = []
+    proofs: dict[Node, str] = {}
+    """If there is no violation: for each column where the label starts, what keeps it out."""
+    left_behind: list[Node] = []
+    """The tables and columns, forbidden or not, that are no longer filled and hold its values."""
+    unmatched: list[Gap] = []
+    """Its label and places that match nothing."""
+
+
+class Audit(Struct):
+    verdicts: list[Verdict]
+    notes: list[Gap]
+    """What the verdicts do not cover."""
+
+    @property
+    def violations(self) -> list[Violation]:
+        return [violation for verdict in self.verdicts for violation in verdict.violations]
+
+
+def audit(graph: Graph, policies: Sequence[Policy]) -> Audit:
+    """Judge each policy. One whose label or place matches nothing is an error.
+
+    >>> audit(graph, [Policy("no-pii", "pii:true", ["*.marts.*"], unless="masked")]).violations
+    """
+    if not policies:
+        raise UsageError("There is no policy.", "Add one to the `policies` setting: docs/audit.md.")
+    verdicts = judge(graph, policies)
+    if unmatched := [gap for verdict in verdicts for gap in verdict.unmatched]:
+        fixes = dict.fromkeys(gap.fix for gap in unmatched)
+        raise UsageError(" ".join(gap.reason for gap in unmatched), " ".join(fixes))
+    forbidden = {dataset for verdict in verdicts for dataset in verdict.forbidden}
+    return Audit(verdicts, list(dict.fromkeys(_notes(graph, sorted(forbidden)))))
+
+
+def judge(graph: Graph, policies: Sequence[Policy], labels: Labels | None = None) -> list[Verdict]:
+    labels = labels or Labels(graph)
+    onward = Onward(graph, labels)
+    return [_Judge(graph, labels, onward, policy).verdict() for policy in policies]
+
+
+def unmatched(graph: Graph, policies: Sequence[Policy]) -> list[Gap]:
+    """The labels and places of policies that match nothing, as notes for a diff."""
+    labels = Labels(graph)
+    judges = (_Judge(graph, labels, Onward(graph, labels), policy) for policy in policies)
+    return [gap for each in judges for gap in each.unmatched()]
+
+
+class _Judge:
+    def __init__(self, graph: Graph, labels: Labels, onward: Onward, policy: Policy) -> None:
+        self._graph, self._labels, self._onward, self._policy = graph, labels, onward, policy
+        self._places = {
+            place: [dataset for dataset in graph.datasets if self._is_at(dataset, place)]
+            for place in policy.never_in
+        }
+        self._forbidden = {dataset for found in self._places.values() for dataset in found}
+        self._labelled = list(dict.fromkeys(self._find_labelled()))
+        self._followed: Counter[Held] = Counter()
+
+    def verdict(self) -> Verdict:
+        verdict = Verdict(self._policy, sorted(self._forbidden), unmatched=list(self.unmatched()))
+        reached: dict[Node, None] = {}
+        # A labelled column that gets all its values from labelled ones starts nothing new.
+        for start, doubt in sorted(self._labelled, key=lambda each: self._inherits(each[0])):
+            node = start.node
+            if node in reached and self._inherits(start):
+                continue
+            if node.field is not None and self._is_absent(node):
+                verdict.proofs[node] = "the table has no such column"
+                continue
+            masked = node.field is not None and self._labels.is_masked(node)
+            trail = self._follow(start._replace(masked=masked), doubt)
+            reached |= {held.node: None for held in trail if held.is_certain}
+            verdict.violations += self._violations(node, trail)
+            if not verdict.violations:
+                verdict.proofs[node] = self._proof(node, trail)
+        if verdict.violations:
+            verdict.proofs = {}
+            verdict.violations.sort(key=lambda each: (each.kind, each.masked))
+        verdict.left_behind = list(dict.fromkeys(filter(None, map(self._left_behind, reached))))
+        return verdict
+
+    def unmatched(self) -> Iterator[Gap]:
+        policy, graph = self._policy, self._graph
+        if not self._labelled:
+            known = sorted({f"{t.key}:{t.value}" for d in graph.datasets for t in graph.tags(d)})
+            listed = f"There are: {', '.join(known[:20])}. " if known else ""
+            yield Gap(
+                f"Nothing has the label `{policy.label}` of the policy {policy.name}.",
+                f"{listed}Check the `labels` setting. A stream that is never loaded has no labels.",
+            )
+        for place in (place for place, found in self._places.items() if not found):
+            yield Gap(
+                f"No dataset matches `{place}` of the policy {policy.name}.",
+                "`list` shows the datasets. A glob must match a whole name.",
+            )
+
+    def _is_at(self, dataset: DatasetName, place: str) -> bool:
+        if place.startswith(_LABEL):
+            labels = self._labels.of(Node.of(dataset))
+            return any(each.matches(place.removeprefix(_LABEL)) for each in labels)
+        return matches(place.lower(), dataset.namespace.lower(), dataset.name.lower())
+
+    def _find_labelled(self) -> Iterator[tuple[Held, Stop | None]]:
+        graph, wanted = self._graph, self._policy.label
+        for dataset in graph.datasets:
+            whole = Node.of(dataset)
+            for column, labels in self._labels.given(dataset).items():
+                for each in (each for each in labels if each.matches(wanted)):
+                    names = [column] if column else graph.column_names(dataset)
+                    yield from ((Held(Node.of(dataset, n), part=each.part), None) for n in names)
+                    if not names:
+                        yield Held(whole), None
+            for job in graph.jobs_from(dataset):
+                tags = (Tag.of(tag.key, tag.value) for tag in job.provenance.open_labels)
+                if any(Label(tag.key, tag.value, whole).matches(wanted) for tag in tags):
+                    gap = next(iter(job.provenance.gaps), None)
+                    yield Held(whole, is_certain=False), Stop(job.name, "not traced", gap)
+
+    def _inherits(self, start: Held) -> bool:
+        is_column = start.node.field is not None
+        return is_column and self._labels.is_inherited(start.node, self._policy.label)
+
+    def _is_absent(self, column: Node) -> bool:
+        """Whether a column is only documented, as one that the pipeline leaves out may be."""
+        writers = self._graph.jobs_into(column.dataset)
+        is_known = all(
+            j.is_ours and j.has_known_columns() and not j.provenance.gaps for j in writers
+        )
+        return (
+            bool(writers)
+            and is_known
+            and column.field not in self._graph.info(column.dataset).types
+        )
+
+    def _follow(self, start: Held, doubt: Stop | None) -> _Trail:
+        trail: _Trail = {start: (None, doubt)}
+        waiting = deque([start])
+        while waiting:
+            held = waiting.popleft()
+            for step in self._onward.steps(held) if self._goes_on(held) else ():
+                if step.held not in trail:
+                    trail[step.held] = held, trail[held][1] or step.doubt
+                    waiting.append(step.held)
+        return trail
+
+    def _goes_on(self, held: Held) -> bool:
+        """What lies beyond an untraced dataset is the same for every column that may be in it."""
+        if held.is_certain:
+            return True
+        self._followed[held] += held.node.field is None
+        return not self._is_allowed(held) and self._followed[held] <= _MOST_UNTRACED
+
+    def _is_allowed(self, held: Held) -> bool:
+        return held.masked and self._policy.unless == "masked"
+
+    def _violations(self, source: Node, trail: _Trail) -> list[Violation]:
+        held = [each for each in trail if not self._is_allowed(each)]
+        inside = [each for each in held if each.node.dataset in self._forbidden]
+        certain = {each.node.dataset for each in inside if each.is_certain}
+        ends: dict[Node, Held] = {}
+        for each in sorted(inside, key=lambda each: (not each.is_certain, each.masked)):
+            if each.is_certain or each.node.field or each.node.dataset not in certain:
+                ends.setdefault(each.node, each)
+        if self._forbidden and not ends:  # Any forbidden dataset may be the one that has no name.
+            ends = {Node.of(min(self._forbidden)): e for e in held if e.node == ANYWHERE}
+        return [self._violation(source, target, end, trail) for target, end in ends.items()]
+
+    def _violation(self, source: Node, target: Node, end: Held, trail: _Trail) -> Violation:
+        path, before = [target], trail[end][0]
+        while before:
+            path += [before.node] * (before.node != ANYWHERE)
+            before = trail[before][0]
+        kind: Literal["reaches", "untraced"] = "reaches" if end.is_certain else "untraced"
+        name = self._policy.name
+        return Violation(name, kind, source, target, path[::-1], end.masked, trail[end][1])
+
+    def _proof(self, source: Node, trail: _Trail) -> str:
+        stops = [stop.reason for stop in self._graph.stops(source) if not stop.gap]
+        if stops and len(trail) == 1:
+            return ", ".join(dict.fromkeys(stops))
+        if any(held.node.dataset in self._forbidden for held in trail):
+            return "arrives only masked"
+        if not all(held.is_certain for held in trail):
+            if all(self._is_allowed(held) for held in trail if not held.is_certain):
+                return "is masked before any gap"
+            return "meets a gap, from which nothing leads to a forbidden dataset"
+        others = list(dict.fromkeys(str(held.node) for held in trail if held.node != source))
+        if len(others) > 3:
+            others[2:] = [f"{len(others) - 2:,} more places that are allowed"]
+        return f"goes only to {', '.join(others)}" if others else "nothing is made from it"
+
+    def _left_behind(self, node: Node) -> Node | None:
+        return next(filter(self._graph.is_left_behind, (Node.of(node.dataset), node)), None)
+
+
+def _notes(graph: Graph, forbidden: list[DatasetName]) -> Iterator[Gap]:
+    """About the forbidden datasets and all that they are made from."""
+    datasets = [node.dataset for node in up(graph, *map(Node.of, forbidden)).hops]
+    latest = {run.job: run.result for run in graph.runs if run.result != "RUNNING"}
+    for dataset in datasets:
+        if (view := graph.view_gap(dataset)) and view.gap:
+            yield view.gap
+        if graph.is_left_behind(Node.of(dataset)) and not any(graph.column_edges(dataset)):
+            yield Gap(
+                f"{dataset.name} is left behind, and it is not known what it holds.",
+                "Drop it, and say so with `forget`.",
+            )
+        for job in graph.jobs_into(dataset):
+            if latest.get(job.name, "COMPLETE") != "COMPLETE":
+                yield Gap(
+                    f"The latest run of {job.name} did not complete, and may have written more.",
+                    "Run it again: the verdict is for its last complete run.",
+                )
