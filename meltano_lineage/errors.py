@@ -26,3 +26,7 @@ class DamagedStoreError(SetupError):
 
 class BusyError(LineageError):
     """Another process is doing the same work; trying later is enough."""
+
+
+class NoProjectError(SetupError):
+    """There is no meltano.yml where one was looked for."""

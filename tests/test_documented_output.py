@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from ruamel.yaml import YAML
 
 from meltano_lineage import protocol
 from tests.support.environment import CHECKOUT
@@ -70,6 +71,17 @@ def test_the_output_of_the_graph_commands(shop, check_blocks, tmp_path):
         return "".join(run(line) for line in block.splitlines() if line.startswith(PROMPT))
 
     check_blocks("graph.md", "console", renew)
+
+
+def test_the_output_of_the_audit(shop, check_blocks):
+    settings = re.search(r"```yaml\n(.*?)```", (DOCS / "audit.md").read_text("utf-8"), re.DOTALL)
+    shop.configure(**YAML().load(settings[1]))
+
+    def renew(block):
+        arguments = (command := block.splitlines()[0]).removeprefix(PROMPT).split()
+        return f"{command}\n{shop.cli(*arguments, status=int(arguments == ['audit'])).stdout}"
+
+    check_blocks("audit.md", "console", renew)
 
 
 def test_a_tap_needs_only_the_standard_library_to_log_its_dataset():

@@ -12,6 +12,7 @@ import sys
 import typer
 
 from meltano_lineage.cli import (
+    audit,
     diffing,
     forgetting,
     initializing,
@@ -35,6 +36,7 @@ app.command("down", help="Show what is made from them, and where they stop.")(qu
 app.command()(diffing.diff)
 app.command()(planning.snapshot)
 app.command()(planning.plan)
+app.command()(audit.audit)
 app.command()(questions.report)
 app.command()(forgetting.forget)
 app.command()(setup.dismiss)

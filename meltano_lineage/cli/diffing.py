@@ -8,6 +8,7 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.changes import ChangeFormat, DiffFormat, print_changes
+from meltano_lineage.cli.graphs import policies_of
 from meltano_lineage.cli.scope import RUNS, Scope, report_reading, scoped
 from meltano_lineage.errors import UsageError
 
@@ -23,6 +24,7 @@ def diff(
 ) -> None:
     """Compare two event files, or each pipeline's last two runs. Exit 1 on a breaking change."""
     from meltano_lineage.graph import Graph, diff
+    from meltano_lineage.graph.audit import unmatched
 
     if len(files or ()) != 2 and (files or scope.load):
         raise UsageError("`diff` compares two files.", "Give OLD and NEW; --load adds to both.")
@@ -35,4 +37,5 @@ def diff(
                 terminal.say("No job has completed twice yet, so there is nothing to compare.")
             old = Graph.from_events(view.history.previous_events(view.selection))
             new = Graph.from_events(view.history.current_events(view.selection))
-    print_changes(diff(old, new), (), output_format)
+    policies = policies_of(scope)
+    print_changes(diff(old, new, policies), unmatched(new, policies), output_format)

@@ -8,10 +8,10 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import RUNS, Scope, report_reading
-from meltano_lineage.errors import UsageError
+from meltano_lineage.errors import NoProjectError, UsageError
 
 if TYPE_CHECKING:
-    from meltano_lineage.graph import Graph, Node
+    from meltano_lineage.graph import Graph, Node, Policy
 
 GRAPH = ("load", *RUNS, "since", "planned")
 """The options of `Scope` that choose a graph."""
@@ -53,8 +53,25 @@ def graph_of(scope: Scope, recent: int = 0) -> Graph:
         return graph
 
 
-def chosen(graph: Graph, names: list[str] | None, labels: list[str] | None) -> list[Node]:
+def policies_of(scope: Scope) -> list[Policy]:
+    """Those of the project or, where event files are read outside one, of `LINEAGE_POLICIES`."""
+    from meltano_lineage.settings.utility import SettingsByEnvironment, settings_without_project
+
+    try:
+        project = scope.project()
+    except NoProjectError:
+        if scope.project_dir:
+            raise
+        return settings_without_project().policies
+    return SettingsByEnvironment(project)(scope.environment_of(project)).policies
+
+
+def chosen(
+    graph: Graph, names: list[str] | None, labels: list[str] | None, *, inherited: bool = False
+) -> list[Node]:
     from meltano_lineage.graph import find, with_label
 
     named = [find(graph, name) for name in names or ()]
-    return named + [node for label in labels or () for node in with_label(graph, label)]
+    return named + [
+        node for label in labels or () for node in with_label(graph, label, inherited=inherited)
+    ]

@@ -78,7 +78,7 @@ def list_nodes(
 
     graph = graph_of(scope)
     listed = []
-    for node in chosen(graph, nodes, labels) or map(Node.of, graph.datasets):
+    for node in chosen(graph, nodes, labels, inherited=True) or map(Node.of, graph.datasets):
         listed.append(node)
         if node.field is None and (columns or nodes):
             listed += [Node.of(node.dataset, name) for name in graph.column_names(node.dataset)]

@@ -4,7 +4,7 @@ from meltano_lineage.core.policies import Policy
 from meltano_lineage.graph.audit import Audit, Verdict, Violation, audit
 from meltano_lineage.graph.changes import Change, diff
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.labels import Label, Labels
+from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import DatasetInfo, Edge, Node, RunSummary, Stop
 from meltano_lineage.graph.search import find, with_label
 from meltano_lineage.graph.walks import Walk, down, listing, up
@@ -15,9 +15,9 @@ __all__ = [
     "DatasetInfo",
     "Edge",
     "Graph",
-    "Label",
     "Labels",
     "Node",
+    "NodeLabel",
     "Policy",
     "RunSummary",
     "Stop",

@@ -13,7 +13,7 @@ from meltano_lineage.core.policies import Policy
 from meltano_lineage.core.text import matches
 from meltano_lineage.errors import UsageError
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.labels import Label, Labels
+from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import Node, Stop
 from meltano_lineage.graph.onward import ANYWHERE, Held, Onward
 from meltano_lineage.graph.walks import up
@@ -154,7 +154,7 @@ class _Judge:
                         yield Held(whole), None
             for job in graph.jobs_from(dataset):
                 tags = (Tag.of(tag.key, tag.value) for tag in job.provenance.open_labels)
-                if any(Label(tag.key, tag.value, whole).matches(wanted) for tag in tags):
+                if any(NodeLabel(tag.key, tag.value, whole).matches(wanted) for tag in tags):
                     gap = next(iter(job.provenance.gaps), None)
                     yield Held(whole, is_certain=False), Stop(job.name, "not traced", gap)
 

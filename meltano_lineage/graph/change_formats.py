@@ -49,7 +49,7 @@ def markdown(changes: Sequence[Change], notes: Sequence[Gap] = ()) -> Iterator[s
     ranked = sorted(changes, key=_rank)
     breaking = [change for change in ranked if change.breaking]
     others = ranked[len(breaking) :]
-    header = ("", "Dataset or column", "Change", "Labels", "Touches")
+    header = ("", "Dataset or column", "Change", "Touches")
     unfolded = 0 if breaking and len(others) > 5 else 10
     sections = (
         md.Section("breaking changes", len(breaking), map(_row, breaking), header, 20),
@@ -97,9 +97,8 @@ def _row(change: Change) -> str:
     labels = labels_text(change.labels, change.node)
     return md.row(
         "**Breaking**" if change.breaking else "",
-        md.code(str(change.node)),
+        md.code(str(change.node)) + (f"<br>{md.code(labels)}" if labels else ""),
         "<br>".join([_wording(change, md.code), *_breaches(change, md.code)]),
-        labels and md.code(labels),
         md.folded(_touched(change, md.code)),
     )
 

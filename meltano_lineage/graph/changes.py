@@ -14,7 +14,7 @@ from meltano_lineage.core.kinds import UNTYPED, VALUE_KINDS
 from meltano_lineage.core.policies import Policy
 from meltano_lineage.graph.audit import Violation, judge
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.labels import Label, Labels
+from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import DISPLAY_TYPES, Node
 from meltano_lineage.graph.moves import moves
 from meltano_lineage.graph.walks import down, exposure
@@ -48,7 +48,7 @@ class Change(Struct):
     downstream: list[Node] = []
     displays: list[Node] = []
     """The dashboards and exposures that it touches."""
-    labels: list[Label] = []
+    labels: list[NodeLabel] = []
     violations: list[Violation] = []
     """Those that the old graph does not have."""
 
@@ -108,7 +108,12 @@ class _Comparison:
     def __init__(self, old: Graph, new: Graph) -> None:
         self._old, self._new = old, new
         self._before, self._after = (set(filter(g.is_current, g.datasets)) for g in (old, new))
-        self._moves = moves(old, new)
+        self._moves = {
+            dataset: target
+            for dataset, target in moves(old, new).items()
+            if new.is_left_behind(Node.of(dataset))
+            or self._obscured.isdisjoint(job.name for job in old.jobs_into(dataset))
+        }
         self._renames: dict[Node, str] = {}
 
     def in_new(self, node: Node) -> Node:
@@ -122,8 +127,8 @@ class _Comparison:
             node = Node.of(dataset)
             if target := self._moves.get(dataset):
                 is_near = target.namespace == dataset.namespace
-                names = (str(n) if is_near else n.qualified for n in (node, Node.of(target)))
-                yield Change("moved", node, *names)
+                was, now = (str(n) if is_near else n.qualified for n in (node, Node.of(target)))
+                yield Change("moved", node, was, now)
                 yield from self._column_changes(dataset, target)
             elif dataset in moved_to:
                 continue

@@ -14,7 +14,7 @@ from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.labels import Label, Labels, one_for_each_key
+from meltano_lineage.graph.labels import Labels, NodeLabel, one_for_each_key
 from meltano_lineage.graph.model import Edge, Node, Stop
 from meltano_lineage.graph.walks import Walk
 
@@ -40,7 +40,7 @@ def _tags(labels: Labels, node: Node) -> tuple[str, str]:
     return labels_text(labels.of(node), node), "notice"
 
 
-def labels_text(labels: Sequence[Label], node: Node) -> str:
+def labels_text(labels: Sequence[NodeLabel], node: Node) -> str:
     """A node's own labels, then the first few that it inherits."""
     labels = one_for_each_key(labels, node)
     own = [str(each) for each in labels if each.source == node]
@@ -155,7 +155,7 @@ def node_json(node: Node) -> dict[str, Any]:
     }
 
 
-def labels_json(labels: Sequence[Label], node: Node) -> dict[str, Any]:
+def labels_json(labels: Sequence[NodeLabel], node: Node) -> dict[str, Any]:
     inherited = [
         {"key": x.key, "value": x.value, "source": x.source.qualified, "masked": x.masked}
         for x in labels

@@ -25,7 +25,7 @@ _PACKING = re.compile(
 )
 
 
-class Label(Struct, frozen=True, gc=False):
+class NodeLabel(Struct, frozen=True, gc=False):
     key: str
     value: str
     source: Node
@@ -48,7 +48,7 @@ class Passed(NamedTuple):
 
 
 class _Column(NamedTuple):
-    labels: dict[tuple[str, str, Part], Label]
+    labels: dict[tuple[str, str, Part], NodeLabel]
     has_bare_source: bool
     has_masked_source: bool
 
@@ -66,7 +66,7 @@ class Labels:
         self.given = cache(self._given)
         """A dataset's own labels by column, and under None those of the dataset."""
 
-    def of(self, node: Node) -> list[Label]:
+    def of(self, node: Node) -> list[NodeLabel]:
         """Its own first, then those that columns were given, then those that datasets were."""
         if node.field is None:
             return self.given(node.dataset).get(None, [])
@@ -76,7 +76,7 @@ class Labels:
             self._column(node).labels.values(),
             key=lambda each: (each.source != node, each.source.field is None, each.masked),
         )
-        distinct: dict[tuple[str, str], Label] = {}
+        distinct: dict[tuple[str, str], NodeLabel] = {}
         for each in labels:
             distinct.setdefault((each.key, each.value), each)
         return list(distinct.values())
@@ -132,14 +132,14 @@ class Labels:
     def _has_any(self) -> bool:
         return any(map(self.given, self._graph.datasets))
 
-    def _given(self, dataset: DatasetName) -> dict[str | None, list[Label]]:
+    def _given(self, dataset: DatasetName) -> dict[str | None, list[NodeLabel]]:
         tags = self._graph.tags(dataset)
         names = self._graph.column_names(dataset) if any(tag.column for tag in tags) else []
         spelled = {name.casefold(): name for name in names} | {name: name for name in names}
-        given: dict[str | None, list[Label]] = {}
+        given: dict[str | None, list[NodeLabel]] = {}
         for tag in tags:
             column, part = _place(tag.column, spelled) if tag.column else (None, None)
-            label = Label(tag.key, tag.value, Node.of(dataset, column), part=part)
+            label = NodeLabel(tag.key, tag.value, Node.of(dataset, column), part=part)
             given.setdefault(column, []).append(label)
         return given
 
@@ -178,7 +178,7 @@ class Labels:
         is_masked = any(e.kind == "masked" or s.has_masked_source for e, s in sources)
         is_bare = is_bare or (is_masked and bool(self._graph.gaps_above(node)))
         given = self.given(node.dataset)
-        labels: dict[tuple[str, str, Part], Label] = {}
+        labels: dict[tuple[str, str, Part], NodeLabel] = {}
         for each in (*given.get(node.field, ()), *given.get(None, ())):
             own = replace(each, masked=True) if is_masked and not is_bare else each
             labels.setdefault((each.key, each.value, each.part), own)
@@ -189,7 +189,7 @@ class Labels:
                 labels[each.key, each.value, each.part] = each
         return _Column(labels, is_bare, is_masked)
 
-    def _over(self, edge: Edge, source: _Column) -> Iterator[Label]:
+    def _over(self, edge: Edge, source: _Column) -> Iterator[NodeLabel]:
         for each in source.labels.values():
             if edge.kind == "copied":
                 yield each
@@ -197,9 +197,9 @@ class Labels:
                 yield replace(each, masked=each.masked or edge.kind == "masked", part=passed.part)
 
 
-def one_for_each_key(labels: Sequence[Label], node: Node) -> list[Label]:
+def one_for_each_key(labels: Sequence[NodeLabel], node: Node) -> list[NodeLabel]:
     """The node's own value, else its dataset's, else the first that it inherits."""
-    chosen: dict[str, Label] = {}
+    chosen: dict[str, NodeLabel] = {}
     for each in sorted(labels, key=lambda each: each.source.dataset != node.dataset):
         chosen.setdefault(each.key, each)
     return [each for each in labels if chosen[each.key] is each]

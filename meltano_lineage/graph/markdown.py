@@ -20,7 +20,7 @@ _MARKUP = re.compile(r"[^\w ./,:-]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www
 class Section(NamedTuple):
     title: str
     """What it holds, as in `3 other changes`."""
-    count: int
+    size: int
     rows: Iterable[str]
     header: Sequence[str] = ()
     """A table's column titles. Without them, the rows are a list."""
@@ -39,7 +39,7 @@ def code(name: str) -> str:
 
 
 def sentence(text: str) -> str:
-    """What a message has in backticks is code. Inside that, GitHub notifies nobody of an `@name`."""
+    """What is in backticks is code. So is an `@name`, of which GitHub then notifies nobody."""
     parts = enumerate(re.split(r"`([^`]+)`|(\S*@\S+)", text[: 4 * _LONGEST_TEXT]))
     return "".join(code(part) if n % 3 else escaped(part) for n, part in parts if part)
 
@@ -64,7 +64,7 @@ def notes_section(notes: Sequence[Gap]) -> Section:
 def comment(verdict: str, sections: Sequence[Section]) -> Iterator[str]:
     """Earlier sections get the room first, but leave the later ones some."""
     yield verdict
-    sections = [section for section in sections if section.count]
+    sections = [section for section in sections if section.size]
     room = MOST_BYTES - len(verdict.encode()) - _RESERVED * len(sections)
     for place, section in enumerate(sections, 1):
         kept_back = MOST_BYTES // 12 * (len(sections) - place)
@@ -86,5 +86,5 @@ def _section(section: Section, rows: list[str]) -> Iterator[str]:
         summary = f"{len(hidden):,} {'more ' * bool(shown)}{section.title}"
         yield from ("", f"<details><summary>{summary}</summary>", "", *header, *hidden)
         yield from ("", "</details>")
-    if left_out := section.count - len(rows):
+    if left_out := section.size - len(rows):
         yield from ("", f"{left_out:,} more {section.title} do not fit. `--format json` has all.")

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from meltano_lineage.errors import UsageError
 from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.labels import Labels
 from meltano_lineage.graph.model import Node
 
 _MOST_SUGGESTIONS = 8
@@ -31,21 +32,20 @@ def find(graph: Graph, text: str) -> Node:
     )
 
 
-def with_label(graph: Graph, label: str) -> list[Node]:
-    """The nodes that have `key:value`, or with no colon any value for `key`."""
-    key, colon, value = label.casefold().partition(":")
-    found, known = [], set()
-    for dataset in graph.datasets:
-        for column, labels in graph.labels(dataset).items():
-            known |= {f"{k}:{v}" for k, v in labels.items()}
-            values = [v.casefold() for k, v in labels.items() if k.casefold() == key]
-            if value in values or (values and not colon):
-                found.append(Node.of(dataset, column))
+def with_label(graph: Graph, label: str, *, inherited: bool = False) -> list[Node]:
+    """The nodes that were given `key:value`, or with no colon any value for `key`.
+
+    `inherited` adds the columns that their values reach.
+    """
+    labels = Labels(graph)
+    given = [each for d in graph.datasets for own in labels.given(d).values() for each in own]
+    known = set(map(str, given))
+    found = list(dict.fromkeys(each.source for each in given if each.matches(label)))
     if not found:
         listed = ", ".join(sorted(known)[:20])
         fix = f"There are: {listed}." if known else "The `labels` setting adds some."
         raise UsageError(f"Nothing has the label `{label}`.", fix)
-    return found
+    return labels.carrying(label) if inherited else found
 
 
 def _ends_with(full: str, suffix: str) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from meltano_lineage.errors import SetupError
+from meltano_lineage.errors import NoProjectError, SetupError
 from meltano_lineage.project.documents import read_dotenv, storable
 from meltano_lineage.project.plugin import Plugin, PluginContext
 from meltano_lineage.project.project_file import (
@@ -160,7 +160,7 @@ class Project:
         for root in [start] if named or not start.exists() else [start, *start.parents]:
             if (root / PROJECT_FILE).is_file():
                 return cls(root, environ)
-        raise SetupError(
+        raise NoProjectError(
             f"There is no {PROJECT_FILE} in {start}"
             + (", which MELTANO_PROJECT_ROOT names." if named else " or above it."),
             "Run this inside a Meltano project, or pass --project-dir.",

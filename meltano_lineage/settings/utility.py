@@ -104,6 +104,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     superset_password: Name | None = None
     superset_token: Name | None = None
 
+    def __post_init__(self) -> None:
+        names = [policy.name for policy in self.policies]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise SetupError(f"Two policies are called `{twice}`.", "Give each a name of its own.")
+
     @property
     def job_namespace(self) -> str:
         return namespaces.safe(self.namespace)

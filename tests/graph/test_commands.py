@@ -52,7 +52,7 @@ def test_labels_are_tags_and_select_nodes(shop, outside):
     nodes = answer(shop.cli("down", "--label", "pii:true", "--format", "json"))["nodes"]
     assert [(n["field"], n["masked"], n["labels"]) for n in nodes] == [
         ("email", False, {"pii": "true"}),
-        ("email_hash", True, {}),
+        ("email_hash", True, {"pii": "true", "layer": "raw"}),
     ]
     assert len(answer(shop.cli("list", "--label", "layer", "--format", "json"))["nodes"]) == 3
     assert "pii:true" in shop.cli("down", "--label", "pi", status=2).stderr
