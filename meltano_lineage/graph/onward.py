@@ -28,7 +28,7 @@ class Held(NamedTuple):
     is_certain: bool = True
 
 
-class Passage(NamedTuple):
+class _Step(NamedTuple):
     held: Held
     doubt: Stop | None = None
     """Why it is not known whether the value takes this step."""
@@ -40,7 +40,7 @@ class Onward:
         self._open_places = cache(self._find_open_places)
         self._linked = cache(self._find_linked)
 
-    def steps(self, held: Held) -> Iterator[Passage]:
+    def steps(self, held: Held) -> Iterator[_Step]:
         node = held.node
         if node == ANYWHERE:
             doubts: list[tuple[Node, Stop | None]] = [(root, None) for root in self._roots]
@@ -48,19 +48,19 @@ class Onward:
             yield from self._along_edges(held)
             doubts = list(self._doubts(node))
         for place, doubt in doubts:
-            yield Passage(Held(place, held.masked, is_certain=False), doubt)
+            yield _Step(Held(place, held.masked, is_certain=False), doubt)
 
-    def _along_edges(self, held: Held) -> Iterator[Passage]:
+    def _along_edges(self, held: Held) -> Iterator[_Step]:
         if held.node.field is None:
             for output, is_masked in self._linked(held.node.dataset).items():
-                yield Passage(Held(output, held.masked or is_masked, is_certain=False))
+                yield _Step(Held(output, held.masked or is_masked, is_certain=False))
             return
         for edge in self._graph.edges_out_of(held.node):
             if edge.kind in VALUE_KINDS and (passed := self._labels.passed(edge, held.part)):
                 masked = held.masked or edge.kind == "masked"
                 is_certain = held.is_certain and passed.is_certain
                 doubt = None if passed.is_certain else _inside(edge.job, edge.source)
-                yield Passage(Held(edge.target, masked, passed.part, is_certain), doubt)
+                yield _Step(Held(edge.target, masked, passed.part, is_certain), doubt)
 
     def _find_linked(self, dataset: DatasetName) -> dict[Node, bool]:
         """The datasets that get any of its values, and whether they get all of those masked."""

@@ -112,12 +112,14 @@ def _stream(
         unselected={name: child for name, child in properties(whole).items() if name not in kept},
         deselected=not selected and _has_no_column_selected(entry, marks),
         is_view=own.get("is-view") is True or entry.get("is_view") is True,
-        unselected_fields=[
-            field
-            for name in kept
-            for field in _removed(name, whole["properties"][name], kept[name])
-        ],
+        unselected_fields=unselected_fields(whole, schema),
     )
+
+
+def unselected_fields(whole: JsonSchema, selected: JsonSchema) -> list[str]:
+    columns = properties(whole)
+    nested = ((name, kept) for name, kept in properties(selected).items() if "properties" in kept)
+    return [field for name, kept in nested for field in _removed(name, columns[name], kept)]
 
 
 def _removed(path: str, whole: JsonSchema, selected: JsonSchema) -> Iterator[str]:

@@ -21,6 +21,7 @@ from meltano_lineage.singer.catalogs import (
     is_selected,
     select_columns,
     streams_of,
+    unselected_fields,
 )
 from meltano_lineage.singer.schemas import outline, properties
 from meltano_lineage.sources.pipelines.flows.drift import UNTYPED_COLUMN
@@ -172,4 +173,5 @@ def _selected(whole: CatalogStream, marks: Marks) -> CatalogStream:
     schema = select_columns(whole.schema, marks)
     kept = properties(schema)
     unselected = {name: each for name, each in properties(whole.schema).items() if name not in kept}
-    return replace(whole, schema=schema, unselected=unselected)
+    fields = unselected_fields(whole.schema, schema)
+    return replace(whole, schema=schema, unselected=unselected, unselected_fields=fields)
