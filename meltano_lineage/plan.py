@@ -20,6 +20,7 @@ from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.text import counted
 from meltano_lineage.events import Event
 from meltano_lineage.graph import Change, Graph, Node, diff, down
+from meltano_lineage.graph.audit import unmatched
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
 from meltano_lineage.project.revisions import Revision
@@ -186,12 +187,12 @@ class Plan:
 
     def _comparison(self, old: Graph, head: Planning) -> Comparison:
         planned = self._planned(head)
-        changes = diff(old, planned.graph, self._context.settings.policies)
+        changes = diff(old, planned.graph, policies := self._context.settings.policies)
         refused_before = head.base.refused if head.base else {}
         for table in sorted(head.refused.keys() - refused_before.keys()):
             touched = down(old, node := Node.of(table)).nodes[1:]
             changes.insert(0, Change("refused", node, None, head.refused[table], True, touched))
-        return Comparison(planned, changes, planned.notes)
+        return Comparison(planned, changes, [*unmatched(planned.graph, policies), *planned.notes])
 
 
 def _share(head: Snapshot, base: Snapshot) -> None:

@@ -4,6 +4,9 @@ import json
 import uuid
 from datetime import datetime, timedelta, timezone
 
+import msgspec
+
+from meltano_lineage.singer.streammaps.analysis import analyse_mapping, may_rename
 from tests.support.recordings import Recording
 
 SHOP = {"customers": ["id", "ssn", "town"], "orders": ["id", "total"]}
@@ -11,7 +14,7 @@ POSTGRES = {"host": "db", "database": "dw", "default_target_schema": "raw"}
 
 
 def stream_entry(table, columns, without, selected):
-    schemas = {name: {"type": "string"} for name in columns}
+    schemas = columns if isinstance(columns, dict) else {n: {"type": "string"} for n in columns}
     kept = {name: schema for name, schema in schemas.items() if name not in without}
     return {
         "id": f"public-{table}",
@@ -54,16 +57,20 @@ class Loads(Recording):
         settings=POSTGRES,
         success=True,
         at=None,
+        entry=None,
+        mapping=None,
+        mapper="meltano-map-transformer",
     ):
         """Log one run. `without` has columns, and the other lists have tables.
 
-        The loader counts the rows of those in `taken`.
+        The loader counts the rows of those in `taken`. `entry` adds to each stream's catalog entry,
+        and `mapping` is the config of a `mapper` between the two.
         """
         at, run_id = at or datetime.now(timezone.utc), str(uuid.uuid4())
         job = {"job_name": f"dev:{tap}-to-{loader}"}
         catalog = [
             stream_entry(name, columns, without, name not in (*deselected, *filtered))
-            | {"deselected": name in deselected}
+            | {"deselected": name in deselected, **(entry or {})}
             for name, columns in tables.items()
         ]
 
@@ -85,10 +92,16 @@ class Loads(Recording):
             return {"event": f"METRIC: {json.dumps(metric)}", "stdio": "stderr", **job, **sender}
 
         source = {"host": "db", "database": database}
+        mappers = []
+        if mapping is not None:
+            maps = msgspec.to_builtins(analyse_mapping(mapping))
+            read = {"mapping": "mask", "maps": maps, "may_rename": may_rename(mapper, mapping)}
+            mappers.append(record(1, "mapper", mapper, mapper, **read))
         lines = [
             {"event": f"Running job with name '{job['job_name']}' and run ID '{run_id}'"},
             record(0, "extractor", tap, "tap-postgres", settings=source, catalog=catalog),
-            record(1, "loader", loader, loader, variant=variant, settings=settings),
+            *mappers,
+            record(1 + len(mappers), "loader", loader, loader, variant=variant, settings=settings),
             *(count(name) for name in tables if name not in (*deselected, *filtered, *silent)),
             *(count(name, loader) for name in taken),
             {"event": "Block run completed", "block_type": "ExtractLoadBlocks", "success": success},

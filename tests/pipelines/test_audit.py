@@ -1,0 +1,206 @@
+"""`audit`, from a run's record through SQL to a mart."""
+
+import json
+
+import pytest
+
+from tests.support.events import assert_valid
+from tests.support.loads import POSTGRES, Loads
+from tests.support.recordings import cli
+
+SSN = "shop.public.customers.ssn"
+POLICY = {"name": "no-pii", "label": "pii:true", "never_in": ["*.marts.*"], "unless": "masked"}
+TEXT = {"type": "string"}
+PROFILE = {"type": "object", "properties": {"ssn": TEXT, "town": TEXT}}
+NESTED = {"tables": {"customers": {"id": TEXT, "profile": PROFILE}}}
+FLATTENED = {"settings": POSTGRES | {"flattening_enabled": True, "flattening_max_depth": 1}}
+
+
+def mapping(**columns):
+    return {"mapping": {"stream_maps": {"public-customers": columns}}}
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return with_mart(Loads.create(tmp_path / "shop"))
+
+
+def with_mart(shop, columns="*", column="ssn", **policy):
+    (shop.root / "sql").mkdir(exist_ok=True)
+    statement = f"create table marts.people as select {columns} from raw.customers"
+    (shop.root / "sql/people.sql").write_text(statement)
+    folder = {"path": "sql", "dialect": "postgres", "namespace": "postgres://db:5432"}
+    shop.configure(
+        sql=[folder | {"database": "dw"}],
+        labels=[{"dataset": "shop.*", "column": column, "labels": {"pii": True}}],
+        policies=[POLICY | policy],
+    )
+    return shop
+
+
+def audited(shop, status, *options):
+    return json.loads(shop.cli("audit", "--format", "json", *options, status=status).stdout)
+
+
+def violations(shop):
+    found = audited(shop, 1)["violations"]
+    return [(each["kind"], each["target"]["field"]) for each in found]
+
+
+def proofs(shop):
+    return [proof["reason"] for proof in audited(shop, 0)["policies"][0]["proofs"]]
+
+
+def test_a_violation_has_its_path_and_event_files_give_the_same(shop, tmp_path, outside):
+    shop.run()
+    [violation] = (found := audited(shop, 1))["violations"]
+    assert (violation["policy"], violation["kind"]) == ("no-pii", "reaches")
+    assert violation["source"]["labels"] == violation["target"]["labels"] == {"pii": "true"}
+    assert [f"{node['name']}.{node['field']}" for node in violation["path"]] == [
+        SSN,
+        "dw.raw.customers.ssn",
+        "dw.marts.people.ssn",
+    ]
+    assert_valid(shop.events(), outside)
+    shop.cli("-o", file := tmp_path / "events.json")
+    assert audited(shop, 1, "--load", file) == found
+    variables = {"LINEAGE_POLICIES": json.dumps([POLICY])}
+    assert "1 violation." in cli("audit", "--load", file, cwd="/", env=variables, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("run", "columns", "proof"),
+    [
+        ({"without": ["ssn"]}, "*", "not selected"),
+        (mapping(ssn="__NULL__"), "*", "dropped by mapping mask"),
+        (mapping(ssn="md5(ssn)"), "*", "arrives only masked"),
+        ({}, "md5(ssn) as ssn", "arrives only masked"),
+        ({}, "id", "goes only to dw.raw.customers.ssn"),
+        (NESTED | FLATTENED, "profile__town", "goes only to dw.raw.customers.profile__ssn"),
+        (
+            {"tables": {"customers": {"profile": PROFILE | {"properties": {"town": TEXT}}}}}
+            | {"entry": {"unselected_fields": ["profile.ssn"]}},
+            "*",
+            "not selected",
+        ),
+    ],
+)
+def test_a_pass_has_its_proof(shop, run, columns, proof):
+    with_mart(shop, columns).run(**run)
+    assert proofs(shop) == [proof]
+
+
+@pytest.mark.parametrize(
+    ("run", "columns", "expected"),
+    [
+        (mapping(hash="md5(ssn)"), "coalesce(hash, ssn) as key", ("reaches", "key")),
+        ({"mapping": {}, "mapper": "mapper-secret"}, "id", ("untraced", None)),
+        ({"mapping": {}, "mapper": "mapper-renaming"}, "id", ("untraced", None)),
+        ({"loader": "target-unheard-of"}, "id", ("untraced", None)),
+        ({}, "nonsense", ("untraced", None)),
+        (NESTED, "profile", ("reaches", "profile")),
+        (NESTED, "profile ->> 'town' as town", ("untraced", "town")),
+        (NESTED | FLATTENED, "*", ("reaches", "profile__ssn")),
+    ],
+)
+def test_it_fails_closed(shop, run, columns, expected):
+    with_mart(shop, columns).run(**run)
+    assert violations(shop) == [expected]
+
+
+def test_all_of_a_labelled_json_column_is_labelled(shop):
+    with_mart(shop, "profile ->> 'town' as town", column="profile").run(**NESTED)
+    assert violations(shop) == [("reaches", "town")]
+
+
+def test_a_field_that_the_schema_does_not_list_is_labelled_by_its_path(shop):
+    with_mart(shop, column="profile.ssn").run(tables={"customers": {"profile": {"type": "object"}}})
+    assert violations(shop) == [("reaches", "profile")]
+
+
+def test_a_rule_may_match_the_columns_of_a_stream_that_has_none_known(shop):
+    with_mart(shop, "id").run(entry={"selected": False}, taken=["customers"])
+    assert violations(shop) == [("untraced", None)]
+
+
+def test_without_unless_a_mask_is_no_excuse(shop):
+    with_mart(shop, unless=None).run(**mapping(ssn="md5(ssn)"))
+    assert "reaches: dw.marts.people.ssn (masked)" in shop.cli("audit", status=1).stdout
+
+
+def test_what_is_left_behind_counts_and_is_named(shop):
+    shop.run()
+    shop.run(without=["ssn"])
+    assert violations(shop) == [("reaches", "ssn")]
+    with_mart(shop, "id").run(deselected=["customers"])
+    assert "dw.raw.customers: left behind" in shop.cli("audit").stdout
+    shown = with_mart(shop, never_in=["*.raw.*"]).cli("audit", status=1).stdout
+    assert "dw.raw.customers.ssn (left behind" in shown
+
+
+def test_a_view_says_that_its_origin_is_not_known(shop):
+    shop.run(without=["ssn"], entry={"is_view": True})
+    said = "shop.public.customers is a view, so its origin is not known."
+    assert said in shop.cli("up", "people.town").stdout
+    assert said in (shown := shop.cli("audit").stdout)
+    assert shown.endswith("No violation, but 1 thing could not be judged.\n")
+
+
+def test_a_failed_run_is_not_judged(shop):
+    shop.run(without=["ssn"])
+    shop.run(without=["ssn"], success=False)
+    assert "did not complete" in audited(shop, 0)["notes"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "status", "message"),
+    [
+        ({"label": "pii:ture"}, 2, "There are: pii:true."),
+        ({"never_in": ["*.marts.*", "marts"]}, 2, "No dataset matches `marts`"),
+        ({"never_in": ["label:public"]}, 2, "No dataset matches `label:public`"),
+        ({"never_in": []}, 1, "never_in"),
+        ({"never_in": "*.marts.*"}, 1, "never_in"),
+        ({"unless": "hashed"}, 1, "unless"),
+        ({"unles": "masked"}, 1, "unles"),
+    ],
+)
+def test_a_policy_that_checks_nothing_is_an_error(shop, policy, status, message):
+    with_mart(shop, **policy).run()
+    done = shop.cli("audit", status=status)
+    assert (message in done.stderr, done.stdout) == (True, "")
+
+
+def test_no_policy_and_a_repeated_name_are_errors(shop):
+    shop.run()
+    shop.configure()
+    assert "There is no policy" in shop.cli("audit", status=2).stderr
+    shop.configure(policies=[POLICY, POLICY])
+    assert "Two policies are called `no-pii`" in shop.cli("audit", status=1).stderr
+
+
+def test_taking_the_mapping_out_of_a_job_is_breaking(shop):
+    shop.run(**mapping(ssn="__NULL__"))
+    shop.cli("-o", "old.json")
+    shop.run()
+    shop.cli("-o", "new.json")
+    done = shop.cli("diff", "old.json", "new.json", "--format", "json", status=1)
+    assert [
+        (c["change"], c["node"]["name"], c["node"]["labels"], c["breaking"], c["policies"])
+        for c in json.loads(done.stdout)["changes"]
+    ] == [
+        ("added", "dw.marts.people", {"pii": "true"}, True, ["no-pii"]),
+        ("added", "dw.raw.customers", {"pii": "true"}, False, []),
+    ]
+    assert f"breaks the policy no-pii: {SSN} reaches" in shop.cli("diff", status=1).stdout
+    assert shop.cli("diff", "new.json", "new.json").stdout == "No changes.\n"
+    assert "Not judged: No dataset" in with_mart(shop, never_in=["x"]).cli("diff").stdout
+
+
+def test_a_table_in_another_schema_has_moved(shop):
+    shop.run(deselected=["orders"])
+    shop.run(deselected=["orders"], settings=POSTGRES | {"default_target_schema": "new"})
+    assert shop.cli("diff", status=1).stdout.splitlines() == [
+        "BREAKING  dw.raw.customers: moved to dw.new.customers",
+        "            touches dw.marts.people",
+        "1 change, 1 breaking.",
+    ]
