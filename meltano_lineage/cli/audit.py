@@ -6,7 +6,7 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.changes import ChangeFormat, DiffFormat
-from meltano_lineage.cli.graphs import GRAPH, graph_of, policies_of
+from meltano_lineage.cli.graphs import GRAPH, graph_of, planned_graph, policies_of
 from meltano_lineage.cli.scope import Scope, scoped
 
 
@@ -20,8 +20,9 @@ def audit(
     from meltano_lineage.graph import audit, audit_formats
 
     policies = policies_of(scope)
-    graph = graph_of(scope)
+    graph, notes = planned_graph(scope) if scope.planned else (graph_of(scope, recent=1), [])
     found = audit(graph, policies)
+    found.notes += notes
     write = {
         "text": audit_formats.text,
         "markdown": audit_formats.markdown,

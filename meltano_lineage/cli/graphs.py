@@ -11,6 +11,7 @@ from meltano_lineage.cli.scope import RUNS, Scope, report_reading
 from meltano_lineage.errors import NoProjectError, UsageError
 
 if TYPE_CHECKING:
+    from meltano_lineage.core.datasets import Gap
     from meltano_lineage.graph import Graph, Node, Policy
 
 GRAPH = ("load", *RUNS, "since", "planned")
@@ -32,10 +33,10 @@ def graph_of(scope: Scope, recent: int = 0) -> Graph:
     from meltano_lineage.graph import Graph
 
     if scope.planned:
-        planned = [plan.planned() for plan in scope.plans()]
-        for note in dict.fromkeys(note for each in planned for note in each.notes):
+        graph, notes = planned_graph(scope)
+        for note in notes:
             terminal.warn(str(note))
-        return Graph.from_events(event for each in planned for event in each.events)
+        return graph
     if scope.load:
         if scope.environment or scope.log_files or scope.since:
             raise UsageError(
@@ -51,6 +52,15 @@ def graph_of(scope: Scope, recent: int = 0) -> Graph:
         if is_empty and history.count_by_environment(selection):
             terminal.say("No run has completed yet, and only those that do enter the graph.")
         return graph
+
+
+def planned_graph(scope: Scope) -> tuple[Graph, list[Gap]]:
+    """The graph of the working tree, and what could not be planned."""
+    from meltano_lineage.graph import Graph
+
+    planned = [plan.planned() for plan in scope.plans()]
+    graph = Graph.from_events(event for each in planned for event in each.events)
+    return graph, list(dict.fromkeys(note for each in planned for note in each.notes))
 
 
 def policies_of(scope: Scope) -> list[Policy]:

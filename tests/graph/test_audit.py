@@ -105,7 +105,8 @@ def test_a_record_that_is_loaded_as_one_json_column():
     packed = [("shop.id", "TRANSFORMATION"), ("shop.ssn", "TRANSFORMATION")]
     blob = event("load", [SHOP], [dataset("raw", {"data": "object"}, data=packed)])
     output = dataset("mart", whole=["raw.data"], part=[("raw.data", "TRANSFORMATION")])
-    assert found(blob, mart := event("mart", ["raw"], [output])) == [
+    mart = event("mart", ["raw"], [output])
+    assert found(blob, mart) == [
         ("reaches", "shop.ssn", "mart.whole"),
         ("untraced", "shop.ssn", "mart.part"),
     ]
