@@ -49,6 +49,12 @@ def test_unchanged_files_give_the_whole_lineage_and_check_says_that_it_has_no_re
     assert "no gaps" not in said
 
 
+def test_initialize_reads_the_log_before_it_changes_the_files(recording):
+    assert "added the utility" in recording.cli("initialize", "--no-install").stdout
+
+    assert outputs(recording).keys() == REAL_TABLES
+
+
 @pytest.mark.parametrize("file", ["meltano.yml", ".env", "plugins/loaders/new.lock"])
 def test_a_file_that_changed_since_leaves_fallback_names_and_a_gap(recording, file):
     (recording.root / file).parent.mkdir(parents=True, exist_ok=True)

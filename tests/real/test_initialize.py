@@ -42,7 +42,7 @@ def test_the_next_run_is_recorded(tmp_path, git_url, no_hub, launcher, version):
         "extractors": [script(project.root, "tap-x", f"print(json.dumps({SCHEMA}))")],
         "loaders": [script(project.root, "target-y", "sys.stdin.read()")],
     }
-    project.write({"plugins": plugins})
+    project.write({"default_environment": "a", "environments": [{"name": "a"}], "plugins": plugins})
     variables = {
         "PATH": os.pathsep.join([str(meltano.parent), str(BIN), os.environ["PATH"]]),
         "PIPX_HOME": str(tmp_path / "pipx"),

@@ -1,0 +1,40 @@
+"""What `initialize` tells of a project as it sets it up."""
+
+import shutil
+
+import pytest
+
+from tests.support.recordings import Recording
+
+
+def never_logged(case, folder):
+    recording = Recording.copy(case, folder)
+    shutil.rmtree(recording.root / "logs")
+    (recording.root / "logging.yaml").unlink()
+    return recording
+
+
+@pytest.mark.parametrize(
+    ("case", "lines"),
+    [
+        (
+            "v4-elt-schedules",
+            ["3 of 3 streams, with 8 columns.", "1 pipeline into 3 tables, with 8 columns traced."],
+        ),
+        ("v4-mapper", ["tap-postgres selects 3 of 4 streams", "No job or schedule says"]),
+    ],
+)
+def test_it_tells_what_the_files_show(tmp_path, case, lines):
+    shown = never_logged(case, tmp_path).cli("initialize", "--no-install").stdout
+
+    assert [line for line in lines if line not in shown] == []
+
+
+def test_a_damaged_catalog_does_not_fail_it(tmp_path):
+    shop = never_logged("v4-mapper", tmp_path)
+    (shop.root / ".meltano/run/tap-postgres/tap.properties.json").write_text("{")
+
+    shown = shop.cli("initialize", "--no-install").stdout
+
+    assert "added the utility" in shown
+    assert "is damaged" in shown
