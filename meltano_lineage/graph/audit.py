@@ -100,7 +100,7 @@ class _Judge:
 
     def verdict(self) -> Verdict:
         verdict = Verdict(self._policy, sorted(self._forbidden), unmatched=list(self.unmatched()))
-        reached: dict[Node, None] = {}
+        reached: dict[Node, bool] = {}  # Whether it holds the values in a form that matters.
         # A labelled column that gets all its values from labelled ones starts nothing new.
         for start, doubt in sorted(self._labelled, key=lambda each: self._inherits(each[0])):
             node = start.node
@@ -111,14 +111,16 @@ class _Judge:
                 continue
             masked = node.field is not None and self._labels.is_masked(node)
             trail = self._follow(start._replace(masked=masked), doubt)
-            reached |= {held.node: None for held in trail if held.is_certain}
+            for held in (held for held in trail if held.is_certain):
+                reached[held.node] = reached.get(held.node) or not self._is_allowed(held)
             verdict.violations += self._violations(node, trail)
             if not verdict.violations:
                 verdict.proofs[node] = self._proof(node, trail)
         if verdict.violations:
             verdict.proofs = {}
             verdict.violations.sort(key=lambda each: (each.kind, each.masked))
-        verdict.left_behind = list(dict.fromkeys(filter(None, map(self._left_behind, reached))))
+        left = (self._left_behind(node) for node, matters in reached.items() if matters)
+        verdict.left_behind = list(dict.fromkeys(filter(None, left)))
         return verdict
 
     def unmatched(self) -> Iterator[Gap]:

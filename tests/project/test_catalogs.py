@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.catalogs import find_catalog
 from meltano_lineage.project.selection import SelectRules
+from meltano_lineage.singer.catalogs import streams_of
 
 SHARED = ".meltano/run/tap-a/tap.properties.json"
 TEXT = {"type": "string"}
@@ -127,3 +128,14 @@ def test_select_patterns_mark_what_meltano_marks(select, select_filter):
         for crumb, entry in entries.items():
             last = meltano.MetadataRule.matching(rules, stream, crumb.split("."))[-1]
             assert entry == {"selected": last.value}
+
+
+def test_a_view_and_a_field_that_selection_removed():
+    inner = {"type": "object", "properties": {"ssn": {}, "town": {}}}
+    metadata = [
+        {"breadcrumb": [], "metadata": {"selected": True, "is-view": True}},
+        {"breadcrumb": ["properties", "a", "properties", "ssn"], "metadata": {"selected": False}},
+    ]
+    entry = {"stream": "people", "schema": {"properties": {"a": inner}}, "metadata": metadata}
+    stream = streams_of({"streams": [entry]})["people"]
+    assert (stream.is_view, stream.unselected_fields) == (True, ["a.ssn"])
