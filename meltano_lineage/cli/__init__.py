@@ -4,6 +4,7 @@ Commands import the library inside their bodies, so that `--help` stays quick.
 """
 
 from __future__ import annotations
+from meltano_lineage.cli import unused
 
 import gc
 import io
@@ -37,6 +38,7 @@ app.command()(diffing.diff)
 app.command()(planning.snapshot)
 app.command()(planning.plan)
 app.command()(audit.audit)
+app.command()(unused.unused)
 app.command()(questions.report)
 app.command()(forgetting.forget)
 app.command()(setup.dismiss)

@@ -7,6 +7,7 @@ from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import DatasetInfo, Edge, Node, RunSummary, Stop
 from meltano_lineage.graph.search import find, with_label
+from meltano_lineage.graph.unused import SelectLine, Unused, UnusedNode, unused
 from meltano_lineage.graph.walks import Walk, down, listing, up
 
 __all__ = [
@@ -20,15 +21,19 @@ __all__ = [
     "NodeLabel",
     "Policy",
     "RunSummary",
+    "SelectLine",
     "Stop",
     "Verdict",
     "Violation",
+    "Unused",
+    "UnusedNode",
     "Walk",
     "audit",
     "diff",
     "down",
     "find",
     "listing",
+    "unused",
     "up",
     "with_label",
 ]

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.selectable import Selectable
 from meltano_lineage.errors import SetupError
 from meltano_lineage.events.facets import LEFT_BEHIND
 
@@ -84,6 +85,10 @@ class FacetOwner(Struct):
     name: str
 
 
+class FacetAssertion(Struct):
+    column: str | None = None
+
+
 class Provenance(Struct, rename="camel"):
     """What our own run and job facets have in common."""
 
@@ -92,6 +97,8 @@ class Provenance(Struct, rename="camel"):
     command: str | None = None
     location: str | None = None
     learned_from: tuple[str, ...] = ()
+    stream: str | None = None
+    selectable: Selectable | None = None
     unselected: list[str] = []
     dropped: dict[str, str] = {}
     open_labels: list[FacetTag] = []
@@ -151,6 +158,9 @@ description = _member("documentation", "description", str)
 dataset_type = _member("datasetType", "datasetType", str)
 owners = _member("ownership", "owners", list[FacetOwner])
 job_type = _member("jobType", "jobType", str)
+assertions = _member("dataQualityAssertions", "assertions", list[FacetAssertion])
+plugin = _member("meltano_plugin", "plugin", str)
+query = _member("sql", "query", str)
 processing_type = _member("jobType", "processingType", str)
 parent_run = _member("parent", "run", RawRun)
 error_message = _member("errorMessage", "message", str)

@@ -52,7 +52,13 @@ class Graph:
             for job in (*collected.commands.values(), *collected.jobs.values())
             if not job.inputs and job.provenance.gaps
         ]
-        self._current_jobs = list(collected.jobs.values())
+        self.jobs = list(collected.jobs.values())
+        self.failed_jobs = [
+            job
+            for key, job in collected.failed.items()
+            if job.time >= collected.jobs.get(key, job).time
+        ]
+        """The runs that failed since their job last completed, if it ever has."""
         self.info = cache(self._info)
         self._left_columns = cache(self._find_left_columns)
         self._into = cache(self._index_into)
@@ -93,7 +99,7 @@ class Graph:
 
     def job_gaps(self) -> set[tuple[str, str]]:
         """The reason for each gap, after its job's name."""
-        return {(job.name, g.reason) for job in self._current_jobs for g in job.provenance.gaps}
+        return {(job.name, g.reason) for job in self.jobs for g in job.provenance.gaps}
 
     def column_names(self, dataset: DatasetName) -> list[str]:
         """Every column that any event mentions, those that selection removed included."""

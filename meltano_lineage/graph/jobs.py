@@ -130,6 +130,8 @@ class Collector:
 
     def __init__(self) -> None:
         self.jobs: dict[tuple[str, str], Job] = {}
+        self.failed: dict[tuple[str, str], Job] = {}
+        """The latest run of each job that did not complete."""
         self.runs: dict[str, RunSummary] = {}
         self.datasets: dict[DatasetName, RawFacets] = {}
         self.left_behind: dict[tuple[str, str], tuple[datetime, Raw | None]] = {}
@@ -165,6 +167,8 @@ class Collector:
             self._keep_latest(key, job)
         elif summary.result in ("FAIL", "ABORT"):
             del self._open[run_id]
+            if job.time >= self.failed.get(key, job).time:
+                self.failed[key] = job
 
     def _keep_parent(self, key: tuple[str, str], job: Job, summary: RunSummary) -> None:
         if key not in self.left_behind or summary.started >= self.left_behind[key][0]:

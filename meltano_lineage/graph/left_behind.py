@@ -47,8 +47,9 @@ def take_left_behind(collected: Collector) -> list[FormerJob]:
         former += (_former_job(table, time) for table in left.tables)
         ended |= left.ended_jobs
         for name, since in left.ended_jobs.items():
-            if (job := collected.jobs.get((namespace, name))) and job.time <= since:
-                del collected.jobs[namespace, name]
+            for jobs in (collected.jobs, collected.failed):
+                if (job := jobs.get((namespace, name))) and job.time <= since:
+                    del jobs[namespace, name]
     for run in collected.runs.values() if ended else ():
         run.is_job_gone = run.job in ended and run.started < ended[run.job]
     return former

@@ -34,6 +34,9 @@ class CatalogStream:
     is_view: bool = False
     unselected_fields: list[str] = field(default_factory=list)
     """The fields that selection removed from inside columns, as `column.field`."""
+    replication_keys: list[str] = field(default_factory=list)
+    automatic: list[str] | None = None
+    """The columns that `select` cannot remove. None where neither they nor those keys were kept."""
 
 
 Catalog = dict[str, CatalogStream]
@@ -107,13 +110,21 @@ def _stream(
         schema_name=_text(own.get("schema-name")),
         database_name=_text(own.get("database-name")) or _text(entry.get("database_name")),
         selected=selected,
-        keys=[key for key in keys if isinstance(key, str)] if isinstance(keys, list) else [],
+        keys=_names(keys or own.get("view-key-properties")),
         schema=schema,
         unselected={name: child for name, child in properties(whole).items() if name not in kept},
         deselected=not selected and _has_no_column_selected(entry, marks),
         is_view=own.get("is-view") is True or entry.get("is_view") is True,
         unselected_fields=unselected_fields(whole, schema),
+        replication_keys=_replication_keys(entry, own) if selected else [],
+        automatic=automatic_columns(schema, marks) if selected else None,
     )
+
+
+def automatic_columns(schema: JsonSchema, marks: Marks) -> list[str]:
+    """Meltano makes a column automatic if the tap gives it no metadata."""
+    own = ((name, marks.get(f"properties.{name}")) for name in properties(schema))
+    return [name for name, each in own if each is None or each.get("inclusion") == "automatic"]
 
 
 def unselected_fields(whole: JsonSchema, selected: JsonSchema) -> list[str]:
@@ -129,6 +140,19 @@ def _removed(path: str, whole: JsonSchema, selected: JsonSchema) -> Iterator[str
             yield from _removed(f"{path}.{name}", child, kept[name])
         else:
             yield f"{path}.{name}"
+
+
+def _replication_keys(entry: Mapping[str, Any], own: Mapping[str, Any]) -> list[str]:
+    """A tap that forces incremental replication only lists the keys that it may use."""
+    is_forced = own.get("forced-replication-method") == "INCREMENTAL"
+    chosen = own.get("replication-key") or entry.get("replication_key")
+    return _names(chosen or (is_forced and own.get("valid-replication-keys")))
+
+
+def _names(value: object) -> list[str]:
+    return [
+        name for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)
+    ]
 
 
 def _has_no_column_selected(entry: Mapping[str, Any], marks: Marks) -> bool:

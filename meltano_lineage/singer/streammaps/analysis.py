@@ -87,6 +87,7 @@ def _entry(key: str, definition: object, constants: Mapping[str, Any]) -> Stream
 
     # Beside `__source__`, `__alias__` is an ordinary column.
     naming = next((name for name in ("__source__", "__alias__") if name in definition), None)
+    keys = definition.get("__key_properties__")
     return StreamMap(
         key,
         source=text(naming) if naming == "__source__" else None,
@@ -98,6 +99,7 @@ def _entry(key: str, definition: object, constants: Mapping[str, Any]) -> Stream
         },
         filter=None if is_null(definition.get("__filter__")) else expression("__filter__", None),
         drops_others=_drops_others(definition, f"the stream map `{key}`"),
+        keys=[name for name in keys if isinstance(name, str)] if isinstance(keys, list) else [],
     )
 
 

@@ -47,6 +47,8 @@ class StreamMap:
     """In config order. None drops the column."""
     filter: Expression | None = None
     drops_others: bool = False
+    keys: list[str] = field(default_factory=list)
+    """Its `__key_properties__`."""
 
     @property
     def dropped(self) -> list[str]:

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from meltano_lineage.events import facets
 from meltano_lineage.events.envelope import (
     Event,
@@ -125,6 +127,7 @@ def _entries(routes: Routes) -> list[tuple[Flow, _Entry, list[_Entry], Facet]]:
                 unselected=flow.unselected or None,
                 dropped=flow.dropped or None,
                 openLabels=[{"key": t.key, "value": t.value} for t in flow.open_labels] or None,
+                selectable=msgspec.to_builtins(flow.selectable),
                 learnedFrom=list(dict.fromkeys(flow.learned)),
                 gaps=facets.gaps(flow.gaps),
             ),

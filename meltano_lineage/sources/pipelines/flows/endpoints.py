@@ -62,6 +62,7 @@ class Extraction:
         )
         overridden = naming.connector_override(self._settings, extractor).namespace
         flow.gaps += () if stated or overridden else source.gaps
+        flow.source_gaps = list(flow.gaps)
         flow.learned.append(_learned(stated, self._like or extractor.rule, extractor.name))
         debug("dataset named", stream=stream.id, dataset=dataset.name, evidence=flow.learned[-1])
 

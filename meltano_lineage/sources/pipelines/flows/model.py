@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Tag
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
+from meltano_lineage.core.selectable import Selectable
 
 EXTRACTOR: Literal["extractor"] = "extractor"
 CountedBy = Literal["extractor"] | tuple[int, str, str] | None
@@ -55,6 +57,10 @@ class Flow:
     """The source columns that a map drops, each with that map."""
     open_labels: list[Tag] = field(default_factory=list)
     """Labels that the source's columns may have, which are not known."""
+    selectable: Selectable | None = None
+    """None where its keys are not known, or where it has a gap other than its `source_gaps`."""
+    source_gaps: list[Gap] = field(default_factory=list)
+    """Those of its gaps that leave only the source's name in doubt."""
     follows_catalog: bool = False
     """It is a database's table, of which the tap reads only the columns that its catalog has."""
     learned: list[str] = field(default_factory=list)

@@ -21,6 +21,8 @@ class StreamPath:
     outputs: list[TracedStream]
     steps: list[tuple[Hop, list[TracedStream]]] = field(default_factory=list)
     """The hops that changed anything, each with its result."""
+    arrivals: list[tuple[Hop, TracedStream]] = field(default_factory=list)
+    """Every hop, with each stream that it was given."""
     lost: bool = False
     """It is not known where some or all of the stream went."""
     contradictions: int = 0
@@ -31,6 +33,7 @@ def follow(start: TracedStream, stages: Sequence[Stage]) -> StreamPath:
     path = StreamPath([start])
     for hops, observer in stages:
         for hop in hops:
+            path.arrivals += [(hop, stream) for stream in path.outputs]
             results = [hop.apply(stream) for stream in path.outputs]
             path.contradictions += sum(map(hop.contradicts, path.outputs))
             path.refusals += (hop.refusals[s] for s in path.outputs if s in hop.refusals)

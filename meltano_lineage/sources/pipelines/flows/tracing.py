@@ -20,6 +20,7 @@ from meltano_lineage.sources.pipelines.flows.drift import Drift, logged_drift
 from meltano_lineage.sources.pipelines.flows.endpoints import Extraction, Loading
 from meltano_lineage.sources.pipelines.flows.hops import Hop, TracedStream
 from meltano_lineage.sources.pipelines.flows.model import EXTRACTOR, Flow, Output, Routes
+from meltano_lineage.sources.pipelines.flows.needs import selectable
 from meltano_lineage.sources.pipelines.flows.paths import (
     Stage,
     StreamPath,
@@ -139,6 +140,7 @@ class _Trace:
             paths = [each.paths[index] for each in tried]
             self._note_hops(flow, start, paths)
             entry = self._streams[index].entry
+            flow.selectable = selectable(entry, start, paths, self._setup)
             for stream in self._outputs(flow, paths):
                 self._loading.finish(flow, stream, entry.keys if entry else ())
             if first and not self._setup.extractor_maps:
@@ -148,6 +150,8 @@ class _Trace:
             self._reconcile(flows)
         for (flow, start), synced in zip(self._starts, self._streams, strict=True):
             self._label(flow, start, synced.entry)
+            if not set(flow.source_gaps).issuperset(flow.gaps):
+                flow.selectable = None
         _drop_shared_counts([output for flow in flows for output in flow.outputs])
         names = [[hop.name for hop in each.mappers] for each in tried]
         certain = [name for name in names[0] if name and all(name in other for other in names)]

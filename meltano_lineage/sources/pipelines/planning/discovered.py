@@ -1,6 +1,7 @@
 """An extractor's streams and columns before `select`, and its catalog under any config."""
 
 from __future__ import annotations
+from meltano_lineage.singer.catalogs import automatic_columns
 
 import fnmatch
 from collections.abc import Iterator
@@ -65,7 +66,8 @@ def from_record(evidence: PipelineEvidence, routes: Routes) -> Discovered:
         columns = properties(entry.schema) | entry.unselected
         schema = {**entry.schema, "properties": columns} if entry.selected else {}
         whole = replace(entry, selected=True, deselected=False, schema=schema, unselected={})
-        found[name] = DiscoveredStream(whole, {f"properties.{k}": "automatic" for k in entry.keys})
+        forced = entry.keys if entry.automatic is None else entry.automatic
+        found[name] = DiscoveredStream(whole, {f"properties.{k}": "automatic" for k in forced})
     _correct(found, evidence, routes)
     return found
 
@@ -92,6 +94,8 @@ def selected(discovered: Discovered, extractor: Plugin) -> Catalog:
     for stream, metadata in _matching(streams, extractor.setting("_metadata")):
         if isinstance(keys := metadata.get("table-key-properties"), list):
             stream.stream = replace(stream.stream, keys=list(map(str, keys)))
+        if isinstance(key := metadata.get("replication-key"), str):
+            stream.stream = replace(stream.stream, replication_keys=[key])
     marks = {name: _marks(each) for name, each in streams.items()}
     rules = SelectRules.of(extractor)
     rules.apply(marks)
@@ -174,4 +178,5 @@ def _selected(whole: CatalogStream, marks: Marks) -> CatalogStream:
     kept = properties(schema)
     unselected = {name: each for name, each in properties(whole.schema).items() if name not in kept}
     fields = unselected_fields(whole.schema, schema)
-    return replace(whole, schema=schema, unselected=unselected, unselected_fields=fields)
+    chosen = replace(whole, schema=schema, unselected=unselected, unselected_fields=fields)
+    return replace(chosen, automatic=automatic_columns(schema, marks))
