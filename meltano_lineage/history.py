@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.process import MeltanoRun
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import UsageError
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
 from meltano_lineage.sources.context import SourceContext
+from meltano_lineage.sources.job_names import jobs_among, jobs_named
 from meltano_lineage.sources.parent_runs import set_parents
 from meltano_lineage.sources.registry import SOURCES
 from meltano_lineage.sources.source import (
@@ -30,7 +34,7 @@ from meltano_lineage.sources.source import (
 from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
 from meltano_lineage.store.deliveries import Deliveries, SetAside, dismiss, overdue, set_aside
 from meltano_lineage.store.evidence.tables import FilledTables
-from meltano_lineage.store.runs import Selection
+from meltano_lineage.store.runs import Executed, Selection
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -105,15 +109,41 @@ class History:
             starts |= runs
         return self._events(starts, "graph")
 
-    def previous_events(self, selection: Selection | None = None) -> Iterator[Event]:
-        """As `current_events` was before the latest complete run of each job that has had two."""
+    def previous_events(
+        self, selection: Selection | None = None, jobs: Collection[str] | None = None
+    ) -> Iterator[Event]:
+        """As `current_events` was before the latest complete run of each job that has had two.
+
+        With `jobs`, only those are taken back.
+        """
         selection = selection or self.select()
         starts = self._runs.current(selection)
-        for runs in self._runs.last(selection, 2, complete=True):
+        for runs in self._runs.last(replace(selection, jobs=jobs), 2, complete=True):
             if len(runs) == 2:
                 starts |= runs
                 del starts[next(iter(runs))]
         return self._events(starts, "graph")
+
+    def events_before(
+        self, moment: datetime, selection: Selection, jobs: Collection[str]
+    ) -> Iterator[Event]:
+        """As `current_events` would be, had these jobs not run since that moment."""
+        own = replace(selection, jobs=jobs)
+        undone = self._runs.all(replace(own, since=moment))
+        starts = {i: at for i, at in self._runs.current(selection).items() if i not in undone}
+        earlier = replace(own, until=moment)
+        for runs in (self._runs.current(earlier), *self._runs.last(earlier, 1, complete=True)):
+            starts |= runs
+        return self._events(starts, "graph")
+
+    def jobs_named(self, name: str, selection: Selection) -> set[str]:
+        """The pipelines and dbt commands of one of Meltano's jobs, or the one of that name."""
+        return jobs_named(name, self._latest_executed(selection), self.project.jobs)
+
+    def jobs_run_by(self, command: MeltanoRun, selection: Selection) -> set[str]:
+        """The pipelines and dbt commands that were earlier blocks of a running command."""
+        latest = self._latest_executed(replace(selection, since=command.started))
+        return jobs_among(command.blocks(self.project.jobs), latest)
 
     def summaries(self, selection: Selection) -> Iterator[tuple[Summary, list[Gap]]]:
         """Each job's latest run, whatever its result, with its gaps. Oldest first."""
@@ -220,6 +250,9 @@ class History:
     def dismiss(self, events: Sequence[SetAside]) -> None:
         """Give up these events: they are no longer tried or named."""
         dismiss(self._database, events)
+
+    def _latest_executed(self, selection: Selection) -> list[Executed]:
+        return [each for each in self._runs.latest(selection) if isinstance(each, Executed)]
 
     def _refresh_sources(self, refresh: Refresh, *, remote: bool) -> None:
         for source in self._sources.values():

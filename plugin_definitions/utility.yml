@@ -13,6 +13,9 @@ commands:
   check:
     args: check
     description: Report set-up problems and gaps in the lineage, each with its fix.
+  diff:
+    args: diff
+    description: Fail the job if its own runs have made a breaking change.
   export:
     args: --outfile openlineage.json
     description: Write the events to openlineage.json.

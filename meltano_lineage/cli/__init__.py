@@ -4,7 +4,6 @@ Commands import the library inside their bodies, so that `--help` stays quick.
 """
 
 from __future__ import annotations
-from meltano_lineage.cli import unused
 
 import gc
 import io
@@ -24,6 +23,7 @@ from meltano_lineage.cli import (
     sql,
     superset,
     terminal,
+    unused,
 )
 from meltano_lineage.errors import UsageError
 

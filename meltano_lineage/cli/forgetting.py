@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,20 +10,24 @@ from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import Scope, report_reading, scoped
 from meltano_lineage.errors import UsageError
 
+if TYPE_CHECKING:
+    from meltano_lineage.graph import Graph, Node
+
 
 @scoped("project_dir", "environment", "all_environments")
 def forget(
     nodes: Annotated[
         list[str],
         typer.Argument(
-            metavar="NODE...", help="A dataset or dataset.column, or a dotted suffix of one."
+            metavar="NODE...",
+            help="A dataset or dataset.column, a dotted suffix of one, or a glob.",
         ),
     ],
     *,
     scope: Scope,
 ) -> None:
     """Say that columns or tables which were left behind have been dropped."""
-    from meltano_lineage.graph import Graph, find
+    from meltano_lineage.graph import Graph
 
     if scope.load or scope.log_files or scope.since:
         raise UsageError(
@@ -33,7 +37,15 @@ def forget(
     with scope.view("skip") as view:
         report_reading(view)
         graph = Graph.from_events(view.history.current_events(view.selection))
-        found = list(dict.fromkeys(find(graph, name) for name in nodes))
+        found = list(dict.fromkeys(node for name in nodes for node in _meant(graph, name)))
         view.history.forget(found, view.selection)
     for node in found:
         terminal.say(f"Forgot {node}.")
+
+
+def _meant(graph: Graph, name: str) -> list[Node]:
+    """Of a glob's nodes, those that are left behind. With none, `forget` refuses the first."""
+    from meltano_lineage.graph import find_all
+
+    found = find_all(graph, name)
+    return list(filter(graph.is_left_behind, found)) or found

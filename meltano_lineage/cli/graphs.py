@@ -20,7 +20,7 @@ GRAPH = ("load", *RUNS, "since", "planned")
 Nodes = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[NODE]...", help="A dataset or dataset.column, or a dotted suffix of one."
+        metavar="[NODE]...", help="A dataset or dataset.column, a dotted suffix of one, or a glob."
     ),
 ]
 Labels = Annotated[
@@ -79,9 +79,9 @@ def policies_of(scope: Scope) -> list[Policy]:
 def chosen(
     graph: Graph, names: list[str] | None, labels: list[str] | None, *, inherited: bool = False
 ) -> list[Node]:
-    from meltano_lineage.graph import find, with_label
+    from meltano_lineage.graph import find_all, with_label
 
-    named = [find(graph, name) for name in names or ()]
+    named = [node for name in names or () for node in find_all(graph, name)]
     return named + [
         node for label in labels or () for node in with_label(graph, label, inherited=inherited)
     ]

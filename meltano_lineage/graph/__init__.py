@@ -6,7 +6,7 @@ from meltano_lineage.graph.changes import Change, diff
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import DatasetInfo, Edge, Node, RunSummary, Stop
-from meltano_lineage.graph.search import find, with_label
+from meltano_lineage.graph.search import find, find_all, with_label
 from meltano_lineage.graph.unused import SelectLine, Unused, UnusedNode, unused
 from meltano_lineage.graph.walks import Walk, down, listing, up
 
@@ -23,15 +23,16 @@ __all__ = [
     "RunSummary",
     "SelectLine",
     "Stop",
-    "Verdict",
-    "Violation",
     "Unused",
     "UnusedNode",
+    "Verdict",
+    "Violation",
     "Walk",
     "audit",
     "diff",
     "down",
     "find",
+    "find_all",
     "listing",
     "unused",
     "up",

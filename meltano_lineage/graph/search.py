@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 from meltano_lineage.errors import UsageError
 from meltano_lineage.graph.graph import Graph
@@ -15,21 +16,24 @@ _MOST_SUGGESTIONS = 8
 
 def find(graph: Graph, text: str) -> Node:
     """The dataset or `dataset.column` that a name, or a dotted suffix of one, stands for."""
-    for fold in (str, str.casefold):
-        wanted = fold(text.strip())
-        found = list(_by_dataset(graph, wanted, fold)) or list(_by_column(graph, wanted, fold))
-        exact = [node for node in found if wanted in (fold(str(node)), fold(node.qualified))]
-        if len(found := list(dict.fromkeys(exact or found))) == 1:
-            return found[0]
-        if found:
-            names = [node.qualified for node in found[:_MOST_SUGGESTIONS]]
-            more = f", and {len(found) - len(names):,} more" if len(found) > len(names) else ""
-            raise UsageError(f"`{text}` is ambiguous.", f"It could be {', '.join(names)}{more}.")
+    if node := _named(graph, text):
+        return node
     nearest = _nearest(graph, text)
     raise UsageError(
         f"No dataset or column is called `{text}`.",
         f"The nearest: {', '.join(nearest)}." if nearest else "`list` shows what there is.",
     )
+
+
+def find_all(graph: Graph, text: str) -> list[Node]:
+    """As `find`, or for a glob that is no node's name, the nodes that it matches."""
+    if not set(text) & set("*?["):
+        return [find(graph, text)]
+    if node := _named(graph, text):
+        return [node]
+    if found := list(_matching(graph, text.strip())):
+        return found
+    raise UsageError(f"No dataset or column matches `{text}`.", "`list` shows what there is.")
 
 
 def with_label(graph: Graph, label: str, *, inherited: bool = False) -> list[Node]:
@@ -48,6 +52,43 @@ def with_label(graph: Graph, label: str, *, inherited: bool = False) -> list[Nod
     return labels.carrying(label) if inherited else found
 
 
+def _named(graph: Graph, text: str) -> Node | None:
+    for fold in (str, str.casefold):
+        wanted = fold(text.strip())
+        found = list(_by_dataset(graph, wanted, fold)) or list(_by_column(graph, wanted, fold))
+        exact = [node for node in found if wanted in (fold(str(node)), fold(node.qualified))]
+        if len(found := list(dict.fromkeys(exact or found))) == 1:
+            return found[0]
+        if found:
+            names = [node.qualified for node in found[:_MOST_SUGGESTIONS]]
+            more = f", and {len(found) - len(names):,} more" if len(found) > len(names) else ""
+            raise UsageError(f"`{text}` is ambiguous.", f"It could be {', '.join(names)}{more}.")
+    return None
+
+
+def _matching(graph: Graph, glob: str) -> Iterator[Node]:
+    """A dataset that matches stands for its columns. Only a glob with a `/` sees namespaces."""
+    glob = glob.casefold()
+    splits = _splits(glob) + [("*", glob)] * ("." not in glob)
+    for dataset in graph.datasets:
+        full = (Node.of(dataset).qualified if "/" in glob else dataset.name).casefold()
+        if _ends_like(full, glob):
+            yield Node.of(dataset)
+        elif globs := [column for owner, column in splits if _ends_like(full, owner)]:
+            for name in graph.column_names(dataset):
+                if any(fnmatchcase(name.casefold(), each) for each in globs):
+                    yield Node.of(dataset, name)
+
+
+def _ends_like(full: str, glob: str) -> bool:
+    return fnmatchcase(full, glob) or fnmatchcase(full, f"*[./]{glob.removeprefix('/')}")
+
+
+def _splits(text: str) -> list[tuple[str, str]]:
+    """Each way to read a name as a dataset and its column."""
+    return [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "." and at]
+
+
 def _ends_with(full: str, suffix: str) -> bool:
     return full.endswith(suffix) and (
         len(full) == len(suffix) or full[-len(suffix) - 1] in "./" or suffix.startswith("/")
@@ -55,7 +96,7 @@ def _ends_with(full: str, suffix: str) -> bool:
 
 
 def _by_dataset(graph: Graph, text: str, fold: Callable[[str], str]) -> Iterator[Node]:
-    splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "." and at]
+    splits = _splits(text)
     for dataset in graph.datasets:
         node = Node.of(dataset)
         full = fold(node.qualified)

@@ -83,6 +83,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     until: datetime | None = None
     ids: Collection[str] | None = None
     kind: str | None = None
+    jobs: Collection[str] | None = None
 
     def where(self) -> tuple[str, dict[str, Any]]:
         """An SQL condition on `runs`, and its values."""
@@ -97,7 +98,10 @@ class Selection(Struct, frozen=True, kw_only=True):
             conditions.append("started < :until")
         if self.kind:
             conditions.append("kind = :kind")
+        if self.jobs is not None:
+            conditions.append("runs.job IN (SELECT value FROM json_each(:jobs))")
         return " AND ".join(conditions), {
+            "jobs": msgspec.json.encode(list(self.jobs or ())).decode(),
             "kind": self.kind,
             "ids": msgspec.json.encode(list(self.ids or ())).decode(),
             "environment": self.environment,

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meltano_lineage.errors import UsageError
-from meltano_lineage.graph import Graph, Node, diff, down, find, formats, up
+from meltano_lineage.graph import Graph, Node, diff, down, find, find_all, formats, up
 from tests.support.graphs import dataset, event
 
 HASHED = ("shop.users.email", "TRANSFORMATION", True)
@@ -223,3 +223,29 @@ def test_retitling_a_chart_breaks_nothing():
         return [TWO_WAYS, event("chart", ["r"], [output])]
 
     assert kinds(chart("old"), chart("new")) == [("added", "new", False), ("removed", "old", False)]
+
+
+@pytest.mark.parametrize(
+    ("glob", "names"),
+    [
+        ("raw.users.*", ["raw.users.id", "raw.users.key", "raw.users.age"]),
+        ("*.users", ["raw.users", "shop.users"]),
+        ("RAW.*", ["raw.users"]),
+        ("k?y", ["mart.adults.key", "raw.users.key"]),
+        ("*adult*", ["mart.adults", "/data/adults.csv"]),
+        ("file/*.csv", ["/data/adults.csv"]),
+        ("/data/*", ["/data/adults.csv"]),
+        ("users.[e]*", ["shop.users.email"]),
+        ("odd.a*", ["odd.a*"]),
+        ("odd.a[*b]", ["odd.a*", "odd.ab"]),
+    ],
+)
+def test_a_glob_matches_nodes_unless_it_is_a_name(glob, names):
+    graph = Graph.from_events([*WAREHOUSE, event("odd", [], [dataset("odd", ["a*", "ab"])])])
+    assert list(map(str, find_all(graph, glob))) == names
+
+
+@pytest.mark.parametrize("glob", ["sers.*", "d?", "[", "[z-a]*"])
+def test_a_glob_that_matches_nothing_is_an_error(glob):
+    with pytest.raises(UsageError, match="No dataset or column matches"):
+        find_all(Graph.from_events(WAREHOUSE), glob)

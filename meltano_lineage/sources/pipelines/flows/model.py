@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Tag
-from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
 from meltano_lineage.core.selectable import Selectable
 
 EXTRACTOR: Literal["extractor"] = "extractor"

@@ -1,7 +1,6 @@
 """An extractor's streams and columns before `select`, and its catalog under any config."""
 
 from __future__ import annotations
-from meltano_lineage.singer.catalogs import automatic_columns
 
 import fnmatch
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from meltano_lineage.singer.catalogs import (
     Catalog,
     CatalogStream,
     Marks,
+    automatic_columns,
     is_selected,
     select_columns,
     streams_of,
