@@ -23,8 +23,8 @@ from meltano_lineage.singer.schemas import is_metadata
 UNSEEN_READERS = (
     "queries run by hand or by other programs",
     "BI tools that are neither a source nor a dbt exposure",
-    "dbt models and tests that have not run, macros, hooks, metrics, freshness checks, and the "
-    "columns in a test's arguments",
+    "dbt models and tests that have not run",
+    "dbt's hooks, operations, metrics and freshness checks, and its tests' arguments",
 )
 _NO_KEYS = "its keys are not known; a run with the recorder and a catalog shows them"
 

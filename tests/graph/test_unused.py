@@ -7,6 +7,7 @@ from meltano.core.plugin.singer.catalog import MetadataExecutor, select_metadata
 
 from meltano_lineage.graph import Graph, unused
 from meltano_lineage.singer.catalogs import streams_of
+from tests.support.environment import CHECKOUT
 from tests.support.graphs import dataset, event
 from tests.support.loads import Loads
 
@@ -51,6 +52,17 @@ def test_a_table_and_a_column_that_nothing_reads(shop):
     assert "Readers that lineage cannot see" in shown
     shop.cli("-o", "events.json")
     assert answer(shop, "", "--load", "events.json") == found
+
+
+def test_the_manuals_output_is_real(shop, request):
+    shop.run()
+    answer(shop, TOWNS)
+    page, prompt = CHECKOUT / "docs" / "unused.md", "$ meltano invoke lineage unused\n"
+    before, _, rest = page.read_text().partition(prompt)
+    renewed = before + prompt + shop.cli("unused").stdout + rest[rest.index("```") :]
+    if request.config.getoption("--update-golden"):
+        page.write_text(renewed)
+    assert page.read_text() == renewed
 
 
 def test_what_is_left_behind_is_no_longer_loaded(shop):

@@ -47,14 +47,16 @@ def test_the_select_lines_stop_the_loading_of_just_what_is_unused(tmp_path, post
     view = f"create view towns as select town, n1 from {warehouse.database}.raw.people"
     (project.root / "sql" / "towns.sql").write_text(view)
 
-    def unused():
-        nodes = json.loads(cli("unused", "--format", "json", cwd=project.root).stdout)["nodes"]
+    def unused(*options):
+        done = cli("unused", "--format", "json", *options, cwd=project.root)
+        nodes = json.loads(done.stdout)["nodes"]
         return {n["field"]: n for n in nodes if not (n["field"] or "").startswith("_sdc_")}
 
     project.meltano(*LOAD)
     found = unused()
     assert found.keys() == {None, "alias", "n[1]", "$fee", "a.b", "email_hash"}
     assert found["email_hash"]["reason"] == "a mapping makes it"
+    assert unused("--planned") == found
 
     tap["select"] = ["*.*", *(line["pattern"] for n in found.values() for line in n["select"])]
     project.write(project.read() | {"plugins": plugins})
