@@ -106,7 +106,7 @@ def test_another_tables_column_of_the_same_name_is_not_a_use(shop):
     ],
 )
 def test_keys_are_used_and_nothing_is_claimed_where_they_are_not_known(shop, marks, expected):
-    shop.run(deselected=["orders"], catalog_marks=marks)
+    shop.run(deselected=["orders"], entry=marks)
     found = answer(shop, TOWNS)
     assert lines(found) == expected
     assert bool(found["notJudged"]) == (marks == {"automatic": None})

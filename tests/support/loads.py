@@ -21,8 +21,8 @@ def stream_entry(table, columns, without, selected):
         "table_name": table,
         "schema_name": "public",
         "selected": selected,
-        "keys": columns[:1],
-        "automatic": columns[:1],
+        "keys": list(columns)[:1],
+        "automatic": list(columns)[:1],
         "schema": {"properties": kept},
         "unselected": {name: schemas[name] for name in schemas.keys() - kept.keys()},
     }
@@ -62,7 +62,6 @@ class Loads(Recording):
         entry=None,
         mapping=None,
         mapper="meltano-map-transformer",
-        catalog_marks=None,
     ):
         """Log one run. `without` has columns, and the other lists have tables.
 
@@ -74,7 +73,6 @@ class Loads(Recording):
         catalog = [
             stream_entry(name, columns, without, name not in (*deselected, *filtered))
             | {"deselected": name in deselected, **(entry or {})}
-            | {"deselected": name in deselected, **(catalog_marks or {})}
             for name, columns in tables.items()
         ]
 
