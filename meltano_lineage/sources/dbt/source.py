@@ -126,7 +126,10 @@ class DbtSource:
         planning.snapshot.keep_only(part_name(planning.environment, "dbt"), parts)
         for dbt in projects:
             try:
-                DbtUpdate(planning, dbt, [r for r in current if r.run.plugin == dbt.plugin]).apply()
+                own = [each for each in current if each.run.plugin == dbt.plugin]
+                DbtUpdate(
+                    planning, dbt, own, vouched=self._context.settings.assume_unchanged
+                ).apply()
             except SetupError as error:
                 planning.notes.append(Gap.of(error))
 

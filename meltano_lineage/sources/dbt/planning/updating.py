@@ -42,9 +42,15 @@ _COMPILE_FIX = "Run `dbt compile`, then plan again or take a new snapshot."
 
 
 class DbtUpdate:
-    """`runs` are the plugin's commands that the graph holds, oldest first."""
+    """`runs` are the plugin's commands that the graph holds, oldest first.
 
-    def __init__(self, planning: Planning, dbt: DbtProject, runs: list[DbtEvidence]) -> None:
+    `vouched` is `assume_unchanged`: then a file is not changed merely by being newer.
+    """
+
+    def __init__(
+        self, planning: Planning, dbt: DbtProject, runs: list[DbtEvidence], *, vouched: bool
+    ) -> None:
+        self._vouched = vouched
         self._planning, self._dbt, self._runs = planning, dbt, runs
         self._part = part_name(planning.environment, "dbt", dbt.plugin)
         self._before = planning.snapshot.get(self._part, KnownDbt) or KnownDbt()
@@ -179,7 +185,7 @@ class DbtUpdate:
 
     def _changed(self, name: str) -> float:
         with suppress(OSError):
-            return _written(self._dbt.directory / name)
+            return 0 if self._vouched else _written(self._dbt.directory / name)
         return 0
 
     def _read(self, name: str) -> bytes | None:
