@@ -34,12 +34,13 @@ class TransformEntries:
     """Applies the user's overrides and labels, which may have changed since the job was stored."""
 
     def __init__(self, settings: Settings, plugin: str | None = None) -> None:
-        self._settings, self._plugin = settings, plugin
+        self.settings, self._plugin = settings, plugin
         self._names: dict[DatasetName, DatasetName] = {}
+        self._last: dict[str, tuple[Transform, EventParts]] = {}
 
     def name(self, name: DatasetName) -> DatasetName:
         if name not in self._names:
-            self._names[name] = naming.name_table(self._settings, self._plugin, name)
+            self._names[name] = naming.name_table(self.settings, self._plugin, name)
         return self._names[name]
 
     def entry(self, dataset: Dataset) -> _Entry:
@@ -49,13 +50,19 @@ class TransformEntries:
             origins={column: self._origins(of) for column, of in dataset.origins.items()},
             row_origins=self._origins(dataset.row_origins),
         )
-        label(self._settings, named)
+        label(self.settings, named)
         return facets.dataset_entry(named)
 
     def _origins(self, origins: list[Origin]) -> list[Origin]:
         return [replace(origin, dataset=self.name(origin.dataset)) for origin in origins]
 
     def parts(self, transform: Transform, name: str) -> EventParts:
+        """A job is mostly as it was in its last run."""
+        if name not in self._last or self._last[name][0] != transform:
+            self._last[name] = transform, self._parts(transform, name)
+        return self._last[name][1]
+
+    def _parts(self, transform: Transform, name: str) -> EventParts:
         transform = without_literals(transform)
         tags = [
             {"key": tag.key, "value": tag.value, "source": transform.integration}
@@ -77,7 +84,7 @@ class TransformEntries:
             ),
         )
         return EventParts(
-            {"namespace": self._settings.job_namespace, "name": name, "facets": job_facets},
+            {"namespace": self.settings.job_namespace, "name": name, "facets": job_facets},
             list(map(self.entry, transform.inputs)),
             list(map(self.entry, transform.outputs)),
         )

@@ -19,16 +19,17 @@ from meltano_lineage.events.envelope import (
     timestamp,
 )
 from meltano_lineage.events.hierarchy import RunHierarchy
-from meltano_lineage.settings import Settings
 from meltano_lineage.sources.dbt.assertions import without_arguments
 from meltano_lineage.sources.transform_events import EventParts, TransformEntries
 from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence
 from meltano_lineage.store.left_behind import owner_of
 
 
-def dbt_events(evidence: DbtEvidence, settings: Settings, left_behind: Facets) -> Iterator[Event]:
+def dbt_events(
+    evidence: DbtEvidence, entries: TransformEntries, left_behind: Facets
+) -> Iterator[Event]:
     """The command as a parent, with a run for each node and for each tested dataset."""
-    run, entries = evidence.run, TransformEntries(settings, evidence.run.plugin)
+    run, settings = evidence.run, entries.settings
     hierarchy = RunHierarchy(run.id, settings.job_namespace, owner_of(evidence), evidence.parent)
     described = facet(
         "MeltanoCommandRunFacet",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from datetime import datetime
+from functools import cache
 
 from meltano_lineage.core.datasets import Dataset, Gap
 from meltano_lineage.core.text import counted
@@ -16,6 +17,7 @@ from meltano_lineage.sources.dbt.events import dbt_events
 from meltano_lineage.sources.dbt.filling import note_built
 from meltano_lineage.sources.snapshot import part_name
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Planning, Refresh, Summary
+from meltano_lineage.sources.transform_events import TransformEntries
 from meltano_lineage.store.clock import possible_starts
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun
 from meltano_lineage.store.evidence.tables import FilledTables
@@ -30,6 +32,9 @@ class DbtSource:
 
     def __init__(self, context: SourceContext) -> None:
         self._context = context
+        self._entries = cache(
+            lambda name, plugin: TransformEntries(context.settings_of(name), plugin)
+        )
 
     def refresh(self, refresh: Refresh) -> None:
         context, state = self._context, self._context.log.state
@@ -66,10 +71,10 @@ class DbtSource:
 
     def events(self, stored: DbtEvidence, audience: Audience) -> Iterator[Event]:
         """Teams that leave dbt's events to dbt-ol still have its models in the local graph."""
-        settings = self._context.settings_of(stored.run.environment)
-        if settings.dbt_events or audience == "graph":
+        entries = self._entries(stored.run.environment, stored.run.plugin)
+        if entries.settings.dbt_events or audience == "graph":
             yield from dbt_events(
-                stored, settings, self._context.left_behind.facets(stored, audience)
+                stored, entries, self._context.left_behind.facets(stored, audience)
             )
 
     def gaps(self, stored: DbtEvidence) -> list[Gap]:
