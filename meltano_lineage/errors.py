@@ -30,3 +30,7 @@ class BusyError(LineageError):
 
 class NoProjectError(SetupError):
     """There is no meltano.yml where one was looked for."""
+
+
+class SnapshotError(LineageError):
+    """A file of the snapshot cannot be read, so no plan can be trusted."""

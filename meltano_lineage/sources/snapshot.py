@@ -16,7 +16,7 @@ from urllib.parse import quote
 import msgspec
 
 from meltano_lineage.core.files import replacing
-from meltano_lineage.errors import SetupError
+from meltano_lineage.errors import SnapshotError
 from meltano_lineage.project import Project
 from meltano_lineage.project.documents import read_text
 
@@ -30,6 +30,7 @@ _ENVIRONMENTS, _NONE = "environments", "no-environment"
 SNAPSHOT_FIX = "Run `meltano invoke lineage snapshot` where the project has run, and commit it."
 _ROOT = "${MELTANO_PROJECT_ROOT}"
 _WIDTH = 200
+_BY_LINE = ("content", "properties", "columns", "origins")
 _FIX = "Restore it from git, or delete it and run `meltano invoke lineage snapshot`."
 
 
@@ -123,37 +124,42 @@ class Snapshot:
             file = msgspec.json.decode(text.replace(_ROOT, self._root), type=_File)
             if file.format > FORMAT_VERSION:
                 reason = f"{shown} has format {file.format}, written by a newer meltano-lineage."
-                raise SetupError(reason, "Upgrade meltano-lineage.")
+                raise SnapshotError(reason, "Upgrade meltano-lineage.")
             return msgspec.json.decode(file.content, type=kind)
         except (msgspec.DecodeError, RecursionError) as error:
-            raise SetupError(f"{shown} is damaged: {error}.", _FIX) from None
+            raise SnapshotError(f"{shown} is damaged: {error}.", _FIX) from None
 
     def _written(self, value: object) -> str:
-        document = {"format": FORMAT_VERSION, "content": msgspec.to_builtins(value)}
-        text = "".join(f"{line}\n" for line in _lines(document, "", "", ""))
-        if not self._root.strip("/"):
-            return text
-        return re.sub(rf'(?<![\w.-]){re.escape(self._root)}(?=[/"\\])', lambda _: _ROOT, text)
+        """The path is replaced first, so that its length does not decide where lines break."""
+        text = msgspec.json.encode({"format": FORMAT_VERSION, "content": value}).decode()
+        if self._root.strip("/"):
+            path = rf'(?<![\w.-]){re.escape(self._root)}(?=[/"\\])'
+            text = re.sub(path, lambda _: _ROOT, text)
+        return "".join(f"{line}\n" for line in _lines(msgspec.json.decode(text)))
 
 
 def _joined(*words: str) -> str:
     return "/".join(re.sub(r"^\.", "%2E", quote(word, safe="")) for word in words)
 
 
-def _lines(value: Any, indent: str, key: str, comma: str) -> Iterator[str]:
+def _lines(value: Any, indent: str = "", name: str | None = None, comma: str = "") -> Iterator[str]:
     """JSON with a line for each column, so that a review shows what changed and nothing else."""
-    is_object = isinstance(value, dict)
-    children = value.values() if is_object else value if isinstance(value, list | tuple) else ()
-    nested = sum(isinstance(child, dict | list | tuple) for child in children)
-    if len(children) < 2 or nested < min(2, len(children)):
-        text = msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
-        if len(text) <= _WIDTH or not children:
-            yield f"{indent}{key}{text}{comma}"
-            return
-    yield f"{indent}{key}{'{' if is_object else '['}"
-    keys = (
-        [f"{msgspec.json.encode(k).decode()}: " for k in value] if is_object else [""] * len(value)
-    )
-    for number, (own, child) in enumerate(zip(keys, children, strict=True), 1):
-        yield from _lines(child, f"{indent} ", own, "," if number < len(keys) else "")
-    yield f"{indent}{'}' if is_object else ']'}{comma}"
+    start = indent if name is None else f"{indent}{_compact(name)}: "
+    members = list(value.items()) if isinstance(value, dict) else []
+    members += [(None, child) for child in value] if isinstance(value, list | tuple) else []
+    if not members or (name not in _BY_LINE and _fits(line := _compact(value))):
+        yield f"{start}{line if members else _compact(value)}{comma}"
+        return
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    yield f"{start}{opening}"
+    for number, (key, child) in enumerate(members, 1):
+        yield from _lines(child, f"{indent} ", key, "," * (number < len(members)))
+    yield f"{indent}{closing}{comma}"
+
+
+def _compact(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+def _fits(line: str) -> bool:
+    return len(line) <= _WIDTH and not any(f'"{name}": ' in line for name in _BY_LINE)

@@ -32,7 +32,7 @@ def cli(*arguments, cwd=None, env=None, status=0, new_process=False, **options):
         timeout=120,
         **options,
     )
-    assert done.returncode == status, done.stderr
+    assert status in (None, done.returncode), done.stderr
     assert "Traceback" not in done.stderr
     return done
 

@@ -28,5 +28,13 @@ def labels_of(
     return [Tag.of(key, value, column) for key, value in labels.items()]
 
 
+def labelling_part(
+    meta: Mapping[str, object] | None, column: str | None = None
+) -> dict[str, object]:
+    """As little of `meta` as gives the same labels."""
+    meta = meta or {}
+    return {t.key: meta[t.key] if t.value else "***" for t in labels_of((), meta, column)}
+
+
 def _is_plain(value: object) -> bool:
     return isinstance(value, str | int) and bool(_PLAIN.fullmatch(str(value)))

@@ -7,8 +7,15 @@ from msgspec.structs import replace
 
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.recorder.dbt_records import ProfileOutput
-from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, NodeConfig
+from meltano_lineage.sources.dbt.artifacts import (
+    ColumnConfig,
+    DbtNode,
+    DocumentedColumn,
+    Manifest,
+    NodeConfig,
+)
 from meltano_lineage.sources.dbt.increments import READS_ITSELF_ON_INCREMENTS
+from meltano_lineage.sources.dbt.labels import labelling_part
 from meltano_lineage.store.evidence.dbt import Assertion
 
 
@@ -44,7 +51,7 @@ class CompiledDbt(KnownDbt, kw_only=True):
 def without_code(node: DbtNode) -> DbtNode:
     """Only what names the node, documents it or shapes its table."""
     config, reads_itself = node.config, READS_ITSELF_ON_INCREMENTS.search(node.raw_code or "")
-    kept = NodeConfig(config.materialized)
+    kept = NodeConfig(config.materialized, tags=config.tags)
     if config.materialized == "incremental":
         kept = replace(
             kept, on_schema_change=config.on_schema_change, full_refresh=config.full_refresh
@@ -59,6 +66,13 @@ def without_code(node: DbtNode) -> DbtNode:
         relation_name=None,
         access=None,
         config=kept,
-        meta={},
-        columns={k: replace(v, meta={}, config=None) for k, v in node.columns.items()},
+        meta=labelling_part((node.source_meta or {}) | node.meta | (config.meta or {})),
+        source_meta=None,
+        columns={k: _labelled(v) for k, v in node.columns.items()},
     )
+
+
+def _labelled(column: DocumentedColumn) -> DocumentedColumn:
+    config = column.config or ColumnConfig()
+    meta = labelling_part(column.meta | (config.meta or {}), column.name)
+    return replace(column, meta=meta, config=ColumnConfig(config.tags) if config.tags else None)

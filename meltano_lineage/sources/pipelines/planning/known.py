@@ -31,6 +31,7 @@ from meltano_lineage.store.runs import Selection
 class KnownPipeline(Struct, omit_defaults=True):
     extractor: str
     loader: str
+    """Empty where the log does not name it."""
     mappings: list[str] = field(default_factory=list)
     """Those of its last run."""
     state_id_suffix: str | None = None
@@ -63,6 +64,8 @@ def known_pipelines(planning: Planning) -> list[KnownPipeline]:
 def plugins_of(project: Project, ends: Ends, environment: str | None) -> list[Plugin]:
     """The extractor and the loader, or nothing if the project lacks either."""
     extractor = project.plugin(ends[0], environment, plugin_type="extractors")
+    if extractor and not ends[1]:
+        return [extractor]
     loader = project.plugin(ends[1], environment, extractor=extractor, plugin_type="loaders")
     return [extractor, loader] if extractor and loader else []
 

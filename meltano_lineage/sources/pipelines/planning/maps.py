@@ -14,7 +14,7 @@ from meltano_lineage.sources.pipelines.mappings import (
 )
 from meltano_lineage.store.evidence.pipelines import InlineMaps, MappingConfig
 
-_STAND_INS = ("1234567", "7654321")
+_STAND_INS = ("unset_one", "unset_other")
 """A variable that gives the same lineage as either, as a salt does, need not be known."""
 
 

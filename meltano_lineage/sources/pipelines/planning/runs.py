@@ -101,14 +101,14 @@ class PipelinePlanner:
             return None
         cloned = plugins_of(project.as_cloned().under(way.schedule), way.ends, environment)
         supplied = [setting for each in (*self._known, known) for setting in each.supplied]
-        extractor, loader = (
+        extractor, *loader = (
             planned_connector(*pair, project.root, supplied)
             for pair in zip(plugins, cloned, strict=True)
         )
         mappings = {name: planned_mapping(project, name, environment) for name in way.mappings}
         return PlannedSetup(
             extractor,
-            loader,
+            loader[0] if loader else None,
             self._catalog(plugins[0]),
             planned_inline_maps(project, way.extractor, environment),
             planned_inline_maps(project, way.loader, environment),
@@ -181,7 +181,7 @@ class PipelinePlanner:
             state_id_suffix=suffix,
             environment=environment,
             extractor=extractor,
-            loader=loader,
+            loader=loader or None,
             reconciled=True,
         )
 
