@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from meltano_lineage.core.kinds import JsonSchema
@@ -100,10 +100,8 @@ def _stream(
     own = marks[""]
     selected = is_selected(own, otherwise=False)
     whole = outline(references.resolved(entry.get("schema") or {})) if selected else {}
-    schema = select_columns(whole, marks)
-    kept = properties(schema)
     keys = own.get("table-key-properties") or entry.get("key_properties")
-    return CatalogStream(
+    stream = CatalogStream(
         id=stream_id,
         stream=_text(entry.get("stream")),
         table_name=_text(entry.get("table_name")) or _text(own.get("table-name")),
@@ -111,23 +109,34 @@ def _stream(
         database_name=_text(own.get("database-name")) or _text(entry.get("database_name")),
         selected=selected,
         keys=_names(keys or own.get("view-key-properties")),
-        schema=schema,
-        unselected={name: child for name, child in properties(whole).items() if name not in kept},
+        replication_keys=_replication_keys(entry, own) if selected else [],
+        schema=whole,
         deselected=not selected and _has_no_column_selected(entry, marks),
         is_view=own.get("is-view") is True or entry.get("is_view") is True,
-        unselected_fields=unselected_fields(whole, schema),
-        replication_keys=_replication_keys(entry, own) if selected else [],
-        automatic=automatic_columns(schema, marks) if selected else None,
+    )
+    return narrowed(stream, marks) if selected else stream
+
+
+def narrowed(whole: CatalogStream, marks: Marks) -> CatalogStream:
+    """A stream that has all its columns, with only those that the marks select."""
+    schema = _select(whole.schema, marks)
+    columns, kept = properties(whole.schema), properties(schema)
+    return replace(
+        whole,
+        schema=schema,
+        unselected={name: child for name, child in columns.items() if name not in kept},
+        unselected_fields=_unselected_fields(whole.schema, schema),
+        automatic=_automatic_columns(schema, marks),
     )
 
 
-def automatic_columns(schema: JsonSchema, marks: Marks) -> list[str]:
+def _automatic_columns(schema: JsonSchema, marks: Marks) -> list[str]:
     """Meltano makes a column automatic if the tap gives it no metadata."""
     own = ((name, marks.get(f"properties.{name}")) for name in properties(schema))
     return [name for name, each in own if each is None or each.get("inclusion") == "automatic"]
 
 
-def unselected_fields(whole: JsonSchema, selected: JsonSchema) -> list[str]:
+def _unselected_fields(whole: JsonSchema, selected: JsonSchema) -> list[str]:
     columns = properties(whole)
     nested = ((name, kept) for name, kept in properties(selected).items() if "properties" in kept)
     return [field for name, kept in nested for field in _removed(name, columns[name], kept)]
@@ -165,14 +174,14 @@ def _text(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def select_columns(schema: JsonSchema, marks: Marks, prefix: str = "") -> JsonSchema:
+def _select(schema: JsonSchema, marks: Marks, prefix: str = "") -> JsonSchema:
     if "properties" not in schema:
         return schema
     kept = {}
     for name, child in schema["properties"].items():
         breadcrumb = f"{prefix}properties.{name}"
         if is_selected(marks.get(breadcrumb), otherwise=True):
-            kept[name] = select_columns(child, marks, f"{breadcrumb}.")
+            kept[name] = _select(child, marks, f"{breadcrumb}.")
     return {**schema, "properties": kept}
 
 

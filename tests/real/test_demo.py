@@ -10,6 +10,7 @@ import pytest
 from tests.support.environment import CHECKOUT, require, run
 from tests.support.events import assert_valid
 from tests.support.meltano import MeltanoProject, column_sources, completed_streams, field_names
+from tests.support.repository import lineage_of
 
 pytestmark = pytest.mark.meltano
 
@@ -131,3 +132,15 @@ def test_the_email_is_loaded_only_as_a_masked_hash(events, duckdb_columns):
 
 def test_the_events_are_valid_openlineage(events, outside):
     assert_valid(events, outside)
+
+
+def test_a_plan_equals_the_run_that_follows_it(demo, events, duckdb_columns):
+    """It comes last, as it changes the project."""
+    assert lineage_of(demo.root, "--planned") == lineage_of(demo.root)
+    file = demo.root / "meltano.yml"
+    edited = file.read_text().replace("last_name: null", "given_name: first_name")
+    file.write_text(edited.replace('"!*._sdc_stream"', '"!*._sdc_stream", "!payments.method"'))
+    planned = lineage_of(demo.root, "--planned")
+    assert planned != lineage_of(demo.root)
+    demo.run(demo.root / ".venv/bin/meltano", "run", "load-shop")
+    assert lineage_of(demo.root) == planned

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import fnmatch
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Struct, field
+from msgspec.structs import asdict, replace
 
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.project import Plugin, Project
@@ -18,11 +19,9 @@ from meltano_lineage.singer.catalogs import (
     Catalog,
     CatalogStream,
     Marks,
-    automatic_columns,
     is_selected,
-    select_columns,
+    narrowed,
     streams_of,
-    unselected_fields,
 )
 from meltano_lineage.singer.schemas import outline, properties
 from meltano_lineage.sources.pipelines.flows.drift import UNTYPED_COLUMN
@@ -34,10 +33,28 @@ _FORCED = ("automatic", "unsupported")
 
 
 class DiscoveredStream(Struct, omit_defaults=True):
-    stream: CatalogStream
-    """With all its columns. One that only a run's record shows, unselected, has no schema."""
+    """The part of a `CatalogStream` that no selection changes."""
+
+    stream: str | None = None
+    table_name: str | None = None
+    schema_name: str | None = None
+    database_name: str | None = None
+    is_view: bool = False
+    keys: list[str] = field(default_factory=list)
+    replication_keys: list[str] = field(default_factory=list)
+    schema: JsonSchema = field(default_factory=dict)
+    """With all its columns. Empty for a stream that only a run's record shows, unselected."""
     inclusion: dict[str, str] = field(default_factory=dict)
     """By breadcrumb, where the tap does not leave the choice to `select`."""
+
+    @classmethod
+    def of(cls, entry: CatalogStream, inclusion: dict[str, str]) -> DiscoveredStream:
+        found = msgspec.convert(entry, cls, from_attributes=True)
+        found.inclusion = inclusion
+        return found
+
+    def set_columns(self, columns: Properties) -> None:
+        self.schema = {**self.schema, "properties": columns}
 
 
 Discovered = dict[str, DiscoveredStream]
@@ -63,11 +80,10 @@ def from_record(evidence: PipelineEvidence, routes: Routes) -> Discovered:
     """For want of a file: a record has the columns of the selected streams only."""
     found = {}
     for name, entry in sorted(evidence.setup.catalog.items()):
-        columns = properties(entry.schema) | entry.unselected
-        schema = {**entry.schema, "properties": columns} if entry.selected else {}
-        whole = replace(entry, selected=True, deselected=False, schema=schema, unselected={})
         forced = entry.keys if entry.automatic is None else entry.automatic
-        found[name] = DiscoveredStream(whole, {f"properties.{k}": "automatic" for k in forced})
+        found[name] = DiscoveredStream.of(entry, {f"properties.{k}": "automatic" for k in forced})
+        if entry.selected:
+            found[name].set_columns(properties(entry.schema) | entry.unselected)
     _correct(found, evidence, routes)
     return found
 
@@ -86,20 +102,19 @@ def logged_columns(evidence: PipelineEvidence, flow: Flow) -> Properties | None:
 def selected(discovered: Discovered, extractor: Plugin) -> Catalog:
     """The catalog as Meltano would give it to the tap: after `schema`, `select` and `metadata`."""
     streams = {
-        name: DiscoveredStream(each.stream, dict(each.inclusion))
-        for name, each in discovered.items()
+        name: replace(each, inclusion=dict(each.inclusion)) for name, each in discovered.items()
     }
     for stream, overrides in _matching(streams, extractor.setting("_schema")):
         _override_schema(stream, overrides)
     for stream, metadata in _matching(streams, extractor.setting("_metadata")):
         if isinstance(keys := metadata.get("table-key-properties"), list):
-            stream.stream = replace(stream.stream, keys=list(map(str, keys)))
+            stream.keys = list(map(str, keys))
         if isinstance(key := metadata.get("replication-key"), str):
-            stream.stream = replace(stream.stream, replication_keys=[key])
+            stream.replication_keys = [key]
     marks = {name: _marks(each) for name, each in streams.items()}
     rules = SelectRules.of(extractor)
     rules.apply(marks)
-    return {name: _selected(each.stream, marks[name]) for name, each in streams.items()}
+    return {name: _selected(name, each, marks[name]) for name, each in streams.items()}
 
 
 def _written(path: Path) -> float:
@@ -119,7 +134,7 @@ def _from_file(path: Path) -> Discovered:
                 each["selected"] = True
 
     catalog = streams_of(read_document(path), select_all)
-    return {name: DiscoveredStream(catalog[name], inclusion[name]) for name in sorted(catalog)}
+    return {name: DiscoveredStream.of(catalog[name], inclusion[name]) for name in sorted(catalog)}
 
 
 def _correct(found: Discovered, evidence: PipelineEvidence, routes: Routes) -> None:
@@ -128,7 +143,7 @@ def _correct(found: Discovered, evidence: PipelineEvidence, routes: Routes) -> N
         known, given = found.get(flow.stream), evidence.setup.catalog.get(flow.stream)
         if not (known and given) or flow.source.columns is None or evidence.run.sources:
             continue
-        listed, sent = properties(known.stream.schema), {c.name for c in flow.source.columns}
+        listed, sent = properties(known.schema), {c.name for c in flow.source.columns}
         logged = logged_columns(evidence, flow) or {}
         if not logged and sent == properties(given.schema).keys():
             continue
@@ -140,7 +155,7 @@ def _correct(found: Discovered, evidence: PipelineEvidence, routes: Routes) -> N
             name: typed.get(name, listed.get(name, logged.get(name, UNTYPED_COLUMN)))
             for name in (*kept, *added)
         }
-        known.stream = replace(known.stream, schema={**known.stream.schema, "properties": columns})
+        known.set_columns(columns)
 
 
 def _matching(streams: Discovered, extra: Any) -> Iterator[tuple[DiscoveredStream, dict[str, Any]]]:
@@ -151,16 +166,16 @@ def _matching(streams: Discovered, extra: Any) -> Iterator[tuple[DiscoveredStrea
 
 def _override_schema(known: DiscoveredStream, overrides: dict[str, Any]) -> None:
     """A column that only the config has gets no metadata from the tap, and so is always sent."""
-    columns = dict(properties(known.stream.schema))
+    columns = dict(properties(known.schema))
     for pattern, schema in overrides.items():
         if pattern not in columns and not pattern.startswith(("*", "?", "[", "]")):
             columns[pattern], known.inclusion[f"properties.{pattern}"] = {}, "automatic"
         columns |= dict.fromkeys(fnmatch.filter(columns, pattern), outline(schema))
-    known.stream = replace(known.stream, schema={**known.stream.schema, "properties": columns})
+    known.set_columns(columns)
 
 
 def _marks(known: DiscoveredStream) -> Marks:
-    marks: Marks = {breadcrumb: {} for breadcrumb in ("", *_breadcrumbs(known.stream.schema, ""))}
+    marks: Marks = {breadcrumb: {} for breadcrumb in ("", *_breadcrumbs(known.schema, ""))}
     return marks | {breadcrumb: {"inclusion": kind} for breadcrumb, kind in known.inclusion.items()}
 
 
@@ -171,12 +186,8 @@ def _breadcrumbs(schema: JsonSchema, prefix: str) -> Iterator[str]:
             yield from _breadcrumbs(child, f"{breadcrumb}.")
 
 
-def _selected(whole: CatalogStream, marks: Marks) -> CatalogStream:
-    if not is_selected(marks[""], otherwise=False):
-        return replace(whole, selected=False, deselected=True, schema={})
-    schema = select_columns(whole.schema, marks)
-    kept = properties(schema)
-    unselected = {name: each for name, each in properties(whole.schema).items() if name not in kept}
-    fields = unselected_fields(whole.schema, schema)
-    chosen = replace(whole, schema=schema, unselected=unselected, unselected_fields=fields)
-    return replace(chosen, automatic=automatic_columns(schema, marks))
+def _selected(name: str, known: DiscoveredStream, marks: Marks) -> CatalogStream:
+    members = {key: value for key, value in asdict(known).items() if key != "inclusion"}
+    if is_selected(marks[""], otherwise=False):
+        return narrowed(CatalogStream(name, **members), marks)
+    return CatalogStream(name, **members | {"schema": {}}, selected=False, deselected=True)
