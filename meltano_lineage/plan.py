@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _Filled = dict[str, FilledTables]
-_MOST_NAMED = 3
+_MOST_NAMED = 10
 _UPDATE_FIX = "Run `meltano invoke lineage snapshot`, and commit it."
 
 

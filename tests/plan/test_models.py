@@ -2,6 +2,7 @@
 
 import json
 
+from meltano_lineage.sources.dbt.planning.known import OUTDATED
 from tests.support.repository import MODELS
 
 NARROWER = MODELS | {"spending": "select customer_id from dwh.raw.orders"}
@@ -11,7 +12,7 @@ def test_a_changed_model_without_a_manifest_is_not_judged(clone):
     clone.write({"models/spending.sql": NARROWER["spending"], "macros/new.sql": "{# #}"})
     changes, notes = clone.plan()
     assert changes == {}
-    assert "not judged: macros/new.sql, models/spending.sql." in notes
+    assert notes == f"macros/new.sql: {OUTDATED.reason} models/spending.sql: {OUTDATED.reason}"
     assert "No changes." not in clone.cli("plan", "--base", "main").stdout
 
 
@@ -33,7 +34,7 @@ def test_a_manifest_that_is_only_parsed_keeps_the_snapshots_sql(clone):
     clone.compile(NARROWER, compiled=False)
     changes, notes = clone.plan()
     assert changes == {}
-    assert "not judged: models/spending.sql." in notes
+    assert notes == f"models/spending.sql: {OUTDATED.reason}"
 
 
 def test_another_targets_manifest_is_not_used(clone):
@@ -70,3 +71,14 @@ def test_dbts_label_on_a_column_that_is_not_yet_loaded(project, tmp_path):
     walk = clone.cli("down", "--label", "pii:true", "--planned", "--format", "json").stdout
     names = {(node["name"], node["field"]) for node in json.loads(walk)["nodes"]}
     assert names == {("dwh.raw.customers", "ssn"), ("dwh.marts.everyone", "ssn")}
+
+
+def test_an_audit_does_not_pass_a_model_that_was_not_judged(clone):
+    label = {"column": "total", "dataset": "shop.*", "labels": {"secret": True}}
+    policy = {"name": "secrets", "label": "secret", "never_in": ["*.marts.spending"]}
+    clone.configure(labels=[label], policies=[policy])
+    clone.compile(NARROWER)
+    clone.cli("audit", "--planned")
+    clone.write({"models/spending.sql": MODELS["spending"] + " order by 1"})
+    answer = json.loads(clone.cli("audit", "--planned", "--format", "json", status=1).stdout)
+    assert {each["kind"] for each in answer["violations"]} == {"untraced"}

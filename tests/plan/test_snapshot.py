@@ -13,6 +13,7 @@ from tests.support.environment import CHECKOUT
 from tests.support.events import assert_valid
 from tests.support.recordings import CASES, Recording, parse_events
 from tests.support.repository import TABLES, Repository, lineage_of
+from tests.support.stored_fields import SNAPSHOT_ROOTS, described
 
 CATALOG = "lineage/catalogs/tap-postgres.json"
 MOVED = {"v2-two-blocks-job", "v39-two-blocks-job", "v4-long-streams", "v4-rotating"}
@@ -141,3 +142,9 @@ def test_no_run_and_no_base(clone):
 @pytest.mark.parametrize("base", ["nowhere", "--output=x"])
 def test_an_unknown_revision(clone, base):
     assert "knows no revision" in clone.cli("plan", f"--base={base}", status=2).stderr
+
+
+def test_no_field_of_format_1_has_changed():
+    """A new field must be optional, and is added to the file."""
+    fields = [line for name, kind in SNAPSHOT_ROOTS.items() for line in described(name, kind)]
+    assert fields == (CHECKOUT / "tests/formats/snapshot-1/fields.txt").read_text().splitlines()

@@ -3,8 +3,12 @@
 import msgspec
 from msgspec import inspect
 
+from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.logs.reader import ReaderState
+from meltano_lineage.sources.dbt.planning.known import KnownDbt
+from meltano_lineage.sources.pipelines.planning.discovered import Discovered
+from meltano_lineage.sources.pipelines.planning.known import KnownPipeline
 from meltano_lineage.sql.cache import _Analysis
 from meltano_lineage.store.evidence.dbt import DbtRun, DbtSetup
 from meltano_lineage.store.evidence.definitions import DefinitionSetup, Version
@@ -24,6 +28,13 @@ ROOTS = {
     "documents(log reader)": ReaderState,
     "documents(analyses)": dict[str, _Analysis],
     "documents(superset reading)": bool,
+}
+SNAPSHOT_ROOTS = {
+    "catalogs": Discovered,
+    "pipelines": list[KnownPipeline],
+    "tables": dict[str, FilledTables],
+    "dbt": KnownDbt,
+    "superset": list[Transform],
 }
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import Dataset
+from meltano_lineage.core.datasets import Dataset, Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.recorder.dbt_projects import DbtProject
 from meltano_lineage.recorder.dbt_records import ProfileOutput
@@ -19,6 +19,7 @@ from meltano_lineage.sources.dbt.locations import locate
 from meltano_lineage.sources.dbt.nodes import Describer
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.planning.known import (
+    OUTDATED,
     CompiledDbt,
     KnownDbt,
     KnownNode,
@@ -53,7 +54,9 @@ class PlannedBuild:
         built = {
             n.unique_id: self._build(known.nodes[n.unique_id]) for n in manifest.in_order(runnable)
         }
-        nodes = {i: built.get(i) or KnownNode(without_code(n.node)) for i, n in known.nodes.items()}
+        nodes = {
+            i: built.get(i) or replace(n, node=without_code(n.node)) for i, n in known.nodes.items()
+        }
         exposures, assertions = known.exposures, known.assertions
         if isinstance(known, CompiledDbt):
             exposures = exposures_of(manifest, tables, self._planning.environment)
@@ -78,7 +81,11 @@ class PlannedBuild:
     def evidence(self, built: KnownDbt) -> DbtEvidence:
         now, plugin = self._planning.started, self._tables.project.plugin
         lineage = {i: each.lineage for i, each in built.nodes.items() if each.lineage}
-        gap = self._tables.location.gap
+        for i in (i for i in lineage if built.nodes[i].is_outdated):
+            lineage[i] = replace(lineage[i], gaps=[OUTDATED])
+        gaps = [gap] if (gap := self._tables.location.gap) else []
+        inlined = (n for i, n in built.nodes.items() if n.is_outdated and i not in lineage)
+        gaps += (Gap(f"{each.node.file}: {OUTDATED.reason}", OUTDATED.fix) for each in inlined)
         run = DbtRun(
             id=self._planning.run_id(f"{self._planning.environment}.{plugin}"),
             started=now,
@@ -90,7 +97,7 @@ class PlannedBuild:
             verb=built.verb,
             nodes=[NodeRun(node, now, now, "COMPLETE") for node in lineage],
             assertions=built.assertions,
-            gaps=[gap] if gap else [],
+            gaps=gaps,
         )
         partial = [node for node in lineage if built.nodes[node].is_partial]
         setup = DbtSetup(lineage | built.exposures, partial=partial, manifest_nodes=list(lineage))
@@ -112,7 +119,9 @@ class PlannedBuild:
         if table and not isinstance(self._known, CompiledDbt):
             lineage.outputs[0].owners = table.owners
         is_partial = self._describer.partial[-1:] == [node.unique_id]
-        return KnownNode(without_code(node), lineage, self._reads(lineage), is_partial)
+        return KnownNode(
+            without_code(node), lineage, self._reads(lineage), is_partial, known.is_outdated
+        )
 
     def _reads(self, lineage: Transform) -> str:
         tables = (self._warehouse.find(each.name) for each in lineage.inputs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.recorder.dbt_records import ProfileOutput
 from meltano_lineage.sources.dbt.artifacts import (
@@ -18,6 +19,9 @@ from meltano_lineage.sources.dbt.increments import READS_ITSELF_ON_INCREMENTS
 from meltano_lineage.sources.dbt.labels import labelling_part
 from meltano_lineage.store.evidence.dbt import Assertion
 
+COMPILE_FIX = "Run `dbt compile`, then plan again or take a new snapshot."
+OUTDATED = Gap("It changed and no compiled manifest has that, so it was not judged.", COMPILE_FIX)
+
 
 class KnownNode(Struct, omit_defaults=True):
     node: DbtNode
@@ -26,6 +30,8 @@ class KnownNode(Struct, omit_defaults=True):
     """A digest of the columns that its inputs had. With others, its SQL is resolved again."""
     is_partial: bool = False
     """Its table has more columns than are listed."""
+    is_outdated: bool = False
+    """Its file has changed since the SQL that is known was compiled."""
 
 
 class KnownDbt(Struct, omit_defaults=True, kw_only=True):

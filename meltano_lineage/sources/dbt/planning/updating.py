@@ -16,7 +16,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Gap
-from meltano_lineage.core.text import counted
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.lines import utc
@@ -25,6 +24,8 @@ from meltano_lineage.recorder.dbt_projects import PROJECT_FILE, DbtProject
 from meltano_lineage.recorder.dbt_records import ProfileOutput
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, read_artifact
 from meltano_lineage.sources.dbt.planning.known import (
+    COMPILE_FIX,
+    OUTDATED,
     CompiledDbt,
     KnownDbt,
     KnownNode,
@@ -37,8 +38,6 @@ from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.runs import digest_of
 
 _SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv")
-_MOST_NAMED = 5
-_COMPILE_FIX = "Run `dbt compile`, then plan again or take a new snapshot."
 
 
 class DbtUpdate:
@@ -58,7 +57,6 @@ class DbtUpdate:
             node: (each.setup.nodes[node], each.run.started) for each in runs for node in each.parts
         }
         self._content = cache(self._read)
-        self._unjudged: list[str] = []
 
     def apply(self) -> None:
         before, manifest = self._before, self._manifest()
@@ -78,14 +76,6 @@ class DbtUpdate:
         known.profile, known.cloned_profile = self._profiles()
         known.nodes = dict(self._nodes(manifest, known.project))
         known.files = dict(self._other_files(known, manifest))
-        if names := sorted(set(self._unjudged)):
-            more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
-            reason = (
-                f"{counted(len(names), 'file')} of {self._dbt.plugin} changed and no compiled "
-                f"manifest has that, so these changes were not judged: "
-                f"{', '.join(names[:_MOST_NAMED])}{more}."
-            )
-            self._note(reason, _COMPILE_FIX)
         self._planning.snapshot.put(self._part, known)
 
     def _manifest(self) -> Manifest | None:
@@ -93,14 +83,14 @@ class DbtUpdate:
         folders = (self._dbt.target_path, dataclasses.replace(self._dbt, variables={}).target_path)
         files = [file for folder in folders if (file := folder / "manifest.json").is_file()]
         newest = max(files, key=_written, default=None)
-        if not (newest and (manifest := read_artifact(newest, Manifest, _COMPILE_FIX))):
+        if not (newest and (manifest := read_artifact(newest, Manifest, COMPILE_FIX))):
             return None
         tables = {i: t.outputs[0].name.name for i, (t, _) in self._built.items() if t.outputs}
         tables = {i: each.node.relation for i, each in self._before.nodes.items()} | tables
         shared = [(node, tables[i]) for i, node in manifest.nodes.items() if i in tables]
         if shared and all(node.relation.casefold() != name.casefold() for node, name in shared):
             reason = f"The manifest of {self._dbt.plugin} is for another target, and was not used."
-            self._planning.notes += [] if self._before.nodes else [Gap(reason, _COMPILE_FIX)]
+            self._planning.notes += [] if self._before.nodes else [Gap(reason, COMPILE_FIX)]
             return None
         is_active = self._planning.environment == self._planning.project.active_environment
         return manifest if shared or is_active or self._planning.is_only_environment else None
@@ -149,13 +139,12 @@ class DbtUpdate:
         fresh = node if node and is_current(node) else None
         if fresh and not _lacks_sql(fresh):
             return KnownNode(fresh, earlier)
-        if known and is_current(known.node) and not (fresh and known.lineage is None):
+        if known and is_current(known.node) and not known.is_outdated:
             is_same = not fresh or without_code(fresh) == known.node
-            return known if is_same or not fresh else KnownNode(fresh, known.lineage)
+            return known if is_same or not fresh else replace(known, node=fresh, reads="")
         lineage, built = self._built.get(either.unique_id, (earlier, None))
-        if not (fresh and built and self._changed(fresh.file) < built.timestamp()):
-            self._unjudged.append(either.file)
-        return KnownNode(either, lineage)
+        is_built = fresh and built and self._changed(fresh.file) < built.timestamp()
+        return KnownNode(either, lineage, is_outdated=not is_built)
 
     def _other_files(self, known: KnownDbt, manifest: Manifest | None) -> Iterator[tuple[str, str]]:
         """Each with the digest that it had when it was last judged."""
@@ -167,12 +156,12 @@ class DbtUpdate:
             digest = digest_of((self._content(name) or b"").replace(b"\r\n", b"\n").strip())[:12]
             judged = parsed if is_compiled or name.endswith("ml") else min(built, parsed)
             if digest != self._before.files.get(name) and self._changed(name) > judged:
-                self._unjudged.append(name)
+                self._note_unjudged(name)
                 digest = self._before.files.get(name, "")
             yield name, digest
         for name, digest in self._before.files.items() if not manifest else ():
             if self._content(name) is None:
-                self._unjudged.append(name)
+                self._note_unjudged(name)
                 yield name, digest
 
     def _is_deleted(self, node: DbtNode) -> bool:
@@ -192,6 +181,10 @@ class DbtUpdate:
         with suppress(OSError), (self._dbt.directory / name).open("rb") as file:
             return file.read(2**21)  # Of a larger seed, dbt notes only the path.
         return None
+
+    def _note_unjudged(self, name: str) -> None:
+        file = Path(relpath(self._dbt.directory / name, self._dbt.root)).as_posix()
+        self._note(f"{file}: {OUTDATED.reason}", OUTDATED.fix)
 
     def _note(self, reason: str, fix: str) -> None:
         self._planning.notes.append(Gap(reason, fix))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import fnmatch
 from collections.abc import Iterator
 from pathlib import Path
@@ -187,7 +188,7 @@ def _breadcrumbs(schema: JsonSchema, prefix: str) -> Iterator[str]:
 
 
 def _selected(name: str, known: DiscoveredStream, marks: Marks) -> CatalogStream:
-    members = {key: value for key, value in asdict(known).items() if key != "inclusion"}
+    whole = CatalogStream(name, **{k: v for k, v in asdict(known).items() if k != "inclusion"})
     if is_selected(marks[""], otherwise=False):
-        return narrowed(CatalogStream(name, **members), marks)
-    return CatalogStream(name, **members | {"schema": {}}, selected=False, deselected=True)
+        return narrowed(whole, marks)
+    return dataclasses.replace(whole, selected=False, deselected=True, schema={})
