@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.environment import CHECKOUT
 from tests.support.repository import TABLES, lineage_of
 
 SPENT = {"marts.spending.spent", "board"}
@@ -185,3 +186,15 @@ def test_sql_folders_are_read_at_each_revision(project):
     project.commit()
     project.write({"sql/a.sql": "create table reports.a as select id from raw.orders"})
     assert set(project.plan(status=1)[0]) == {("removed", "reports.a.total")}
+
+
+def test_the_readme_shows_a_real_plan(clone):
+    label = {"column": "ssn", "dataset": "shop.*", "labels": {"pii": True}}
+    policy = {"name": "no-pii-in-marts", "label": "pii:true", "never_in": ["*.marts.*"]}
+    clone.configure(labels=[label], policies=[policy])
+    clone.edit(tasks("tap-postgres target-postgres"))
+    clone.edit(lambda tap: tap["select"].append("!public-orders.total"), "extractors")
+    printed = clone.cli("plan", "--base", "main", status=1).stdout
+    assert (
+        f"$ meltano-lineage plan --base main\n{printed}```" in (CHECKOUT / "README.md").read_text()
+    )
