@@ -84,7 +84,7 @@ class _Mentions:
             if not (is_alias or is_call):
                 for qualifier, name in zip(["", *parts], parts, strict=False):
                     self._qualifiers[name].add(qualifier)
-        defined = set(re.findall(r"(\w+)\W? as (?:\w+ ){0,2}\(", " ".join(sql.split())))
+        defined = set(re.findall(r"\b(\w+)\W? as (?:\w+ ){0,2}\(", " ".join(sql.split())))
         for table, alias in _TABLE.findall(sql):
             name = _parts(table)[-1]
             self._tables[_parts(alias)[-1]].add("" if name in defined else name)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from meltano_lineage.graph import Graph, down, find
 from tests.support.environment import run
 from tests.support.events import assert_valid
 from tests.support.meltano import (
@@ -53,6 +54,12 @@ models: [{name: spend, columns: [{name: customer, data_tests: [unique]}]}]
     "models/spend.sql": "{{ config(materialized='table', alias='customer_spend') }} "
     "select customer, sum(total) as spent from {{ ref('kept') }} group by 1",
 }
+EXPOSURES = """
+exposures:
+- {name: weekly, type: ml, depends_on: [ref('spend')], owner: {name: Finance, email: ROWDATA}}
+groups: [{name: sales, owner: {name: Sales}}]
+models: [{name: stg_orders, config: {group: sales, meta: {owner: Data}}}]
+"""
 ON_DUCKDB = {
     "dbt_project.yml": "{name: shop, profile: shop}",
     "profiles.yml": "shop: {target: dev, outputs: {dev: {type: duckdb, path: shop.duckdb}}}",
@@ -171,6 +178,7 @@ def test_each_command_gives_what_it_built_however_late_lineage_is_called(tmp_pat
 def test_marquez_follows_a_mart_column_to_the_source_database(tmp_path, postgres, marquez):
     shop, warehouse = postgres.create_database(), postgres.create_database()
     project, variables = on_postgres(tmp_path, shop, warehouse, url=marquez.url)
+    write(project.root / "transform", {"models/exposures.yml": EXPOSURES})
     marquez.clear()
 
     project.meltano(
@@ -195,6 +203,15 @@ def test_marquez_follows_a_mart_column_to_the_source_database(tmp_path, postgres
     [built] = [o for event in completed(events) for o in event["outputs"] if o["name"] == mart]
     assert built["outputFacets"]["outputStatistics"]["rowCount"] == 2
     assert assertions(events) == {(mart, "unique", True)}
+    graph = Graph.from_events(events)
+    reached = down(graph, find(graph, "raw.orders.total")).nodes
+    assert [graph.info(node.dataset).owners for node in reached] == [
+        [],
+        ["Data", "Sales"],
+        [],
+        ["Finance"],
+    ]
+    assert marquez.fields("dbt://shop", "exposure.weekly") == []
     store = [file.read_bytes() for file in (project.root / ".meltano" / "lineage").iterdir()]
     for content in (json.dumps(events).encode(), *store):
         assert warehouse.password.encode() not in content
