@@ -27,8 +27,10 @@ class Outgoing(NamedTuple):
     key: str
 
     @classmethod
-    def of(cls, run_id: str, event: Event) -> Outgoing:
-        subject = event["run"]["runId"] if "run" in event else run_id
+    def of(cls, run_id: str, event: Event, *, is_alone: bool) -> Outgoing:
+        """A job event is all of a definition, or one of a dbt command's exposures."""
+        job = run_id if is_alone else f"{run_id} {event['job']['name']}"
+        subject = event["run"]["runId"] if "run" in event else job
         is_start = event.get("eventType") == "START"
         return cls(run_id, event, subject, is_start, f"{subject} {'start' if is_start else 'end'}")
 
@@ -127,7 +129,7 @@ class Backlog:
     def _read_events(self, run_id: str) -> tuple[list[Outgoing], bool]:
         """A run's events, and whether they are its last."""
         events, final = self._history.deliverable(run_id)
-        return [Outgoing.of(run_id, event) for event in events], final
+        return [Outgoing.of(run_id, event, is_alone=len(events) == 1) for event in events], final
 
     def _read_ends(self, run_id: str) -> dict[tuple[str, str], str]:
         return {each.job: each.key for each in self.events(run_id)[0] if not each.is_start}

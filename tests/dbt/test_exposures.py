@@ -6,6 +6,7 @@ import pytest
 
 from meltano_lineage.graph import Graph, find
 from meltano_lineage.sources.dbt.owners import owner_names
+from tests.support.receiver import receiving
 
 ORDERS = "model.shop.orders"
 
@@ -69,6 +70,18 @@ def test_one_written_from_superset_does_not_double_its_dashboard(dbt, settings, 
     dbt.run("run")
     [evidence] = dbt.capture()
     assert ("exposure.shop.sales" in evidence.setup.nodes) is shown
+
+
+def test_the_rest_is_delivered_after_an_outage_between_two_exposures(dbt, project):
+    dbt.exposure("daily", ORDERS)
+    dbt.run("run")
+    events = project.events()
+    with receiving() as server:
+        server.answer = lambda event: 503 if "daily" in str(server.accepted) else 201
+        project.cli("--publish", "--url", server.url, status=1)
+        server.answer = lambda event: 201
+        project.cli("--publish", "--url", server.url)
+    assert sorted(map(str, server.accepted)) == sorted(map(str, events))
 
 
 def test_owners_are_in_the_events_by_name(project):
