@@ -17,3 +17,5 @@ class Selectable(Struct, omit_defaults=True, rename="camel"):
     """Those that `select` cannot remove."""
     properties: dict[str, str] = field(default_factory=dict)
     """The stream's name for each column that the dataset calls otherwise."""
+    has_catalog_file: bool = False
+    """Its extractor has one, and so ignores `select`."""

@@ -118,6 +118,8 @@ class _Search:
         extractor, sharing = _extractor(job), self._sharing_with(job)
         if job.provenance.selectable is None or extractor is None:
             return _NO_KEYS
+        if job.provenance.selectable.has_catalog_file:
+            return "deselect it in the extractor's `catalog` file"
         if not all(map(_is_traced, sharing)):
             return "a gap hides where else its stream goes"
         stream = _literal(job.provenance.stream or "").replace(".", "\\.")

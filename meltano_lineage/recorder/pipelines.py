@@ -16,7 +16,7 @@ from meltano_lineage.recorder.invocations import Invocation
 from meltano_lineage.recorder.packages import installed_by
 from meltano_lineage.recorder.records import EVENT, VERSION, PluginRecord, Role
 from meltano_lineage.recorder.settings import ALLOWED, sanitise
-from meltano_lineage.singer.catalogs import MAX_CATALOG_BYTES, streams_of
+from meltano_lineage.singer.catalogs import MAX_CATALOG_BYTES, as_supplied, streams_of
 
 _ROLES: dict[str, Role] = {"extractors": "extractor", "mappers": "mapper", "loaders": "loader"}
 _COMMANDS = {"ELBContext": "run", "ELTContext": "el"}
@@ -81,7 +81,8 @@ def _record(invocation: Invocation, role: Role) -> PluginRecord:
     _add_inline_maps(record, config, invocation.invoker)
     _hide_variables(record, invocation)
     if catalog := _catalog_file(invocation):
-        _add_catalog(record, catalog)
+        is_supplied = bool(invocation.invoker.plugin_config_extras.get("_catalog"))
+        _add_catalog(record, catalog, is_supplied=is_supplied)
     return record
 
 
@@ -140,11 +141,12 @@ def _hide_variables(record: PluginRecord, invocation: Invocation) -> None:
         record.maps[kind] = without_values(maps, values)
 
 
-def _add_catalog(record: PluginRecord, path: Path) -> None:
+def _add_catalog(record: PluginRecord, path: Path, *, is_supplied: bool) -> None:
     try:
         if path.stat().st_size > MAX_CATALOG_BYTES:
             raise LineageError("The catalog is larger than 1 GiB.", "Narrow the tap's discovery.")
-        record.catalog = list(streams_of(json.loads(path.read_bytes())).values())
+        streams = streams_of(json.loads(path.read_bytes()))
+        record.catalog = list((as_supplied(streams) if is_supplied else streams).values())
     except LineageError as error:
         record.gaps.append((f"{record.name}: {error.reason}", error.fix))
     except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError):

@@ -37,6 +37,8 @@ class CatalogStream:
     replication_keys: list[str] = field(default_factory=list)
     automatic: list[str] | None = None
     """The columns that `select` cannot remove. None where neither they nor those keys were kept."""
+    is_supplied: bool = False
+    """It is from the extractor's `catalog` file, to which Meltano applies no `select`."""
 
 
 Catalog = dict[str, CatalogStream]
@@ -68,6 +70,10 @@ def streams_of(
         raise SetupError(
             "The catalog is nested too deeply.", "Deselect the nested property."
         ) from None
+
+
+def as_supplied(catalog: Catalog) -> Catalog:
+    return {name: replace(entry, is_supplied=entry.selected) for name, entry in catalog.items()}
 
 
 def is_selected(marks: dict[str, Any] | None, *, otherwise: bool) -> bool:

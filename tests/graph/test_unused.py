@@ -102,6 +102,7 @@ def test_another_tables_column_of_the_same_name_is_not_a_use(shop):
         ({"replication_keys": ["ssn"]}, {}),
         ({"keys": ["id", "ssn"]}, {}),
         ({"automatic": ["ssn"]}, {"customers.ssn": "the extractor always sends it"}),
+        ({"is_supplied": True}, {"customers.ssn": "deselect it in the extractor's `catalog` file"}),
         ({"automatic": None}, {}),
     ],
 )

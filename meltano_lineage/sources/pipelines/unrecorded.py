@@ -15,6 +15,7 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.project import Plugin, Project, Schedule
 from meltano_lineage.project.catalogs import find_catalog
 from meltano_lineage.project.unchanged import changed_at, changed_since
+from meltano_lineage.singer.catalogs import as_supplied
 from meltano_lineage.singer.streammaps.model import StreamMaps
 from meltano_lineage.sources.pipelines.connectors.capturing import capture, unknown
 from meltano_lineage.sources.pipelines.mappings import capture_inline_maps, capture_mappings
@@ -185,6 +186,8 @@ def _add_catalog(setup: Setup, project: Project, run: PipelineRun) -> float:
             project, extractor, state_id=run.state_id, run_id=run.meltano_run_id
         )
         setup.catalog = (file and file.read()) or {}
+        if extractor and extractor.setting("_catalog"):
+            setup.catalog = as_supplied(setup.catalog)
     except SetupError as error:
         setup.gaps.append(Gap.of(error))
         return 0

@@ -42,6 +42,7 @@ def selectable(
         list(dict.fromkeys(mapped)),
         _sources(start, [name for name in start.properties if name not in offered]),
         {o.column: name for name, of in start.origins.items() for o in of if o.column != name},
+        entry.is_supplied,
     )
 
 

@@ -10,7 +10,7 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.project import Plugin
 from meltano_lineage.project.catalogs import CatalogFile
 from meltano_lineage.project.selection import SelectRules
-from meltano_lineage.singer.catalogs import Catalog, CatalogStream
+from meltano_lineage.singer.catalogs import Catalog, CatalogStream, as_supplied
 from meltano_lineage.sources.pipelines.connectors.capturing import unknown
 from meltano_lineage.sources.pipelines.flows.planned import PlannedSetup
 from meltano_lineage.sources.pipelines.planning.configured import (
@@ -128,7 +128,7 @@ class PipelinePlanner:
             file = CatalogFile(self._project.file(str(supplied)), SelectRules.of(extractor))
             if (read := file.read()) is None:
                 raise SetupError(f"The `catalog` file of {name} is missing.", "Commit it.")
-            return read
+            return as_supplied(read)
         discovered = self._planning.snapshot.get(catalog_name(name), Discovered) or {}
         self._note_other_config(extractor, discovered)
         catalog = selected(discovered, extractor)
