@@ -26,6 +26,7 @@ from meltano_lineage.project import Project
 from meltano_lineage.project.revisions import Revision
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.context import SourceContext
+from meltano_lineage.sources.dbt.planning.base import update_base
 from meltano_lineage.sources.registry import SOURCES
 from meltano_lineage.sources.snapshot import CATALOGS, FOLDER, SNAPSHOT_FIX, Snapshot, part_name
 from meltano_lineage.sources.source import Finding, Planning, Servers
@@ -153,11 +154,15 @@ class Plan:
         )
         revision.copy([FOLDER, *(each.path for each in settings.sql), *filter(None, catalogs)])
         base = self._planning(project)
-        if not base.snapshot.exists():
-            reason = f"{name} has no snapshot, so changes to sources and models were not judged."
+        if not base.snapshot.has(self.environment):
+            lacked = f"{name} has no snapshot" + (
+                f" of {self.environment}" * bool(self.environment)
+            )
+            reason = f"{lacked}, so changes to sources and models may not have been judged."
             head.notes.append(Gap(reason, SNAPSHOT_FIX))
         self._start_from(base.snapshot)
         _share(head.snapshot, base.snapshot)
+        update_base(base, head, revision)
         names = {policy.name for policy in self._context.settings.policies}
         for policy in (each for each in settings.policies if each.name not in names):
             reason = f"The policy {policy.name} is gone, so it was not checked."

@@ -77,6 +77,8 @@ class Plugin:
         self.pip_url: str | None = entry.pip_url or base.pip_url
         self.executable: str = entry.executable or base.executable or self.ancestry[-1]
         self.capabilities: list[str] = entry.capabilities or base.capabilities or []
+        written = (each for each in (base.commands, entry.commands) if isinstance(each, dict))
+        self.commands: Block = {name: each[name] for each in written for name in each}
         own_namespace = entry.namespace or (base.namespace if len(self.ancestry) == 1 else None)
         self.namespace: str = own_namespace or entry.name.replace("-", "_")
         self.has_definition: bool = (
@@ -130,6 +132,11 @@ class Plugin:
         """All settings but the extras, as `meltano config print` shows them. Holds secrets."""
         settings = (setting for setting in self._settings.values() if not setting.is_extra)
         return self._assemble(settings)[0]
+
+    def unset_by_setting(self) -> dict[str, tuple[str, ...]]:
+        """The settings that `config` lacks in whole or part, with the variables that they need."""
+        settings = (setting for setting in self._settings.values() if not setting.is_extra)
+        return {each.name: unset for each in settings if (unset := self._resolve(each).unset)}
 
     def process_variables(self, shared: Mapping[str, str]) -> dict[str, str | None]:
         """What its process gets: the project's `shared` variables, its settings, its `env:` blocks.

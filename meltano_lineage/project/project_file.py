@@ -41,6 +41,7 @@ class PluginEntry(NamedEntry):
     config: Block | None = None
     env: Block | None = None
     mappings: list[MappingEntry] | None = None
+    commands: Any = None
     # The extras that bear on lineage.
     catalog: Any = None
     dialect: Any = None

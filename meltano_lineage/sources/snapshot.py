@@ -86,11 +86,13 @@ class Snapshot:
     def exists(self) -> bool:
         return any((self._folder / name).is_dir() for name in (CATALOGS, _ENVIRONMENTS, _NONE))
 
-    def keep_only(self, folder: str, names: Collection[str]) -> None:
-        """Take away the other parts in a folder: their plugins have left the project."""
-        for file in (self._folder / folder).glob("*.json"):
-            if (name := f"{folder}/{file.stem}") not in names:
-                self.put(name, None)
+    def has(self, environment: str | None) -> bool:
+        return (self._folder / part_name(environment)).is_dir()
+
+    def others(self, folder: str, names: Collection[str]) -> list[str]:
+        """The parts in a folder that are not among these: their plugins have left the project."""
+        found = (f"{folder}/{file.stem}" for file in (self._folder / folder).glob("*.json"))
+        return sorted(name for name in found if name not in names)
 
     def text(self, name: str) -> str | None:
         path = self.path(name)

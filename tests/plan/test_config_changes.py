@@ -198,3 +198,38 @@ def test_the_readme_shows_a_real_plan(clone):
     assert (
         f"$ meltano-lineage plan --base main\n{printed}```" in (CHECKOUT / "README.md").read_text()
     )
+
+
+def test_a_renamed_extractor_is_no_change(clone):
+    clone.edit(lambda tap: tap.update(name="shop", executable="tap-postgres"), "extractors")
+    clone.edit(tasks("shop mask target-postgres", "dbt:build"))
+    assert clone.plan() == ({}, "shop has no catalog, so that of tap-postgres stands in.")
+
+
+def test_a_loader_that_inherits_has_its_parents_variables(clone):
+    heir = {"name": "warehouse", "inherit_from": "target-postgres"}
+    clone.edit(lambda config: config["plugins"]["loaders"].append(heir))
+    clone.edit(tasks("tap-postgres mask warehouse", "dbt:build"))
+    assert clone.plan() == ({}, "")
+
+
+@pytest.mark.parametrize("config", [{}, {"database": "hr"}, {"host": "$HR_HOST"}])
+def test_an_extractor_that_inherits_has_the_catalog_only_of_the_same_source(clone, config):
+    heir = {"name": "tap-b", "inherit_from": "tap-postgres", "select": ["public-refunds.*"]}
+    clone.edit(lambda c: c["plugins"]["extractors"].append(heir | {"config": config}))
+    clone.edit(tasks("tap-postgres mask target-postgres", "tap-b target-postgres"))
+    changes, notes = clone.plan()
+    assert (("added", "raw.refunds") in changes) == (not config)
+    assert ("The streams of tap-b are not known" in notes) == bool(config)
+
+
+def test_what_only_a_run_told_is_not_passed_under_another_config(clone):
+    (clone.root / "lineage/catalogs/tap-postgres.json").unlink()
+    file = clone.root / "lineage/environments/dev/pipelines.json"
+    known = json.loads(file.read_text())
+    known["content"][0]["streams"] = {"public-orders": {"properties": {"id": {}}}}
+    file.write_text(json.dumps(known))
+    clone.commit()
+    assert "only a run tells" not in clone.plan()[1]
+    clone.edit(lambda tap: tap["select"].pop(), "extractors")
+    assert "tap-postgres has changed, and only a run tells" in clone.plan()[1]

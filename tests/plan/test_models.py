@@ -2,7 +2,10 @@
 
 import json
 
-from meltano_lineage.sources.dbt.planning.known import OUTDATED
+import pytest
+
+from meltano_lineage.sources.dbt.artifacts import DbtNode, NodeConfig
+from meltano_lineage.sources.dbt.planning.known import NEEDS_LITERALS, OUTDATED, without_code
 from tests.support.repository import MODELS
 
 NARROWER = MODELS | {"spending": "select customer_id from dwh.raw.orders"}
@@ -82,3 +85,86 @@ def test_an_audit_does_not_pass_a_model_that_was_not_judged(clone):
     clone.write({"models/spending.sql": MODELS["spending"] + " order by 1"})
     answer = json.loads(clone.cli("audit", "--planned", "--format", "json", status=1).stdout)
     assert {each["kind"] for each in answer["violations"]} == {"untraced"}
+
+
+def test_a_model_in_another_folder_is_not_removed(clone):
+    clone.write({"models/money/README": ""})
+    clone.git("mv", "models/spending.sql", "models/money")
+    assert clone.plan() == ({}, f"models/money/spending.sql: {OUTDATED.reason}")
+
+
+@pytest.mark.parametrize(
+    "merged",
+    [NARROWER, {"spending": MODELS["spending"]}, MODELS | {"ids": "select id from dwh.raw.orders"}],
+    ids=["changed", "deleted", "added"],
+)
+def test_what_was_merged_after_the_snapshot_is_no_change(clone, merged):
+    (clone.root / "models/everyone.sql").unlink()
+    clone.compile(merged)
+    clone.commit()
+    assert clone.plan() == ({}, "")
+    (clone.root / "target/manifest.json").unlink()
+    assert clone.plan()[0] == {}
+
+
+def test_a_base_whose_model_is_not_known_is_not_passed(clone):
+    clone.write({"models/spending.sql": "select total from dwh.raw.orders"})
+    clone.commit()
+    clone.compile(MODELS)
+    assert "models/spending.sql: What it was at main is not known" in clone.plan()[1]
+
+
+def test_an_environment_without_a_snapshot_is_not_passed(clone):
+    clone.compile(NARROWER)
+    notes = clone.plan("-e", "prod")[1]
+    assert "main has no snapshot of prod" in notes
+    assert "models/spending.sql: What it was at main is not known" in notes
+
+
+@pytest.mark.parametrize(
+    "change", [{"env": {"MASK": "no"}}, {"commands": {"build": "build --vars 'mask: no'"}}, None]
+)
+def test_dbts_settings_and_profile_are_not_passed(clone, change):
+    clone.edit(lambda dbt: dbt.update(commands={"build": "build"}), "utilities")
+    clone.commit()
+    if change:
+        clone.edit(lambda dbt: dbt.update(change), "utilities")
+    else:
+        profiles = (clone.root / "profiles.yml").read_text()
+        clone.write({"profiles.yml": profiles.replace('"type"', '"schema": "other", "type"')})
+    assert "The profile or settings of dbt changed" in clone.plan()[1]
+
+
+def test_a_renamed_dbt_plugin_keeps_its_models(clone):
+    clone.edit(lambda dbt: dbt.update(name="models"), "utilities")
+    clone.edit(lambda c: c["jobs"][0]["tasks"].__setitem__(1, "models:build"))
+    assert clone.plan() == ({}, "")
+
+
+def with_another_column(project, folder, sql):
+    project.compile(MODELS | {"spending": sql})
+    project.snapshot()
+    clone = project.clone(folder)
+    maps = {"public-orders": {"note": "str(id)"}}
+    clone.edit(lambda tap: tap["config"].update(stream_maps=maps), "extractors")
+    changes, notes = clone.plan()
+    return {change for change in changes if "orders" not in change[1]}, notes
+
+
+def test_a_blanked_number_does_not_retype_a_column(project, tmp_path):
+    sql = "select *, 1234567 as most from dwh.raw.orders"
+    added = {("added", "marts.spending.note")}
+    assert with_another_column(project, tmp_path / "clone", sql) == (added, "")
+
+
+def test_sql_that_needs_its_literals_is_not_judged(project, tmp_path):
+    sql = "select id, total + interval '1 day' due from dwh.raw.orders"
+    changes, notes = with_another_column(project, tmp_path / "clone", sql)
+    assert not changes
+    assert NEEDS_LITERALS.reason in notes
+
+
+def test_a_dbt_snapshots_key_keeps_no_literal():
+    config = NodeConfig(unique_key=["id", "id || 'CANARY'"], updated_at="coalesce(at, 'CANARY')")
+    node = DbtNode(unique_id="a", resource_type="snapshot", name="a", config=config)
+    assert without_code(node).config == NodeConfig(unique_key=["id"])

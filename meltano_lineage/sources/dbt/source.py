@@ -120,6 +120,7 @@ class DbtSource:
                 yield Finding(unseen_gap(file, written))
 
     def update_snapshot(self, planning: Planning) -> None:
+        from meltano_lineage.sources.dbt.planning.known import KnownDbt
         from meltano_lineage.sources.dbt.planning.updating import DbtUpdate
         from meltano_lineage.sources.dbt.projects import find_projects
 
@@ -128,13 +129,16 @@ class DbtSource:
         current = [each for each in found if isinstance(each, DbtEvidence)]
         projects = find_projects(planning.project, planning.environment)
         parts = [part_name(planning.environment, "dbt", dbt.plugin) for dbt in projects]
-        planning.snapshot.keep_only(part_name(planning.environment, "dbt"), parts)
+        gone = planning.snapshot.others(part_name(planning.environment, "dbt"), parts)
+        left = [each for name in gone if (each := planning.snapshot.get(name, KnownDbt))]
+        for name in gone:
+            planning.snapshot.put(name, None)
         for dbt in projects:
             try:
                 own = [each for each in current if each.run.plugin == dbt.plugin]
-                DbtUpdate(
-                    planning, dbt, own, vouched=self._context.settings.assume_unchanged
-                ).apply()
+                renamed = next((each for each in left if each.project == dbt.name), None)
+                vouched = self._context.settings.assume_unchanged
+                DbtUpdate(planning, dbt, own, renamed, vouched=vouched).apply()
             except SetupError as error:
                 planning.notes.append(Gap.of(error))
 

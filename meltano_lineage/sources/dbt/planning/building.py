@@ -7,7 +7,8 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import Dataset, Gap
+from meltano_lineage.core.datasets import Column, Dataset, Gap, Origin
+from meltano_lineage.core.literals import BLANK
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.recorder.dbt_projects import DbtProject
 from meltano_lineage.recorder.dbt_records import ProfileOutput
@@ -19,6 +20,7 @@ from meltano_lineage.sources.dbt.locations import locate
 from meltano_lineage.sources.dbt.nodes import Describer
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.planning.known import (
+    NEEDS_LITERALS,
     OUTDATED,
     CompiledDbt,
     KnownDbt,
@@ -116,12 +118,46 @@ class PlannedBuild:
             return known
         outcome = self._outcome(node, node.compiled_code or (before.sql if before else None))
         lineage = self._describer.transform(outcome, self._known.verb)
+        if before and table and not node.compiled_code and BLANK in (before.sql or ""):
+            if self._needs_literals(before, lineage):
+                tables.written(Dataset(own) if known.is_partial else table)
+                gaps = list(dict.fromkeys([*before.gaps, NEEDS_LITERALS]))
+                return replace(known, node=without_code(node), lineage=replace(before, gaps=gaps))
+            self._keep_types(before, lineage.outputs[0])
         if table and not isinstance(self._known, CompiledDbt):
             lineage.outputs[0].owners = table.owners
         is_partial = self._describer.partial[-1:] == [node.unique_id]
         return KnownNode(
             without_code(node), lineage, self._reads(lineage), is_partial, known.is_outdated
         )
+
+    def _needs_literals(self, before: Transform, now: Transform) -> bool:
+        """A literal may name a table or choose columns. Blanked SQL then loses them."""
+        old, kept = before.outputs[0], {column.name for column in now.outputs[0].columns or ()}
+        lost = (c.name for c in old.columns or () if c.name not in kept and c.name in old.origins)
+        return any(BLANK.strip("'") in each.name.name for each in now.inputs) or any(
+            all(map(self._column_of, old.origins[name])) for name in lost
+        )
+
+    def _keep_types(self, before: Transform, table: Dataset) -> None:
+        """A long number is blanked to a string, which does not retype the column that it fills."""
+        old = before.outputs[0]
+        types = {(t.name, c.name): c.type for t in before.inputs for c in t.columns or ()}
+        had = {column.name: column.type for column in old.columns or ()}
+
+        def is_same(origin: Origin) -> bool:
+            column = self._column_of(origin)
+            return column is not None and column.type == types.get((origin.dataset, origin.column))
+
+        for at, column in enumerate(columns := table.columns or []):
+            origins = table.origins.get(column.name, [])
+            if origins == old.origins.get(column.name, []) and all(map(is_same, origins)):
+                columns[at] = replace(column, type=had.get(column.name, column.type))
+
+    def _column_of(self, origin: Origin) -> Column | None:
+        table = self._warehouse.find(origin.dataset)
+        columns = (table.columns if table else None) or ()
+        return next((column for column in columns if column.name == origin.column), None)
 
     def _reads(self, lineage: Transform) -> str:
         tables = (self._warehouse.find(each.name) for each in lineage.inputs)

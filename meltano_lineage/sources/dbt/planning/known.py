@@ -21,6 +21,10 @@ from meltano_lineage.store.evidence.dbt import Assertion
 
 COMPILE_FIX = "Run `dbt compile`, then plan again or take a new snapshot."
 OUTDATED = Gap("It changed and no compiled manifest has that, so it was not judged.", COMPILE_FIX)
+NEEDS_LITERALS = Gap(
+    "Its inputs changed and its SQL cannot be read without its literals, so it was not judged.",
+    COMPILE_FIX,
+)
 
 
 class KnownNode(Struct, omit_defaults=True):
@@ -63,7 +67,8 @@ def without_code(node: DbtNode) -> DbtNode:
             kept, on_schema_change=config.on_schema_change, full_refresh=config.full_refresh
         )
     elif node.resource_type in ("seed", "snapshot"):
-        kept = replace(config, meta=None)
+        key, time = _names(config.unique_key), _names(config.updated_at)
+        kept = replace(config, meta=None, severity=None, unique_key=key, updated_at=time)
     return replace(
         node,
         raw_code=reads_itself and "is_incremental() {{ this }}",
@@ -76,6 +81,13 @@ def without_code(node: DbtNode) -> DbtNode:
         source_meta=None,
         columns={k: _labelled(v) for k, v in node.columns.items()},
     )
+
+
+def _names(setting: object) -> object:
+    """dbt also takes an expression for a column, and its literals may be data."""
+    if isinstance(setting, list):
+        return list(filter(_names, setting))
+    return setting if isinstance(setting, str) and setting.isidentifier() else None
 
 
 def _labelled(column: DocumentedColumn) -> DocumentedColumn:

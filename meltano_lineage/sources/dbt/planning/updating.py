@@ -6,11 +6,9 @@ A model is judged only by SQL that was compiled from its file as it is now.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from functools import cache
-from os.path import relpath
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,6 +21,7 @@ from meltano_lineage.project import Project
 from meltano_lineage.recorder.dbt_projects import PROJECT_FILE, DbtProject
 from meltano_lineage.recorder.dbt_records import ProfileOutput
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, read_artifact
+from meltano_lineage.sources.dbt.planning.files import DbtFiles
 from meltano_lineage.sources.dbt.planning.known import (
     COMPILE_FIX,
     OUTDATED,
@@ -35,28 +34,32 @@ from meltano_lineage.sources.dbt.projects import find_projects
 from meltano_lineage.sources.snapshot import SNAPSHOT_FIX, part_name
 from meltano_lineage.sources.source import Planning
 from meltano_lineage.store.evidence.dbt import DbtEvidence
-from meltano_lineage.store.evidence.runs import digest_of
-
-_SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv")
 
 
 class DbtUpdate:
     """`runs` are the plugin's commands that the graph holds, oldest first.
 
+    `renamed` is what the snapshot has of this dbt project under a plugin that is gone.
     `vouched` is `assume_unchanged`: then a file is not changed merely by being newer.
     """
 
     def __init__(
-        self, planning: Planning, dbt: DbtProject, runs: list[DbtEvidence], *, vouched: bool
+        self,
+        planning: Planning,
+        dbt: DbtProject,
+        runs: list[DbtEvidence],
+        renamed: KnownDbt | None,
+        *,
+        vouched: bool,
     ) -> None:
         self._vouched = vouched
         self._planning, self._dbt, self._runs = planning, dbt, runs
         self._part = part_name(planning.environment, "dbt", dbt.plugin)
-        self._before = planning.snapshot.get(self._part, KnownDbt) or KnownDbt()
+        self._before = planning.snapshot.get(self._part, KnownDbt) or renamed or KnownDbt()
         self._built: dict[str, tuple[Transform, datetime]] = {
             node: (each.setup.nodes[node], each.run.started) for each in runs for node in each.parts
         }
-        self._content = cache(self._read)
+        self._files = DbtFiles(dbt, dbt.directory)
 
     def apply(self) -> None:
         before, manifest = self._before, self._manifest()
@@ -122,7 +125,7 @@ class DbtUpdate:
             if not either or not (either.is_built or either.resource_type == "source"):
                 continue
             is_own = either.is_built and either.package_name == (project or self._dbt.name)
-            if is_own and all(self._is_deleted(n) for n in (node, known and known.node) if n):
+            if is_own and all(self._files.is_deleted(n) for n in (node, known and known.node) if n):
                 continue
             if node is None and manifest and not (is_own and self._is_newer(either, manifest)):
                 continue
@@ -132,8 +135,7 @@ class DbtUpdate:
         self, node: DbtNode | None, known: KnownNode | None, either: DbtNode, *, is_own: bool
     ) -> KnownNode:
         def is_current(candidate: DbtNode) -> bool:
-            content = self._content(candidate.file) if is_own else None
-            return content is None or not candidate.differs_from(content)
+            return not (is_own and self._files.has_changed(candidate))
 
         earlier = known.lineage if known else None
         fresh = node if node and is_current(node) else None
@@ -152,22 +154,17 @@ class DbtUpdate:
         is_compiled = not any(_lacks_sql(each.node) for each in known.nodes.values())
         built = min((time.timestamp() for _, time in self._built.values()), default=0)
         parsed = utc(manifest.metadata.generated_at).timestamp() if manifest else 0
-        for name in (name for name in _project_files(self._dbt) if name not in own):
-            digest = digest_of((self._content(name) or b"").replace(b"\r\n", b"\n").strip())[:12]
+        for name in (name for name in self._files.names if name not in own):
+            digest = self._files.digest(name)
             judged = parsed if is_compiled or name.endswith("ml") else min(built, parsed)
             if digest != self._before.files.get(name) and self._changed(name) > judged:
                 self._note_unjudged(name)
                 digest = self._before.files.get(name, "")
             yield name, digest
         for name, digest in self._before.files.items() if not manifest else ():
-            if self._content(name) is None:
+            if self._files.content(name) is None:
                 self._note_unjudged(name)
                 yield name, digest
-
-    def _is_deleted(self, node: DbtNode) -> bool:
-        """Only where dbt's files are here at all, and dbt had one for the node."""
-        has_file = node.checksum is not None and (self._dbt.directory / PROJECT_FILE).is_file()
-        return has_file and self._content(node.file) is None
 
     def _is_newer(self, node: DbtNode, manifest: Manifest) -> bool:
         return self._changed(node.file) > utc(manifest.metadata.generated_at).timestamp()
@@ -177,14 +174,8 @@ class DbtUpdate:
             return 0 if self._vouched else _written(self._dbt.directory / name)
         return 0
 
-    def _read(self, name: str) -> bytes | None:
-        with suppress(OSError), (self._dbt.directory / name).open("rb") as file:
-            return file.read(2**21)  # Of a larger seed, dbt notes only the path.
-        return None
-
     def _note_unjudged(self, name: str) -> None:
-        file = Path(relpath(self._dbt.directory / name, self._dbt.root)).as_posix()
-        self._note(f"{file}: {OUTDATED.reason}", OUTDATED.fix)
+        self._note(f"{self._files.shown(name)}: {OUTDATED.reason}", OUTDATED.fix)
 
     def _note(self, reason: str, fix: str) -> None:
         self._planning.notes.append(Gap(reason, fix))
@@ -198,14 +189,6 @@ def cloned_profile(project: Project, environment: str | None, plugin: str) -> Pr
             if dbt.plugin == plugin and file and file.resolve().is_relative_to(project.root):
                 return dbt.output()
     return None
-
-
-def _project_files(dbt: DbtProject) -> Iterable[str]:
-    kinds = ("model", "macro", "seed", "snapshot")
-    files = [file for kind in kinds for folder in dbt.folders(kind) for file in folder.rglob("*")]
-    files += (dbt.directory / name for name in (PROJECT_FILE, "packages.yml"))
-    names = (relpath(f, dbt.directory) for f in files if f.suffix in _SUFFIXES and f.is_file())
-    return sorted({Path(name).as_posix() for name in names})
 
 
 def _lacks_sql(node: DbtNode) -> bool:

@@ -83,6 +83,7 @@ def update_pipelines(
     for ends in in_jobs - {each.ends for each in known.values()}:
         added = KnownPipeline(*ends)
         known[added.key] = added
+    supplied = [setting for each in before.values() for setting in each.supplied]
     cloned, kept = project.as_cloned(), []
     for key, each in sorted(known.items()):
         earlier = before.get(key) or KnownPipeline(*each.ends)
@@ -91,7 +92,7 @@ def update_pipelines(
             each.supplied = [
                 setting
                 for pair in zip(plugins, plugins_of(cloned, each.ends, environment), strict=True)
-                for setting in supplied_settings(*pair, project.root, earlier.supplied)
+                for setting in supplied_settings(*pair, project.root, supplied + earlier.supplied)
             ]
         except SetupError:  # Planning it says why.
             plugins = []
@@ -126,7 +127,8 @@ def _update_catalogs(
     planning: Planning, last: dict[str | None, tuple[PipelineEvidence, Routes]]
 ) -> None:
     project, snapshot = planning.project, planning.snapshot
-    snapshot.keep_only(CATALOGS, set(map(catalog_name, project.names("extractors"))))
+    for part in snapshot.others(CATALOGS, set(map(catalog_name, project.names("extractors")))):
+        snapshot.put(part, None)
     for name in project.names("extractors"):
         part, run = catalog_name(name), last.get(name)
         try:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from meltano_lineage.core.datasets import Gap
@@ -99,6 +100,7 @@ class PipelinePlanner:
         project = self._project.under(way.schedule)
         if not (plugins := plugins_of(project, way.ends, environment)):
             return None
+        self._note_other_config(known, way, plugins)
         cloned = plugins_of(project.as_cloned().under(way.schedule), way.ends, environment)
         supplied = [setting for each in (*self._known, known) for setting in each.supplied]
         extractor, *loader = (
@@ -129,24 +131,54 @@ class PipelinePlanner:
             if (read := file.read()) is None:
                 raise SetupError(f"The `catalog` file of {name} is missing.", "Commit it.")
             return as_supplied(read)
-        discovered = self._planning.snapshot.get(catalog_name(name), Discovered) or {}
-        self._note_other_config(extractor, discovered)
+        discovered = _discovered(self._planning, name) or self._borrowed(extractor)
         catalog = selected(discovered, extractor)
         for stream in (s for s, entry in catalog.items() if entry.selected and not entry.schema):
             self._note(f"The columns of {name}'s stream {stream} are not known.", _discover(name))
             catalog[stream] = replace(catalog[stream], selected=False)
         return catalog
 
-    def _note_other_config(self, extractor: Plugin, discovered: Discovered) -> None:
-        """Only a new discovery shows what the tap finds with another config."""
-        base, name = self._planning.base, extractor.name
-        before = base and base.project.plugin(name, extractor.environment, plugin_type="extractors")
-        is_same = (
-            base and before and base.snapshot.get(catalog_name(name), Discovered) == discovered
-        )
-        if before and is_same and discovered and _discovers_by(before) != _discovers_by(extractor):
+    def _borrowed(self, extractor: Plugin) -> Discovered:
+        """For a renamed or inheriting extractor: the catalog of one that is set up the same."""
+        for side in filter(None, (self._planning, self._planning.base)):
+            for name in side.project.names("extractors"):
+                if not (found := _discovered(side, name)):
+                    continue
+                with suppress(SetupError):
+                    other = side.project.plugin(name, extractor.environment)
+                    if other and _discovers_by(other) == _discovers_by(extractor):
+                        reason = f"{extractor.name} has no catalog, so that of {name} stands in."
+                        self._note(reason, _discover(extractor.name))
+                        return found
+        return {}
+
+    def _note_other_config(self, known: KnownPipeline, way: Configured, now: list[Plugin]) -> None:
+        """What a discovery or a run has told may not hold under another config."""
+        if not (base := self._planning.base):
+            return
+        before: list[Plugin] = []
+        with suppress(SetupError):
+            before = plugins_of(base.project.under(way.schedule), way.ends, now[0].environment)
+
+        def has_changed(at: int, read: Callable[[Plugin], object]) -> bool:
+            return bool(before) and read(before[at]) != read(now[at])
+
+        name = way.extractor
+        discovered = _discovered(self._planning, name)
+        if discovered and discovered == _discovered(base, name) and has_changed(0, _discovers_by):
             reason = f"The config of {name} has changed, and its catalog has not."
             self._note(reason, f"If it now finds other streams or columns: {_discover(name)}")
+        told = [
+            (0, bool(known.streams or known.sources), _discovers_by),
+            (0, bool(known.streams and not discovered), _selects_by),
+            (-1, bool(known.targets), _discovers_by),
+        ]
+        for at, is_told, read in told:
+            if is_told and known in known_pipelines(base) and has_changed(at, read):
+                reason = (
+                    f"The config of {now[at].name} has changed, and only a run tells its tables."
+                )
+                self._note(reason, "Run it, then take a snapshot.")
 
     def _with_ended(self, planned: dict[str, PipelineEvidence]) -> list[PipelineEvidence]:
         """Deselect the streams that were loaded and no longer are, whatever the cause."""
@@ -199,9 +231,21 @@ def _name_apart(
         evidence.run.state_id_suffix = "-".join(suffix)
 
 
-def _discovers_by(extractor: Plugin) -> object:
-    config = {k: v for k, v in extractor.config().items() if not k.startswith(_NO_DISCOVERY)}
-    return extractor.pip_url, config, extractor.setting("_schema")
+def _discovered(planning: Planning, extractor: str) -> Discovered | None:
+    return planning.snapshot.get(catalog_name(extractor), Discovered)
+
+
+def _discovers_by(plugin: Plugin) -> object:
+    """Two variables that are not set may still differ."""
+    config, unset = (
+        {name: value for name, value in each.items() if not name.startswith(_NO_DISCOVERY)}
+        for each in (plugin.config(), plugin.unset_by_setting())
+    )
+    return plugin.executable, plugin.pip_url, config, unset, plugin.setting("_schema")
+
+
+def _selects_by(extractor: Plugin) -> object:
+    return [extractor.setting(name) for name in ("_select", "_select_filter", "_metadata")]
 
 
 def _discover(extractor: str) -> str:

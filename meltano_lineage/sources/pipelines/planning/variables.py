@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from meltano_lineage.project import Plugin
 from meltano_lineage.sources.pipelines.connectors.capturing import capture, location_settings
@@ -29,9 +30,19 @@ class SuppliedSetting(Struct, frozen=True):
 def supplied_settings(
     plugin: Plugin, cloned: Plugin, root: Path, before: Iterable[SuppliedSetting]
 ) -> list[SuppliedSetting]:
-    """What variables give the plugin here. Where they give nothing, what they gave `before`."""
+    """What variables give the plugin here. Where they give nothing, what they gave `before`.
+
+    A variable that is named in the config gives the same to any plugin. One that is named after a
+    plugin gives it to that plugin's heirs too.
+    """
     here, bare = _digests(plugin, root), _digests(cloned, root)
-    found = {s.name: s for s in before if s.plugin == plugin.name and bare.get(s.name) == s.cloned}
+    written = {name for name, _, unset in location_settings(cloned) if unset}
+    found = {
+        each.name: replace(each, plugin=plugin.name)
+        for each in sorted(before, key=lambda each: each.plugin == plugin.name)
+        if bare.get(each.name) == each.cloned
+        if each.plugin in (plugin.name, *plugin.ancestry) or each.name in written
+    }
     values = capture(plugin, root).settings
     for name in (name for name in values if here[name] != bare[name]):
         found[name] = SuppliedSetting(plugin.name, name, values[name], bare[name])
