@@ -12,7 +12,7 @@ from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import LineageError
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.sources.stored_literals import without_literals
+from meltano_lineage.sources.stored_literals import with_blanked_copies, without_literals
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.runs import RunStore
 from meltano_lineage.store.versions import replace_definitions
@@ -191,3 +191,24 @@ def test_what_an_older_release_stored_is_not_emitted_nor_sent_again(tmp_path):
     assert_clean(msgspec.json.encode(events))
     once = list(map(without_literals, old))
     assert list(map(without_literals, once)) == once
+
+
+def test_a_stored_model_that_copies_a_column_named_after_its_sql():
+    source, first, second, third = (DatasetName("db", name) for name in "abcd")
+    name, real = "(ssn = 912345602)", "total > 100"
+    columns = [Column(name, "any"), Column(real, "any")]
+    origins = {name: [Origin(source, "ssn", "TRANSFORMATION", False, name)]}
+
+    def model(read, written, origins):
+        tables = {"inputs": [read], "outputs": [Dataset(written, columns, origins)]}
+        return Transform(name=written.name, integration="DBT", kind="MODEL", **tables)
+
+    def copying(read, written):
+        return model(Dataset(read, columns), written, {c: [Origin(read, c)] for c in (name, real)})
+
+    old = [model(Dataset(source), first, origins), copying(first, second), copying(second, third)]
+    blanked = list(map(without_literals, with_blanked_copies(old)))
+    assert b"912345602" not in msgspec.json.encode(blanked)
+    [last] = blanked[-1].outputs
+    assert last.origins == {c.name: [Origin(second, c.name)] for c in blanked[0].outputs[0].columns}
+    assert real in last.origins

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Dataset, Origin
@@ -27,6 +29,30 @@ def without_literals(transform: Transform) -> Transform:
         learned=list(map(without_tokens, transform.learned)),
         gaps=[*transform.gaps, PIVOTED] if is_cut else transform.gaps,
     )
+
+
+def with_blanked_copies(transforms: Iterable[Transform]) -> Iterator[Transform]:
+    """Rename what jobs read and copy of a column that is named after its SQL. Writers come first."""
+    blanked: dict[DatasetName, dict[str, str]] = {}
+
+    def renamed(origin: Origin) -> Origin:
+        name = blanked.get(origin.dataset, {}).get(origin.column)
+        return replace(origin, column=name) if name else origin
+
+    for transform in transforms:
+        outputs = []
+        for output in transform.outputs:
+            names = blanked[output.name] = _own_names(output) | {
+                name: new.column
+                for name, origins in output.origins.items()
+                for origin in origins
+                if origin.column == name != (new := renamed(origin)).column
+            }
+            origins = {name: list(map(renamed, of)) for name, of in output.origins.items()}
+            rows = list(map(renamed, output.row_origins))
+            outputs.append(_renamed(replace(output, origins=origins, row_origins=rows), names))
+        inputs = [_renamed(each, blanked.get(each.name, {})) for each in transform.inputs]
+        yield replace(transform, inputs=inputs, outputs=outputs)
 
 
 def _unpivoted(dataset: Dataset, sql: str) -> Dataset:
@@ -56,6 +82,11 @@ def _is_aliased(name: str, sql: str) -> bool:
 
 
 def _blanked(dataset: Dataset) -> Dataset:
+    origins = {name: list(map(_origin, of)) for name, of in dataset.origins.items()}
+    return _renamed(replace(dataset, origins=origins), _own_names(dataset))
+
+
+def _own_names(dataset: Dataset) -> dict[str, str]:
     """A column with no alias, or a chart's with no label, is named after its SQL."""
     names = {}
     for column in dataset.columns or ():
@@ -64,13 +95,18 @@ def _blanked(dataset: Dataset) -> Dataset:
             names[name] = blank_label(name)
         elif any(o.expression and o.expression.lower() == name.lower() for o in origins):
             names[name] = blank_sql(name)
+    return {old: new for old, new in names.items() if new != old}
+
+
+def _renamed(dataset: Dataset, names: dict[str, str]) -> Dataset:
+    if not names:
+        return dataset
     merged: dict[str, list[Origin]] = {}
     for name, origins in dataset.origins.items():
-        merged.setdefault(names.get(name, name), []).extend(map(_origin, origins))
-    if all(new == old for old, new in names.items()):
-        return replace(dataset, origins=merged)
+        merged.setdefault(names.get(name, name), []).extend(origins)
     columns = (replace(c, name=names.get(c.name, c.name)) for c in dataset.columns or ())
-    return replace(dataset, origins=merged, columns=list({c.name: c for c in columns}.values()))
+    unique = list({column.name: column for column in columns}.values())
+    return replace(dataset, origins=merged, columns=dataset.columns and unique)
 
 
 def _origin(origin: Origin) -> Origin:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from meltano_lineage.core.datasets import EXPOSURE, Dataset, DatasetName
@@ -20,6 +20,7 @@ from meltano_lineage.events.envelope import (
 )
 from meltano_lineage.events.hierarchy import RunHierarchy
 from meltano_lineage.sources.dbt.assertions import without_arguments
+from meltano_lineage.sources.stored_literals import with_blanked_copies
 from meltano_lineage.sources.transform_events import EventParts, TransformEntries
 from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence
 from meltano_lineage.store.left_behind import owner_of
@@ -56,8 +57,10 @@ def dbt_events(
         yield run_event(result, times[1], entry, *ending)
 
     yield run_event("START", started, {"runId": run.id, "facets": own}, job, [], [])
-    for node in run.nodes:
-        transform = evidence.setup.nodes[node.node]
+    built: Iterable[Transform] = (evidence.setup.nodes[node.node] for node in run.nodes)
+    if evidence.setup.manifest_nodes is None:  # As in store format 1.
+        built = with_blanked_copies(built)
+    for node, transform in zip(run.nodes, built, strict=True):
         parts = entries.parts(transform, transform.name)
         counted = parts._replace(
             outputs=[facets.with_rows_written(o, node.rows) for o in parts.outputs]
