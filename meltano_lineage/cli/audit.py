@@ -6,7 +6,13 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.changes import ChangeFormat, DiffFormat
-from meltano_lineage.cli.graphs import GRAPH, graph_of, planned_graph, policies_of
+from meltano_lineage.cli.graphs import (
+    GRAPH,
+    add_labels,
+    graph_and_notes,
+    settings_of,
+    unseen_models,
+)
 from meltano_lineage.cli.scope import Scope, scoped
 
 
@@ -19,9 +25,11 @@ def audit(
     """Check that labelled values stay out of where the policies forbid them. Exit 1 if not."""
     from meltano_lineage.graph import audit, audit_formats
 
-    policies = policies_of(scope)
-    graph, notes = planned_graph(scope) if scope.planned else (graph_of(scope, recent=1), [])
-    found = audit(graph, policies)
+    settings = settings_of(scope)
+    graph, notes = graph_and_notes(scope)
+    if scope.load:
+        add_labels(graph, settings)
+    found = audit(graph, settings.policies, unseen_models(notes))
     found.notes += notes
     write = {
         "text": audit_formats.text,

@@ -9,7 +9,7 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.changes import ChangeFormat, DiffFormat, print_changes
-from meltano_lineage.cli.graphs import policies_of
+from meltano_lineage.cli.graphs import add_labels, settings_of
 from meltano_lineage.cli.scope import RUNS, Scope, View, report_reading, scoped
 from meltano_lineage.core.process import meltano_run
 from meltano_lineage.errors import UsageError
@@ -46,7 +46,9 @@ def diff(
             report_reading(view)
             old = Graph.from_events(_earlier_events(view, job))
             new = Graph.from_events(view.history.current_events(view.selection))
-    policies = policies_of(scope)
+    policies = (settings := settings_of(scope)).policies
+    for graph in (old, new) if files and policies else ():
+        add_labels(graph, settings)
     print_changes(diff(old, new, policies), unmatched(new, policies), output_format)
 
 

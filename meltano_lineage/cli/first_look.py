@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -22,7 +23,7 @@ _MOST_LINES = 5
 def first_look(project: Project) -> list[str]:
     with Plan(project) as plan:
         planned = plan.planned()
-    traced, notes = list(_traced(planned.events)), list(planned.notes)
+    traced, notes = list(_traced(planned.events)), list(map(_for_a_start, planned.notes))
     known = [*_first(list(_catalogs(project)), "catalog"), *traced]
     if project.names("extractors") and not any(_kind(e) == "PIPELINE" for e in planned.events):
         reason = "No job or schedule says which loader an extractor feeds."
@@ -32,6 +33,14 @@ def first_look(project: Project) -> list[str]:
     if traced:
         lines += ["Try `meltano invoke lineage list --planned`, or `down --planned COLUMN`."]
     return ["", *lines] if lines else []
+
+
+def _for_a_start(note: Gap) -> Gap:
+    """A plan's note, without what is about judging a change or about snapshots."""
+    reason = re.sub(r", so [\w ]+ not judged", "", note.reason)
+    if "`dbt compile`" in note.fix:
+        return Gap(reason, "Run `dbt compile`.")
+    return Gap(reason, re.sub(r",? (and |then )+take a (new )?snapshot", "", note.fix))
 
 
 def _catalogs(project: Project) -> Iterator[str]:

@@ -12,7 +12,8 @@ from meltano_lineage.errors import NoProjectError, UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.core.datasets import Gap
-    from meltano_lineage.graph import Graph, Node, Policy
+    from meltano_lineage.graph import Graph, Node
+    from meltano_lineage.settings import Settings
 
 GRAPH = ("load", *RUNS, "since", "planned")
 """The options of `Scope` that choose a graph."""
@@ -63,8 +64,18 @@ def planned_graph(scope: Scope) -> tuple[Graph, list[Gap]]:
     return graph, list(dict.fromkeys(note for each in planned for note in each.notes))
 
 
-def policies_of(scope: Scope) -> list[Policy]:
-    """Those of the project or, where event files are read outside one, of `LINEAGE_POLICIES`."""
+def graph_and_notes(scope: Scope) -> tuple[Graph, list[Gap]]:
+    """With each job's latest run, though it failed, or with what could not be planned."""
+    return planned_graph(scope) if scope.planned else (graph_of(scope, recent=1), [])
+
+
+def unseen_models(notes: list[Gap]) -> list[Gap]:
+    """Those of a plan's notes that stand for dbt models whose SQL it does not have."""
+    return [note for note in notes if "`dbt compile`" in note.fix]
+
+
+def settings_of(scope: Scope) -> Settings:
+    """Those of the project or, where event files are read outside one, of the variables."""
     from meltano_lineage.settings.utility import SettingsByEnvironment, settings_without_project
 
     try:
@@ -72,8 +83,18 @@ def policies_of(scope: Scope) -> list[Policy]:
     except NoProjectError:
         if scope.project_dir:
             raise
-        return settings_without_project().policies
-    return SettingsByEnvironment(project)(scope.environment_of(project)).policies
+        return settings_without_project()
+    return SettingsByEnvironment(project)(scope.environment_of(project))
+
+
+def add_labels(graph: Graph, settings: Settings) -> None:
+    """An event file may be older than a rule of the `labels` setting, or another producer's."""
+    from meltano_lineage.core.datasets import Dataset
+    from meltano_lineage.settings.labels import label
+
+    for name in graph.datasets if settings.labels else ():
+        label(settings, dataset := Dataset(name), graph.column_names(name))
+        graph.add_tags(name, dataset.tags)
 
 
 def chosen(

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import DatasetName, Gap, Tag
 from meltano_lineage.core.policies import Policy
@@ -18,8 +20,12 @@ from meltano_lineage.graph.model import Node, Stop
 from meltano_lineage.graph.onward import ANYWHERE, Held, Onward
 from meltano_lineage.graph.walks import up
 
-_MOST_UNTRACED = 10
-"""How many columns are followed on through one untraced dataset. One is enough to fail."""
+_MOST_IN_FULL = 10
+"""After this many columns, each that enters an untraced dataset gets one violation for all that
+lies beyond it. Else one gap could make a violation of every pair of column and place."""
+_POLICY_FIX = (
+    "Add one to the `policies` setting, or outside a project to LINEAGE_POLICIES: docs/audit.md."
+)
 _LABEL = "label:"
 _Trail = dict[Held, tuple[Held | None, Stop | None]]
 """Everywhere that a value is, each with the step before and the first doubt on the way."""
@@ -35,6 +41,8 @@ class Violation(Struct):
     masked: bool = False
     doubt: Stop | None = None
     """The first gap on an untraced path."""
+    other_targets: frozenset[Node] = frozenset()
+    """Those beyond the same gap that have no violation of their own for this source."""
 
 
 class Verdict(Struct):
@@ -59,24 +67,32 @@ class Audit(Struct):
         return [violation for verdict in self.verdicts for violation in verdict.violations]
 
 
-def audit(graph: Graph, policies: Sequence[Policy]) -> Audit:
+def audit(graph: Graph, policies: Sequence[Policy], unseen_jobs: Sequence[Gap] = ()) -> Audit:
     """Judge each policy. One whose label or place matches nothing is an error.
+
+    `unseen_jobs` are the gaps for jobs that the graph lacks, which may copy any table anywhere.
 
     >>> audit(graph, [Policy("no-pii", "pii:true", ["*.marts.*"], unless="masked")]).violations
     """
     if not policies:
-        raise UsageError("There is no policy.", "Add one to the `policies` setting: docs/audit.md.")
-    verdicts = judge(graph, policies)
+        raise UsageError("There is no policy.", _POLICY_FIX)
+    verdicts = judge(graph, policies, unseen_jobs=unseen_jobs)
     if unmatched := [gap for verdict in verdicts for gap in verdict.unmatched]:
         fixes = dict.fromkeys(gap.fix for gap in unmatched)
         raise UsageError(" ".join(gap.reason for gap in unmatched), " ".join(fixes))
+    _add_failed_loads(graph, verdicts)
     forbidden = {dataset for verdict in verdicts for dataset in verdict.forbidden}
     return Audit(verdicts, list(dict.fromkeys(_notes(graph, sorted(forbidden)))))
 
 
-def judge(graph: Graph, policies: Sequence[Policy], labels: Labels | None = None) -> list[Verdict]:
+def judge(
+    graph: Graph,
+    policies: Sequence[Policy],
+    labels: Labels | None = None,
+    unseen_jobs: Sequence[Gap] = (),
+) -> list[Verdict]:
     labels = labels or Labels(graph)
-    onward = Onward(graph, labels)
+    onward = Onward(graph, labels, unseen_jobs)
     return [_Judge(graph, labels, onward, policy).verdict() for policy in policies]
 
 
@@ -85,6 +101,25 @@ def unmatched(graph: Graph, policies: Sequence[Policy]) -> list[Gap]:
     labels = Labels(graph)
     judges = (_Judge(graph, labels, Onward(graph, labels), policy) for policy in policies)
     return [gap for each in judges for gap in each.unmatched()]
+
+
+def _add_failed_loads(graph: Graph, verdicts: list[Verdict]) -> None:
+    """A loader commits as it goes, so a run that failed may have loaded what it was to load."""
+    failed = [
+        j for j in graph.failed_jobs if "meltano_stream" in j.facets and j.has_known_columns()
+    ]
+    if not failed:
+        return
+    loads = {table: job.name for job in failed for table in job.outputs}
+    wider = judge(graph.with_jobs(failed), [verdict.policy for verdict in verdicts])
+    for verdict, other in zip(verdicts, wider, strict=True):
+        known = {(each.source, each.target) for each in verdict.violations}
+        for each in other.violations:
+            job = next(filter(None, (loads.get(node.dataset) for node in each.path)), None)
+            if job and each.kind == "reaches" and (each.source, each.target) not in known:
+                doubt = Stop(job, "not traced", _incomplete(job))
+                verdict.violations.append(replace(each, kind="untraced", doubt=doubt))
+                verdict.proofs = {}
 
 
 class _Judge:
@@ -97,12 +132,14 @@ class _Judge:
         self._forbidden = {dataset for found in self._places.values() for dataset in found}
         self._labelled = list(dict.fromkeys(self._find_labelled()))
         self._followed: Counter[Held] = Counter()
+        self._beyond = cache(self._find_beyond)
 
     def verdict(self) -> Verdict:
         verdict = Verdict(self._policy, sorted(self._forbidden), unmatched=list(self.unmatched()))
         reached: dict[Node, bool] = {}  # Whether it holds the values in a form that matters.
         # A labelled column that gets all its values from labelled ones starts nothing new.
-        for start, doubt in sorted(self._labelled, key=lambda each: self._inherits(each[0])):
+        labelled = sorted(self._labelled, key=lambda each: self._inherits(each[0]))
+        for start, doubt in (*labelled, *self._unknown_tables()):
             node = start.node
             if node in reached and self._inherits(start):
                 continue
@@ -110,10 +147,10 @@ class _Judge:
                 verdict.proofs[node] = "the table has no such column"
                 continue
             masked = node.field is not None and self._labels.is_masked(node)
-            trail = self._follow(start._replace(masked=masked), doubt)
+            trail, crowded = self._follow(start._replace(masked=masked), doubt, _MOST_IN_FULL)
             for held in (held for held in trail if held.is_certain):
                 reached[held.node] = reached.get(held.node) or not self._is_allowed(held)
-            verdict.violations += self._violations(node, trail)
+            verdict.violations += self._violations(node, trail, crowded)
             if not verdict.violations:
                 verdict.proofs[node] = self._proof(node, trail)
         if verdict.violations:
@@ -160,6 +197,16 @@ class _Judge:
                     gap = next(iter(job.provenance.gaps), None)
                     yield Held(whole, is_certain=False), Stop(job.name, "not traced", gap)
 
+    def _unknown_tables(self) -> Iterator[tuple[Held, Stop]]:
+        """One that is left behind with columns that were never known may hold anything."""
+        graph = self._graph
+        for table in (each for each in graph.datasets if graph.is_left_behind(Node.of(each))):
+            for job in graph.former_jobs_into(table):
+                if not job.has_known_columns():
+                    doubt = Stop(job.name, "not traced", _unknown_content(table))
+                    yield Held(Node.of(table), is_certain=False), doubt
+                    break
+
     def _inherits(self, start: Held) -> bool:
         is_column = start.node.field is not None
         return is_column and self._labels.is_inherited(start.node, self._policy.label)
@@ -176,28 +223,38 @@ class _Judge:
             and column.field not in self._graph.info(column.dataset).types
         )
 
-    def _follow(self, start: Held, doubt: Stop | None) -> _Trail:
+    def _follow(
+        self, start: Held, doubt: Stop | None, most: int | None = None
+    ) -> tuple[_Trail, list[Held]]:
+        """It ends at, and also gives, the untraced datasets that `most` columns have passed."""
         trail: _Trail = {start: (None, doubt)}
-        waiting = deque([start])
+        waiting, crowded = deque([start]), []
         while waiting:
             held = waiting.popleft()
-            for step in self._onward.steps(held) if self._goes_on(held) else ():
+            if not held.is_certain and self._is_allowed(held):
+                continue
+            if most and not held.is_certain and held.node.field is None:
+                self._followed[held] += 1
+                if self._followed[held] > most:
+                    crowded.append(held)
+                    continue
+            for step in self._onward.steps(held):
                 if step.held not in trail:
                     trail[step.held] = held, trail[held][1] or step.doubt
                     waiting.append(step.held)
-        return trail
+        return trail, crowded
 
-    def _goes_on(self, held: Held) -> bool:
-        """What lies beyond an untraced dataset is the same for every column that may be in it."""
-        if held.is_certain:
-            return True
-        self._followed[held] += held.node.field is None
-        return not self._is_allowed(held) and self._followed[held] <= _MOST_UNTRACED
+    def _find_beyond(self, held: Held) -> Violation | None:
+        """One for all past an untraced dataset, which is the same for each column in it."""
+        found = self._violations(held.node, *self._follow(held, None))
+        if not (found := [each for each in found if each.target != held.node]):
+            return None
+        return replace(found[0], other_targets=frozenset(each.target for each in found[1:]))
 
     def _is_allowed(self, held: Held) -> bool:
         return held.masked and self._policy.unless == "masked"
 
-    def _violations(self, source: Node, trail: _Trail) -> list[Violation]:
+    def _violations(self, source: Node, trail: _Trail, crowded: list[Held]) -> list[Violation]:
         held = [each for each in trail if not self._is_allowed(each)]
         inside = [each for each in held if each.node.dataset in self._forbidden]
         certain = {each.node.dataset for each in inside if each.is_certain}
@@ -205,18 +262,20 @@ class _Judge:
         for each in sorted(inside, key=lambda each: (not each.is_certain, each.masked)):
             if each.is_certain or each.node.field or each.node.dataset not in certain:
                 ends.setdefault(each.node, each)
-        if self._forbidden and not ends:  # Any forbidden dataset may be the one that has no name.
+        further = [
+            _continued(source, trail, gap, rest)
+            for gap in crowded
+            if (rest := self._beyond(gap)) and (rest.other_targets or rest.target not in ends)
+        ]
+        if self._forbidden and not (ends or further):  # The one with no name may be any of them.
             ends = {Node.of(min(self._forbidden)): e for e in held if e.node == ANYWHERE}
-        return [self._violation(source, target, end, trail) for target, end in ends.items()]
+        return [self._violation(source, at, end, trail) for at, end in ends.items()] + further
 
     def _violation(self, source: Node, target: Node, end: Held, trail: _Trail) -> Violation:
-        path, before = [target], trail[end][0]
-        while before:
-            path += [before.node] * (before.node != ANYWHERE)
-            before = trail[before][0]
+        path = _path(trail, end) + [target] * (end.node == ANYWHERE)
         kind: Literal["reaches", "untraced"] = "reaches" if end.is_certain else "untraced"
         name = self._policy.name
-        return Violation(name, kind, source, target, path[::-1], end.masked, trail[end][1])
+        return Violation(name, kind, source, target, path, end.masked, trail[end][1])
 
     def _proof(self, source: Node, trail: _Trail) -> str:
         stops = [stop.reason for stop in self._graph.stops(source) if not stop.gap]
@@ -237,6 +296,20 @@ class _Judge:
         return next(filter(self._graph.is_left_behind, (Node.of(node.dataset), node)), None)
 
 
+def _path(trail: _Trail, end: Held | None) -> list[Node]:
+    path = []
+    while end:
+        path.append(end.node)
+        end = trail[end][0]
+    return [node for node in reversed(path) if node != ANYWHERE]
+
+
+def _continued(source: Node, trail: _Trail, gap: Held, rest: Violation) -> Violation:
+    """`rest` starts at `gap`, which the source's trail leads to."""
+    path = _path(trail, trail[gap][0]) + rest.path
+    return replace(rest, source=source, path=path, doubt=trail[gap][1])
+
+
 def _notes(graph: Graph, forbidden: list[DatasetName]) -> Iterator[Gap]:
     """About the forbidden datasets and all that they are made from."""
     datasets = [node.dataset for node in up(graph, *map(Node.of, forbidden)).hops]
@@ -245,13 +318,17 @@ def _notes(graph: Graph, forbidden: list[DatasetName]) -> Iterator[Gap]:
         if (view := graph.view_gap(dataset)) and view.gap:
             yield view.gap
         if graph.is_left_behind(Node.of(dataset)) and not any(graph.column_edges(dataset)):
-            yield Gap(
-                f"{dataset.name} is left behind, and it is not known what it holds.",
-                "Drop it, and say so with `forget`.",
-            )
+            yield _unknown_content(dataset)
         for job in graph.jobs_into(dataset):
             if latest.get(job.name, "COMPLETE") != "COMPLETE":
-                yield Gap(
-                    f"The latest run of {job.name} did not complete, and may have written more.",
-                    "Run it again: the verdict is for its last complete run.",
-                )
+                yield _incomplete(job.name)
+
+
+def _incomplete(job: str) -> Gap:
+    reason = f"The latest run of {job} did not complete, and may have written more."
+    return Gap(reason, "Run it again: only a complete run shows what it writes.")
+
+
+def _unknown_content(dataset: DatasetName) -> Gap:
+    reason = f"{dataset.name} is left behind, and it is not known what it holds."
+    return Gap(reason, "Drop it, and say so with `forget`.")

@@ -71,6 +71,7 @@ def as_json(graph: Graph, audit: Audit) -> Iterator[str]:
             "source": described(graph, labels, each.source, labels.is_masked(each.source)),
             "target": described(graph, labels, each.target, each.masked),
             "path": list(map(node_json, each.path)),
+            "otherTargets": len(each.other_targets),
             "gap": {"job": doubt.job, **asdict(doubt.gap)} if doubt and doubt.gap else None,
         }
 
@@ -111,6 +112,8 @@ def _rule(verdict: Verdict, quote: _Quote) -> str:
 def _target(graph: Graph, violation: Violation, quote: _Quote) -> str:
     marks = ["masked"] * violation.masked
     marks += [LEFT_BEHIND_MARK] * graph.is_left_behind(violation.target)
+    if others := len(violation.other_targets):
+        marks.append(f"and {others:,} more beyond the same gap")
     return quote(str(violation.target)) + (f" ({', '.join(marks)})" if marks else "")
 
 

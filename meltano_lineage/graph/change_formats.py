@@ -33,6 +33,7 @@ _Quote = Callable[[str], str]
 
 
 def text(changes: Sequence[Change], notes: Sequence[Gap] = ()) -> Iterator[str]:
+    changes = _without_repeats(changes)
     for change in changes:
         mark = "BREAKING" if change.breaking else ""
         labels = printable(labels_text(change.labels, change.node))
@@ -46,6 +47,7 @@ def text(changes: Sequence[Change], notes: Sequence[Gap] = ()) -> Iterator[str]:
 
 def markdown(changes: Sequence[Change], notes: Sequence[Gap] = ()) -> Iterator[str]:
     """For a pull request's comment, however large the change."""
+    changes = _without_repeats(changes)
     ranked = sorted(changes, key=_rank)
     breaking = [change for change in ranked if change.breaking]
     others = ranked[len(breaking) :]
@@ -74,6 +76,12 @@ def as_json(changes: Sequence[Change], notes: Sequence[Gap] = ()) -> Iterator[st
     ]
     breaking = any(change.breaking for change in changes)
     yield json.dumps({"breaking": breaking, "changes": listed, "notes": list(map(asdict, notes))})
+
+
+def _without_repeats(changes: Sequence[Change]) -> list[Change]:
+    """A new column that shows what was masked is also `unmasked`, which tells people more."""
+    unmasked = {change.node for change in changes if change.kind == "unmasked"}
+    return [each for each in changes if each.kind != "added" or each.node not in unmasked]
 
 
 def _headline(changes: Sequence[Change], notes: Sequence[Gap]) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, reduce
 from typing import Literal
 
 from msgspec import Struct
@@ -93,6 +94,7 @@ def _blame(
 ) -> None:
     """Give each violation to the last change on its path, or else to one of its own."""
     by_node = {in_new(c.node): c for c in reversed(changes) if c.kind not in ("removed", "masked")}
+    by_node |= {change.node: change for change in changes if change.kind == "unmasked"}
     for violation in violations:
         nodes = (
             each for node in reversed(violation.path) for each in (node, Node.of(node.dataset))
@@ -142,13 +144,35 @@ class _Comparison:
 
     def new_violations(self, known: list[Violation], found: list[Violation]) -> Iterator[Violation]:
         """A label may move along a path, so a known violation is one from any column on it."""
-        kinds: dict[tuple[str, Node, Node], set[str]] = {}
+        earlier: dict[tuple[str, Node], list[Violation]] = defaultdict(list)
         for each in known:
-            for target in (each.target, self.in_new(each.target)):
-                for source in {*each.path, *map(self.in_new, each.path)}:
-                    kinds.setdefault((each.policy, source, target), set()).add(each.kind)
+            for source in {*each.path, *map(self.in_new, each.path)}:
+                earlier[each.policy, source].append(each)
+
+        @cache
+        def by_both_names(nodes: frozenset[Node]) -> frozenset[Node]:
+            return nodes.union(map(self.in_new, nodes))
+
+        @cache
+        def targets(policy: str, source: Node, kind: str) -> list[frozenset[Node]]:
+            """In groups, as many sources share their `other_targets`."""
+            own = earlier.get((policy, source), [])
+            named = {each.target for each in own if each.kind == kind}
+            if kind == "reaches":
+                return [by_both_names(frozenset(named))]
+            # A dataset that it was known to reach is no news as one that it may reach.
+            named.update(Node.of(each.target.dataset) for each in own if each.kind == "reaches")
+            groups = {frozenset(named), *(each.other_targets for each in own)}
+            return list(map(by_both_names, groups))
+
+        @cache
+        def without(nodes: frozenset[Node], others: frozenset[Node]) -> frozenset[Node]:
+            return nodes - others
+
         for each in found:
-            if each.kind not in kinds.get((each.policy, each.source, each.target), ()):
+            groups = sorted(targets(each.policy, each.source, each.kind), key=len, reverse=True)
+            is_known = any(each.target in group for group in groups)
+            if not is_known or reduce(without, groups, each.other_targets):
                 yield each
 
     @cached_property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cache
 
 from meltano_lineage.core.datasets import EXPOSURE, Column, DatasetName, Gap, Tag
@@ -27,26 +28,10 @@ class Graph:
         collected = Collector()
         for place, text in events:
             collected.add(decoding.decode_event(place, text))
-        former = take_left_behind(collected)
+        self._former = take_left_behind(collected)
         self.runs = sorted(collected.runs.values(), key=lambda run: run.started)
         """Every run, oldest first. A job event counts as one, unless it is an exposure's."""
         self._described = collected.datasets
-        self._writers: dict[DatasetName, list[Job]] = defaultdict(list)
-        self._readers: dict[DatasetName, list[Job]] = defaultdict(list)
-        self._exposures: dict[DatasetName, list[Job]] = defaultdict(list)
-        for job in sorted(collected.jobs.values(), key=lambda job: job.time):
-            for name in job.outputs:
-                self._writers[name].append(job)
-            for name in job.reads():
-                self._readers[name].append(job)
-                if job.kind == EXPOSURE:
-                    self._exposures[name].append(job)
-        self._former_writers: dict[DatasetName, list[FormerJob]] = defaultdict(list)
-        self._former_readers: dict[DatasetName, list[FormerJob]] = defaultdict(list)
-        for job in former:
-            self._add_former(job)
-        current = {*self._described, *self._writers, *self._readers}
-        self.datasets = sorted(current.union(self._former_writers, self._former_readers))
         self._unplaced = [
             job
             for job in (*collected.commands.values(), *collected.jobs.values())
@@ -59,6 +44,26 @@ class Graph:
             if job.time >= collected.jobs.get(key, job).time
         ]
         """The runs that failed since their job last completed, if it ever has."""
+        self._more_tags: dict[DatasetName, list[Tag]] = {}
+        self._index(self.jobs)
+
+    def _index(self, jobs: list[Job]) -> None:
+        self._writers: dict[DatasetName, list[Job]] = defaultdict(list)
+        self._readers: dict[DatasetName, list[Job]] = defaultdict(list)
+        self._exposures: dict[DatasetName, list[Job]] = defaultdict(list)
+        for job in sorted(jobs, key=lambda job: job.time):
+            for name in job.outputs:
+                self._writers[name].append(job)
+            for name in job.reads():
+                self._readers[name].append(job)
+                if job.kind == EXPOSURE:
+                    self._exposures[name].append(job)
+        self._former_writers: dict[DatasetName, list[FormerJob]] = defaultdict(list)
+        self._former_readers: dict[DatasetName, list[FormerJob]] = defaultdict(list)
+        for job in self._former:
+            self._add_former(job)
+        current = {*self._described, *self._writers, *self._readers}
+        self.datasets = sorted(current.union(self._former_writers, self._former_readers))
         self.info = cache(self._info)
         self._left_columns = cache(self._find_left_columns)
         self._into = cache(self._index_into)
@@ -72,6 +77,16 @@ class Graph:
     def load(cls, *sources: str) -> Graph:
         """Merge event files: paths, globs, `-` or fsspec URLs, gzipped or not."""
         return cls(text for source in sources for text in read_event_texts(str(source)))
+
+    def with_jobs(self, jobs: list[Job]) -> Graph:
+        """A graph that has the edges of these runs too."""
+        wider = copy(self)
+        wider._index([*self.jobs, *jobs])
+        return wider
+
+    def add_tags(self, dataset: DatasetName, tags: Iterable[Tag]) -> None:
+        """Beside those that the events give. Call it before any question."""
+        self._more_tags.setdefault(dataset, []).extend(tags)
 
     def is_written(self, dataset: DatasetName) -> bool:
         return dataset in self._writers
@@ -120,7 +135,8 @@ class Graph:
     def tags(self, dataset: DatasetName) -> list[Tag]:
         """All that any job gives it, though two may give one key different values."""
         tags = (tag for facets in self._facets(dataset) for tag in decoding.tags(facets) or ())
-        return list(dict.fromkeys(Tag.of(tag.key, tag.value, tag.field) for tag in tags))
+        given = (Tag.of(tag.key, tag.value, tag.field) for tag in tags)
+        return list(dict.fromkeys([*given, *self._more_tags.get(dataset, ())]))
 
     def type_of(self, dataset: DatasetName) -> str | None:
         return next(filter(None, map(decoding.dataset_type, self._facets(dataset))), None)
@@ -138,6 +154,10 @@ class Graph:
     def jobs_into(self, dataset: DatasetName) -> list[Job]:
         """Those that write it now."""
         return self._writers.get(dataset, [])
+
+    def former_jobs_into(self, dataset: DatasetName) -> Sequence[Job]:
+        """Those that have left it, or some of its columns, behind."""
+        return self._former_writers.get(dataset, ())
 
     def unplaced_jobs(self) -> list[Job]:
         """The jobs and commands of which a gap hides the inputs."""

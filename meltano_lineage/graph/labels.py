@@ -39,7 +39,8 @@ class NodeLabel(Struct, frozen=True, gc=False):
 
     def matches(self, wanted: str) -> bool:
         """`key:value`, or with no colon any value for `key`."""
-        return wanted.casefold() in (self.key.casefold(), str(self).casefold())
+        spellings = (self.key, str(self), f"{self.key}: {self.value}")
+        return wanted.strip().casefold() in map(str.casefold, spellings)
 
 
 class Passed(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -35,8 +35,8 @@ class _Step(NamedTuple):
 
 
 class Onward:
-    def __init__(self, graph: Graph, labels: Labels) -> None:
-        self._graph, self._labels = graph, labels
+    def __init__(self, graph: Graph, labels: Labels, unseen_jobs: Sequence[Gap] = ()) -> None:
+        self._graph, self._labels, self._unseen_jobs = graph, labels, unseen_jobs
         self._open_places = cache(self._find_open_places)
         self._linked = cache(self._find_linked)
 
@@ -151,9 +151,8 @@ class Onward:
         """By name, the roots whose reader has a gap: it may spell the namespace in its own way."""
         twins: dict[str, list[tuple[DatasetName, Stop]]] = {}
         for root in self._roots:
-            for job in [job for job in self._graph.jobs_from(root.dataset) if job.provenance.gaps][
-                :1
-            ]:
+            readers = self._graph.jobs_from(root.dataset)
+            if job := next((job for job in readers if job.provenance.gaps), None):
                 doubt = _gap(job, job.provenance.gaps[-1])
                 twins.setdefault(root.name.casefold(), []).append((root.dataset, doubt))
         return twins
@@ -170,6 +169,8 @@ class Onward:
         places = {
             place: _gap(job) for job in jobs for place in [*map(Node.of, job.outputs)] or [ANYWHERE]
         }
+        for gap in self._unseen_jobs:
+            places.setdefault(ANYWHERE, Stop("not planned", "not traced", gap))
         return list(places.items())
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.core.selectable import Selectable
 from meltano_lineage.graph import decoding
@@ -52,9 +52,12 @@ class Unused(Struct):
     notes: list[str]
 
 
-def unused(graph: Graph) -> Unused:
-    """What pipelines still load, and no job of the graph reads."""
-    return _Search(graph).result()
+def unused(graph: Graph, unseen_jobs: Sequence[Gap] = ()) -> Unused:
+    """What pipelines still load, and no job of the graph reads.
+
+    `unseen_jobs` are the gaps for jobs that the graph lacks, which may read any table.
+    """
+    return _Search(graph).result(unseen_jobs)
 
 
 class _Search:
@@ -72,9 +75,10 @@ class _Search:
         self._not_judged: dict[DatasetName, str] = {}
         self._fed = cache(self._find_fed)
 
-    def result(self) -> Unused:
+    def result(self, unseen_jobs: Sequence[Gap]) -> Unused:
         hidden = (job for job in self._graph.unplaced_jobs() if _may_read_anything(job))
-        if notes := [f"{job.name} may read any table: {job.provenance.gaps[0]}" for job in hidden]:
+        notes = [f"{job.name} may read any table: {job.provenance.gaps[0]}" for job in hidden]
+        if notes := notes + list(map(str, unseen_jobs)):
             return Unused([], dict.fromkeys(sorted(self._loads), "a gap hides its readers"), notes)
         for table in sorted(self._loads):
             self._judge(table)

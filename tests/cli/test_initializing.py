@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.support.recordings import Recording
+from tests.support.repository import Repository
 
 
 def never_logged(case, folder):
@@ -38,3 +39,17 @@ def test_a_damaged_catalog_does_not_fail_it(tmp_path):
 
     assert "added the utility" in shown
     assert "is damaged" in shown
+
+
+def test_it_does_not_speak_of_snapshots_or_of_judging(tmp_path):
+    shop = Repository.create(tmp_path)
+    for folder in (".meltano", "target", "lineage"):
+        shutil.rmtree(tmp_path / folder)
+    shop.edit(lambda config: config["plugins"]["utilities"].pop())
+
+    shown = shop.cli("initialize", "--no-install").stdout.partition("Not known yet:")[2]
+
+    assert "The models of dbt are not known. Run `dbt compile`." in shown
+    assert "The streams of tap-postgres are not known." in shown
+    assert "snapshot" not in shown
+    assert "judged" not in shown

@@ -175,3 +175,38 @@ def test_the_audit_keeps_names_as_text():
     assert shown.startswith("**Lineage audit:** 1 violation, 1 untraced.")
     assert not re.search("<b>|`|\x1b", shown)
     assert all(line.isprintable() for line in audit_formats.text(graph, result))
+
+
+def test_every_column_that_enters_a_gap_is_judged_however_many_do():
+    def warehouse(columns, marts=("mart1", "mart2", "mart3")):
+        shop = labelled(dataset("shop", [f"c{number}" for number in columns]), pii=True)
+        reads = [event(mart, ["raw"], [mart]) for mart in marts]
+        return [event("load", [shop], ["raw"]), *reads]
+
+    graph = Graph.from_events(warehouse(range(12)))
+    result = audit(graph, POLICIES)
+    last = result.violations[-1]
+    assert sum(1 + len(each.other_targets) for each in result.violations) == 12 * 3
+    assert list(map(str, last.path)) == ["shop.c11", "raw", "mart1"]
+    assert "mart1 (and 2 more beyond the same gap)" in "".join(audit_formats.text(graph, result))
+    assert changed(warehouse(range(11)), warehouse(range(12))) == [
+        ("added", "shop.c11", ["no-pii"])
+    ]
+    for old, new in ((range(12), range(1, 12)), (range(1, 12), range(12))):
+        assert [node for _, node, _ in changed(warehouse(old), warehouse(new))] == ["shop.c0"]
+
+
+def test_a_new_column_that_shows_a_masked_value_is_shown_once():
+    mart = event("mart", [SHOP], [dataset("mart", ["x", "y"], x=[HASHED], y=["shop.ssn"])])
+    masked = event("mart", [SHOP], [dataset("mart", ["x"], x=[HASHED])])
+    changes = diff(Graph.from_events([masked]), Graph.from_events([mart]), POLICIES)
+    assert [(c.kind, c.policies) for c in changes] == [("added", []), ("unmasked", ["no-pii"])]
+    for write in (change_formats.text, change_formats.markdown):
+        shown = "\n".join(write(changes, []))
+        assert "1 change, 1 breaking" in shown
+        assert "added" not in shown
+
+
+def test_a_label_may_be_typed_as_in_yaml():
+    graph = Graph.from_events([load(x=["shop.ssn"])])
+    assert audit(graph, [Policy("typed", "pii: true", ["raw"])]).violations

@@ -7,6 +7,7 @@ import pytest
 from tests.support.events import assert_valid
 from tests.support.loads import POSTGRES, Loads
 from tests.support.recordings import cli
+from tests.support.repository import Repository
 
 SSN = "shop.public.customers.ssn"
 POLICY = {"name": "no-pii", "label": "pii:true", "never_in": ["*.marts.*"], "unless": "masked"}
@@ -150,6 +151,46 @@ def test_a_failed_run_is_not_judged(shop):
     shop.run(without=["ssn"])
     shop.run(without=["ssn"], success=False)
     assert "did not complete" in audited(shop, 0)["notes"][0]["reason"]
+
+
+def test_a_failed_run_may_have_loaded_what_it_selected(shop):
+    with_mart(shop, "id", never_in=["*.raw.*"]).run(without=["ssn"])
+    shop.run(success=False, taken=["customers"])
+    assert violations(shop) == [("untraced", "ssn")]
+
+
+def test_a_table_that_is_left_behind_with_unknown_columns_may_hold_anything(shop):
+    tables = {"customers": ["id", "ssn"], "orders": ["id", "ssn"]}
+    with_mart(shop, "id", never_in=["*.raw.*"])
+    shop.run(tables=tables, deselected=["customers"], mapping={}, mapper="mapper-secret")
+    shop.run(tables=tables, deselected=["orders"], without=["ssn"])
+    assert violations(shop) == [("untraced", None)]
+    shop.cli("forget", "raw.orders")
+    assert proofs(shop) == ["not selected"]
+
+
+def test_the_labels_setting_applies_to_event_files(tmp_path):
+    shop = Loads.create(tmp_path)
+    for name, without in (("old.json", ["ssn"]), ("new.json", [])):
+        shop.run(without=without)
+        shop.cli("-o", name)
+    with_mart(shop, never_in=["*.raw.*"])
+    assert audited(shop, 0, "--load", "old.json")["policies"][0]["proofs"]
+    assert audited(shop, 1, "--load", "new.json")["violations"][0]["target"]["field"] == "ssn"
+    assert "breaks the policy" in shop.cli("diff", "old.json", "new.json", status=1).stdout
+
+
+def test_a_model_that_is_not_compiled_may_read_any_table(tmp_path):
+    shop = Repository.create(tmp_path)
+    labels = [{"dataset": "shop.*", "column": "town", "labels": {"pii": True}}]
+    shop.configure(labels=labels, policies=[POLICY | {"never_in": ["*.spending"]}])
+    shop.cli("audit", "--planned")
+    shop.write({"models/spending.sql": "select town from {{ source('raw', 'customers') }}"})
+    [violation] = audited(shop, 1, "--planned")["violations"]
+    assert (violation["kind"], violation["target"]["name"]) == ("untraced", "dwh.marts.spending")
+    found = json.loads(shop.cli("unused", "--planned", "--format", "json").stdout)
+    assert found["nodes"] == []
+    assert "models/spending.sql" in found["notes"][0]
 
 
 @pytest.mark.parametrize(
