@@ -14,6 +14,17 @@ from meltano_lineage.graph.jobs import Job
 _NAME = r"""(?:[\w$]+|"[^"]+"|`[^`]+`)"""
 _MENTION = re.compile(rf"(\bas\s+)?({_NAME}(?:\.{_NAME})*)(\s*\()?")
 _TABLE = re.compile(rf"(?:\bfrom|\bjoin)\s+(?:{_NAME}\.)*({_NAME})(?=(?:\s+(?:as\s+)?({_NAME}))?)")
+_STAR = rf"(?:{_NAME}\.)?\*"
+_SET_OPERATION = r"\b(?:union|intersect|minus|except(?!\s*\(\s*(?!select\b)\w))\b"
+_WHOLE_ROWS = re.compile(
+    rf"""
+    \bselect\s+distinct\s+(?!on\b)(?:(?:(?!\bfrom\b).)*?,\s*)?{_STAR}
+    | {_SET_OPERATION}(?:\s+(?:all|distinct))?[\s(]*select\s+{_STAR}
+    | \bselect\s+{_STAR}\s+from\b(?:(?!\bselect\b).)*?{_SET_OPERATION}
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+"""A `*` whose every column is compared, or lined up with another query's, even if none is kept."""
 
 
 class Reads:
@@ -45,6 +56,7 @@ class Reads:
         for edge in (edge for output in job.outputs for edge in job.column_edges(output)):
             read.setdefault(edge.source.dataset, set()).add(edge.source.field or "")
         is_traced = not (has_failed or known.gaps) and (job.has_known_columns() or not job.is_ours)
+        is_traced = is_traced and not _WHOLE_ROWS.search(sql)
         mentions = _Mentions(sql)
         for table, columns in read.items():
             if not is_traced or not (columns or job.is_ours):

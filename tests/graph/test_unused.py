@@ -212,3 +212,20 @@ def test_each_pattern_removes_just_its_own_column_in_meltano(shop):
         )
         removed.add(name)
     assert removed == set(columns) - {"id", "town", "r.s"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_whole"),
+    [
+        ("select distinct * from dw.raw.customers", True),
+        ("select distinct 1 as one, c.* from dw.raw.customers c", True),
+        ("select * from dw.raw.customers union select * from dw.raw.customers", True),
+        ("select * from dw.raw.customers where true union all select '', '', ''", True),
+        ("select distinct town from (select * from dw.raw.customers) c", False),
+        ("select distinct on (town) * from dw.raw.customers", False),
+    ],
+)
+def test_a_star_whose_columns_decide_the_rows_uses_them_all(shop, rows, is_whole):
+    shop.run()
+    found = answer(shop, f"create table dw.marts.towns as select town from ({rows}) as r")
+    assert ("customers.ssn" not in lines(found)) == is_whole
