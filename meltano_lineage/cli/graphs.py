@@ -70,8 +70,13 @@ def graph_and_notes(scope: Scope) -> tuple[Graph, list[Gap]]:
 
 
 def unseen_models(notes: list[Gap]) -> list[Gap]:
-    """Those of a plan's notes that stand for dbt models whose SQL it does not have."""
-    return [note for note in notes if "`dbt compile`" in note.fix]
+    """Those of a plan's notes that stand for dbt models whose inputs it does not know."""
+    if not notes:
+        return []
+    from meltano_lineage.sources.dbt.planning.known import NEEDS_LITERALS
+
+    uncompiled = (note for note in notes if "`dbt compile`" in note.fix)
+    return [note for note in uncompiled if not note.reason.endswith(NEEDS_LITERALS.reason)]
 
 
 def settings_of(scope: Scope) -> Settings:
