@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.environment import CHECKOUT
-from tests.support.repository import TABLES, lineage_of
+from tests.support.repository import DOTENV, TABLES, lineage_of
 
 SPENT = {"marts.spending.spent", "board"}
 
@@ -233,3 +233,12 @@ def test_what_only_a_run_told_is_not_passed_under_another_config(clone):
     assert "only a run tells" not in clone.plan()[1]
     clone.edit(lambda tap: tap["select"].pop(), "extractors")
     assert "tap-postgres has changed, and only a run tells" in clone.plan()[1]
+
+
+def test_a_select_that_a_variable_replaces_where_it_runs(project, tmp_path):
+    project.write({".env": DOTENV + """TAP_POSTGRES__SELECT='["*.*"]'"""})
+    project.snapshot()
+    assert project.plan() == ({}, "")
+    clone = project.clone(tmp_path / "clone")
+    assert "a variable replaces the `select` of tap-postgres" in clone.plan()[1]
+    assert "up to date" in clone.cli("snapshot").stderr

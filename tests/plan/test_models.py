@@ -126,7 +126,10 @@ def test_an_environment_without_a_snapshot_is_not_passed(clone):
 )
 def test_dbts_settings_and_profile_are_not_passed(clone, change):
     clone.edit(lambda dbt: dbt.update(commands={"build": "build"}), "utilities")
+    clone.write({"macros/mask.sql": "{{ env_var('MASK') }}"})
     clone.commit()
+    clone.edit(lambda config: config.update(env={"UNREAD": "1"}))
+    assert "settings of dbt" not in clone.plan()[1]
     if change:
         clone.edit(lambda dbt: dbt.update(change), "utilities")
     else:
@@ -168,3 +171,26 @@ def test_a_dbt_snapshots_key_keeps_no_literal():
     config = NodeConfig(unique_key=["id", "id || 'CANARY'"], updated_at="coalesce(at, 'CANARY')")
     node = DbtNode(unique_id="a", resource_type="snapshot", name="a", config=config)
     assert without_code(node).config == NodeConfig(unique_key=["id"])
+
+
+def test_a_local_packages_model_is_not_passed(project, tmp_path):
+    files = {"packages.yml": "packages: [{local: shared}]", "shared/models/a.sql": "select 1"}
+    project.write(files)
+    project.compile(MODELS)
+    project.snapshot()
+    clone = project.clone(tmp_path / "clone")
+    assert clone.plan() == ({}, "")
+    clone.write({"shared/models/a.sql": "select 2"})
+    assert clone.plan() == ({}, f"shared/models/a.sql: {OUTDATED.reason}")
+
+
+def test_a_deleted_model_that_another_inlines_is_not_passed(project, tmp_path):
+    file = project.root / "target/manifest.json"
+    manifest = json.loads(file.read_text())
+    manifest["nodes"]["model.shop.everyone"]["config"]["materialized"] = "ephemeral"
+    manifest["nodes"]["model.shop.spending"]["depends_on"]["nodes"].append("model.shop.everyone")
+    file.write_text(json.dumps(manifest))
+    project.snapshot()
+    clone = project.clone(tmp_path / "clone")
+    (clone.root / "models/everyone.sql").unlink()
+    assert "spending reads everyone, which is gone" in clone.plan(status=None)[1]

@@ -38,9 +38,12 @@ def update_base(base: Planning, head: Planning, revision: Revision) -> None:
                 for name in _behind(old, files):
                     reason = f"What it was at {revision.name} is not known, so it was not judged."
                     head.notes.append(Gap(f"{files.shown(name)}: {reason}", fix))
-            if not isinstance(new, CompiledDbt) and _is_run_otherwise(
-                base, dbt, head, plugins[dbt.plugin]
-            ):
+            is_otherwise = (
+                _has_other_profile(base, dbt)
+                or _has_other_commands(base, head, dbt.plugin)
+                or _has_other_variables(dbt, plugins[dbt.plugin], files)
+            )
+            if not isinstance(new, CompiledDbt) and is_otherwise:
                 reason = f"The profile or settings of {dbt.plugin} changed, which was not judged."
                 head.notes.append(Gap(reason, COMPILE_FIX))
 
@@ -74,14 +77,21 @@ def _is_own(known: KnownNode, project: KnownDbt) -> bool:
     return known.node.is_built and known.node.package_name == project.project
 
 
-def _is_run_otherwise(base: Planning, old: DbtProject, head: Planning, new: DbtProject) -> bool:
-    """A profile, a variable or `--vars` can move or change any model."""
-    file = old.profiles_file
-    copy = file and base.project.file(str(file))
-    if file and copy and copy.is_file() and old.read_yaml(copy) != old.read_yaml(file):
-        return True
-    before, now = (side.project.plugin(old.plugin, side.environment) for side in (base, head))
-    commands = before.commands.items() if before else ()
-    if now and any(now.commands.get(name, command) != command for name, command in commands):
-        return True
-    return old.variables != new.variables
+def _has_other_profile(base: Planning, dbt: DbtProject) -> bool:
+    if not (file := dbt.profiles_file):
+        return False
+    copy = base.project.file(str(file))
+    return copy.is_file() and dbt.read_yaml(copy) != dbt.read_yaml(file)
+
+
+def _has_other_commands(base: Planning, head: Planning, plugin: str) -> bool:
+    """`--vars` or `--target` can change or move any model."""
+    old, new = (side.project.plugin(plugin, side.environment) for side in (base, head))
+    return bool(old and new and any(new.commands.get(k, v) != v for k, v in old.commands.items()))
+
+
+def _has_other_variables(old: DbtProject, new: DbtProject, files: DbtFiles) -> bool:
+    """Among those that dbt reads."""
+    changed = {name for name, _ in old.variables.items() ^ new.variables.items()}
+    profile = repr(old.read_yaml(old.profiles_file)) if changed and old.profiles_file else ""
+    return any(n.startswith("DBT_") or n in profile or files.mentions(n) for n in changed)

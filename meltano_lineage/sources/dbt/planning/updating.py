@@ -78,6 +78,7 @@ class DbtUpdate:
         known.verb = self._verb() or before.verb
         known.profile, known.cloned_profile = self._profiles()
         known.nodes = dict(self._nodes(manifest, known.project))
+        self._note_deleted_parents(known)
         known.files = dict(self._other_files(known, manifest))
         self._planning.snapshot.put(self._part, known)
 
@@ -165,6 +166,13 @@ class DbtUpdate:
             if self._files.content(name) is None:
                 self._note_unjudged(name)
                 yield name, digest
+
+    def _note_deleted_parents(self, known: KnownDbt) -> None:
+        deleted = {i: n.node for i, n in self._before.nodes.items() if i not in known.nodes}
+        for node in (each.node for each in known.nodes.values() if not each.is_outdated):
+            for parent in (deleted[i] for i in node.depends_on.nodes if i in deleted):
+                reason = f"{node.name} reads {parent.name}, which is gone, so dbt would not start."
+                self._note(reason, "Put it back, or change what reads it.")
 
     def _is_newer(self, node: DbtNode, manifest: Manifest) -> bool:
         return self._changed(node.file) > utc(manifest.metadata.generated_at).timestamp()

@@ -21,7 +21,11 @@ from meltano_lineage.sources.pipelines.planning.discovered import (
     from_record,
     logged_columns,
 )
-from meltano_lineage.sources.pipelines.planning.variables import SuppliedSetting, supplied_settings
+from meltano_lineage.sources.pipelines.planning.variables import (
+    SuppliedSetting,
+    overridden_settings,
+    supplied_settings,
+)
 from meltano_lineage.sources.snapshot import CATALOGS, catalog_name, part_name
 from meltano_lineage.sources.source import Planning
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
@@ -46,6 +50,8 @@ class KnownPipeline(Struct, omit_defaults=True):
     sources: dict[str, StreamDataset] = field(default_factory=dict)
     targets: dict[str, StreamDataset] = field(default_factory=dict)
     """What the extractor's and the loader's lineage lines named."""
+    overridden: list[str] = field(default_factory=list)
+    """The settings that choose streams or columns, and that a variable set where it has run."""
 
     @property
     def ends(self) -> Ends:
@@ -78,7 +84,8 @@ def update_pipelines(
     starts = dict(run for each in runs.last(selection, 1, complete=True) for run in each.items())
     last = [(each, routes(each)) for each in cast("Iterable[PipelineEvidence]", runs.each(starts))]
     before = {each.key: each for each in known_pipelines(planning)}
-    known = before | {each.key: each for each in (_as_run(*run, environment) for run in last)}
+    have_run = {each.key: each for each in (_as_run(*run, environment) for run in last)}
+    known = before | have_run
     in_jobs = {each.ends for each in configured_pipelines(project)}
     for ends in in_jobs - {each.ends for each in known.values()}:
         added = KnownPipeline(*ends)
@@ -89,11 +96,14 @@ def update_pipelines(
         earlier = before.get(key) or KnownPipeline(*each.ends)
         try:
             plugins = plugins_of(project, each.ends, environment)
+            as_cloned = plugins_of(cloned, each.ends, environment)
             each.supplied = [
                 setting
-                for pair in zip(plugins, plugins_of(cloned, each.ends, environment), strict=True)
+                for pair in zip(plugins, as_cloned, strict=True)
                 for setting in supplied_settings(*pair, project.root, supplied + earlier.supplied)
             ]
+            overridden = overridden_settings(plugins, as_cloned)
+            each.overridden = overridden or ([] if key in have_run else earlier.overridden)
         except SetupError:  # Planning it says why.
             plugins = []
         each.in_job = each.ends in in_jobs or earlier.in_job

@@ -26,7 +26,10 @@ from meltano_lineage.sources.pipelines.planning.known import (
     plugins_of,
 )
 from meltano_lineage.sources.pipelines.planning.maps import planned_inline_maps, planned_mapping
-from meltano_lineage.sources.pipelines.planning.variables import planned_connector
+from meltano_lineage.sources.pipelines.planning.variables import (
+    overridden_settings,
+    planned_connector,
+)
 from meltano_lineage.sources.snapshot import catalog_name
 from meltano_lineage.sources.source import Planning
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
@@ -102,6 +105,9 @@ class PipelinePlanner:
             return None
         self._note_other_config(known, way, plugins)
         cloned = plugins_of(project.as_cloned().under(way.schedule), way.ends, environment)
+        for setting in sorted({*known.overridden} - {*overridden_settings(plugins, cloned)}):
+            reason = f"Where it runs, a variable replaces {setting}. It is not set here."
+            self._note(reason, "Set it here too, or write the setting in meltano.yml.")
         supplied = [setting for each in (*self._known, known) for setting in each.supplied]
         extractor, *loader = (
             planned_connector(*pair, project.root, supplied)

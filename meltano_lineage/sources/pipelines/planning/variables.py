@@ -19,6 +19,8 @@ from meltano_lineage.sources.pipelines.connectors.capturing import capture, loca
 from meltano_lineage.store.evidence.pipelines import Connector
 from meltano_lineage.store.evidence.runs import digest_of
 
+_CHOOSING = ("_select", "_select_filter", "_metadata", "_schema", "stream_maps")
+
 
 class SuppliedSetting(Struct, frozen=True):
     plugin: str
@@ -47,6 +49,16 @@ def supplied_settings(
     for name in (name for name in values if here[name] != bare[name]):
         found[name] = SuppliedSetting(plugin.name, name, values[name], bare[name])
     return [found[name] for name in sorted(found)]
+
+
+def overridden_settings(plugins: list[Plugin], cloned: list[Plugin]) -> list[str]:
+    """Those that a clone would read from the files with no sign that a variable replaces them."""
+    return [
+        f"the `{name.removeprefix('_')}` of {plugin.name}"
+        for plugin, bare in zip(plugins, cloned, strict=True)
+        for name in _CHOOSING
+        if plugin.setting(name) != bare.setting(name) and not bare.unset_variables(name)
+    ]
 
 
 def planned_connector(
