@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import Dataset, Origin
+from meltano_lineage.core.datasets import Dataset, DatasetName, Origin
 from meltano_lineage.core.literals import blank_label, blank_sql, spells
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.urls import without_tokens
@@ -32,7 +32,7 @@ def without_literals(transform: Transform) -> Transform:
 
 
 def with_blanked_copies(transforms: Iterable[Transform]) -> Iterator[Transform]:
-    """Rename what jobs read and copy of a column that is named after its SQL. Writers come first."""
+    """Rename the reads and copies of a column that is named after its SQL. Give writers first."""
     blanked: dict[DatasetName, dict[str, str]] = {}
 
     def renamed(origin: Origin) -> Origin:
