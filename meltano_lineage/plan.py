@@ -27,6 +27,7 @@ from meltano_lineage.project.revisions import Revision
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.planning.base import update_base
+from meltano_lineage.sources.pipelines.planning.known import share_pipelines
 from meltano_lineage.sources.registry import SOURCES
 from meltano_lineage.sources.snapshot import CATALOGS, FOLDER, SNAPSHOT_FIX, Snapshot, part_name
 from meltano_lineage.sources.source import Finding, Planning, Servers
@@ -161,7 +162,7 @@ class Plan:
             reason = f"{lacked}, so changes to sources and models may not have been judged."
             head.notes.append(Gap(reason, SNAPSHOT_FIX))
         self._start_from(base.snapshot)
-        _share(head.snapshot, base.snapshot)
+        _share(head, base)
         update_base(base, head, revision)
         names = {policy.name for policy in self._context.settings.policies}
         for policy in (each for each in settings.policies if each.name not in names):
@@ -200,15 +201,18 @@ class Plan:
         return Comparison(planned, changes, [*unmatched(planned.graph, policies), *planned.notes])
 
 
-def _share(head: Snapshot, base: Snapshot) -> None:
-    """Give the base what it lacks. A source's drift is a change only if the snapshots differ."""
-    for name, value in head.updated().items():
-        if name.startswith(CATALOGS) and value and (text := base.text(name)):
-            if head.text(name) in (text, None):
-                base.put(name, value)
+def _share(head: Planning, base: Planning) -> None:
+    """Give the base what it lacks. A server's drift is a change only if the snapshots differ."""
+    new, old = head.snapshot, base.snapshot
+    for name, value in new.updated().items():
+        is_servers = name.startswith(CATALOGS) or name == part_name(head.environment, "superset")
+        if is_servers and value and (text := old.text(name)):
+            if new.text(name) in (text, None):
+                old.put(name, value)
             else:
-                head.revert(name)
-    base.fall_back_on(head)
+                new.revert(name)
+    old.fall_back_on(new)
+    share_pipelines(head, base)
 
 
 def _folded(notes: list[Gap]) -> list[Gap]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,9 +14,6 @@ from meltano_lineage.cli.runs import emit
 from meltano_lineage.cli.scope import Scope, scoped
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 _ENVIRONMENTS = ("project_dir", "environment", "all_environments")
 

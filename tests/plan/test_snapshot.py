@@ -5,10 +5,15 @@ import random
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Origin
+from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import SnapshotError
+from meltano_lineage.history import History
 from meltano_lineage.plan import Plan
 from meltano_lineage.project import Project
+from meltano_lineage.sources.snapshot import Snapshot, part_name
 from tests.support.environment import CHECKOUT
 from tests.support.events import assert_valid
 from tests.support.recordings import CASES, Recording, parse_events
@@ -148,3 +153,46 @@ def test_no_field_of_format_1_has_changed():
     """A new field must be optional, and is added to the file."""
     fields = [line for name, kind in SNAPSHOT_ROOTS.items() for line in described(name, kind)]
     assert fields == (CHECKOUT / "tests/formats/snapshot-1/fields.txt").read_text().splitlines()
+
+
+def test_a_pipeline_that_was_run_by_hand_since_is_no_change(tmp_path, monkeypatch):
+    monkeypatch.setenv("LINEAGE_ASSUME_UNCHANGED", "true")
+    project = Repository(Recording.copy("v4-sdk-generations", tmp_path).root)
+    project.git("init", "-qb", "main")
+    project.snapshot()
+    file = project.root / "lineage/environments/dev/pipelines.json"
+    known = json.loads(file.read_text())
+    file.write_text(json.dumps(known | {"content": known["content"][:1]}))
+    (project.root / "lineage/environments/dev/tables.json").unlink()
+    project.commit()
+    assert project.plan()[0] == {}
+
+
+def test_a_dashboard_is_touched_and_its_own_drift_is_no_change(clone, monkeypatch):
+    orders = DatasetName("postgres://dwh.internal:5432", "dwh.raw.orders")
+    columns = [Column("total", "number")]
+    shown = Dataset(
+        DatasetName("superset://bi", "bi.takings"), columns, {"total": [Origin(orders, "total")]}
+    )
+    chart = Transform(
+        name="takings",
+        integration="SUPERSET",
+        kind="CHART",
+        inputs=[Dataset(orders, columns)],
+        outputs=[shown],
+    )
+    snapshot = Snapshot(Project(clone.root))
+    snapshot.put(part := part_name("dev", "superset"), [chart])
+    snapshot.write()
+    clone.commit()
+    with monkeypatch.context() as patch, Plan(Project(clone.root)) as plan:
+        patch.setattr(
+            History,
+            "update_snapshot",
+            lambda _, head: head.snapshot.put(
+                part, [replace(chart, outputs=[replace(shown, columns=[], origins={})])]
+            ),
+        )
+        assert plan.compare("main").changes == []
+    clone.edit(lambda tap: tap["select"].append("!public-orders.total"), "extractors")
+    assert "takings.total" in clone.plan(status=1)[0]["removed", "raw.orders.total"]

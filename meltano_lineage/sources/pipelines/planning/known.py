@@ -67,6 +67,14 @@ def known_pipelines(planning: Planning) -> list[KnownPipeline]:
     return planning.snapshot.get(name, list[KnownPipeline]) or []
 
 
+def share_pipelines(head: Planning, base: Planning) -> None:
+    """One that only this machine has run by hand is not the change's doing."""
+    name = part_name(head.environment, "pipelines")
+    if head.snapshot.text(name) == base.snapshot.text(name):
+        known = {each.key: each for side in (head, base) for each in known_pipelines(side)}
+        base.snapshot.put(name, [known[key] for key in sorted(known)])
+
+
 def plugins_of(project: Project, ends: Ends, environment: str | None) -> list[Plugin]:
     """The extractor and the loader, or nothing if the project lacks either."""
     extractor = project.plugin(ends[0], environment, plugin_type="extractors")
