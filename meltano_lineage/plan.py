@@ -50,6 +50,8 @@ class Planned:
     events: list[Event]
     notes: list[Gap] = field(default_factory=list)
     """What could not be judged."""
+    unseen: list[Gap] = field(default_factory=list)
+    """Those of the notes that stand for jobs which may read anything, for `audit` and `unused`."""
 
     @cached_property
     def graph(self) -> Graph:
@@ -189,7 +191,9 @@ class Plan:
         sources, stored = self._context.sources, self._evidence(planning)
         events = [event for each in stored for event in sources[each.source].events(each, "graph")]
         gaps = (gap for each in stored for gap in sources[each.source].gaps(each))
-        return Planned(events, _folded([*planning.notes, *gaps]))
+        return Planned(
+            events, _folded([*planning.notes, *planning.unseen, *gaps]), _folded(planning.unseen)
+        )
 
     def _comparison(self, old: Graph, head: Planning) -> Comparison:
         planned = self._planned(head)

@@ -11,7 +11,6 @@ from meltano_lineage.cli.graphs import (
     add_labels,
     graph_and_notes,
     settings_of,
-    unseen_models,
 )
 from meltano_lineage.cli.scope import Scope, scoped
 
@@ -26,10 +25,10 @@ def audit(
     from meltano_lineage.graph import audit, audit_formats
 
     settings = settings_of(scope)
-    graph, notes = graph_and_notes(scope)
+    graph, notes, unseen = graph_and_notes(scope)
     if scope.load:
         add_labels(graph, settings)
-    found = audit(graph, settings.policies, unseen_models(notes))
+    found = audit(graph, settings.policies, unseen)
     found.notes += notes
     write = {
         "text": audit_formats.text,

@@ -34,7 +34,7 @@ def graph_of(scope: Scope, recent: int = 0) -> Graph:
     from meltano_lineage.graph import Graph
 
     if scope.planned:
-        graph, notes = planned_graph(scope)
+        graph, notes, _ = graph_and_notes(scope)
         for note in notes:
             terminal.warn(str(note))
         return graph
@@ -55,28 +55,18 @@ def graph_of(scope: Scope, recent: int = 0) -> Graph:
         return graph
 
 
-def planned_graph(scope: Scope) -> tuple[Graph, list[Gap]]:
-    """The graph of the working tree, and what could not be planned."""
+def graph_and_notes(scope: Scope) -> tuple[Graph, list[Gap], list[Gap]]:
+    """With each job's latest run, though it failed. A plan also has `notes` and `unseen`."""
     from meltano_lineage.graph import Graph
 
+    if not scope.planned:
+        return graph_of(scope, recent=1), [], []
     planned = [plan.planned() for plan in scope.plans()]
-    graph = Graph.from_events(event for each in planned for event in each.events)
-    return graph, list(dict.fromkeys(note for each in planned for note in each.notes))
-
-
-def graph_and_notes(scope: Scope) -> tuple[Graph, list[Gap]]:
-    """With each job's latest run, though it failed, or with what could not be planned."""
-    return planned_graph(scope) if scope.planned else (graph_of(scope, recent=1), [])
-
-
-def unseen_models(notes: list[Gap]) -> list[Gap]:
-    """Those of a plan's notes that stand for dbt models whose inputs it does not know."""
-    if not notes:
-        return []
-    from meltano_lineage.sources.dbt.planning.known import NEEDS_LITERALS
-
-    uncompiled = (note for note in notes if "`dbt compile`" in note.fix)
-    return [note for note in uncompiled if not note.reason.endswith(NEEDS_LITERALS.reason)]
+    return (
+        Graph.from_events(event for each in planned for event in each.events),
+        list(dict.fromkeys(note for each in planned for note in each.notes)),
+        list(dict.fromkeys(note for each in planned for note in each.unseen)),
+    )
 
 
 def settings_of(scope: Scope) -> Settings:

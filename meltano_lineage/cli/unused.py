@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.graphs import GRAPH, graph_and_notes, unseen_models
+from meltano_lineage.cli.graphs import GRAPH, graph_and_notes
 from meltano_lineage.cli.scope import Scope, scoped
 
 
@@ -28,8 +28,8 @@ def unused(
     """List the loaded tables and columns that nothing reads, with `select` lines to stop them."""
     from meltano_lineage.graph import unused, unused_formats
 
-    graph, notes = graph_and_notes(scope)
-    found = unused(graph, unseen := unseen_models(notes))
+    graph, notes, unseen = graph_and_notes(scope)
+    found = unused(graph, unseen)
     found.notes += (str(note) for note in notes if note not in unseen)
     if scope.since:
         found.notes.append("Jobs that have not run since then are not counted as readers.")

@@ -75,6 +75,8 @@ class Planning:
     """The tables of the sources so far."""
     notes: list[Gap] = field(default_factory=list)
     """What could not be judged."""
+    unseen: list[Gap] = field(default_factory=list)
+    """More of those: each stands for jobs of which not even the inputs are known."""
     refused: dict[DatasetName, str] = field(default_factory=dict)
     """The tables that a run would fail to load, each with the reason."""
 

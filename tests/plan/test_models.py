@@ -15,7 +15,7 @@ def test_a_changed_model_without_a_manifest_is_not_judged(clone):
     clone.write({"models/spending.sql": NARROWER["spending"], "macros/new.sql": "{# #}"})
     changes, notes = clone.plan()
     assert changes == {}
-    assert notes == f"macros/new.sql: {OUTDATED.reason} models/spending.sql: {OUTDATED.reason}"
+    assert notes == f"models/spending.sql: {OUTDATED.reason} macros/new.sql: {OUTDATED.reason}"
     assert "No changes." not in clone.cli("plan", "--base", "main").stdout
 
 
@@ -194,3 +194,9 @@ def test_a_deleted_model_that_another_inlines_is_not_passed(project, tmp_path):
     clone = project.clone(tmp_path / "clone")
     (clone.root / "models/everyone.sql").unlink()
     assert "spending reads everyone, which is gone" in clone.plan(status=None)[1]
+
+
+def test_assume_unchanged_does_not_vouch_for_a_new_model(project):
+    project.configure(assume_unchanged=True)
+    project.write({"models/new.sql": "select ssn from dwh.raw.customers"})
+    assert "models/new.sql" in project.plan()[1]

@@ -40,7 +40,7 @@ class DbtUpdate:
     """`runs` are the plugin's commands that the graph holds, oldest first.
 
     `renamed` is what the snapshot has of this dbt project under a plugin that is gone.
-    `vouched` is `assume_unchanged`: then a file is not changed merely by being newer.
+    `vouched` is `assume_unchanged`: then, before any snapshot, newer YAML counts as unchanged.
     """
 
     def __init__(
@@ -66,7 +66,9 @@ class DbtUpdate:
         if not (manifest or before.nodes):
             if (self._dbt.directory / PROJECT_FILE).is_file():
                 reason = f"The models of {self._dbt.plugin} are not known, so they were not judged."
-                self._note(reason, f"{SNAPSHOT_FIX} Or run `dbt compile` first.")
+                self._planning.unseen.append(
+                    Gap(reason, f"{SNAPSHOT_FIX} Or run `dbt compile` first.")
+                )
             return
         known = replace(before)
         if manifest:
@@ -78,6 +80,8 @@ class DbtUpdate:
         known.verb = self._verb() or before.verb
         known.profile, known.cloned_profile = self._profiles()
         known.nodes = dict(self._nodes(manifest, known.project))
+        for each in (each for each in known.nodes.values() if each.is_outdated):
+            self._note_unjudged(each.node.file)
         self._note_deleted_parents(known)
         known.files = dict(self._other_files(known, manifest))
         self._planning.snapshot.put(self._part, known)
@@ -94,7 +98,7 @@ class DbtUpdate:
         shared = [(node, tables[i]) for i, node in manifest.nodes.items() if i in tables]
         if shared and all(node.relation.casefold() != name.casefold() for node, name in shared):
             reason = f"The manifest of {self._dbt.plugin} is for another target, and was not used."
-            self._planning.notes += [] if self._before.nodes else [Gap(reason, COMPILE_FIX)]
+            self._planning.unseen += [] if self._before.nodes else [Gap(reason, COMPILE_FIX)]
             return None
         is_active = self._planning.environment == self._planning.project.active_environment
         return manifest if shared or is_active or self._planning.is_only_environment else None
@@ -172,21 +176,21 @@ class DbtUpdate:
         for node in (each.node for each in known.nodes.values() if not each.is_outdated):
             for parent in (deleted[i] for i in node.depends_on.nodes if i in deleted):
                 reason = f"{node.name} reads {parent.name}, which is gone, so dbt would not start."
-                self._note(reason, "Put it back, or change what reads it.")
+                self._planning.notes.append(Gap(reason, "Put it back, or change what reads it."))
 
     def _is_newer(self, node: DbtNode, manifest: Manifest) -> bool:
         return self._changed(node.file) > utc(manifest.metadata.generated_at).timestamp()
 
     def _changed(self, name: str) -> float:
+        is_vouched = self._vouched and not self._before.nodes and name.endswith("ml")
         with suppress(OSError):
-            return 0 if self._vouched else _written(self._dbt.directory / name)
+            return 0 if is_vouched else _written(self._dbt.directory / name)
         return 0
 
     def _note_unjudged(self, name: str) -> None:
-        self._note(f"{self._files.shown(name)}: {OUTDATED.reason}", OUTDATED.fix)
-
-    def _note(self, reason: str, fix: str) -> None:
-        self._planning.notes.append(Gap(reason, fix))
+        self._planning.unseen.append(
+            Gap(f"{self._files.shown(name)}: {OUTDATED.reason}", OUTDATED.fix)
+        )
 
 
 def cloned_profile(project: Project, environment: str | None, plugin: str) -> ProfileOutput | None:

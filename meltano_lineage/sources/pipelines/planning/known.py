@@ -11,6 +11,7 @@ from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project import Plugin, Project
+from meltano_lineage.project.unchanged import changed_since
 from meltano_lineage.protocol import StreamDataset
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.pipelines.flows.model import Routes
@@ -95,6 +96,8 @@ def update_pipelines(
     have_run = {each.key: each for each in (_as_run(*run, environment) for run in last)}
     known = before | have_run
     in_jobs = {each.ends for each in configured_pipelines(project)}
+    runs_since = (each.run for each, _ in last if not changed_since(project, each.run.started))
+    ran_since_edit = {(run.extractor, run.loader) for run in runs_since}
     for ends in in_jobs - {each.ends for each in known.values()}:
         added = KnownPipeline(*ends)
         known[added.key] = added
@@ -114,7 +117,7 @@ def update_pipelines(
             each.overridden = overridden or ([] if key in have_run else earlier.overridden)
         except SetupError:  # Planning it says why.
             plugins = []
-        each.in_job = each.ends in in_jobs or earlier.in_job
+        each.in_job = each.ends in in_jobs or (earlier.in_job and each.ends not in ran_since_edit)
         kept += [each] if plugins else []
     planning.snapshot.put(part_name(environment, "pipelines"), kept or None)
     _update_catalogs(planning, {run[0].run.extractor: run for run in last})
