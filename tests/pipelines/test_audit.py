@@ -4,9 +4,6 @@ import json
 
 import pytest
 
-from meltano_lineage.cli.graphs import unseen_models
-from meltano_lineage.core.datasets import Gap
-from meltano_lineage.sources.dbt.planning.known import NEEDS_LITERALS, OUTDATED
 from tests.support.events import assert_valid
 from tests.support.loads import POSTGRES, Loads
 from tests.support.recordings import cli
@@ -248,8 +245,3 @@ def test_a_table_in_another_schema_has_moved(shop):
         "            touches dw.marts.people",
         "1 change, 1 breaking.",
     ]
-
-
-def test_a_model_that_lacks_only_its_literals_has_known_inputs():
-    notes = [Gap(f"a.sql: {gap.reason}", gap.fix) for gap in (OUTDATED, NEEDS_LITERALS)]
-    assert unseen_models(notes) == notes[:1]

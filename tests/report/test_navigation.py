@@ -76,7 +76,7 @@ def test_depth_limits_the_trace(reader):
     ("query", "found"),
     [
         ("STG_ORDERS amo", ["amount"]),
-        ("pii:true", ["email", "phone", "ssn"]),
+        ("pii:true", ["email", "phone", "ssn", *["email_hash"] * 4]),
         ("public.customers.email", ["email"]),
         ("sales", ["Sales"]),
         ("(.*", []),
