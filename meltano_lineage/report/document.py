@@ -1,4 +1,4 @@
-"""Inline the files in `page/`, the layout library and the data into one HTML document."""
+"""Inline the files in `page/` and the data into one HTML document."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ _SCRIPTS = (
     "runs",
     "place",
     "scene",
+    "layers",
     "layout",
     "viewport",
     "canvas",
@@ -35,16 +36,14 @@ def render(graph: Graph) -> str:
     """The whole page. Its policy lets it run its own code, and request nothing."""
     style = "\n".join(_read(f"{name}.css") for name in _STYLES)
     script = "\n".join(_read(f"{name}.js") for name in _SCRIPTS)
-    # Not the minified build, which lacks the licence notices.
-    dagre = (files("xstatic.pkg.dagre") / "data" / "dagre.js").read_text("utf-8")
     policy = (
-        f"default-src 'none'; script-src {_digest(dagre)} {_digest(script)}; "
+        f"default-src 'none'; script-src {_digest(script)}; "
         f"style-src {_digest(style)}; img-src data:; base-uri 'none'; form-action 'none'"
     )
     # With no `<` in it, the data can neither end its element nor open a comment.
     data = msgspec.json.Encoder().encode_lines(contents(graph)).decode().replace("<", r"\u003c")
     return Template(_read("index.html")).substitute(
-        policy=policy, style=style, data=data, dagre=dagre, script=script
+        policy=policy, style=style, data=data, script=script
     )
 
 
