@@ -87,6 +87,10 @@ class FacetOwner(Struct):
 
 class FacetAssertion(Struct):
     column: str | None = None
+    assertion: str | None = None
+    name: str | None = None
+    success: bool | None = None
+    severity: str | None = None
 
 
 class Provenance(Struct, rename="camel"):

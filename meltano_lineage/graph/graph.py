@@ -155,7 +155,7 @@ class Graph:
         """Those that write it now."""
         return self._writers.get(dataset, [])
 
-    def former_jobs_into(self, dataset: DatasetName) -> Sequence[Job]:
+    def former_jobs_into(self, dataset: DatasetName) -> Sequence[FormerJob]:
         """Those that have left it, or some of its columns, behind."""
         return self._former_writers.get(dataset, ())
 

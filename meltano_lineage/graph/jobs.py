@@ -15,9 +15,10 @@ from meltano_lineage.core.kinds import EdgeKind, edge_kind
 from meltano_lineage.events.facets import LEFT_BEHIND
 from meltano_lineage.graph import decoding
 from meltano_lineage.graph.decoding import InputField, RawEvent, RawFacets, Transformation
-from meltano_lineage.graph.model import Edge, Node, RunSummary
+from meltano_lineage.graph.model import DataTest, Edge, Invoked, Node, RunSummary
 
 _RESULTS = {"COMPLETE", "FAIL", "ABORT"}
+_BLOCK_FACETS = {"meltano_pipeline", "meltano_command"}
 
 
 @dataclass(eq=False)
@@ -134,8 +135,8 @@ class Collector:
         """The latest run of each job that did not complete."""
         self.runs: dict[str, RunSummary] = {}
         self.datasets: dict[DatasetName, RawFacets] = {}
-        self.left_behind: dict[tuple[str, str], tuple[datetime, Raw | None]] = {}
-        """For each of our jobs without datasets: its latest run's start, and that run's facet."""
+        self.left_behind: dict[tuple[str, str], tuple[RunSummary, Raw | None]] = {}
+        """For each of our jobs without datasets: its latest run, and that run's facet."""
         self.commands: dict[tuple[str, str, str | None], Job] = {}
         """The latest complete run of each of dbt's commands, and of each pipeline."""
         self._open: dict[str, Job] = {}
@@ -154,7 +155,8 @@ class Collector:
         is_ours = (event.producer or "").startswith("urn:meltano-lineage")
         job = self._open[run_id] = self._open.get(run_id) or Job(key[1], run_id, time, is_ours)
         job.add(event, time)
-        summary = self.runs.setdefault(run_id, RunSummary(run_id, key[1], time))
+        summary = self.runs.setdefault(run_id, RunSummary(run_id, key[1], time, namespace=key[0]))
+        summary.kind = summary.kind or decoding.job_type(event.job.facets)
         summary.gaps = provenance.gaps or summary.gaps
         _summarise(summary, event, time)
         if not event.run and job.kind == EXPOSURE:  # Each dbt command states it again.
@@ -171,8 +173,8 @@ class Collector:
                 self.failed[key] = job
 
     def _keep_parent(self, key: tuple[str, str], job: Job, summary: RunSummary) -> None:
-        if key not in self.left_behind or summary.started >= self.left_behind[key][0]:
-            self.left_behind[key] = (summary.started, job.facets.get(LEFT_BEHIND))
+        if key not in self.left_behind or summary.started >= self.left_behind[key][0].started:
+            self.left_behind[key] = (summary, job.facets.get(LEFT_BEHIND))
         command = (*key, job.provenance.command)
         if summary.result == "COMPLETE" and job.time >= self.commands.get(command, job).time:
             self.commands[command] = job
@@ -188,21 +190,41 @@ def _summarise(summary: RunSummary, event: RawEvent, time: datetime) -> None:
     summary.started = min(summary.started, time)
     if event.outputs:
         summary.outputs = [DatasetName(d.namespace, d.name) for d in event.outputs]
+    if event.inputs:
+        summary.inputs = [DatasetName(d.namespace, d.name) for d in event.inputs]
     if event.run is None:
         summary.result = "COMPLETE"
         return
+    for key in _BLOCK_FACETS.intersection(event.run.facets or ()):
+        summary.block = decoding.facet(event.run.facets, key, Invoked)
     if summary.parent is None and (parent := decoding.parent_run(event.run.facets)):
         summary.parent = parent.run_id
     if (result := (event.event_type or "").upper()) in _RESULTS:
         summary.result, summary.ended = result, time
         summary.error = decoding.error_message(event.run.facets)
-        summary.rows_read = _total(decoding.rows_read, event.inputs)
-        summary.rows_written = _total(decoding.rows_written, event.outputs)
+        read = _counts(decoding.rows_read, event.inputs)
+        summary.rows = _counts(decoding.rows_written, event.outputs)
+        summary.rows_read = sum(read.values()) if read else None
+        summary.rows_written = sum(summary.rows.values()) if summary.rows else None
+        summary.tests = list(_tests([*(event.inputs or ()), *(event.outputs or ())]))
 
 
-def _total(
+def _counts(
     rows: Callable[[RawFacets | None], int | None], datasets: list[decoding.RawEntity] | None
-) -> int | None:
-    counts = (rows(dataset.input_facets or dataset.output_facets) for dataset in datasets or ())
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
+) -> dict[DatasetName, int]:
+    counts: dict[DatasetName, int] = {}
+    for dataset in datasets or ():
+        if (count := rows(dataset.input_facets or dataset.output_facets)) is not None:
+            name = DatasetName(dataset.namespace, dataset.name)
+            counts[name] = counts.get(name, 0) + count
+    return counts
+
+
+def _tests(datasets: list[decoding.RawEntity]) -> Iterator[DataTest]:
+    for dataset in datasets:
+        for test in (
+            decoding.assertions(dataset.input_facets) or decoding.assertions(dataset.facets) or ()
+        ):
+            name = test.name or " of ".join(filter(None, (test.assertion, test.column)))
+            has_failed = test.success is False and (test.severity or "").lower() != "warn"
+            yield DataTest(DatasetName(dataset.namespace, dataset.name), name, has_failed)

@@ -11,7 +11,7 @@ from meltano_lineage.events.facets import LEFT_BEHIND
 from meltano_lineage.graph import decoding
 from meltano_lineage.graph.decoding import LeftTable
 from meltano_lineage.graph.jobs import Collector, Job
-from meltano_lineage.graph.model import Edge
+from meltano_lineage.graph.model import Edge, JobKey, RunSummary
 
 
 @dataclass(eq=False)
@@ -19,6 +19,7 @@ class FormerJob(Job):
     """The part of a job that once filled a table, or some of its columns."""
 
     is_left_behind = True
+    namespace: str = ""
     is_whole: bool = False
     is_replaced: bool = False
     successors: list[Job] = field(default_factory=list)
@@ -39,24 +40,26 @@ class FormerJob(Job):
 def take_left_behind(collected: Collector) -> list[FormerJob]:
     """Also takes out of `collected` the jobs that have left their project."""
     former: list[FormerJob] = []
-    ended: dict[str, datetime] = {}
-    for (namespace, _), (time, raw) in collected.left_behind.items():
+    ended: dict[JobKey, datetime] = {}
+    for (namespace, _), (owner, raw) in collected.left_behind.items():
         left = decoding.facet(
             {LEFT_BEHIND: raw} if raw else None, LEFT_BEHIND, decoding.LeftBehindFacet
         )
-        former += (_former_job(table, time) for table in left.tables)
-        ended |= left.ended_jobs
+        former += (_former_job(table, owner) for table in left.tables)
         for name, since in left.ended_jobs.items():
+            ended[namespace, name] = since
             for jobs in (collected.jobs, collected.failed):
                 if (job := jobs.get((namespace, name))) and job.time <= since:
                     del jobs[namespace, name]
     for run in collected.runs.values() if ended else ():
-        run.is_job_gone = run.job in ended and run.started < ended[run.job]
+        run.is_job_gone = run.job_key in ended and run.started < ended[run.job_key]
     return former
 
 
-def _former_job(table: LeftTable, time: datetime) -> FormerJob:
-    job = FormerJob(table.job, "", time, True, is_whole=table.whole, is_replaced=table.replaced)
+def _former_job(table: LeftTable, owner: RunSummary) -> FormerJob:
+    """`owner` is the latest run of its pipeline or dbt plugin."""
+    job = FormerJob(table.job, owner.id, owner.started, True, namespace=owner.namespace)
+    job.is_whole, job.is_replaced = table.whole, table.replaced
     for known, datasets in ((job.inputs, table.inputs), (job.outputs, [table.output])):
         known |= {DatasetName(each.namespace, each.name): each.facets or {} for each in datasets}
     return job

@@ -13,6 +13,9 @@ from meltano_lineage.core.kinds import EdgeKind
 DISPLAY_TYPES = ("CHART", "DASHBOARD", EXPOSURE)
 """No query reads these, so a change to one breaks nothing."""
 
+JobKey = tuple[str, str]
+"""A job's namespace and name."""
+
 
 class Node(Struct, frozen=True, gc=False):
     """A column, or with no `field` a whole dataset."""
@@ -76,6 +79,24 @@ class DatasetInfo(Struct, dict=True):
         return {column.name: column.type for column in self.columns or ()}
 
 
+class Invoked(Struct, frozen=True):
+    """What a pipeline or a dbt command ran, as far as its log tells."""
+
+    environment: str | None = None
+    extractor: str | None = None
+    loader: str | None = None
+    plugin: str | None = None
+    command: str | None = None
+
+
+class DataTest(Struct, frozen=True):
+    """The result of one test. One that only warns has not failed."""
+
+    dataset: DatasetName
+    name: str
+    has_failed: bool
+
+
 class RunSummary(Struct):
     id: str
     job: str
@@ -91,3 +112,21 @@ class RunSummary(Struct):
     outputs: list[DatasetName] = field(default_factory=list)
     is_job_gone: bool = False
     """Its job has since left the project, so its failure and its gaps no longer count."""
+    namespace: str = ""
+    """Its job's. Two projects may have jobs of one name."""
+    kind: str | None = None
+    """Its job's type, such as PIPELINE, STREAM or MODEL."""
+    inputs: list[DatasetName] = field(default_factory=list)
+    rows: dict[DatasetName, int] = field(default_factory=dict)
+    """Written to each output that has a count."""
+    tests: list[DataTest] = field(default_factory=list)
+    block: Invoked | None = None
+    """For a pipeline or a dbt command."""
+
+    @property
+    def job_key(self) -> JobKey:
+        return self.namespace, self.job
+
+    @property
+    def has_failed(self) -> bool:
+        return self.result in ("FAIL", "ABORT")

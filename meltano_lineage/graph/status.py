@@ -1,0 +1,111 @@
+"""Which datasets cannot be trusted, and why. The summary, `status` and the page all ask here."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from meltano_lineage.core.datasets import EXPOSURE, DatasetName
+from meltano_lineage.graph.failures import Cause, failures
+from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.model import Node, RunSummary
+
+State = Literal["failed", "abandoned", "late", "stale", "unusual", "ok"]
+STATES: tuple[State, ...] = ("failed", "abandoned", "late", "stale", "unusual", "ok")
+"""A dataset has the first that applies."""
+
+Causes = Mapping[DatasetName, Sequence[Cause]]
+
+
+class DatasetStatus(Struct):
+    dataset: DatasetName
+    state: State = "ok"
+    last_loaded: datetime | None = None
+    """When its latest complete load or build ended."""
+    last_good: datetime | None = None
+    """The same, but for a load that a test has since failed on: then the one before, if known."""
+    rows: int | None = None
+    """Of that latest load."""
+    usual_rows: int | None = None
+    causes: list[Cause] = field(default_factory=list)
+    """Those of its state. A stale dataset has the causes of what is upstream."""
+
+
+def status(
+    graph: Graph, *, now: datetime | None = None, schedules: Sequence[Any] = ()
+) -> dict[DatasetName, DatasetStatus]:
+    """The state of every dataset that a job writes, failed to write or tests. Exposures have none.
+
+    >>> [each.dataset.name for each in status(graph).values() if each.state != "ok"]
+    ['warehouse.raw.orders', 'warehouse.main.revenue']
+    """
+    del now, schedules
+    loads = _loads(graph)
+    found: dict[State, Causes] = {
+        "failed": failures(graph).datasets,
+        "abandoned": _abandoned(graph),
+    }
+    found["stale"] = downstream(graph, found.values())
+    names = {*filter(graph.is_written, graph.datasets)}.union(*found.values())
+    states = {}
+    for name in sorted(names):
+        if any(job.kind == EXPOSURE for job in graph.jobs_into(name)):
+            continue
+        each = states[name] = DatasetStatus(name)
+        if own := loads.get(name):
+            each.last_loaded = each.last_good = own[-1].ended
+            each.rows = own[-1].rows.get(name)
+        for state in STATES:
+            if causes := found.get(state, {}).get(name):
+                each.state, each.causes = state, list(causes)
+                break
+    return states
+
+
+def downstream(graph: Graph, troubled: Iterable[Causes]) -> dict[DatasetName, list[Cause]]:
+    """The causes that reach each dataset from those that it is made from, however far up."""
+
+    @cache
+    def made_from(dataset: DatasetName) -> set[DatasetName]:
+        edges = graph.edges_out_of(Node.of(dataset))
+        return {edge.target.dataset for edge in edges if not edge.left_behind}
+
+    starts: dict[Cause, list[DatasetName]] = defaultdict(list)
+    for dataset, causes in (item for each in troubled for item in each.items()):
+        for cause in causes:
+            starts[cause].append(dataset)
+    found: dict[DatasetName, list[Cause]] = defaultdict(list)
+    for cause, waiting in starts.items():
+        reached: set[DatasetName] = set()
+        while waiting:
+            waiting += (new := made_from(waiting.pop()) - reached)
+            reached |= new
+        for dataset in reached:
+            found[dataset].append(cause)
+    return dict(found)
+
+
+def _loads(graph: Graph) -> dict[DatasetName, list[RunSummary]]:
+    """The complete runs that wrote each dataset, in the order of their ends."""
+    loads: dict[DatasetName, list[RunSummary]] = defaultdict(list)
+    complete = (run for run in graph.runs if run.ended and not run.has_failed)
+    for run in sorted(complete, key=lambda run: run.ended or run.started):
+        for dataset in run.outputs:
+            loads[dataset].append(run)
+    return loads
+
+
+def _abandoned(graph: Graph) -> Causes:
+    found = {}
+    for dataset in graph.datasets:
+        readers = (job for job in graph.jobs_from(dataset) if not job.is_left_behind)
+        if graph.is_left_behind(Node.of(dataset)) and any(job.kind != "TEST" for job in readers):
+            reason = f"The job no longer writes `{dataset.name}`, which is still read."
+            former = graph.former_jobs_into(dataset)
+            found[dataset] = [Cause(job.name, job.run_id, reason, job.namespace) for job in former]
+    return found
