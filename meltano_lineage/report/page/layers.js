@@ -11,7 +11,10 @@ const SWEEPS = 4;
 const meanOf = (numbers) => numbers.reduce((sum, number) => sum + number, 0) / numbers.length;
 const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 
-/** Sets `left` and `top` on boxes that have `width` and `height`. A link is a pair of boxes. */
+/**
+ * Sets `left` and `top` on boxes that have `width` and `height`. A link is a pair of boxes.
+ * Linked boxes are kept level at their `anchor`, a distance from the top: by default their middle.
+ */
 function layered(boxes, links) {
   const slots = new Map([...boxes].map((box) => [box, slotFor(box)]));
   for (const [from, to] of links) {
@@ -35,8 +38,9 @@ function layered(boxes, links) {
 }
 
 /** A box's or a lane's place in a layer. `before` and `after` are its neighbours in the next ones. */
-function slotFor({ width, height }, layer = 0) {
-  return { width, height, layer, into: new Set(), out: new Set(), before: [], after: [], lanes: [] };
+function slotFor({ width, height, anchor = height / 2 }, layer = 0) {
+  const links = { into: new Set(), out: new Set(), before: [], after: [], lanes: [] };
+  return { width, height, anchor, layer, ...links };
 }
 
 function islands(slots) {
@@ -122,8 +126,8 @@ function align(layer, side) {
   const blocks = [];
   let offset = 0;
   for (const slot of layer) {
-    const middles = slot[side].map((other) => other.y + other.height / 2);
-    const wanted = middles.length ? meanOf(middles) - slot.height / 2 : slot.y;
+    const levels = slot[side].map((other) => other.y + other.anchor);
+    const wanted = levels.length ? meanOf(levels) - slot.anchor : slot.y;
     const block = { shift: wanted - offset, count: 1 };
     while (blocks.length && blocks.at(-1).shift > block.shift) {
       const { shift, count } = blocks.pop();

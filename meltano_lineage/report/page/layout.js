@@ -11,7 +11,8 @@ function layOut(scene) {
   const boxes = new Map();
   for (const dataset of scene.shown) {
     const body = visibleColumns(dataset, scene);
-    boxes.set(dataset, { ...body, width: SIZE.card, height: cardHeight(body) });
+    const size = { width: SIZE.card, height: cardHeight(body), anchor: SIZE.head / 2 };
+    boxes.set(dataset, { ...body, ...size });
   }
   const ends = ({ source, target }) => [boxes.get(source.dataset), boxes.get(target.dataset)];
   const { width, height, route } = layered(boxes.values(), scene.edges.map(ends));
