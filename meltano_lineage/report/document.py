@@ -27,6 +27,7 @@ _SCRIPTS = (
     "panel",
     "history",
     "search",
+    "theme",
     "keys",
     "main",
 )

@@ -28,22 +28,27 @@ def tangle(seed, count=6):
         yield job(f"j{n}", inputs, [dataset("db://x", f"t{n}", columns, origins(["filter"]))])
 
 
-def assert_traces_as_the_walks_do(reader, graph, node, depth):
+def exposure(*tables):
+    event = job("exposure", tables, [dataset("dbt://x", "kpis", {})])
+    event["job"]["facets"]["jobType"] = {"jobType": "EXPOSURE"}
+    event["outputs"][0]["facets"]["datasetType"] = {"datasetType": "EXPOSURE"}
+    return event
+
+
+def assert_traces_as_the_walks_do(reader, graph, node, depth, values_only=False):
     place = {"dataset": node.name, "column": node.field, "depth": depth}
+    place["values"] = values_only and "only"
     reader.visit(**{key: value for key, value in place.items() if value})
-    above, below = up(graph, node, depth=depth), down(graph, node, depth=depth)
+    above, below = (way(graph, node, depth=depth, values_only=values_only) for way in (up, down))
     for direction, walk in (("upstream", above), ("downstream", below)):
         hops = [(str(walk.far_end(e)), e.kind, e.expression or "", e.job) for e in walk.edges]
         assert reader.hops(direction) == sorted(hops)
     assert set(reader.attributes(".lit")) == set(map(str, above.nodes + below.nodes))
     assert len(reader.texts(".arrow")) == len({*above.edges, *below.edges})
-    locked = reader.attributes("#downstream :is(.hop.masked, .hop:has(.lock)) .endpoints .node")
+    said = reader.attributes("#downstream .hop:has(.stays-masked) .endpoints .node")
+    masking = reader.attributes("#downstream .hop.masked .endpoints .node")
     masked = {str(node) for node, is_masked in below.masked.items() if is_masked}
-    assert (
-        set(reader.attributes("#downstream .hop:has(.lock) .endpoints .node"))
-        <= masked
-        <= set(locked)
-    )
+    assert set(said) <= masked <= {*said, *masking}
     assert reader.overlapping_cards() == []
 
 
@@ -54,6 +59,37 @@ def test_every_node_of_a_tangle(open_graph, graph_of, seed, depth):
     for name in graph.datasets:
         for column in (None, *graph.column_names(name)):
             assert_traces_as_the_walks_do(reader, graph, Node.of(name, column), depth)
+
+
+@pytest.mark.parametrize(("seed", "depth"), [(1, None), (3, 2)])
+def test_values_only_is_the_walk_of_that_name(open_graph, graph_of, seed, depth):
+    jobs = list(tangle(seed))
+    graph = graph_of([*jobs, exposure(*jobs[0]["outputs"])])
+    assert "depends" in {e.kind for e in down(graph, Node("db://x", "t0", "a")).edges}
+    reader = open_graph(graph)
+    for name in graph.datasets:
+        for column in (None, *graph.column_names(name)):
+            assert_traces_as_the_walks_do(reader, graph, Node.of(name, column), depth, True)
+
+
+def test_value_paths_stand_out_until_the_switch_leaves_only_them(reader):
+    reader.select("dw.marts.fct_orders.amount")
+    filters = ["shop.public.orders.status", "dw.raw.orders.status"]
+    assert reader.attributes(".row.aside") == filters
+    assert len(reader.texts(".arrow.aside")) == 2
+    assert reader.attributes("#upstream h4 ~ .hop .endpoints .node") == filters[::-1]
+    reader.click("#values")
+    assert reader.place["values"] == "only"
+    assert (reader.texts(".aside"), len(reader.hops("upstream"))) == ([], 3)
+    reader.press("v")
+    assert reader.attributes(".row.aside") == filters
+
+
+def test_a_narrowed_trace_does_not_claim_that_there_is_no_more(reader):
+    reader.visit(dataset="shop.public.orders", column="cents", depth=1)
+    assert reader.texts("#notice span") == ["The trace goes on."]
+    reader.click("#notice button")
+    assert (reader.texts("#notice"), len(reader.hops("downstream"))) == ([""], 6)
 
 
 def test_a_click_traces_both_ways_with_each_expression(reader):
@@ -95,6 +131,18 @@ def test_masking_is_followed_downstream(reader):
     assert len(reader.attributes(".row.lit:has(.lock)")) == 4
 
 
+def test_the_lock_is_explained_and_the_same_whatever_is_selected(reader):
+    locked = ".row:has(.lock)"
+    at_first = set(reader.attributes(locked))
+    assert len(at_first) == 4
+    assert reader.page.is_visible("#legend .lock")
+    for name in ("dw.marts.dim_customers.email_hash", "shop.public.customers.email"):
+        reader.select(name)
+        assert set(reader.attributes(locked)) == at_first
+    reader.select("dw.marts.dim_customers.email_hash")
+    assert reader.texts("#panel .explained")[0].startswith("Masked: every known way")
+
+
 def test_a_bare_way_beyond_the_depth_still_counts(open_graph, graph_of):
     source = dataset("db://x", "source", {"email": "string"})
     copy = dataset("db://x", "copy", copies(source))
@@ -103,7 +151,7 @@ def test_a_bare_way_beyond_the_depth_still_counts(open_graph, graph_of):
     reader = open_graph(graph_of([job("a", [source], [copy]), job("b", [source, copy], [mixed])]))
     reader.visit(dataset="source", column="email", depth=1)
     assert reader.cards == {"source", "copy", "mixed"}
-    assert reader.attributes(".lock") == []
+    assert reader.texts(".mark.lock, .stays-masked") == []
 
 
 @pytest.mark.parametrize(
@@ -143,9 +191,31 @@ def test_a_large_graph_opens_on_a_neighbourhood(open_graph, graph_of):
 def test_a_hub_is_drawn_in_part_and_listed_in_full(open_graph, graph_of):
     reader = open_graph(graph_of(star(120)))
     reader.visit(dataset="hub", column="id")
-    assert reader.texts("#notice") == ["10 of 122 datasets are drawn. The details list them all."]
+    assert reader.texts("#notice") == [
+        "10 of 122 datasets are drawn. The details list them all.Draw more"
+    ]
     assert "source" in reader.cards
     assert len(reader.hops("downstream")) == 120
+    reader.click("#notice button")
+    assert (len(reader.cards), reader.texts("#notice")) == (122, [""])
+
+
+def test_edges_that_are_not_drawn_are_counted_and_can_be(open_graph, graph_of):
+    source = dataset("db://x", "source", {"id": "integer"})
+    columns = {f"c{n}": ("integer", origin(source, "id")) for n in range(40)}
+    wide = dataset("db://x", "wide", columns)
+    every = ("integer", *(origin(wide, column) for column in columns))
+    mixed = dataset("db://x", "mixed", dict.fromkeys(columns, every))
+    jobs = [job("a", [source], [wide]), job("b", [wide], [mixed]), exposure(source)]
+    reader = open_graph(graph_of(jobs))
+    reader.visit(dataset="source", column="id")
+    assert reader.texts("#notice")[0].startswith("1,500 of 1,641 edges are drawn.")
+    assert reader.texts("#downstream :is(.count, .extent)") == [
+        "3",
+        "2 tables, 1 exposure · 80 columns · 1,641 edges",
+    ]
+    reader.click("#notice button")
+    assert reader.page.locator(".arrow").count() == 1641
 
 
 def test_many_small_pipelines_stand_side_by_side(open_graph, graph_of):

@@ -8,35 +8,42 @@ for (const [name, pixels] of Object.entries(SIZE)) {
 }
 
 const elementOf = (node) => canvas.querySelector(`[data-node="${node.id}"]`);
+const tracesColumn = () => Boolean(scene.selected && isColumn(scene.selected));
 const mark = (name, title) => h(`span.mark.${name}`, { title, role: "img" }, icon(name));
 const leftBehindMark = (node) =>
   notesOn(node).leftBehind && mark("left", "Left behind: no longer filled");
 const labelChip = (label) => h("span.chip.label", { title: label }, label.replace(/:(true)?(?=$| \(masked\)$)/, ""));
+const MASKED = "Masked: every known way into this column hides the original values.";
+const lockMark = (node) => isColumn(node) && isMasked(node) && mark("lock", MASKED);
+const labelsChip = (labels) =>
+  labels.length > 1
+    ? h("span.chip.label", { title: labels.join("\n") }, counted(labels.length, "label"))
+    : labels.map(labelChip);
+
+/** Whether an edge of the trace only helps to decide rows, and carries no value to or from its root. */
+const isAside = (edge) => Boolean(scene.traced) && !scene.traced.values.has(edge);
 
 function nodeLink(selector, node, ...children) {
   const attributes = {
     href: hrefOf(node),
     title: fullName(node),
     draggable: false,
-    tabindex: isColumn(node) ? -1 : 0,
+    tabindex: -1,
     "data-node": node.id,
     "aria-current": node === scene.selected ? "true" : null,
   };
-  return h(selector + (scene.lit.has(node) ? ".lit" : ""), attributes, children);
+  const light = !scene.lit.has(node) ? "" : scene.carrying?.has(node) === false ? ".lit.aside" : ".lit";
+  return h(selector + light, attributes, children);
 }
 
 function columnRow(column) {
   const { labels, stops } = notesOn(column);
-  const values = columnEdgesInto(column).filter((edge) => VALUE_KINDS.has(edge.kind));
-  const isMasked = scene.traced?.masked.has(column) ||
-    (values.length && values.every((edge) => edge.kind === "masked"));
   return nodeLink("a.row", column,
-    h("span.name", column.field),
-    labels.slice(0, 1).map(labelChip),
-    isMasked && mark("lock", "Masked"),
+    columnName(column),
+    lockMark(column),
     leftBehindMark(column),
     stops.length && mark("stop", stops.map(([job, reason]) => `${job}: ${reason}`).join("\n")),
-    h("span.type", column.type.toLowerCase()));
+    h("span.extras", labelsChip(labels), h("span.type", column.type.toLowerCase())));
 }
 
 function foldButton(dataset, hidden) {
@@ -53,11 +60,10 @@ function foldButton(dataset, hidden) {
 }
 
 function card([dataset, { columns, folds, left, top, height }]) {
-  const [title, home] = heading(dataset);
   const element = h(`.card.${role(dataset)}`, { role: "group", "aria-label": dataset.name },
     nodeLink("a.head", dataset,
       emblem(dataset),
-      h("span.titles", h("strong", title), h("small", home)),
+      titles(dataset),
       leftBehindMark(dataset),
       gapsOf.has(dataset) && mark("gap", "Its lineage has gaps"),
       failuresOf.has(dataset) && mark("failure", "Its last run failed")),
@@ -72,7 +78,8 @@ function card([dataset, { columns, folds, left, top, height }]) {
 function arrow(edge) {
   const { source, target, job, kind, expression } = edge;
   const { line, tip } = layout.route(edge);
-  return svg("g", { class: `arrow ${tone(kind)}`, "data-endpoints": `${source.id} ${target.id}` },
+  const classes = present(["arrow", tone(kind), isAside(edge) && "aside"]).join(" ");
+  return svg("g", { class: classes, "data-endpoints": `${source.id} ${target.id}` },
     svg("title", {}, present([kind, expression, job]).join("\n")),
     svg("path", { class: "line", d: line }),
     svg("path", { class: "tip", d: tip }));
@@ -83,8 +90,10 @@ function drawScene(next) {
   layout = layOut(scene);
   const inReadingOrder = [...layout.boxes].sort(([, a], [, b]) => a.left - b.left || a.top - b.top);
   fill(byId("cards"), inReadingOrder.map(card));
-  fill(byId("arrows"), scene.edges.map(arrow));
-  byId("stage").classList.toggle("tracing", Boolean(scene.selected && isColumn(scene.selected)));
+  // The drawing is one stop for Tab; the arrow keys move within it.
+  byId("cards").querySelector(".head")?.setAttribute("tabindex", 0);
+  fill(byId("arrows"), scene.edges.map(arrow).reverse());
+  byId("stage").classList.toggle("tracing", tracesColumn());
 }
 
 function frameScene() {
@@ -93,16 +102,36 @@ function frameScene() {
   frame(layout, node ? { x: middle, y: layout.level(node) } : { x: 0, y: 0 });
 }
 
+function drawMore() {
+  widen(scene.traced.root);
+  drawScene(sceneAt(place));
+  drawNotice();
+  frameScene();
+  (byId("notice").querySelector("button") ?? elementOf(scene.traced.root)).focus({ preventScroll: true });
+}
+
+function drawNotice() {
+  const offer = (onclick, text) => h("button", { onclick }, text);
+  const isShortened = scene.traced?.isShortened;
+  fill(byId("notice"),
+    noticeOf(scene),
+    scene.edgesLeft && offer(drawMore, "Draw more"),
+    isShortened && [h("span", "The trace goes on."), offer(() => go({ depth: Infinity }), "Follow it all")]);
+}
+
 /** Says what the picture leaves out. */
-function noticeOf({ shown, reached, around }) {
+function noticeOf({ shown, reached, edges, edgesLeft, around }) {
   if (place.missing) return `${place.missing} is not in this report.`;
   if (!datasets.length) return "No datasets yet. They appear once a run has completed.";
   if (around) {
     return `Around ${shortName(around)}: ${shown.length} of ${counted(datasets.length, "dataset")}.` +
       " Search to go elsewhere.";
   }
-  if (reached === shown.length) return "";
-  return `${shown.length} of ${counted(reached, "dataset")} are drawn. The details list them all.`;
+  if (!edgesLeft) return "";
+  const part = reached > shown.length
+    ? `${number(shown.length)} of ${counted(reached, "dataset")}`
+    : `${number(edges.length)} of ${counted(edges.length + edgesLeft, "edge")}`;
+  return `${part} are drawn. The details list them all.`;
 }
 
 /** Pointing at a node, on a card or in the details, picks out its edges. */
@@ -116,3 +145,4 @@ function spotlight({ target }) {
 
 byId("graph").addEventListener("pointerover", spotlight);
 byId("graph").addEventListener("focusin", spotlight);
+addEventListener("resize", () => place.view === "graph" && needsFraming() && frameScene());

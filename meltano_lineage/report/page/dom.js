@@ -60,18 +60,43 @@ const icon = (name) =>
 const number = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** The first items as elements, then a button that brings the next ones. */
-function paged(items, draw, size = 50, start = 0) {
-  const end = start + size;
-  const page = items.slice(start, end).map(draw);
-  if (end >= items.length) return page;
+/** In characters: the start that a clipped name still shows, its kept end, and a difference's lead. */
+const CLIP = { start: 8, end: 12, lead: 4 };
+
+/** One line that gives up its middle for want of room, and keeps what tells it from its `rivals`. */
+function clipped(selector, text, rivals) {
+  const letters = [...text];
+  let cut = letters.length - CLIP.end;
+  if (cut < CLIP.start) return h(selector, text);
+  const start = letters.slice(0, CLIP.start).join("");
+  const shared = rivals.filter((rival) => rival !== text && rival.startsWith(start))
+    .map((rival) => [...rival, null].findIndex((letter, at) => letter !== letters[at]))
+    .reduce((most, length) => Math.max(most, length), 0);
+  if (shared) cut = Math.min(cut, Math.max(shared - CLIP.lead, CLIP.start));
+  const parts = [letters.slice(0, cut), letters.slice(cut)];
+  return h(`${selector}.clipped`, parts.map((part) => h("span", part.join(""))));
+}
+
+const showMore = (left) => `Show more (${number(left)} left)`;
+
+/** The first items as elements, then a button that brings the next ones and keeps the focus. */
+function paged(items, draw, size = 50) {
+  let shown = 0;
+  const nextPage = () => present(items.slice(shown, (shown += size)).map(draw));
   const onclick = ({ currentTarget: button }) => {
-    const next = present(paged(items, draw, size, end));
-    const more = next.find((element) => element.matches(".more"));
-    button.replaceWith(...next);
-    more?.focus({ preventScroll: true });
+    const page = nextPage();
+    button.before(...page);
+    if (shown < items.length) return fill(button, showMore(items.length - shown));
+    if (button === document.activeElement) {
+      const heir = page[0].querySelector("a, summary") ?? page[0];
+      if (heir.tabIndex < 0) heir.tabIndex = -1;
+      heir.focus();
+    }
+    button.remove();
   };
-  return [...page, h("button.more", { onclick }, `Show more (${number(items.length - end)} left)`)];
+  const first = nextPage();
+  if (shown >= items.length) return first;
+  return [...first, h("button.more", { onclick }, showMore(items.length - shown))];
 }
 
 function append(lists, key, item) {

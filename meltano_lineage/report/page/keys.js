@@ -5,14 +5,6 @@ const PAN_STEP = 80;
 const DEPTHS = [1, 2, 3, 4, 5, 6, Infinity];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-function switchTheme() {
-  const root = document.documentElement;
-  const isDark = root.dataset.theme
-    ? root.dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.dataset.theme = isDark ? "light" : "dark";
-}
-
 /** Focuses the nearest row that way. Sideways, a traced row wins over any other. */
 function moveFocus(dx, dy) {
   const stops = [...canvas.querySelectorAll(".head, .row, .fold")];
@@ -25,8 +17,8 @@ function moveFocus(dx, dy) {
     const { left, top } = stop.getBoundingClientRect();
     const [across, down] = [Math.round(left - from.left), Math.round(top - from.top)];
     if (dx ? across * dx <= 0 : across !== 0 || down * dy <= 0) continue;
-    const isAside = dx && !stop.matches(".lit");
-    const distance = Math.abs(across) * 1e6 + (isAside ? 1e5 : 0) + Math.abs(down);
+    const isUnlit = dx && !stop.matches(".lit");
+    const distance = Math.abs(across) * 1e6 + (isUnlit ? 1e5 : 0) + Math.abs(down);
     if (distance < least) [closest, least] = [stop, distance];
   }
   focusOn(closest);
@@ -38,11 +30,34 @@ function focusOn(element) {
   bringIntoView(element);
 }
 
+/** Up and down in the details go from link to link. Past either end, the keys scroll. */
+function stepInPanel(from, dy) {
+  const stops = [...byId("panel").querySelectorAll("a[href], button, summary, [tabindex]")]
+    .filter((stop) => stop.checkVisibility());
+  const next = dy && stops[stops.indexOf(from) + dy];
+  return next && (() => next.focus());
+}
+
+function focusShowMore() {
+  const buttons = [...document.querySelectorAll("main .more")].filter((each) => each.checkVisibility());
+  const follows = (button) =>
+    document.activeElement.compareDocumentPosition(button) & Node.DOCUMENT_POSITION_FOLLOWING;
+  (buttons.find(follows) ?? buttons[0])?.focus();
+}
+
+/** One step less than the trace reaches, so that each press shows less. */
+function lessenDepth() {
+  const { up, down } = scene.traced;
+  const reach = Math.max(...[up, down].map((hops) => [...hops.values()].at(-1) ?? 0));
+  go({ depth: DEPTHS.findLast((depth) => depth < reach) ?? place.depth });
+}
+
 const ANYWHERE = {
   "/": () => searchBox.focus(),
   "?": () => byId("keys").showModal(),
   g: () => go({ view: "graph" }),
   r: () => go({ view: "runs" }),
+  m: focusShowMore,
   t: switchTheme,
 };
 const ON_THE_GRAPH = {
@@ -50,16 +65,18 @@ const ON_THE_GRAPH = {
   "=": () => zoom(ZOOM_STEP),
   "-": () => zoom(1 / ZOOM_STEP),
   0: () => frame(layout),
-  "[": () => go({ depth: DEPTHS.findLast((depth) => depth < place.depth) ?? place.depth }),
-  "]": () => go({ depth: DEPTHS.find((depth) => depth > place.depth) ?? Infinity }),
+  "[": () => scene.selected && lessenDepth(),
+  "]": () => scene.selected && go({ depth: DEPTHS.find((depth) => depth > place.depth) ?? Infinity }),
+  v: () => tracesColumn() && go({ valuesOnly: !place.valuesOnly }),
   Escape: () => go({ node: undefined }),
 };
 
 function actionFor({ key, shiftKey, target }) {
   if (place.view !== "graph") return ANYWHERE[key];
   if (!ARROWS[key]) return ANYWHERE[key] ?? ON_THE_GRAPH[key];
-  if (target.closest("select, #panel")) return undefined;
+  if (target.closest("select")) return undefined;
   const [dx, dy] = ARROWS[key];
+  if (target.closest("#panel")) return stepInPanel(target, dy);
   return shiftKey ? () => pan(-dx * PAN_STEP, -dy * PAN_STEP) : () => moveFocus(dx, dy);
 }
 
@@ -81,3 +98,4 @@ byId("fit").onclick = ON_THE_GRAPH[0];
 byId("help").onclick = ANYWHERE["?"];
 byId("theme").onclick = switchTheme;
 byId("depth").onchange = ({ target }) => go({ depth: Number(target.value) });
+byId("values").onchange = ({ target }) => go({ valuesOnly: target.checked });

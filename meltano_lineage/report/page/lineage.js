@@ -63,6 +63,16 @@ const DOWN = {
   near: (edge) => edge.source,
 };
 
+const carriesValues = (edge) => VALUE_KINDS.has(edge.kind);
+
+/** As `--values-only`: an exposure depends on every value, and a dataset's own edges all stay. */
+const valuesAlong = (direction) => ({
+  ...direction,
+  edges: (node) =>
+    direction.edges(node)
+      .filter((edge) => !isColumn(node) || carriesValues(edge) || edge.kind === "depends"),
+});
+
 /** Every edge within `depth` hops, nearest first, with its distance. */
 function walk(root, direction, depth) {
   const distances = new Map();
@@ -75,6 +85,21 @@ function walk(root, direction, depth) {
     }
   }
   return distances;
+}
+
+/** Whether every known way that values take into a column masks them, wherever they start. */
+function isMasked(column) {
+  const reached = new Set([column]);
+  let meetsMask = false;
+  for (const node of reached) {
+    const edges = columnEdgesInto(node).filter((edge) => carriesValues(edge) && edge.source !== node);
+    if (!edges.length || node.isMasked === false) return (column.isMasked = false);
+    for (const { kind, source } of edges) {
+      if (kind === "masked") meetsMask = true;
+      else reached.add(source);
+    }
+  }
+  return meetsMask;
 }
 
 /** The columns that the root's values reach, where every way there, however long, masks them. */
@@ -92,15 +117,22 @@ function maskedBelow(root) {
   return new Set([...reach((kind) => VALUE_KINDS.has(kind))].filter((node) => !unmasked.has(node)));
 }
 
-function trace(root, depth) {
-  const [up, down] = [walk(root, UP, depth), walk(root, DOWN, depth)];
-  const below = new Set([root, ...[...down.keys()].map(DOWN.far)]);
+/** `values` holds the edges that the root's values travel; the others only decide rows. */
+function trace(root, depth, valuesOnly = false) {
+  const [valuesUp, valuesDown] = [UP, DOWN].map((way) => walk(root, valuesAlong(way), depth));
+  const ways = [UP, DOWN].map((way) => (valuesOnly ? valuesAlong(way) : way));
+  const [up, down] = ways.map((way) => walk(root, way, depth));
+  const ends = (way, hops) => [root, ...[...hops.keys()].map(way.far)];
+  const leadsOn = (way, hops) =>
+    depth < Infinity && ends(way, hops).some((node) => way.edges(node).some((edge) => !hops.has(edge)));
   return {
     root,
     up,
     down,
+    values: new Set([...valuesUp.keys(), ...valuesDown.keys()]),
+    isShortened: leadsOn(ways[0], up) || leadsOn(ways[1], down),
     masked: maskedBelow(root),
-    stopped: [...below].filter((node) => contents.notes[node.id]?.stops),
+    stopped: [...new Set(ends(DOWN, down))].filter((node) => contents.notes[node.id]?.stops),
   };
 }
 
@@ -115,15 +147,45 @@ function role(dataset) {
   return feedsInto.has(dataset) || written.has(dataset) ? "table" : "source";
 }
 
-/** The last part of a name, and where that lives: `["orders", "postgres · shop.public"]`. */
-function heading({ namespace, name }) {
-  const system = namespace.split(":")[0];
-  const cut = name.lastIndexOf(name.includes("/") || system === "file" ? "/" : ".");
+/** A name's last part, and what comes before it. A title, such as a chart's, stays whole. */
+function splitName({ namespace, name }) {
+  const cut = name.lastIndexOf(name.includes("/") || namespace.split(":")[0] === "file" ? "/" : ".");
   const isTitle = /\s/.test(name) && !name.startsWith("/");
-  if (isTitle || cut < 0 || cut === name.length - 1) return [name, namespace];
-  const folder = name.slice(0, cut).split("/").at(-1);
-  return [name.slice(cut + 1), present([system, folder]).join(" · ")];
+  if (isTitle || cut < 0 || cut === name.length - 1) return [name, null];
+  return [name.slice(cut + 1), name.slice(0, cut)];
 }
+
+function briefHome(dataset) {
+  const [, folder] = splitName(dataset);
+  if (folder === null) return dataset.namespace;
+  return present([dataset.namespace.split(":")[0], folder.split("/").at(-1)]).join(" · ");
+}
+
+const datasetsByTitle = Map.groupBy(datasets, (dataset) => splitName(dataset)[0]);
+const allTitles = [...datasetsByTitle.keys()];
+const namesakes = (dataset) => datasetsByTitle.get(splitName(dataset)[0]);
+
+for (const [title, alike] of datasetsByTitle) {
+  for (const [home, together] of Map.groupBy(alike, briefHome)) {
+    for (const dataset of together) {
+      const inFull = present([dataset.namespace, splitName(dataset)[1]]).join(" · ");
+      dataset.heading = [title, together.length > 1 ? inFull : home];
+    }
+  }
+}
+
+/** `["orders", "postgres · shop.public"]`, with the host and folders where two would read alike. */
+const heading = (dataset) => dataset.heading;
+
+function titles(dataset) {
+  const [title, home] = heading(dataset);
+  return h("span.titles",
+    clipped("strong", title, allTitles),
+    clipped("small", home, namesakes(dataset).map((each) => heading(each)[1])));
+}
+
+const columnName = ({ field, dataset }, selector = "span.name") =>
+  clipped(selector, field, dataset.columns.map((column) => column.field));
 
 const shortName = (node) => present([heading(node.dataset)[0], node.field]).join(".");
 

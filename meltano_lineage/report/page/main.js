@@ -4,7 +4,9 @@ function drawDepth() {
   const depths = [...new Set([...DEPTHS, place.depth])].sort((a, b) => a - b);
   const option = (depth) => new Option(depth === Infinity ? "All" : counted(depth, "hop"), depth);
   fill(byId("depth"), depths.map(option)).value = place.depth;
-  byId("depth").parentElement.hidden = !scene.traced;
+  byId("depth").parentElement.hidden = !scene.selected;
+  byId("values").checked = place.valuesOnly;
+  byId("values").parentElement.hidden = !tracesColumn();
 }
 
 function drawGraph() {
@@ -12,7 +14,7 @@ function drawGraph() {
   drawScene(sceneAt(place));
   drawPanel();
   drawDepth();
-  byId("notice").textContent = noticeOf(scene);
+  drawNotice();
   frameScene();
   if (keepsFocus && place.node) elementOf(place.node).focus({ preventScroll: true });
 }
@@ -34,5 +36,4 @@ for (const element of document.querySelectorAll("[data-icon]")) {
   element.prepend(icon(element.dataset.icon));
 }
 addEventListener("hashchange", draw);
-addEventListener("resize", () => place.view === "graph" && frameScene());
 draw();

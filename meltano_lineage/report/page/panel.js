@@ -5,19 +5,21 @@ function section(title, items, draw, attributes = {}) {
   return items.length && h("section", attributes, h("h3", title, count), paged(items, draw));
 }
 
-function datasetEntry(dataset) {
-  const [title, home] = heading(dataset);
-  return h("a.entry", { href: hrefOf(dataset), title: dataset.name, "data-node": dataset.id },
-    emblem(dataset), h("span.titles", h("strong", title), h("small", home)),
+const datasetEntry = (dataset) =>
+  h("a.entry", { href: hrefOf(dataset), title: dataset.name, "data-node": dataset.id },
+    emblem(dataset), titles(dataset),
     leftBehindMark(dataset));
-}
+
+const labelChips = (node) => h(".chips", notesOn(node).labels.map(labelChip));
 
 const columnEntry = (column) =>
-  h("a.entry.plain", { href: hrefOf(column) },
-    h("span.name", column.field),
-    notesOn(column).labels.map(labelChip),
-    leftBehindMark(column),
-    h("span.type", column.type.toLowerCase()));
+  h("a.entry.plain.labelled", { href: hrefOf(column), title: column.field },
+    h("span.line",
+      columnName(column),
+      lockMark(column),
+      leftBehindMark(column),
+      h("span.extras", h("span.type", column.type.toLowerCase()))),
+    labelChips(column));
 
 const figure = (value, caption) => h(".figure", h("strong", value), h("span", caption));
 
@@ -49,17 +51,52 @@ function hopEntry([edge, distance], direction) {
   const staysMasked = direction === DOWN && kind !== "masked" && scene.traced.masked.has(far);
   const decidesRows = isColumn(edge.source) && !isColumn(edge.target);
   const relation = direction === DOWN ? "from " : decidesRows ? "decides the rows of " : "into ";
-  return h(`.hop.${tone(kind)}`,
+  const nearHome = namesakes(near.dataset).length > 1 && ` (${heading(near.dataset)[1]})`;
+  return h(`.hop.${tone(kind)}${isAside(edge) ? ".aside" : ""}`,
     h("span.distance", { title: `${counted(distance, "hop")} away` }, String(distance)),
     h("",
       h(".endpoints",
         nodeName(far),
         leftBehindMark(far),
-        staysMasked && mark("lock", "Masked on every way here"),
+        lockMark(far),
         kind !== "feeds" && h("span.chip.kind", kind)),
       expression && h("pre", expression),
-      h("p.whence", heading(far.dataset)[1], distance > 1 && [" · ", relation, nodeName(near)]),
+      h("p.whence", heading(far.dataset)[1], distance > 1 && [" · ", relation, nodeName(near), nearHome]),
+      staysMasked && h("p.stays-masked", `${scene.traced.root.field} is masked on every way here`),
       h("p.job", job, location && ` · ${location}`)));
+}
+
+const NOT_TABLES = new Set(["chart", "dashboard", "exposure"]);
+
+/** Counts the other datasets that the hops reach. Those that carry values are listed first. */
+function hopSection(title, hops, direction) {
+  if (!hops.size) return null;
+  const ends = [...new Set([...hops.keys()].map(direction.far))].filter((end) => end !== scene.selected);
+  const others = new Set(ends.map((end) => end.dataset));
+  others.delete(scene.selected.dataset);
+  const nouns = Map.groupBy(others, ({ type }) => (NOT_TABLES.has(type) ? type : "table"));
+  const columns = ends.filter(isColumn).length;
+  const extent = present([
+    [...nouns].map(([noun, some]) => counted(some.length, noun)).join(", "),
+    columns && counted(columns, "column"),
+    counted(hops.size, "edge"),
+  ]);
+  const listed = [...hops].sort(([a], [b]) => isAside(a) - isAside(b));
+  const firstAside = listed.find(([edge]) => isAside(edge));
+  return h("section", { id: title.toLowerCase() },
+    h("h3", title, h("span.count", number(others.size))),
+    h("p.extent", extent.join(" · ")),
+    paged(listed, (hop) => [
+      hop === firstAside && h("h4", "Only through filters and joins"),
+      hopEntry(hop, direction),
+    ]));
+}
+
+/** Why a trace is empty, which a narrowed one must not put down to the lineage. */
+function whyEmpty({ root, isShortened }) {
+  if (isShortened) return "No edge is within this depth.";
+  const hasEdges = UP.edges(root).length || DOWN.edges(root).length;
+  return hasEdges ? "Only filters and joins are known here." : "No edge is known here.";
 }
 
 const stopEntry = ([node, job, reason]) =>
@@ -86,19 +123,57 @@ function details({ root, up, down, stopped }) {
       h("p", h("a", { href: hrefOf(dataset) }, dataset.name)),
       h("p.job", dataset.namespace),
       h(".chips", isColumn(root) && root.type && h("span.chip", root.type), labels.map(labelChip)),
+      lockMark(root) && h("p.description.explained", lockMark(root), MASKED),
       leftBehind && h("p.description", "Left behind: no longer filled, and not known to be dropped."),
       description && h("p.description", description)),
     section("Failing", failuresOf.get(dataset) ?? [], failureNote),
     section("Gaps", gapsOf.get(dataset) ?? [], gapNote),
-    section("Upstream", [...up], (hop) => hopEntry(hop, UP), { id: "upstream" }),
-    section("Downstream", [...down], (hop) => hopEntry(hop, DOWN), { id: "downstream" }),
+    hopSection("Upstream", up, UP),
+    hopSection("Downstream", down, DOWN),
     section("Stops", stops, stopEntry, { id: "stops" }),
-    !up.size && !down.size && !stops.length && h("section", h("p", "No edge is known here.")),
+    !up.size && !down.size && !stops.length && h("section", h("p", whyEmpty(scene.traced))),
     section("Columns", root.columns ?? [], columnEntry),
     section("Runs", runs, runEntry),
   ];
 }
 
-function drawPanel() {
-  fill(byId("panel"), scene.selected ? details(scene.traced) : overview()).scrollTop = 0;
+/** Each list is one stop for Tab, which puts its "Show more" next. The arrow keys reach the rest. */
+function shortenTabOrder() {
+  for (const part of byId("panel").querySelectorAll("section")) {
+    for (const link of [...part.querySelectorAll("a")].slice(1)) link.tabIndex = -1;
+  }
 }
+
+/** For each entry of the browser's history: how far the details were scrolled, and lists opened. */
+const panelPlaces = new Map();
+let panelEntry;
+
+function notePanelPlace() {
+  const panel = byId("panel");
+  if (!panel.checkVisibility()) return;
+  const lengths = [...panel.children].map((part) => part.childElementCount);
+  panelPlaces.set(panelEntry, { top: panel.scrollTop, lengths });
+}
+
+function restorePanelPlace() {
+  if (!remembered("entry")) remember({ entry: Math.random() });
+  panelEntry = remembered("entry");
+  const { top, lengths } = panelPlaces.get(panelEntry) ?? { top: 0, lengths: [] };
+  [...byId("panel").children].forEach((part, at) => {
+    const more = part.querySelector(":scope > .more");
+    while (more?.isConnected && part.childElementCount < lengths[at]) more.click();
+  });
+  byId("panel").scrollTop = top;
+}
+
+function drawPanel() {
+  fill(byId("panel"), scene.selected ? details(scene.traced) : overview());
+  restorePanelPlace();
+  shortenTabOrder();
+}
+
+byId("panel").addEventListener("scroll", notePanelPlace);
+byId("panel").addEventListener("click", () => {
+  shortenTabOrder();
+  notePanelPlace();
+});

@@ -1,4 +1,4 @@
-// Where the reader is: the view, the selection and the depth. The URL's fragment is the only copy.
+// Where the reader is: the view, the selection and its trace. The URL's fragment is the only copy.
 
 function readPlace() {
   const query = new URLSearchParams(location.hash.slice(1));
@@ -12,6 +12,7 @@ function readPlace() {
     view: query.get("view") === "runs" ? "runs" : "graph",
     node: node ?? dataset,
     depth: /^\d+$/.test(depth) ? Number(depth) : Infinity,
+    valuesOnly: query.get("values") === "only",
     missing: name !== null && !node ? present([name, field]).join(".") : null,
   };
 }
@@ -20,13 +21,14 @@ let place = readPlace();
 
 /** The link to here, with some parts changed. */
 function hrefTo(changes) {
-  const { view, node, depth } = { ...place, ...changes };
+  const { view, node, depth, valuesOnly } = { ...place, ...changes };
   const parts = {
     view: view === "runs" ? view : null,
     namespace: node?.dataset.namespace,
     dataset: node?.dataset.name,
     column: node?.field,
-    depth: depth === Infinity ? null : depth,
+    depth: node && depth < Infinity ? depth : null,
+    values: node && valuesOnly ? "only" : null,
   };
   return `#${new URLSearchParams(Object.entries(parts).filter(([, value]) => value != null))}`;
 }
@@ -37,3 +39,7 @@ function go(changes) {
   location.hash = hrefTo(changes);
   place = readPlace();
 }
+
+/** Kept with this entry of the browser's history, so through Back and a reload. */
+const remember = (state) => window.history.replaceState({ ...window.history.state, ...state }, "");
+const remembered = (key) => window.history.state?.[key];

@@ -5,9 +5,14 @@ const MOST_CARDS = 48;
 const MOST_ABREAST = 8;
 const MOST_WIRES = 1500;
 const FEW_CARDS = 16;
+const WIDENING = 4;
 
 /** Datasets whose card the reader has opened in full. */
 const unfolded = new Set();
+/** For each root whose trace the reader has asked to see more of: how many times the limits. */
+const allowances = new Map();
+const allowance = (root) => allowances.get(root) ?? 1;
+const widen = (root) => allowances.set(root, allowance(root) * WIDENING);
 
 /** Where a graph too large to draw opens: the best-connected dataset that is not a hub. */
 function openingDataset() {
@@ -18,8 +23,8 @@ function openingDataset() {
   return datasets.reduce((best, dataset) => (score(dataset) > score(best) ? dataset : best));
 }
 
-function sceneAt({ node, depth }) {
-  if (node) return sceneOf(trace(node, depth), node);
+function sceneAt({ node, depth, valuesOnly }) {
+  if (node) return sceneOf(trace(node, depth, valuesOnly), node);
   if (datasets.length > MOST_CARDS) {
     const around = openingDataset();
     return { ...sceneOf(trace(around, depth)), around };
@@ -27,28 +32,35 @@ function sceneAt({ node, depth }) {
   return { shown: datasets, reached: datasets.length, edges: feeds, lit: new Set() };
 }
 
+/** Where not everything fits, the nearest is drawn, and values before what only decides rows. */
 function sceneOf(traced, selected) {
-  const { root, up, down } = traced;
+  const { root, up, down, values } = traced;
+  const valuesFirst = (a, b) => values.has(b) - values.has(a);
   const hops = [[UP, up, -1], [DOWN, down, 1]]
     .flatMap(([direction, distances, side]) =>
       [...distances].map(([edge, distance]) => ({ edge, direction, layer: side * distance })))
-    .sort((a, b) => Math.abs(a.layer) - Math.abs(b.layer));
-  const lit = new Set([root, ...hops.flatMap(({ edge }) => [edge.source, edge.target])]);
+    .sort((a, b) => Math.abs(a.layer) - Math.abs(b.layer) || valuesFirst(a.edge, b.edge));
+  const all = [...new Set(hops.map((hop) => hop.edge))];
+  const nodesOf = (edges) => new Set([root, ...edges.flatMap((edge) => [edge.source, edge.target])]);
+  const [lit, carrying] = [nodesOf(all), nodesOf([...values])];
   const reached = new Set([...lit].map((node) => node.dataset));
-  const most = selected ? MOST_CARDS : FEW_CARDS;
-  const shown = reached.size > most ? nearest(root.dataset, hops, most) : reached;
-  const edges = [...new Set(hops.map((hop) => hop.edge))]
+  const times = allowance(root);
+  const most = (selected ? MOST_CARDS : FEW_CARDS) * times;
+  const shown = reached.size > most ? nearest(root.dataset, hops, most, MOST_ABREAST * times) : reached;
+  const edges = all
     .filter(({ source, target }) => shown.has(source.dataset) && shown.has(target.dataset))
-    .slice(0, MOST_WIRES);
-  return { shown: [...shown], reached: reached.size, edges, lit, traced, selected };
+    .sort(valuesFirst)
+    .slice(0, MOST_WIRES * times);
+  const counts = { reached: reached.size, edgesLeft: all.length - edges.length };
+  return { shown: [...shown], ...counts, edges, lit, carrying, traced, selected };
 }
 
-function nearest(start, hops, most) {
+function nearest(start, hops, most, mostAbreast) {
   const shown = new Set([start]);
   const abreast = {};
   for (const { edge, direction, layer } of hops) {
     const [near, far] = [direction.near(edge).dataset, direction.far(edge).dataset];
-    if (shown.has(far) || !shown.has(near) || abreast[layer] === MOST_ABREAST) continue;
+    if (shown.has(far) || !shown.has(near) || abreast[layer] === mostAbreast) continue;
     abreast[layer] = (abreast[layer] ?? 0) + 1;
     if (shown.add(far).size === most) break;
   }

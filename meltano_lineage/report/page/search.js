@@ -1,14 +1,16 @@
 // Search over datasets, columns and labels. Every word must match; the closest names lead.
 
-const MOST_RESULTS = 40;
+const RESULTS_AT_ONCE = 40;
 const [searchBox, resultList] = [byId("search"), byId("results")];
 let searchTexts;
 let matches = [];
+let listed = 0;
 let active = 0;
 
 function searchText(node) {
   const labels = contents.notes[node.id]?.labels ?? [];
-  return `${fullName(node)} ${isColumn(node) ? "" : node.namespace} ${labels.join(" ")}`.toLowerCase();
+  const qualified = `${node.dataset.namespace}/${fullName(node).replace(/^\//, "")}`;
+  return `${qualified}\n${labels.join(" ")}`.toLowerCase();
 }
 
 function search(query) {
@@ -16,35 +18,44 @@ function search(query) {
   if (!words.length) return datasets;
   searchTexts ??= nodes.map(searchText);
   const last = words.at(-1);
-  const ranks = [[], [], [], [], [], []];
+  const whole = `${words.join(" ")}\n`;
+  const ranks = Array.from({ length: 8 }, () => []);
   for (const node of nodes) {
     const text = searchTexts[node.id];
     if (!words.every((word) => text.includes(word))) continue;
     const own = (node.field ?? heading(node)[0]).toLowerCase();
-    const closeness = own === last || last.endsWith(`.${own}`) ? 0 : own.includes(last) ? 1 : 2;
+    const isOwn = own === last || last.endsWith(`.${own}`);
+    const closeness = [text.startsWith(whole), isOwn, own.includes(last), true].indexOf(true);
     ranks[2 * closeness + Number(isColumn(node))].push(node);
   }
   return ranks.flat();
 }
 
 function resultRow(node, index) {
-  const [title, home] = heading(node.dataset);
   const attributes = { id: `result-${index}`, role: "option", onclick: () => choose(node) };
-  return h(".entry", attributes,
-    isColumn(node) ? h("span.emblem", icon("column")) : emblem(node),
-    h("span.titles",
-      h("strong", node.field ?? title),
-      h("small", isColumn(node) ? `${title} · ${home}` : home)),
-    notesOn(node).labels.map(labelChip));
+  const names = isColumn(node)
+    ? h("span.titles", columnName(node, "strong"), h("small.whole", heading(node.dataset).join(" · ")))
+    : titles(node);
+  return h(".entry.labelled", attributes,
+    h("span.line", isColumn(node) ? h("span.emblem", icon("column")) : emblem(node), names),
+    labelChips(node));
+}
+
+/** Lists the next matches. Moving down past the last one does so too. */
+function listMore() {
+  const rows = matches.slice(listed, listed + RESULTS_AT_ONCE)
+    .map((match, at) => resultRow(match, listed + at));
+  listed += rows.length;
+  resultList.querySelector(".more")?.remove();
+  resultList.append(...rows);
+  if (listed === matches.length) return;
+  resultList.append(h("button.more", { onclick: listMore, tabindex: -1 }, showMore(matches.length - listed)));
 }
 
 function showResults() {
-  const found = search(searchBox.value);
-  matches = found.slice(0, MOST_RESULTS);
-  fill(resultList,
-    matches.map(resultRow),
-    !found.length && h("p", "Nothing matches."),
-    found.length > matches.length && h("p", `${number(found.length - matches.length)} more. Keep typing.`));
+  [matches, listed] = [search(searchBox.value), 0];
+  fill(resultList, !matches.length && h("p", "Nothing matches."));
+  listMore();
   openResults(true);
   activate(0);
 }
@@ -57,6 +68,7 @@ function openResults(isOpen) {
 function activate(index) {
   byId(`result-${active}`)?.removeAttribute("aria-selected");
   active = clamp(index, 0, matches.length - 1);
+  if (active === listed) listMore();
   byId(`result-${active}`)?.setAttribute("aria-selected", true);
   byId(`result-${active}`)?.scrollIntoView({ block: "nearest" });
   searchBox.setAttribute("aria-activedescendant", `result-${active}`);

@@ -3,9 +3,12 @@
 const SCALES = { least: 0.05, legible: 0.62, fitted: 1.1, most: 2.5 };
 const MARGIN = { x: 28, y: 60 };
 const DRAG_PIXELS = 4;
+const SMALL_RESIZE = 0.25;
 
 const canvas = byId("canvas");
 const camera = { x: 0, y: 0, scale: 1 };
+/** The canvas's size and the scale when the drawing was last framed. */
+let framed = {};
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 
 function look(x, y, scale = camera.scale) {
@@ -35,6 +38,13 @@ function frame({ width, height }, focus) {
     return MARGIN[axis] + (fits ? spare / 2 : clamp(room[axis] / 2 - focus[axis] * scale, spare, 0));
   };
   look(Math.round(offset("x", width)), Math.round(offset("y", height)), scale);
+  framed = { width: canvas.clientWidth, height: canvas.clientHeight, scale };
+}
+
+/** Only after a large change of size, and never once the reader has zoomed. */
+function needsFraming() {
+  const growth = [canvas.clientWidth / framed.width, canvas.clientHeight / framed.height];
+  return camera.scale === framed.scale && growth.some((ratio) => Math.abs(ratio - 1) > SMALL_RESIZE);
 }
 
 function bringIntoView(element) {
