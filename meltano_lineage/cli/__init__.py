@@ -21,6 +21,7 @@ from meltano_lineage.cli import (
     runs,
     setup,
     sql,
+    status,
     superset,
     terminal,
     unused,
@@ -34,6 +35,7 @@ app.command()(setup.check)
 app.command("list")(questions.list_nodes)
 app.command("up", help="Show what datasets or columns are made from.")(questions.walk)
 app.command("down", help="Show what is made from them, and where they stop.")(questions.walk)
+app.command()(status.status)
 app.command()(diffing.diff)
 app.command()(planning.snapshot)
 app.command()(planning.plan)

@@ -11,8 +11,8 @@ from meltano_lineage.cli.scope import RUNS, Scope, report_reading
 from meltano_lineage.errors import NoProjectError, UsageError
 
 if TYPE_CHECKING:
-    from meltano_lineage.core.datasets import Gap
-    from meltano_lineage.graph import Graph, Node
+    from meltano_lineage.core.datasets import DatasetName, Gap
+    from meltano_lineage.graph import DatasetStatus, Graph, Node
     from meltano_lineage.settings import Settings
 
 GRAPH = ("load", *RUNS, "since", "planned")
@@ -53,6 +53,14 @@ def graph_of(scope: Scope, recent: int = 0) -> Graph:
         if is_empty and history.count_by_environment(selection):
             terminal.say("No run has completed yet, and only those that do enter the graph.")
         return graph
+
+
+def graph_and_states(scope: Scope) -> tuple[Graph, dict[DatasetName, DatasetStatus]]:
+    """A plan has no states, as nothing in it has run."""
+    from meltano_lineage.graph import status
+
+    graph = graph_of(scope, recent=1)
+    return graph, {} if scope.planned else status(graph)
 
 
 def graph_and_notes(scope: Scope) -> tuple[Graph, list[Gap], list[Gap]]:

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.graphs import GRAPH, Labels, Nodes, chosen, graph_of
+from meltano_lineage.cli.graphs import GRAPH, Labels, Nodes, chosen, graph_and_states, graph_of
 from meltano_lineage.cli.scope import Scope, scoped
 from meltano_lineage.core.text import counted
 from meltano_lineage.errors import UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.graph import Graph, Node, Walk
+    from meltano_lineage.graph.formats import States
 
 _REPORTED_RUNS = 20
 _STYLES = {"name": "1", "aside": "2", "good": "32", "notice": "33"}
@@ -58,10 +59,10 @@ def walk(
         raise UsageError(
             f"`{context.info_name}` has nowhere to start.", "Give a NODE or a --label."
         )
-    graph, starts = _graph_with(scope, nodes, labels)
+    graph, states, starts = _graph_with(scope, nodes, labels)
     follow = up if context.info_name == "up" else down
     found = follow(graph, *starts, depth=depth, values_only=values_only)
-    _print_walk(graph, found, output_format, verbose=verbose)
+    _print_walk(graph, states, found, output_format, verbose=verbose)
 
 
 @scoped(*GRAPH)
@@ -76,13 +77,13 @@ def list_nodes(
     """List the datasets, or the named ones with their columns."""
     from meltano_lineage.graph import Node, listing
 
-    graph = graph_of(scope)
+    graph, states = graph_and_states(scope)
     listed = []
     for node in chosen(graph, nodes, labels, inherited=True) or map(Node.of, graph.datasets):
         listed.append(node)
         if node.field is None and (columns or nodes):
             listed += [Node.of(node.dataset, name) for name in graph.column_names(node.dataset)]
-    _print_walk(graph, listing(graph, listed), output_format)
+    _print_walk(graph, states, listing(graph, listed), output_format)
 
 
 @scoped(*GRAPH)
@@ -108,13 +109,13 @@ def report(
 
 def _graph_with(
     scope: Scope, names: list[str] | None, labels: list[str] | None
-) -> tuple[Graph, list[Node]]:
+) -> tuple[Graph, States, list[Node]]:
     """The graph and the named nodes. What `diff` calls removed is found in the graph before."""
     from meltano_lineage.graph import Graph
 
-    graph = graph_of(scope)
+    graph, states = graph_and_states(scope)
     try:
-        return graph, chosen(graph, names, labels)
+        return graph, states, chosen(graph, names, labels)
     except UsageError:
         if scope.load or scope.log_files or scope.planned:
             raise
@@ -123,7 +124,7 @@ def _graph_with(
             starts = chosen(earlier, names, labels)
             if gone := [node for node in starts if not _holds(graph, node)]:
                 terminal.say(f"{gone[0]} went with the latest run. This is the graph before it.")
-                return earlier, starts
+                return earlier, {}, starts
         raise
 
 
@@ -135,18 +136,22 @@ def _holds(graph: Graph, node: Node) -> bool:
 
 
 def _print_walk(
-    graph: Graph, found: Walk, output_format: GraphFormat, *, verbose: bool = False
+    graph: Graph, states: States, found: Walk, output_format: GraphFormat, *, verbose: bool = False
 ) -> None:
     from meltano_lineage.graph import formats
 
     paint = _paint if terminal.has_colour() else formats.plain
-    if output_format is not GraphFormat.TREE:
-        write = {"json": formats.as_json, "mermaid": formats.mermaid, "dot": formats.dot}
+    if output_format is GraphFormat.JSON:
+        terminal.print_lines(formats.as_json(graph, found, states=states))
+    elif output_format is not GraphFormat.TREE:
+        write = {"mermaid": formats.mermaid, "dot": formats.dot}
         terminal.print_lines(write[output_format.value](graph, found))
     elif found.direction == "list":
-        terminal.print_lines(formats.table(graph, found, paint=paint))
+        terminal.print_lines(formats.table(graph, found, paint=paint, states=states))
     else:
-        terminal.print_lines(formats.tree(graph, found, verbose=verbose, paint=paint))
+        terminal.print_lines(
+            formats.tree(graph, found, verbose=verbose, paint=paint, states=states)
+        )
 
 
 def _paint(text: str, role: str) -> str:

@@ -2,8 +2,9 @@
 
 from meltano_lineage.core.policies import Policy
 from meltano_lineage.graph.audit import Audit, Verdict, Violation, audit
+from meltano_lineage.graph.causes import Cause
 from meltano_lineage.graph.changes import Change, diff
-from meltano_lineage.graph.failures import Cause, Failures, failures
+from meltano_lineage.graph.failures import Failures, failures
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import DatasetInfo, Edge, Node, RunSummary, Stop

@@ -1,31 +1,20 @@
-"""The failures that no later run has made good, and the datasets that each one leaves behind it."""
+"""The failures that no later run has made good, and the datasets that each one affects."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from msgspec import Struct
-
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.graph.causes import Cause, downstream
 from meltano_lineage.graph.graph import Graph
-from meltano_lineage.graph.model import Invoked, JobKey, RunSummary
+from meltano_lineage.graph.model import BlockFacet, JobKey, Node, RunSummary
 
-_NODE_KINDS = {"MODEL", "SEED", "SNAPSHOT"}
-_BUILT_BY = {"run": {"MODEL"}, "seed": {"SEED"}, "snapshot": {"SNAPSHOT"}, "build": _NODE_KINDS}
-"""The kinds of node that each of dbt's commands builds."""
-
-
-class Cause(Struct, frozen=True, cache_hash=True):
-    """Why datasets cannot be trusted. All that one run leaves in one state share an equal cause."""
-
-    job: str
-    run: str | None
-    reason: str
-    namespace: str = ""
-    """The job's."""
+_REPLACING_KINDS = ("MODEL", "SEED", "SNAPSHOT")
+_PARTS_OF_BUILD = ("run", "seed", "snapshot", "test", "compile", "parse")
+_MOST_NAMED_TESTS = 5
 
 
 @dataclass
@@ -35,31 +24,51 @@ class Failures:
     jobs: dict[JobKey, Cause] = field(default_factory=dict)
     """By namespace and name. A pipeline stands for its streams, and a model for its command."""
     datasets: dict[DatasetName, list[Cause]] = field(default_factory=dict)
+    not_started: dict[DatasetName, list[Cause]] = field(default_factory=dict)
+    """The tables of dbt commands that never started, because an earlier block failed."""
+    last_passed: dict[DatasetName, datetime | None] = field(default_factory=dict)
+    """For each dataset with failing tests: when they last passed, if that is known."""
     unfinished: list[RunSummary] = field(default_factory=list)
-    """Each job's latest run, where that has no end. It is still running, or it is dead."""
+    """Each job's latest run, where that has no end."""
 
-    def add(self, cause: Cause, datasets: list[DatasetName]) -> None:
-        self.jobs[cause.namespace, cause.job] = cause
-        for dataset in datasets:
-            if cause not in (causes := self.datasets.setdefault(dataset, [])):
-                causes.append(cause)
+    @property
+    def may_be_dead(self) -> list[RunSummary]:
+        """The unfinished runs whose heartbeat has stopped."""
+        return [run for run in self.unfinished if run.block and run.block.heartbeat_stopped]
 
 
 def failures(graph: Graph) -> Failures:
-    """What is failing now, by job and by dataset."""
+    """What is failing now, by job and by dataset.
+
+    >>> list(failures(graph).jobs)
+    [('meltano', 'dev.tap-orders-to-target-duckdb')]
+    """
     runs, found = _Runs(graph), Failures()
-    for key, last in runs.last.items():
-        datasets = runs.outputs.get(key, [])
-        if datasets and (failed := runs.failure_of(last)):
-            if unmended := [name for name in datasets if not runs.is_mended(name, last, failed)]:
-                found.add(_cause(failed), unmended)
-        elif not datasets and runs.is_failing_alone(last):
-            found.add(_cause(last), [])
-    for run, tests in runs.failed_tests():
-        for dataset, names in tests.items():
-            listed = ", ".join(f"`{name}`" for name in names)
-            reason = f"The test{'s' * (len(names) > 1)} {listed} failed."
-            found.add(Cause(run.job, run.id, reason, run.namespace), [dataset])
+
+    def add(cause: Cause, names: Iterable[DatasetName], to: dict[DatasetName, list[Cause]]) -> None:
+        for name in names:
+            found.jobs[cause.namespace, cause.job] = cause
+            if cause not in (causes := to.setdefault(name, [])):
+                causes.append(cause)
+
+    for failed, names in runs.failed_writes():
+        add(runs.cause(failed), names, found.datasets)
+    for run, dataset, tests, passed in runs.failed_tests():
+        add(Cause(run.job, run.id, _tests_failed(tests), run.namespace), [dataset], found.datasets)
+        known = found.last_passed.get(dataset, passed)
+        found.last_passed[dataset] = known and passed and min(known, passed)
+    unreached = runs.unreached()
+    above = downstream(graph, [found.datasets]) if unreached else {}
+    for name, (failed, has_started) in unreached.items():
+        if not has_started:
+            add(runs.cause(failed), [name], found.not_started)
+            continue
+        # dbt skips what is made from a failed node, so that node is the cause.
+        parts = [cause for cause in above.get(name, ()) if runs.is_part(cause.run, failed)]
+        for cause in parts or [runs.cause(failed)]:
+            add(cause, [name], found.datasets)
+    for run in filter(runs.is_failing_alone, runs.last.values()):
+        found.jobs.setdefault(run.job_key, runs.cause(run))
     latest = {run.job_key: run for run in graph.runs if not run.is_job_gone}
     found.unfinished = [
         run for run in latest.values() if run.result == "RUNNING" and not runs.block_of(run)
@@ -67,119 +76,156 @@ def failures(graph: Graph) -> Failures:
     return found
 
 
-def _cause(run: RunSummary) -> Cause:
-    plain = "The run failed." if run.result == "FAIL" else "The run was stopped."
-    return Cause(run.job, run.id, run.error or plain, run.namespace)
-
-
-def _end(run: RunSummary) -> datetime:
-    return run.ended or run.started
+def _tests_failed(names: list[str]) -> str:
+    listed = ", ".join(f"`{name}`" for name in names[:_MOST_NAMED_TESTS])
+    if (more := len(names) - _MOST_NAMED_TESTS) > 0:
+        listed += f" and {more:,} more"
+    return f"The test{'s' * (len(names) > 1)} {listed} failed."
 
 
 class _Runs:
-    """The runs that have ended, of the jobs that are still in their projects."""
+    """The runs that have ended, in that order, of the jobs that are still in their projects."""
 
     def __init__(self, graph: Graph) -> None:
-        self._by_id = {run.id: run for run in graph.runs}
-        self._ended = sorted((r for r in graph.runs if r.ended and not r.is_job_gone), key=_end)
-        self.last: dict[JobKey, RunSummary] = {}
-        self.outputs: dict[JobKey, list[DatasetName]] = {}
+        self._graph, self._by_id = graph, {run.id: run for run in graph.runs}
+        self._ended = [run for run in graph.runs if run.ended and not run.is_job_gone]
+        self._ended.sort(key=lambda run: run.last_seen)
+        self.last = {run.job_key: run for run in self._ended}
+        self._outputs: dict[JobKey, list[DatasetName]] = {}
         """Those of each job's last complete run, and of its failed runs since."""
         self._loads: dict[DatasetName, dict[JobKey, RunSummary]] = defaultdict(dict)
-        self._parts: dict[str, list[RunSummary]] = defaultdict(list)
-        for run in graph.runs:
-            if block := self.block_of(run):
-                self._parts[block.id].append(run)
         for run in self._ended:
-            self.last[run.job_key] = run
-            known = self.outputs.get(run.job_key, [])
+            known = self._outputs.get(run.job_key, [])
             if run.has_failed:
-                self.outputs[run.job_key] = list(dict.fromkeys([*known, *run.outputs]))
+                self._outputs[run.job_key] = list(dict.fromkeys([*known, *run.outputs]))
                 continue
-            self.outputs[run.job_key] = run.outputs or known
+            self._outputs[run.job_key] = run.outputs or known
             for dataset in run.outputs:
                 self._loads[dataset][run.job_key] = run
-        self._blocks = [run for run in self.last.values() if run.block]
-        cut_short = (run for run in self._ended if self._is_cut_short(run))
-        self._cut_short = list({(r.job_key, r.block): r for r in cut_short}.values())
+        self._failed = [(run, run.block) for run in self._ended if run.block and run.has_failed]
+        complete = (run for run in self._ended if run.block and not run.has_failed)
+        self._complete = list(
+            {(run.job_key, _facet(run).command): run for run in complete}.values()
+        )
+        self._with_failed_parts = {run.parent for run in graph.runs if run.result == "FAIL"}
+        self._missed: dict[JobKey, RunSummary] = {}
+        """For each pipeline, the last failed run that was its own or kept it from starting."""
+        for failed, facet in self._failed:
+            jobs = [failed.job, *(later.job for later in facet.not_started)]
+            if failed.kind == "PIPELINE" and not (facet.extractor and facet.loader):
+                jobs += (run.job for run in self.last.values() if _may_be_same(run, failed))
+            self._missed |= {(failed.namespace, job): failed for job in jobs}
 
     def block_of(self, run: RunSummary) -> RunSummary | None:
         """The run of the pipeline or dbt command that a stream, node or test was part of."""
         parent = self._by_id.get(run.parent or "")
         return parent if parent and parent.block and not run.block else None
 
-    def failure_of(self, last: RunSummary) -> RunSummary | None:
-        """The latest run that should have done a job's work, where that run failed."""
-        block = self.block_of(last)
-        for failed in sorted(self._cut_short, key=_end, reverse=True) if block else ():
-            is_later = failed is not block and _end(failed) > _end(last)
-            if is_later and block and _would_have_run(failed, block, last):
-                return failed
-        if not last.has_failed:
-            return None
-        return block if block and block.has_failed and last.kind == "STREAM" else last
+    def is_part(self, run_id: str | None, block: RunSummary) -> bool:
+        return run_id is not None and self._by_id[run_id].parent == block.id
 
-    def is_mended(self, dataset: DatasetName, last: RunSummary, failed: RunSummary) -> bool:
-        """Whether another job has since built the table anew, or loaded it from the same source."""
-        return any(
-            load.namespace == last.namespace
-            and _end(load) > _end(failed)
-            and (load.kind in _NODE_KINDS or (load.inputs and load.inputs == last.inputs))
-            for load in self._loads[dataset].values()
-        )
+    def cause(self, run: RunSummary) -> Cause:
+        """Another producer's error text may hold row data, so it is not repeated."""
+        error = run.error if run.block or self.block_of(run) else None
+        plain = "The run failed." if run.result == "FAIL" else "The run was stopped."
+        return Cause(run.job, run.id, error or plain, run.namespace)
+
+    def failed_writes(self) -> Iterator[tuple[RunSummary, list[DatasetName]]]:
+        """For each job, the failed run that last should have done its work, and what it writes."""
+        for key, last in self.last.items():
+            failed = last if last.has_failed else None
+            if last.kind == "STREAM" and (block := self.block_of(last)):
+                missed = self._missed.get(block.job_key)
+                if missed and (failed or missed.last_seen > last.last_seen):
+                    failed = missed
+            if failed:
+                names = self._outputs[key]
+                yield failed, [n for n in names if not self._is_redone(n, failed, last.inputs)]
+
+    def unreached(self) -> dict[DatasetName, tuple[RunSummary, bool]]:
+        """Each table not built since a run left it out, with whether dbt had started."""
+        found: dict[DatasetName, tuple[RunSummary, bool]] = {}
+        for run, facet in self._failed:
+            for later in facet.not_started:
+                for name in (table.dataset for table in later.tables):
+                    if name not in found or self._is_settled(name, found[name][0]):
+                        found[name] = run, False
+            found |= {table.dataset: (run, True) for table in facet.unbuilt}
+        return {name: each for name, each in found.items() if not self._is_settled(name, each[0])}
+
+    def failed_tests(self) -> Iterator[tuple[RunSummary, DatasetName, list[str], datetime | None]]:
+        """By the run and dataset that they last failed on, with when they had all last passed."""
+        failing: dict[tuple[str, DatasetName, str], str] = {}
+        passed: dict[tuple[str, DatasetName, str], datetime] = {}
+        for run in self._ended:
+            for gone in run.block.removed_tests if run.block else ():
+                failing.pop((run.namespace, gone.dataset, gone.test or ""), None)
+            # Two tests may share a name.
+            names = {(test.dataset, test.name) for test in run.tests if test.has_failed}
+            for test in run.tests:
+                if (key := (run.namespace, test.dataset, test.name))[1:] in names:
+                    failing[key] = run.id
+                else:
+                    failing.pop(key, None)
+                    passed[key] = run.last_seen
+        together = defaultdict(list)
+        for key, run_id in failing.items():
+            together[run_id, key[1]].append(key)
+        for (run_id, dataset), keys in together.items():
+            since = min(passed[key] for key in keys) if all(k in passed for k in keys) else None
+            yield self._by_id[run_id], dataset, [key[2] for key in keys], since
 
     def is_failing_alone(self, last: RunSummary) -> bool:
-        """For a job without outputs: whether it failed, and no other job's run accounts for it."""
-        if not last.has_failed or self.block_of(last) or any(t.has_failed for t in last.tests):
+        """Whether a job's last run failed, where no dataset can tell when that is made good."""
+        if not last.has_failed or self._outputs[last.job_key] or self.block_of(last):
             return False
-        if last.block and not self._is_cut_short(last):
+        if not last.block:
+            return not any(test.has_failed for test in last.tests)
+        is_dbt = last.kind != "PIPELINE"
+        if is_dbt and (last.block.unbuilt or last.id in self._with_failed_parts):
             return False
-        return not any(
-            not run.has_failed and _end(run) > _end(last) and _repeats(run, last)
-            for run in self._blocks
+        return not any(r.last_seen > last.last_seen and _repeats(r, last) for r in self._complete)
+
+    def _is_redone(self, name: DatasetName, failed: RunSummary, inputs: list[DatasetName]) -> bool:
+        """Whether a job has since built the table anew, or loaded it from the same source."""
+        return any(
+            load.namespace == failed.namespace
+            and load.last_seen > failed.last_seen
+            and (load.kind in _REPLACING_KINDS or (inputs and load.inputs == inputs))
+            for load in self._loads.get(name, {}).values()
         )
 
-    def failed_tests(self) -> Iterator[tuple[RunSummary, dict[DatasetName, list[str]]]]:
-        """By the run that each test last had."""
-        latest: dict[tuple[str, DatasetName, str], tuple[RunSummary, bool]] = {}
-        for run in self._ended:
-            for test in sorted(run.tests, key=lambda test: test.has_failed):  # Names may repeat.
-                latest[run.namespace, test.dataset, test.name] = run, test.has_failed
-        by_run: dict[str, dict[DatasetName, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for (_, dataset, name), (run, has_failed) in latest.items():
-            if has_failed:
-                by_run[run.id][dataset].append(name)
-        return ((self._by_id[run], tests) for run, tests in by_run.items())
-
-    def _is_cut_short(self, run: RunSummary) -> bool:
-        """dbt goes on after a node fails, and says which nodes it skips. A pipeline just ends."""
-        if not (run.block and run.has_failed):
-            return False
-        is_explained = any(part.result == "FAIL" for part in self._parts[run.id])
-        return run.kind == "PIPELINE" or run.result == "ABORT" or not is_explained
+    def _is_settled(self, name: DatasetName, failed: RunSummary) -> bool:
+        """Whether a table that a run left out has since been built, or has left the project."""
+        if self._graph.is_written(name):
+            return self._is_redone(name, failed, [])
+        return self._graph.is_left_behind(Node.of(name)) or any(
+            run.last_seen > failed.last_seen
+            and _facet(run).command in ("run", "build")
+            and _facet(run).environment == _facet(failed).environment
+            and run.namespace == failed.namespace
+            for run in self._complete
+        )
 
 
-def _would_have_run(failed: RunSummary, block: RunSummary, part: RunSummary) -> bool:
-    """Whether a failed block was to do the work that `part` did in `block`."""
-    if failed.kind == "PIPELINE":
-        return _repeats(block, failed)
-    verb = (failed.block or Invoked()).command or "build"
-    return _has_plugins_of(block, failed) and part.kind in _BUILT_BY.get(verb, ())
+def _facet(run: RunSummary) -> BlockFacet:
+    return run.block or BlockFacet()
 
 
 def _repeats(run: RunSummary, failed: RunSummary) -> bool:
-    """Whether one block does what a failed one was to do."""
-    if not (run.block and failed.block and _has_plugins_of(run, failed)):
+    """Whether one pipeline or dbt command does what a failed one was to do."""
+    ours, theirs = _facet(run), _facet(failed)
+    if not _may_be_same(run, failed):
         return False
     if failed.kind == "PIPELINE":
-        return run.job == failed.job or not (failed.block.extractor and failed.block.loader)
-    verb, covered = run.block.command, {None, *_BUILT_BY, "test"}
-    return failed.block.command in (covered if verb == "build" else (None, verb))
+        return run.job == failed.job or not (theirs.extractor and theirs.loader)
+    is_covered = ours.command == "build" and theirs.command in _PARTS_OF_BUILD
+    return is_covered or theirs.command in (None, ours.command)
 
 
-def _has_plugins_of(run: RunSummary, failed: RunSummary) -> bool:
-    """A run that failed early may not name all of its plugins."""
-    ours, theirs = run.block or Invoked(), failed.block or Invoked()
+def _may_be_same(run: RunSummary, failed: RunSummary) -> bool:
+    """Whether it has all the plugins that a failed run names."""
+    ours, theirs = _facet(run), _facet(failed)
     return (
         (run.namespace, run.kind) == (failed.namespace, failed.kind)
         and (ours.environment, ours.plugin) == (theirs.environment, theirs.plugin)

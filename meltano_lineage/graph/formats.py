@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,10 +16,13 @@ from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel, one_for_each_key
 from meltano_lineage.graph.model import Edge, Node, Stop
+from meltano_lineage.graph.status import DatasetStatus
 from meltano_lineage.graph.walks import Walk
 
 Paint = Callable[[str, str], str]
 """Gives text a role: `name`, `aside`, `good` or `notice`."""
+States = Mapping[DatasetName, DatasetStatus]
+_NO_STATES: States = {}
 _Pair = tuple[str, str]
 
 _MOST_INDENTED = 200
@@ -67,7 +70,19 @@ def _stop(stop: Stop) -> str:
     return f"gap: {stop.gap.reason}" if stop.gap else f"stops: {stop.reason}"
 
 
-def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plain) -> Iterator[str]:
+def _state(states: States, node: Node) -> tuple[str | None, str]:
+    found = states.get(node.dataset)
+    return found.state if found and found.state != "ok" else None, "notice"
+
+
+def tree(
+    graph: Graph,
+    walk: Walk,
+    *,
+    verbose: bool = False,
+    paint: Paint = plain,
+    states: States = _NO_STATES,
+) -> Iterator[str]:
     show, labels = partial(_line, paint), Labels(graph)
     shown: set[Node] = set()
     for root in walk.roots:
@@ -77,6 +92,7 @@ def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plai
         yield show(
             (str(root), "name"),
             (root.namespace, "aside"),
+            _state(states, root),
             _mark(graph.is_left_behind(root)),
             _tags(labels, root),
         )
@@ -98,6 +114,7 @@ def tree(graph: Graph, walk: Walk, *, verbose: bool = False, paint: Paint = plai
                 (str(node), "name"),
                 (_how(branch), "good" if edge.kind == "masked" else ""),
                 ("already masked" if masked_earlier else None, "good"),
+                _state(states, node),
                 _mark(graph.is_left_behind(node) or _is_only_edge_left(graph, edge)),
                 _tags(labels, node),
                 (f"[{', '.join(filter(None, (edge.job, edge.location)))}]", "aside"),
@@ -126,7 +143,9 @@ def _how(edges: list[Edge]) -> str:
     return f"{kinds}: {'; '.join(expressions)}" if expressions else kinds
 
 
-def table(graph: Graph, walk: Walk, *, paint: Paint = plain) -> Iterator[str]:
+def table(
+    graph: Graph, walk: Walk, *, paint: Paint = plain, states: States = _NO_STATES
+) -> Iterator[str]:
     """A listing, under each namespace."""
     namespace, labels = None, Labels(graph)
     for node in walk.roots:
@@ -141,8 +160,8 @@ def table(graph: Graph, walk: Walk, *, paint: Paint = plain) -> Iterator[str]:
             about = counted(len(info.columns), "column")
             left = len(graph.columns_left_behind(node.dataset))
             about += f", {left:,} left behind" if left and not graph.is_left_behind(node) else ""
-        mark = _mark(graph.is_left_behind(node))
-        yield "  " + _line(paint, (str(node), "name"), (about, "aside"), mark, _tags(labels, node))
+        marks = _state(states, node), _mark(graph.is_left_behind(node)), _tags(labels, node)
+        yield "  " + _line(paint, (str(node), "name"), (about, "aside"), *marks)
 
 
 def node_json(node: Node) -> dict[str, Any]:
@@ -181,10 +200,11 @@ def described(
     }
 
 
-def as_json(graph: Graph, walk: Walk) -> Iterator[str]:
+def as_json(graph: Graph, walk: Walk, *, states: States = _NO_STATES) -> Iterator[str]:
     labels = Labels(graph)
     nodes = [
         described(graph, labels, node, walk.masked.get(node), walk.stops.get(node, ()))
+        | {"state": found.state if (found := states.get(node.dataset)) else None}
         for node in walk.nodes
     ]
     edges = [

@@ -141,6 +141,10 @@ class Graph:
     def type_of(self, dataset: DatasetName) -> str | None:
         return next(filter(None, map(decoding.dataset_type, self._facets(dataset))), None)
 
+    def owners(self, dataset: DatasetName) -> list[str]:
+        owners = next(filter(None, map(decoding.owners, self._facets(dataset))), ())
+        return [owner.name for owner in owners]
+
     def declarations(self, dataset: DatasetName) -> object:
         """Equal in two graphs only where the dataset's columns and their sources are."""
         writers = [(job.is_ours, job.outputs[dataset]) for job in self._writers.get(dataset, ())]
@@ -300,7 +304,7 @@ class Graph:
         facets = self._facets(dataset)
         description = next(filter(None, map(decoding.description, facets)), None)
         kind = self.type_of(dataset)
-        owners = [owner.name for owner in next(filter(None, map(decoding.owners, facets)), ())]
+        owners = self.owners(dataset)
         return DatasetInfo(dataset, columns, self.labels(dataset), description, kind, owners)
 
     def _index_into(self, dataset: DatasetName) -> _EdgesByColumn:

@@ -15,7 +15,7 @@ from meltano_lineage.core.kinds import EdgeKind, edge_kind
 from meltano_lineage.events.facets import LEFT_BEHIND
 from meltano_lineage.graph import decoding
 from meltano_lineage.graph.decoding import InputField, RawEvent, RawFacets, Transformation
-from meltano_lineage.graph.model import DataTest, Edge, Invoked, Node, RunSummary
+from meltano_lineage.graph.model import BlockFacet, DataTest, Edge, Node, RunSummary
 
 _RESULTS = {"COMPLETE", "FAIL", "ABORT"}
 _BLOCK_FACETS = {"meltano_pipeline", "meltano_command"}
@@ -195,11 +195,13 @@ def _summarise(summary: RunSummary, event: RawEvent, time: datetime) -> None:
     if event.run is None:
         summary.result = "COMPLETE"
         return
-    for key in _BLOCK_FACETS.intersection(event.run.facets or ()):
-        summary.block = decoding.facet(event.run.facets, key, Invoked)
+    result = (event.event_type or "").upper()
+    if result in _RESULTS or not summary.ended:
+        for key in _BLOCK_FACETS.intersection(event.run.facets or ()):
+            summary.block = decoding.facet(event.run.facets, key, BlockFacet)
     if summary.parent is None and (parent := decoding.parent_run(event.run.facets)):
         summary.parent = parent.run_id
-    if (result := (event.event_type or "").upper()) in _RESULTS:
+    if result in _RESULTS:
         summary.result, summary.ended = result, time
         summary.error = decoding.error_message(event.run.facets)
         read = _counts(decoding.rows_read, event.inputs)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from datetime import datetime
 from functools import cached_property
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from meltano_lineage.core.datasets import EXPOSURE, Column, DatasetName, Gap
 from meltano_lineage.core.kinds import EdgeKind
@@ -79,14 +80,34 @@ class DatasetInfo(Struct, dict=True):
         return {column.name: column.type for column in self.columns or ()}
 
 
-class Invoked(Struct, frozen=True):
-    """What a pipeline or a dbt command ran, as far as its log tells."""
+class NamedTable(Struct, frozen=True):
+    namespace: str
+    name: str
+    test: str | None = None
+
+    @property
+    def dataset(self) -> DatasetName:
+        return DatasetName(self.namespace, self.name)
+
+
+class UnstartedBlock(Struct, frozen=True):
+    job: str
+    tables: tuple[NamedTable, ...] = ()
+
+
+class BlockFacet(Struct, frozen=True, rename="camel"):
+    """What a pipeline or a dbt command says of itself. A failed one may not name its plugins."""
 
     environment: str | None = None
     extractor: str | None = None
     loader: str | None = None
     plugin: str | None = None
     command: str | None = None
+    unbuilt: tuple[NamedTable, ...] = ()
+    not_started: tuple[UnstartedBlock, ...] = ()
+    removed_tests: tuple[NamedTable, ...] = ()
+    last_alive: Annotated[datetime, Meta(tz=True)] | None = None
+    heartbeat_stopped: bool = False
 
 
 class DataTest(Struct, frozen=True):
@@ -120,12 +141,16 @@ class RunSummary(Struct):
     rows: dict[DatasetName, int] = field(default_factory=dict)
     """Written to each output that has a count."""
     tests: list[DataTest] = field(default_factory=list)
-    block: Invoked | None = None
+    block: BlockFacet | None = None
     """For a pipeline or a dbt command."""
 
     @property
     def job_key(self) -> JobKey:
         return self.namespace, self.job
+
+    @property
+    def last_seen(self) -> datetime:
+        return self.ended or (self.block and self.block.last_alive) or self.started
 
     @property
     def has_failed(self) -> bool:

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from functools import cache
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from meltano_lineage.core.datasets import EXPOSURE, DatasetName
-from meltano_lineage.graph.failures import Cause, failures
+from meltano_lineage.graph.causes import Cause, Causes, downstream
+from meltano_lineage.graph.failures import failures
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Node, RunSummary
 
 State = Literal["failed", "abandoned", "late", "stale", "unusual", "ok"]
 STATES: tuple[State, ...] = ("failed", "abandoned", "late", "stale", "unusual", "ok")
 """A dataset has the first that applies."""
-
-Causes = Mapping[DatasetName, Sequence[Cause]]
 
 
 class DatasetStatus(Struct):
@@ -28,7 +26,7 @@ class DatasetStatus(Struct):
     last_loaded: datetime | None = None
     """When its latest complete load or build ended."""
     last_good: datetime | None = None
-    """The same, but for a load that a test has since failed on: then the one before, if known."""
+    """The same, but where a test fails: the last load that passed it, if that is known."""
     rows: int | None = None
     """Of that latest load."""
     usual_rows: int | None = None
@@ -45,12 +43,17 @@ def status(
     ['warehouse.raw.orders', 'warehouse.main.revenue']
     """
     del now, schedules
-    loads = _loads(graph)
+    loads, failing = _loads(graph), failures(graph)
     found: dict[State, Causes] = {
-        "failed": failures(graph).datasets,
+        "failed": failing.datasets,
         "abandoned": _abandoned(graph),
     }
-    found["stale"] = downstream(graph, found.values())
+    stale = downstream(graph, found.values())
+    # Where dbt never started, the models over a failed load are stale. The others have failed.
+    if unbuilt := {n: causes for n, causes in failing.not_started.items() if n not in stale}:
+        found["failed"] = unbuilt | failing.datasets
+        stale = downstream(graph, found.values())
+    found["stale"] = stale
     names = {*filter(graph.is_written, graph.datasets)}.union(*found.values())
     states = {}
     for name in sorted(names):
@@ -60,6 +63,10 @@ def status(
         if own := loads.get(name):
             each.last_loaded = each.last_good = own[-1].ended
             each.rows = own[-1].rows.get(name)
+            if name in failing.last_passed:
+                passed = failing.last_passed[name]
+                good = (run.last_seen for run in own if passed and run.last_seen <= passed)
+                each.last_good = max(good, default=None)
         for state in STATES:
             if causes := found.get(state, {}).get(name):
                 each.state, each.causes = state, list(causes)
@@ -67,34 +74,11 @@ def status(
     return states
 
 
-def downstream(graph: Graph, troubled: Iterable[Causes]) -> dict[DatasetName, list[Cause]]:
-    """The causes that reach each dataset from those that it is made from, however far up."""
-
-    @cache
-    def made_from(dataset: DatasetName) -> set[DatasetName]:
-        edges = graph.edges_out_of(Node.of(dataset))
-        return {edge.target.dataset for edge in edges if not edge.left_behind}
-
-    starts: dict[Cause, list[DatasetName]] = defaultdict(list)
-    for dataset, causes in (item for each in troubled for item in each.items()):
-        for cause in causes:
-            starts[cause].append(dataset)
-    found: dict[DatasetName, list[Cause]] = defaultdict(list)
-    for cause, waiting in starts.items():
-        reached: set[DatasetName] = set()
-        while waiting:
-            waiting += (new := made_from(waiting.pop()) - reached)
-            reached |= new
-        for dataset in reached:
-            found[dataset].append(cause)
-    return dict(found)
-
-
 def _loads(graph: Graph) -> dict[DatasetName, list[RunSummary]]:
     """The complete runs that wrote each dataset, in the order of their ends."""
     loads: dict[DatasetName, list[RunSummary]] = defaultdict(list)
     complete = (run for run in graph.runs if run.ended and not run.has_failed)
-    for run in sorted(complete, key=lambda run: run.ended or run.started):
+    for run in sorted(complete, key=lambda run: run.last_seen):
         for dataset in run.outputs:
             loads[dataset].append(run)
     return loads

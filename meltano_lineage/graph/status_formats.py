@@ -1,0 +1,217 @@
+"""States as text, JSON or markdown. One cause is one entry, however many datasets it has."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from functools import cache, cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.text import counted, printable
+from meltano_lineage.graph.causes import Cause, by_cause, downstream
+from meltano_lineage.graph.failures import failures
+from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.markdown import Section, code, comment, folded, row, sentence
+from meltano_lineage.graph.model import DISPLAY_TYPES, RunSummary
+from meltano_lineage.graph.status import STATES, DatasetStatus, State
+
+_MOST_LISTED = 20
+T = TypeVar("T")
+
+
+class Trouble(NamedTuple):
+    cause: Cause
+    datasets: list[DatasetStatus]
+    affected: list[DatasetName]
+    """What is made from them: exposures, dashboards and charts first."""
+
+
+@dataclass
+class StatusReport:
+    graph: Graph
+    datasets: list[DatasetStatus]
+    troubles: list[Trouble]
+    """Also the failing jobs of which no dataset is known."""
+    may_be_dead: list[RunSummary]
+
+    @classmethod
+    def of(
+        cls,
+        graph: Graph,
+        states: Mapping[DatasetName, DatasetStatus],
+        only: Collection[DatasetName] | None = None,
+    ) -> StatusReport:
+        """With `only`, it is about those datasets. An exposure stands for its tables."""
+        shown = list(states.values())
+        if only is not None:
+            exposures = (
+                job for name in only if name not in states for job in graph.jobs_into(name)
+            )
+            names = {*only, *(table for job in exposures for table in job.inputs)}
+            shown = [each for each in shown if each.dataset in names]
+        causes = {each.dataset: each.causes for each in shown}
+        # Unusual rows make nothing stale, but are worth knowing for those who read them.
+        reached = by_cause([downstream(graph, [causes])])
+        order = cache(lambda name: (graph.type_of(name) not in DISPLAY_TYPES, name))
+        troubles = []
+        for cause, members in by_cause([causes]).items():
+            own = [states[name] for name in members if states[name].state != "stale"]
+            affected = {*members, *reached.get(cause, ())} - {each.dataset for each in own}
+            troubles.append(Trouble(cause, own, sorted(affected, key=order)))
+        troubles.sort(key=lambda each: STATES.index(_state_of(each)))
+        if only is not None:
+            return cls(graph, shown, troubles, [])
+        failing = failures(graph)
+        known = {(each.cause.namespace, each.cause.job) for each in troubles}
+        troubles += (Trouble(c, [], []) for job, c in failing.jobs.items() if job not in known)
+        return cls(graph, shown, troubles, failing.may_be_dead)
+
+    @cached_property
+    def is_merged(self) -> bool:
+        return len({run.namespace for run in self.graph.runs}) > 1
+
+    @property
+    def has_evidence(self) -> bool:
+        """A definition, such as a SQL file's, does not tell whether anything ran."""
+        return any(each.last_loaded or each.causes for each in self.datasets)
+
+    @property
+    def is_ok(self) -> bool:
+        return self.has_evidence and all(each.state == "ok" for each in self.datasets)
+
+
+def text(report: StatusReport) -> Iterator[str]:
+    return map(printable, _text(report))
+
+
+def _text(report: StatusReport) -> Iterator[str]:
+    for trouble in report.troubles:
+        cause = trouble.cause
+        yield f"{_job(report, cause)}: {cause.reason}"
+        yield from _indented(
+            trouble.datasets,
+            lambda each: f"{each.state}  {each.dataset.name}  {_about(report, each)}",
+        )
+        yield from _indented(trouble.affected, lambda name: f"affects  {_reader(report, name)}")
+        if not (trouble.datasets or trouble.affected):
+            yield "  Its tables are not known."
+        yield ""
+    yield from map(_silent, report.may_be_dead)
+    yield _verdict(report)
+
+
+def _indented(items: Sequence[T], line: Callable[[T], str]) -> Iterator[str]:
+    return (f"  {each}" for each in _first(items, line))
+
+
+def _first(items: Sequence[T], line: Callable[[T], str]) -> list[str]:
+    more = len(items) - _MOST_LISTED
+    return [
+        *map(line, items[:_MOST_LISTED]),
+        *[f"and {more:,} more: `list` marks all"] * (more > 0),
+    ]
+
+
+def markdown(report: StatusReport) -> Iterator[str]:
+    def described(each: DatasetStatus) -> str:
+        return f"**{each.state}** {code(each.dataset.name)} {sentence(_about(report, each))}"
+
+    rows = (
+        row(
+            f"{code(_job(report, each.cause))}<br>{sentence(each.cause.reason)}",
+            folded(_first(each.datasets, described)),
+            folded(_first(each.affected, lambda name: code(_reader(report, name)))),
+        )
+        for each in report.troubles
+    )
+    notes = [f"- {sentence(_silent(run))}" for run in report.may_be_dead]
+    sections = [
+        Section("causes", len(report.troubles), rows, ("Cause", "Datasets", "Affects")),
+        Section("runs that may be dead", len(notes), notes),
+    ]
+    return comment(f"**{_verdict(report)}**", sections)
+
+
+def as_json(report: StatusReport) -> Iterator[str]:
+    datasets = [
+        {
+            "namespace": each.dataset.namespace,
+            "name": each.dataset.name,
+            "state": each.state,
+            "lastLoaded": each.last_loaded and each.last_loaded.isoformat(),
+            "lastGood": each.last_good and each.last_good.isoformat(),
+            "rows": each.rows,
+            "usualRows": each.usual_rows,
+            "owners": report.graph.owners(each.dataset),
+            "causes": list(map(_cause_json, each.causes)),
+        }
+        for each in report.datasets
+    ]
+    yield json.dumps({"datasets": datasets})
+
+
+def _cause_json(cause: Cause) -> dict[str, Any]:
+    return {
+        "job": cause.job,
+        "run": cause.run,
+        "reason": cause.reason,
+        "namespace": cause.namespace,
+    }
+
+
+def _verdict(report: StatusReport) -> str:
+    if not report.has_evidence:
+        return "No load or build is on record, so no state is known."
+    states = [each.state for each in report.datasets]
+    total = counted(len(states), "dataset")
+    if not report.is_ok:
+        counts = (f"{states.count(state):,} {state}" for state in STATES if state in states)
+        return f"Of {total}: {', '.join(counts)}."
+    latest = max(each.last_loaded for each in report.datasets if each.last_loaded)
+    but = f", but {counted(len(report.troubles), 'job')} failed" if report.troubles else ""
+    return f"{total} ok{but}. The latest load ended {_moment(latest)}."
+
+
+def _silent(run: RunSummary) -> str:
+    return f"{run.job} may be dead: it has shown no sign of life since {_moment(run.last_seen)}."
+
+
+def _state_of(trouble: Trouble) -> State:
+    return trouble.datasets[0].state if trouble.datasets else "stale"
+
+
+def _job(report: StatusReport, cause: Cause) -> str:
+    """With its namespace, where several projects are merged."""
+    return f"{cause.namespace}/{cause.job}" if report.is_merged and cause.namespace else cause.job
+
+
+def _about(report: StatusReport, each: DatasetStatus) -> str:
+    return _loads(each) + _owners(report, each.dataset)
+
+
+def _loads(each: DatasetStatus) -> str:
+    if each.last_loaded is None:
+        return "no complete load on record"
+    when = f"last good {_moment(each.last_good)}" if each.last_good else ""
+    if each.last_good != each.last_loaded:
+        when = ", ".join(filter(None, (when, f"loaded {_moment(each.last_loaded)}")))
+    rows = "" if each.rows is None else f", {counted(each.rows, 'row')}"
+    return when + rows + ("" if each.usual_rows is None else f" (usually {each.usual_rows:,})")
+
+
+def _owners(report: StatusReport, name: DatasetName) -> str:
+    owners = report.graph.owners(name)
+    return f"  owner: {', '.join(owners)}" if owners else ""
+
+
+def _reader(report: StatusReport, name: DatasetName) -> str:
+    kind = report.graph.type_of(name)
+    aside = f" ({kind.lower()})" if kind and kind in DISPLAY_TYPES else ""
+    return name.name + aside + _owners(report, name)
+
+
+def _moment(moment: datetime) -> str:
+    return f"{moment.astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC"
