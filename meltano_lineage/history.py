@@ -107,6 +107,8 @@ class History:
         starts = self._runs.current(selection)
         for runs in self._runs.last(selection, recent) if recent else ():
             starts |= runs
+        if recent:  # A failure counts until it is put right, however many runs pass it by.
+            starts |= self._runs.with_verdicts(selection)
         return self._events(starts, "graph")
 
     def previous_events(

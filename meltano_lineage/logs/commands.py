@@ -32,6 +32,7 @@ _SUBJECTS: list[tuple[Kind, re.Pattern[str]]] = [
     ("snapshot", re.compile(r"(START|OK|ERROR) snapshot\w* (.+)")),
     ("test", re.compile(r"(PASS|WARN|FAIL|ERROR)(?: \d+)? (\S+)")),
 ]
+_SKIPPED = re.compile(r"SKIP relation (.+?)(?: due to ephemeral model .*)?$")
 _STATUSES: dict[str, Status] = {
     "START": "started",
     "OK": "success",
@@ -77,6 +78,8 @@ class CommandRun(Struct, omit_defaults=True, kw_only=True):
     invocations: int = 0
     nodes: dict[str, LoggedNode] = field(default_factory=dict)
     """By the number of the invocation and of the node in it."""
+    skipped: list[str] = field(default_factory=list)
+    """Tables, named as nodes are."""
     record: DbtRecord | None = None
     is_copied: bool = False
     """The recorder has copied its artifacts."""
@@ -155,6 +158,8 @@ class CommandReader:
     def _read_progress(self, progress: re.Match[str], unique_id: str | None) -> None:
         command = self.command
         number, subject, response, seconds = progress.groups()
+        if (skipped := _SKIPPED.match(subject)) and len(command.skipped) < MAX_NODES:
+            command.skipped.append(skipped[1])
         for kind, pattern in _SUBJECTS:
             if found := pattern.fullmatch(subject):
                 rows = _ROWS.fullmatch(response)

@@ -17,6 +17,7 @@ from meltano_lineage.logs import command_blocks
 from meltano_lineage.logs.assembler import Assembler, Tally
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.discovery import Log, find_logs
+from meltano_lineage.logs.lines import utc
 from meltano_lineage.logs.loads import logged_loads
 from meltano_lineage.logs.segments import Cursor, RotatedError, Segment, read_on, segments_of
 from meltano_lineage.logs.system_database import SystemDatabase
@@ -96,6 +97,7 @@ class LogReader:
             for block in log.blocks:
                 runs.append(deepcopy(block.run))
                 runs[-1].loads = logged_loads(block.loads, complete=False)
+                runs[-1].last_logged = utc(block.last_logged)
         return sorted(runs, key=lambda run: run.started)
 
     def _begin(self) -> None:

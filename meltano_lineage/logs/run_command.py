@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
 
 from meltano_lineage.logs import command_blocks
 from meltano_lineage.logs.blocks import Block, BlockEnd, Role
-from meltano_lineage.logs.lines import Detail, detail_of
+from meltano_lineage.logs.lines import UNDECODABLE, Detail, detail_of
 from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.tracker import MAX_OPEN, BlockTracker, Launch, LogEntry, remember
 from meltano_lineage.logs.without_run_id import end_one_of
+from meltano_lineage.recorder.block_records import LATER, LaterBlock
 
 REFUSAL = re.compile(r"Another \\?'(.{1,500}?)\\?' pipeline is already running")
 REFUSED = "Meltano refused to start: the pipeline was already running."
@@ -18,6 +22,17 @@ _ENVIRONMENT = re.compile(r"Environment '(.+)' is active")
 _JOB = re.compile(r"Running job with name '(.+)' and run ID")
 _CANNOT_START = re.compile(r"(?:RunnerError\(.)?Cannot start plugin ([\w.-]+):")
 _MAPPER_CODE = re.compile(r"\{'([\w.-]+)': (-?\d{1,9})\}")
+
+
+class _LaterLine(msgspec.Struct):
+    run_id: str
+    blocks: list[LaterBlock]
+
+
+def _later_blocks(tracker: BlockTracker, entry: LogEntry) -> None:
+    with suppress(*UNDECODABLE):
+        line = msgspec.json.decode(entry.raw, type=_LaterLine)
+        remember(tracker.state.later, line.run_id, line.blocks)
 
 
 def _environment_named(tracker: BlockTracker, entry: LogEntry) -> None:
@@ -205,4 +220,5 @@ HANDLERS: dict[str, Callable[[BlockTracker, LogEntry], None]] = {
     "Run timed out": _terminating,
     "Block run completed": _block_ended,
     "Run completed": _run_ended,
+    LATER: _later_blocks,
 }

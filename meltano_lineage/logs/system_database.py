@@ -5,8 +5,9 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Collection
 from contextlib import closing, suppress
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
+from time import sleep
 
 import msgspec
 
@@ -21,6 +22,8 @@ _HEARTBEATLESS_VALID = timedelta(hours=24)
 _START_LAG = timedelta(minutes=10)
 _CLOSING_TIME = timedelta(seconds=1)
 _PULSE = timedelta(seconds=1.5)  # Meltano beats once a second.
+_MISSED_BEATS = timedelta(seconds=3)
+_POLL_SECONDS = 0.2
 _LOCK_WAIT_SECONDS = 1
 _QUERY = """
     SELECT job_name, state, run_id, started_at, ended_at, last_heartbeat_at FROM runs
@@ -145,3 +148,19 @@ class SystemDatabase:
             with suppress(msgspec.ValidationError):
                 rows.append(msgspec.convert(row, RunRow))
         return rows
+
+
+def heartbeat_of(
+    path: Path | None, run: PipelineRun, *, wait: bool
+) -> tuple[datetime, bool] | None:
+    """A running run's latest heartbeat, and whether it has stopped.
+
+    Just after a kill the last beat is still fresh. With `wait`, this waits for the next one.
+    """
+    first = None
+    while (row := SystemDatabase(path).row_of(run)) and row.state == "RUNNING" and row.heartbeat:
+        first, age = first or row.heartbeat, datetime.now(timezone.utc) - row.heartbeat
+        if not (wait and row.heartbeat == first and timedelta(0) <= age <= _MISSED_BEATS):
+            return row.heartbeat, age > _MISSED_BEATS
+        sleep(_POLL_SECONDS)
+    return None

@@ -15,6 +15,7 @@ from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.lines import Line, utc
 from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.system_database import SystemDatabase
+from meltano_lineage.recorder.block_records import LaterBlock
 from meltano_lineage.store.evidence.runs import LogPosition, PipelineRun
 
 MAX_OPEN = 1000
@@ -104,6 +105,8 @@ class LogState(Struct, omit_defaults=True):
     """The run ids of processes that were cut off."""
     dry_runs: dict[str, datetime] = field(default_factory=dict)
     """The run ids that have a row in the system database, and loaded nothing by design."""
+    later: dict[str, list[LaterBlock]] = field(default_factory=dict)
+    """By run id, the blocks after the one that is open."""
 
 
 def remember(entries: dict[str, _T], key: str, value: _T) -> None:
@@ -199,6 +202,8 @@ class BlockTracker:
     def close(self, block: Block, outcome: BlockEnd) -> None:
         self.discard(block)
         self.finished.append(run := block.finish(outcome))
+        later = self.state.later.pop(run.meltano_run_id or "", [])
+        run.not_started = later if outcome.result != "COMPLETE" else []
         discovery = self.state.discoveries.pop(run.meltano_run_id or "", None)
         if run.reconciled and run.extractor and (block.has_output or discovery or run.records):
             self.state.catalogs.setdefault(run.extractor, CatalogMemory()).complete(run, discovery)

@@ -15,10 +15,16 @@ from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 
 from meltano_lineage.recorder import lines
+from meltano_lineage.recorder.block_records import DbtSelection
+from meltano_lineage.recorder.dbt_arguments import (
+    OPTIONS,
+    dbt_program,
+    selection_of,
+    verb_and_options,
+)
 from meltano_lineage.recorder.dbt_projects import (
     EXTENSION,
     PROFILES_FILE,
-    PROGRAMS,
     PROJECT_FILE,
     DbtProject,
 )
@@ -33,21 +39,10 @@ from meltano_lineage.recorder.dbt_records import (
     copies_folder,
 )
 from meltano_lineage.recorder.invocations import Invocation
+from meltano_lineage.recorder.later_blocks import later_blocks
 
 MAX_COPIED_BYTES = 2**29
 _ARTIFACTS = (RESULTS, MANIFEST)
-_VERBS = WORKING_VERBS | {
-    *("clean", "clone", "compile", "debug", "deps", "docs", "init", "list", "ls", "parse"),
-    *("run-operation", "show", "source"),
-}
-_OPTIONS = {
-    "--project-dir": "DBT_PROJECT_DIR",
-    "--profiles-dir": "DBT_PROFILES_DIR",
-    "--profile": "DBT_PROFILE",
-    "--target": "DBT_TARGET",
-    "-t": "DBT_TARGET",
-    "--target-path": "DBT_TARGET_PATH",
-}
 
 
 class _Running(NamedTuple):
@@ -63,11 +58,10 @@ _running: list[_Running] = []
 
 
 def starting(invocation: Invocation) -> None:
-    program = Path(invocation.arguments[0]).name.removesuffix(".exe")
-    if program not in PROGRAMS:
+    if not (program := dbt_program(invocation.arguments[0])):
         return
     meltano, context = invocation.invoker.project, import_module("click").get_current_context()
-    verb, options = _parsed(invocation.arguments[1:])
+    verb, options = verb_and_options(invocation.arguments[1:])
     project = _project(invocation, options, by_extension=program == EXTENSION)
     folders = project.directory, project.working_directory, project.target_path
     directory, working_directory, target_path = (_from_root(f, project.root) for f in folders)
@@ -83,6 +77,8 @@ def starting(invocation: Invocation) -> None:
         verb,
         project.target,
         project.output(),
+        _selection(invocation, project),
+        later_blocks(invocation),
     )
     copies, written = copies_folder(meltano.sys_dir_root), _results_written(project.target_path)
     context.call_on_close(_meltano_ended)
@@ -108,20 +104,15 @@ def _meltano_ended() -> None:
         ended("FAIL" if isinstance(error, Exception | SystemExit) else "ABORT")
 
 
-def _parsed(arguments: list[str]) -> tuple[str | None, dict[str, str]]:
-    """The verb, and the options that locate things, by the variables that they override."""
-    verb, options, words = None, {}, iter(arguments)
-    for word in words:
-        name, equals, value = word.partition("=")
-        if name in _OPTIONS:
-            options[_OPTIONS[name]] = value if equals else next(words, "")
-        elif word.startswith("-t"):
-            options["DBT_TARGET"] = word[2:]
-        elif word in ("--help", "-h"):
-            return None, options
-        elif word in _VERBS:
-            verb = verb or word
-    return verb, options
+def _selection(invocation: Invocation, project: DbtProject) -> DbtSelection:
+    """A selector that is marked as the default stands in where none is given."""
+    arguments, file = invocation.arguments[1:], project.directory / "selectors.yml"
+    selection = selection_of(arguments, invocation.variables)
+    with suppress(Exception):
+        selectors = _read_yaml(file)["selectors"] if file.exists() else []
+        if selection == DbtSelection() and any(each.get("default") for each in selectors):
+            selection.other = "default"
+    return selection
 
 
 def _project(invocation: Invocation, options: dict[str, str], *, by_extension: bool) -> DbtProject:
@@ -131,7 +122,7 @@ def _project(invocation: Invocation, options: dict[str, str], *, by_extension: b
     if by_extension:
         working /= given.get("DBT_PROJECT_DIR", "transform")
     # From dbt 1.11, each variable has a second name, which comes first.
-    names = {name: name.replace("DBT_", "DBT_ENGINE_") for name in _OPTIONS.values()}
+    names = {name: name.replace("DBT_", "DBT_ENGINE_") for name in OPTIONS.values()}
     variables = {**given, **{old: given[new] for old, new in names.items() if given.get(new)}}
     variables |= options
     if not variables.get("DBT_PROFILES_DIR"):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from meltano_lineage.recorder.block_records import DbtSelection, LaterBlock
 
 STARTED = "Lineage record of dbt's start"
 ENDED = "Lineage record of dbt's end"
@@ -32,6 +34,8 @@ class DbtRecord:
     verb: str | None = None
     target: str | None = None
     output: ProfileOutput | None = None
+    selection: DbtSelection | None = None
+    later: list[LaterBlock] = field(default_factory=list)
 
 
 @dataclass

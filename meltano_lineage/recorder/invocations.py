@@ -10,7 +10,7 @@ from __future__ import annotations
 import gc
 import logging
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, NamedTuple
@@ -26,6 +26,8 @@ class Invocation(NamedTuple):
     arguments: list[str]
     variables: Mapping[str, str]
     run_id: str | None
+    later: Sequence[Any] = ()
+    """The blocks of `meltano run` after this one."""
 
 
 def watch() -> None:
@@ -61,14 +63,18 @@ def _starting(frame: FrameType | None, run_id: str | None) -> None:
     if watching_dbt := sys.modules.get(f"{__package__}.dbt"):
         watching_dbt.ended()
     frames: dict[str, FrameType] = {}
+    later = ()
     while frame:
         if frame.f_globals.get("__name__") == LOGGER:
             frames.setdefault(frame.f_code.co_name, frame)  # Discovery runs inside a tap's start.
+        elif frame.f_code.co_name == "_run_blocks":
+            with suppress(Exception):
+                later = frame.f_locals["parsed_blocks"][frame.f_locals["idx"] + 1 :]
         frame = frame.f_back
     if "dump" in frames:  # `--dump` prepares a plugin, and does not start it.
         return
     names = frames["_invoke"].f_locals
-    invocation = Invocation(names["self"], names["popen_args"], names["popen_env"], run_id)
+    invocation = Invocation(names["self"], names["popen_args"], names["popen_env"], run_id, later)
     if invocation.invoker.plugin.type.value in ("extractors", "mappers", "loaders"):
         from meltano_lineage.recorder import pipelines
 

@@ -31,6 +31,10 @@ def starting(invocation: Invocation) -> None:
     global _position
     invoker = invocation.invoker
     role, name = _ROLES[invoker.plugin.type.value], invoker.plugin.name
+    if role == "extractor" and invocation.later:
+        from meltano_lineage.recorder.later_blocks import record_later_blocks
+
+        record_later_blocks(invocation)
     if "--discover" in invocation.arguments:
         _discovered.add(name)
         invoker.files["catalog"].with_name(_DISCOVERED).touch()

@@ -20,6 +20,9 @@ from meltano_lineage.store.evidence.pipelines import PipelineEvidence, Setup
 from meltano_lineage.store.evidence.runs import PipelineRun, Shared, digest_of
 
 _MOST_LOOKED_BACK = 200
+_VERDICT = "!"
+"""Marks the parts in `current` that states need, and lineage does not."""
+_IS_VERDICT = f"substr(part, 1, 1) = '{_VERDICT}'"
 
 Executed = PipelineEvidence | DbtEvidence
 """A job that Meltano ran."""
@@ -129,7 +132,8 @@ class RunStore:
             started, kind = run.started.timestamp(), _KIND_NAMES[type(item)]
             indexed = (run.id, kind, job, run.environment, started, run.result, one_off)
             rows.append((*indexed, item.setup.digest, msgspec.json.encode(run)))
-            for part in [""] * (run.result == "COMPLETE") + item.parts:
+            verdicts = [] if isinstance(item, Definition) else [_VERDICT + v for v in item.verdicts]
+            for part in [""] * (run.result == "COMPLETE") + item.parts + verdicts:
                 latest = (job, part, started, run.id)
                 if current.setdefault((job, part), latest)[2] <= started:
                     current[job, part] = latest
@@ -234,7 +238,8 @@ class RunStore:
     def current(self, selection: Selection, *, definitions: bool = True) -> dict[str, float]:
         """The start of each run that is the latest complete one of a job, or of a part of it."""
         where, values = selection.where()
-        source = "(SELECT DISTINCT run FROM current) CROSS JOIN runs ON id = run"
+        source = f"(SELECT DISTINCT run FROM current WHERE NOT {_IS_VERDICT})"
+        source += " CROSS JOIN runs ON id = run"
         if selection.ids is not None:  # One-off runs are not indexed.
             source, where = "runs", f"{where} AND (result = 'COMPLETE' OR kind = 'dbt')"
         where += "" if definitions else " AND kind != 'definition'"
@@ -242,12 +247,22 @@ class RunStore:
         starts = dict(self.database.rows(query, values))
         return starts | self._superseded(selection) if selection.until else starts
 
+    def with_verdicts(self, selection: Selection, *, failed: bool = False) -> dict[str, float]:
+        """The start of each run that is the latest to have built, skipped or tested something."""
+        where, values = selection.where()
+        if selection.ids is None:  # One-off runs are not indexed.
+            where += f" AND id IN (SELECT run FROM current WHERE {_IS_VERDICT})"
+        where += " AND result != 'COMPLETE'" if failed else ""
+        return dict(self.database.rows(f"SELECT id, started FROM runs WHERE {where}", values))
+
     def _superseded(self, selection: Selection) -> dict[str, float]:
         """The runs that were current at `until`, of the parts that a later run has since had."""
         where, values = selection.where()
         missing: dict[str, set[str]] = {}
         for job, part in self.database.rows(
-            "SELECT job, part FROM current WHERE started >= :until AND part != ''", values
+            f"""SELECT job, part FROM current
+            WHERE started >= :until AND part != '' AND NOT {_IS_VERDICT}""",
+            values,
         ):
             missing.setdefault(job, set()).add(part)
         query = f"""

@@ -139,6 +139,10 @@ class DbtNode(Struct, omit_defaults=True, kw_only=True):
         return self.resource_type in ("model", "seed", "snapshot")
 
     @property
+    def is_test(self) -> bool:
+        return self.resource_type in ("test", "unit_test")
+
+    @property
     def is_ephemeral(self) -> bool:
         return self.config.materialized == "ephemeral"
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from meltano_lineage.core.literals import blank_label
+from meltano_lineage.logs.commands import hidden
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.tables import Tables
@@ -31,9 +33,23 @@ def assertions_of(outcome: NodeOutcome, manifest: Manifest, tables: Tables) -> l
             outcome.status == "success",
             stored[0] if len(stored) == 1 else column or None,
             str(test.config.severity or "error").lower(),
+            hidden(test.unique_id),
         )
         assertions.append(without_arguments(assertion))
     return assertions
+
+
+def removed_from(manifest: Manifest, tests: Iterable[Assertion]) -> list[Assertion]:
+    """Those stored without an id are known by the start of their name."""
+    if not (earlier := {(test.dataset, test.name, test.id): test for test in tests}):
+        return []
+    nodes = [node for node in manifest.by_id.values() if node.is_test]
+    ids = {hidden(node.unique_id) for node in nodes}
+    return [
+        test
+        for test in earlier.values()
+        if not (test.id in ids if test.id else any(n.name.startswith(test.name) for n in nodes))
+    ]
 
 
 def without_arguments(test: Assertion) -> Assertion:

@@ -19,7 +19,7 @@ from meltano_lineage.recorder.dbt_projects import PROJECT_FILE, DbtProject
 from meltano_lineage.recorder.dbt_records import WORKING_VERBS, ProfileOutput
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
-from meltano_lineage.sources.dbt.assertions import assertions_of
+from meltano_lineage.sources.dbt.assertions import assertions_of, removed_from
 from meltano_lineage.sources.dbt.copies import Copies
 from meltano_lineage.sources.dbt.exposures import exposures_of
 from meltano_lineage.sources.dbt.locations import Location, locate
@@ -29,7 +29,7 @@ from meltano_lineage.sources.dbt.projects import project_of, recorded_project
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.target import Target
 from meltano_lineage.sql import Analyser
-from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup, NodeRun
+from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence, DbtRun, DbtSetup, NodeRun
 from meltano_lineage.store.evidence.runs import Result, from_root
 
 _RESULTS: dict[str, Result] = {"success": "COMPLETE", "started": "ABORT"}
@@ -56,15 +56,23 @@ class CommandCapture:
             with suppress(SetupError):
                 self._writers[self._dbt_project(command).target_path].append(command)
 
-    def evidence(self, command: CommandRun, analyser: Analyser) -> DbtEvidence:
+    def evidence(
+        self, command: CommandRun, analyser: Analyser, failed_tests: Sequence[Assertion] = ()
+    ) -> DbtEvidence:
         """The columns of each model that was built are added to `analyser.warehouse`."""
         evidence = _without_nodes(command, self._project.root)
         try:
             dbt = self._dbt_project(command)
             copy = self.copies.target_of(command, self._writers[dbt.target_path])
-            self._add_nodes(evidence, command, dbt, copy or self._target(dbt.target_path), analyser)
+            target = copy or self._target(dbt.target_path)
+            self._add_nodes(evidence, command, dbt, target, analyser)
+            if target.manifest and evidence.setup.manifest_nodes is not None:
+                evidence.run.removed_tests = removed_from(target.manifest, failed_tests)
+            if (results := target.results_of(command)) and results.results:
+                return evidence
         except SetupError as error:
             evidence.run.gaps.append(Gap.of(error))
+        evidence.run.is_cut_short = _is_cut_short(evidence.run, command)
         return evidence
 
     def _dbt_project(self, command: CommandRun) -> DbtProject:
@@ -109,6 +117,8 @@ class CommandCapture:
         self._forget_columns(untraced, location, warehouse)
         tables = Tables(warehouse, location, dbt, self._settings_of(command.environment))
         _describe(evidence, outcomes, manifest, tables, analyser)
+        skipped = target.skipped(command)
+        run.skipped = [tables.unaliased(Dataset(tables.name_of(node))).name for node in skipped]
         self._rebuilt -= {tables.name_of(o.node) for o in outcomes if o.status == "success"}
 
     def _profile_output(
@@ -169,7 +179,17 @@ def _without_nodes(command: CommandRun, root: Path) -> DbtEvidence:
         plugin=command.plugin,
         verb=verb_of(command, None),
     )
+    if record := command.record:
+        run.selection = record.selection
+        run.not_started = record.later if run.result != "COMPLETE" else []
     return DbtEvidence(run, DbtSetup())
+
+
+def _is_cut_short(run: DbtRun, command: CommandRun) -> bool:
+    """For a command with no results. What it did not reach is known only if all it reached is."""
+    logged = sum(node.kind != "test" for node in command.nodes.values())
+    is_known = logged == len(run.nodes) if run.selection else not command.nodes
+    return run.result != "COMPLETE" and is_known
 
 
 def _describe(
@@ -190,7 +210,7 @@ def _describe(
     evidence.setup.partial = describer.partial
     evidence.setup.nodes |= exposures_of(manifest, tables, run.environment)
     for outcome in outcomes:
-        if outcome.node.resource_type in ("test", "unit_test"):
+        if outcome.node.is_test:
             run.assertions += assertions_of(outcome, manifest, tables)
 
 

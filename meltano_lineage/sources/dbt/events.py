@@ -10,6 +10,7 @@ from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events import facets
 from meltano_lineage.events.envelope import (
     Event,
+    Facet,
     Facets,
     child_run_id,
     facet,
@@ -27,7 +28,7 @@ from meltano_lineage.store.left_behind import owner_of
 
 
 def dbt_events(
-    evidence: DbtEvidence, entries: TransformEntries, left_behind: Facets
+    evidence: DbtEvidence, entries: TransformEntries, left_behind: Facets, unreached: Facet
 ) -> Iterator[Event]:
     """The command as a parent, with a run for each node and for each tested dataset."""
     run, settings = evidence.run, entries.settings
@@ -77,13 +78,19 @@ def dbt_events(
         )
         parts = entries.parts(test, test.name)
         judged = parts._replace(inputs=[_with_assertions(parts.inputs[0], assertions)])
-        passed = all(each.success or each.severity == "warn" for each in assertions)
+        passed = not any(each.is_failure for each in assertions)
         yield from child(
             test.name, parts, (started, ended), "COMPLETE" if passed else "FAIL", judged
         )
     for transform in evidence.setup.nodes.values():
         if transform.kind == EXPOSURE:  # It does not run.
             yield job_event(ended, *entries.parts(transform, transform.name))
+    removed = [
+        {"namespace": name.namespace, "name": name.name, "test": test.name}
+        for test in map(without_arguments, run.removed_tests)
+        for name in [entries.name(test.dataset)]
+    ]
+    own = own | {"meltano_command": described | unreached | present(removedTests=removed or None)}
     own = own if run.result == "COMPLETE" else own | failure
     yield run_event(run.result, ended, {"runId": run.id, "facets": own | left_behind}, job, [], [])
 

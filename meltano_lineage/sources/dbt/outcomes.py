@@ -57,7 +57,7 @@ class NodeIndex:
             if node.is_built and not node.is_ephemeral:
                 for name in {node.relation, f"{node.schema}.{node.table}"}:
                     self._by_name[kind, name].append(node)
-            elif kind in ("test", "unit_test"):
+            elif node.is_test:
                 version = "" if node.version is None else f"_v{node.version}"
                 name = node.name if kind == "test" else f"{node.model}::{node.name}{version}"
                 # Format 1 stored an open command's names as they were logged.
@@ -69,6 +69,21 @@ class NodeIndex:
             node = self._by_id.get(logged.id)
             return [node] if node else self._by_name.get(("test", logged.id), [])
         return self._by_name.get((logged.kind, logged.name), [])
+
+    def skipped(self, command: CommandRun, results: RunResults | None) -> list[DbtNode]:
+        """The nodes with a table that dbt left out, because one before them failed."""
+        if results:
+            found = [self._by_id.get(r.unique_id) for r in results.results if r.status == "skipped"]
+            return [node for node in found if node and node.is_built and not node.is_ephemeral]
+        named = (
+            [
+                n
+                for kind in ("model", "seed", "snapshot")
+                for n in self._by_name.get((kind, name), ())
+            ]
+            for name in command.skipped
+        )
+        return [nodes[0] for nodes in named if len(nodes) == 1]
 
     def outcomes(
         self, command: CommandRun, results: RunResults | None

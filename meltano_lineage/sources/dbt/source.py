@@ -12,14 +12,16 @@ from meltano_lineage.core.text import counted
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import SetupError
 from meltano_lineage.events import Event
+from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.events import dbt_events
 from meltano_lineage.sources.dbt.filling import note_built
 from meltano_lineage.sources.snapshot import part_name
 from meltano_lineage.sources.source import Audience, Finding, LatestRun, Planning, Refresh, Summary
 from meltano_lineage.sources.transform_events import TransformEntries
+from meltano_lineage.sources.unreached import unreached
 from meltano_lineage.store.clock import possible_starts
-from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun
+from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence, DbtRun
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
 
@@ -60,7 +62,8 @@ class DbtSource:
                 analyser.warehouse = context.warehouse(
                     environment, definitions=False, until=command.started
                 )
-                context.log.save([evidence := capture.evidence(command, analyser)], position=False)
+                evidence = capture.evidence(command, analyser, self._failed_tests(command))
+                context.log.save([evidence], position=False)
                 refresh.finished.append(evidence)
         state.commands = []
         context.log.save([])
@@ -73,9 +76,8 @@ class DbtSource:
         """Teams that leave dbt's events to dbt-ol still have its models in the local graph."""
         entries = self._entries(stored.run.environment, stored.run.plugin)
         if entries.settings.dbt_events or audience == "graph":
-            yield from dbt_events(
-                stored, entries, self._context.left_behind.facets(stored, audience)
-            )
+            left_behind = self._context.left_behind.facets(stored, audience)
+            yield from dbt_events(stored, entries, left_behind, unreached(self._context, stored))
 
     def gaps(self, stored: DbtEvidence) -> list[Gap]:
         ended = self._context.left_behind.ended_jobs(stored)
@@ -101,6 +103,7 @@ class DbtSource:
         passed = sum(test.success for test in tests)
         parts = [
             run.nodes and f"{len(stored.parts):,} of {counted(len(run.nodes), 'table')} built",
+            run.skipped and f"{len(run.skipped):,} skipped",
             tests and f"{passed:,} of {counted(len(tests), 'test')} passed",
         ]
         detail = ", ".join(part for part in parts if isinstance(part, str)) or "No results"
@@ -156,6 +159,20 @@ class DbtSource:
                 build = PlannedBuild(planning, dbt, known, context.settings, analyser)
                 planning.snapshot.put(part, built := build.build())
             yield build.evidence(built)
+
+    def _failed_tests(self, command: CommandRun) -> list[Assertion]:
+        """Of the same plugin, in runs that still have the last word on something."""
+        runs, ids = self._context.runs, self._context.log.one_off_runs
+        earlier = Selection(
+            environment=command.environment, kind="dbt", until=command.started, ids=ids
+        )
+        return [
+            test
+            for each in runs.each(runs.with_verdicts(earlier, failed=True))
+            if isinstance(each, DbtEvidence) and each.run.plugin == command.plugin
+            for test in each.run.assertions
+            if test.is_failure
+        ]
 
     def _last_runs(self, until: datetime) -> Iterator[DbtRun]:
         """The last few that each job had started by then, as runs of one job can overlap."""

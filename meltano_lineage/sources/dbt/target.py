@@ -74,6 +74,9 @@ class Target:
         is_whole = len(proven) == len(found) and not (unknown or is_silent or is_stale)
         return list(proven.values()), lost, is_whole
 
+    def skipped(self, command: CommandRun) -> list[DbtNode]:
+        return self._index.skipped(command, self.results_of(command)) if self.manifest else []
+
     def _writer_of(self, artifact: Manifest | RunResults) -> CommandRun | None:
         metadata = artifact.metadata
         written = utc(metadata.generated_at)

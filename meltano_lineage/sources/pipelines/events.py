@@ -35,9 +35,12 @@ _Entry = dict[str, Any]
 
 
 def pipeline_events(
-    evidence: PipelineEvidence, routes: Routes, namespace: str, left_behind: Facets
+    evidence: PipelineEvidence, routes: Routes, namespace: str, left_behind: Facets, latest: Facet
 ) -> Iterator[Event]:
-    """The pipeline's START, each stream's START and end, then the pipeline's end."""
+    """The pipeline's START, each stream's START and end, then the pipeline's end.
+
+    `latest` has more members for the facet of the pipeline's last event.
+    """
     run = evidence.run
     hierarchy = RunHierarchy(run.id, namespace, evidence.job, evidence.parent)
     job = hierarchy.job(_PIPELINE)
@@ -50,8 +53,11 @@ def pipeline_events(
     logged_at = "a plan" if run.position == PLANNED else f"the run at {run.position}"
     started = timestamp(run.started)
     ended = timestamp(run.ended or run.started) if run.result != "RUNNING" else None
+    last = own | {"meltano_pipeline": own["meltano_pipeline"] | latest}
 
-    yield run_event("START", started, {"runId": run.id, "facets": own}, job, [], [])
+    yield run_event(
+        "START", started, {"runId": run.id, "facets": own if ended else last}, job, [], []
+    )
     for flow, source, targets, described in _entries(routes):
         if flow.is_lost and run.result != "COMPLETE":
             continue  # Its end would erase the edges of the last good run.
@@ -80,7 +86,7 @@ def pipeline_events(
                 ],
             )
     if ended:
-        own = own | failure | left_behind
+        own = last | failure | left_behind
         yield run_event(run.result, ended, {"runId": run.id, "facets": own}, job, [], [])
 
 

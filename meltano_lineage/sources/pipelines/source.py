@@ -7,8 +7,11 @@ from datetime import datetime, timezone
 from functools import cache
 
 from meltano_lineage.core.datasets import Dataset, Gap
+from meltano_lineage.core.process import meltano_run
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
+from meltano_lineage.events.envelope import Facet, present, timestamp
+from meltano_lineage.logs.system_database import heartbeat_of
 from meltano_lineage.project import Project
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.pipelines.capture import SetupCapture
@@ -26,6 +29,7 @@ from meltano_lineage.sources.source import (
     StreamRow,
     Summary,
 )
+from meltano_lineage.sources.unreached import unreached
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
 from meltano_lineage.store.evidence.tables import FilledTables
@@ -56,11 +60,20 @@ class PipelineSource:
     def events(self, stored: PipelineEvidence, audience: Audience) -> Iterator[Event]:
         namespace = self._context.settings_of(stored.run.environment).job_namespace
         left_behind = self._context.left_behind.facets(stored, audience)
-        events = pipeline_events(stored, self._routes(stored), namespace, left_behind)
+        latest = unreached(self._context, stored)
+        if stored.run.result == "RUNNING" and audience != "delivery":
+            latest = self._signs_of_life(stored.run, wait=audience == "graph" and not meltano_run())
+        events = pipeline_events(stored, self._routes(stored), namespace, left_behind, latest)
         if audience != "delivery" or stored.run.result != "RUNNING":
             return events
         # Datasets may still change, and Marquez would keep the wrong ones beside the right.
         return iter([next(events)] if all(stored.plugins) else [])
+
+    def _signs_of_life(self, run: PipelineRun, *, wait: bool) -> Facet:
+        database = self._context.settings_of.project.system_database
+        beat, has_stopped = heartbeat_of(database, run, wait=wait) or (None, False)
+        last = max(filter(None, (beat, run.last_logged)), default=None)
+        return present(lastAlive=last and timestamp(last), heartbeatStopped=has_stopped or None)
 
     def gaps(self, stored: PipelineEvidence) -> list[Gap]:
         return self._routes(stored).all_gaps()

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events.parents import Parent
+from meltano_lineage.recorder.block_records import DbtSelection, LaterBlock
 from meltano_lineage.store.evidence.runs import LogPosition, Result, Shared
 
 
@@ -31,6 +32,12 @@ class Assertion(Struct, omit_defaults=True):
     success: bool
     column: str | None = None
     severity: str | None = None
+    id: str | None = None
+    """A digest of dbt's unique id."""
+
+    @property
+    def is_failure(self) -> bool:
+        return not self.success and self.severity != "warn"
 
 
 class DbtRun(Struct, omit_defaults=True, kw_only=True):
@@ -49,6 +56,15 @@ class DbtRun(Struct, omit_defaults=True, kw_only=True):
     nodes: list[NodeRun] = field(default_factory=list)
     assertions: list[Assertion] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    selection: DbtSelection | None = None
+    """None without a record."""
+    skipped: list[DatasetName] = field(default_factory=list)
+    is_cut_short: bool = False
+    """It ended before dbt said what became of each node that it was to build."""
+    removed_tests: list[Assertion] = field(default_factory=list)
+    """Those that had failed, and that its manifest no longer has."""
+    not_started: list[LaterBlock] = field(default_factory=list)
+    """The blocks that would have followed, had it completed."""
 
 
 class DbtSetup(Shared):
@@ -81,3 +97,15 @@ class DbtEvidence(Struct):
     def parts(self) -> list[str]:
         """What this run brought up to date."""
         return [node.node for node in self.run.nodes if node.result == "COMPLETE"]
+
+    @property
+    def verdicts(self) -> list[str]:
+        """What it has the last word on, whatever its result."""
+        run = self.run
+        tables = [table.name for node in run.nodes for table in self.setup.nodes[node.node].outputs]
+        return [
+            *(table.name for table in tables + run.skipped),
+            *(f"{test.dataset.name} {test.name}" for test in run.assertions + run.removed_tests),
+            *map(repr, run.not_started),
+            *[repr(run.selection)] * run.is_cut_short,
+        ]

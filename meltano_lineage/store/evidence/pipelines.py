@@ -86,6 +86,13 @@ class Setup(Shared):
     catalog_changed: bool = False
 
 
+def pipeline_job(
+    environment: str | None, extractor: str | None, loader: str | None, suffix: str | None
+) -> str:
+    name = f"{extractor or UNKNOWN_PLUGIN}-to-{loader or UNKNOWN_PLUGIN}"
+    return ".".join(filter(None, (environment, f"{name}-{suffix}" if suffix else name)))
+
+
 class PipelineEvidence(Struct):
     """Everything that the events of one pipeline run are made from."""
 
@@ -97,11 +104,7 @@ class PipelineEvidence(Struct):
     @property
     def job(self) -> str:
         run = self.run
-        prefix = f"{run.environment}." if run.environment else ""
-        suffix = f"-{run.state_id_suffix}" if run.state_id_suffix else ""
-        return (
-            f"{prefix}{run.extractor or UNKNOWN_PLUGIN}-to-{run.loader or UNKNOWN_PLUGIN}{suffix}"
-        )
+        return pipeline_job(run.environment, run.extractor, run.loader, run.state_id_suffix)
 
     @property
     def plugins(self) -> tuple[str | None, ...]:
@@ -111,3 +114,8 @@ class PipelineEvidence(Struct):
     def parts(self) -> list[str]:
         """The streams that this run brought up to date."""
         return list(self.run.extracted) if self.run.result == "COMPLETE" else []
+
+    @property
+    def verdicts(self) -> list[str]:
+        """What it has the last word on, whatever its result."""
+        return [repr(block) for block in self.run.not_started]

@@ -15,6 +15,7 @@ from msgspec import Struct, field
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.core.urls import without_tokens
 from meltano_lineage.protocol import StreamDataset, StreamMapping
+from meltano_lineage.recorder.block_records import LaterBlock
 
 Result = Literal["RUNNING", "COMPLETE", "FAIL", "ABORT"]
 
@@ -150,6 +151,10 @@ class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     columns_written: list[LoggedColumns] = field(default_factory=list)
     reconciled: bool = False
     """False in store format 1, which lacks the evidence to check a run against its log."""
+    not_started: list[LaterBlock] = field(default_factory=list)
+    """The blocks that would have followed, had it completed."""
+    last_logged: datetime | None = None
+    """Only while it is running."""
 
     @property
     def possible_environments(self) -> list[str | None]:
