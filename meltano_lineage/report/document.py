@@ -17,6 +17,7 @@ _STYLES = ("theme", "shell", "canvas", "panel", "history")
 _SCRIPTS = (
     "dom",
     "lineage",
+    "names",
     "runs",
     "place",
     "scene",
@@ -24,6 +25,7 @@ _SCRIPTS = (
     "layout",
     "viewport",
     "canvas",
+    "bookmarks",
     "panel",
     "history",
     "search",

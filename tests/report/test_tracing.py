@@ -88,7 +88,7 @@ def test_value_paths_stand_out_until_the_switch_leaves_only_them(reader):
 def test_a_narrowed_trace_does_not_claim_that_there_is_no_more(reader):
     reader.visit(dataset="shop.public.orders", column="cents", depth=1)
     assert reader.texts("#notice span") == ["The trace goes on."]
-    reader.click("#notice button")
+    reader.click("#notice a")
     assert (reader.texts("#notice"), len(reader.hops("downstream"))) == ([""], 6)
 
 

@@ -12,7 +12,8 @@ const tracesColumn = () => Boolean(scene.selected && isColumn(scene.selected));
 const mark = (name, title) => h(`span.mark.${name}`, { title, role: "img" }, icon(name));
 const leftBehindMark = (node) =>
   notesOn(node).leftBehind && mark("left", "Left behind: no longer filled");
-const labelChip = (label) => h("span.chip.label", { title: label }, label.replace(/:(true)?(?=$| \(masked\)$)/, ""));
+const labelChip = (label) =>
+  h("span.chip.label", { title: label }, label.replace(/:(true)?(?=$| \(masked\)$)/, ""));
 const MASKED = "Masked: every known way into this column hides the original values.";
 const lockMark = (node) => isColumn(node) && isMasked(node) && mark("lock", MASKED);
 const labelsChip = (labels) =>
@@ -107,16 +108,16 @@ function drawMore() {
   drawScene(sceneAt(place));
   drawNotice();
   frameScene();
-  (byId("notice").querySelector("button") ?? elementOf(scene.traced.root)).focus({ preventScroll: true });
+  const next = byId("notice").querySelector("button") ?? elementOf(scene.traced.root);
+  next.focus({ preventScroll: true });
 }
 
 function drawNotice() {
-  const offer = (onclick, text) => h("button", { onclick }, text);
-  const isShortened = scene.traced?.isShortened;
+  const whole = h("a", { href: hrefTo({ depth: Infinity }) }, "Follow it all");
   fill(byId("notice"),
     noticeOf(scene),
-    scene.edgesLeft && offer(drawMore, "Draw more"),
-    isShortened && [h("span", "The trace goes on."), offer(() => go({ depth: Infinity }), "Follow it all")]);
+    scene.edgesLeft && h("button", { onclick: drawMore }, "Draw more"),
+    scene.traced?.isShortened && [h("span", "The trace goes on."), whole]);
 }
 
 /** Says what the picture leaves out. */

@@ -5,7 +5,7 @@ const PAN_STEP = 80;
 const DEPTHS = [1, 2, 3, 4, 5, 6, Infinity];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-/** Focuses the nearest row that way. Sideways, a traced row wins over any other. */
+/** Focuses the nearest row that way. Sideways, one on a value's path wins, then any traced one. */
 function moveFocus(dx, dy) {
   const stops = [...canvas.querySelectorAll(".head, .row, .fold")];
   if (!stops.includes(document.activeElement)) {
@@ -17,8 +17,8 @@ function moveFocus(dx, dy) {
     const { left, top } = stop.getBoundingClientRect();
     const [across, down] = [Math.round(left - from.left), Math.round(top - from.top)];
     if (dx ? across * dx <= 0 : across !== 0 || down * dy <= 0) continue;
-    const isUnlit = dx && !stop.matches(".lit");
-    const distance = Math.abs(across) * 1e6 + (isUnlit ? 1e5 : 0) + Math.abs(down);
+    const rank = dx ? [".lit:not(.aside)", ".lit", "*"].findIndex((kind) => stop.matches(kind)) : 0;
+    const distance = Math.abs(across) * 1e6 + rank * 1e5 + Math.abs(down);
     if (distance < least) [closest, least] = [stop, distance];
   }
   focusOn(closest);

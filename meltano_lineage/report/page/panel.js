@@ -62,7 +62,8 @@ function hopEntry([edge, distance], direction) {
         kind !== "feeds" && h("span.chip.kind", kind)),
       expression && h("pre", expression),
       h("p.whence", heading(far.dataset)[1], distance > 1 && [" · ", relation, nodeName(near), nearHome]),
-      staysMasked && h("p.stays-masked", `${scene.traced.root.field} is masked on every way here`),
+      staysMasked &&
+        h("p.stays-masked", `${scene.traced.root.field} is masked on every way here`),
       h("p.job", job, location && ` · ${location}`)));
 }
 
@@ -71,7 +72,8 @@ const NOT_TABLES = new Set(["chart", "dashboard", "exposure"]);
 /** Counts the other datasets that the hops reach. Those that carry values are listed first. */
 function hopSection(title, hops, direction) {
   if (!hops.size) return null;
-  const ends = [...new Set([...hops.keys()].map(direction.far))].filter((end) => end !== scene.selected);
+  const ends = [...new Set([...hops.keys()].map(direction.far))]
+    .filter((end) => end !== scene.selected);
   const others = new Set(ends.map((end) => end.dataset));
   others.delete(scene.selected.dataset);
   const nouns = Map.groupBy(others, ({ type }) => (NOT_TABLES.has(type) ? type : "table"));
@@ -144,36 +146,10 @@ function shortenTabOrder() {
   }
 }
 
-/** For each entry of the browser's history: how far the details were scrolled, and lists opened. */
-const panelPlaces = new Map();
-let panelEntry;
-
-function notePanelPlace() {
-  const panel = byId("panel");
-  if (!panel.checkVisibility()) return;
-  const lengths = [...panel.children].map((part) => part.childElementCount);
-  panelPlaces.set(panelEntry, { top: panel.scrollTop, lengths });
-}
-
-function restorePanelPlace() {
-  if (!remembered("entry")) remember({ entry: Math.random() });
-  panelEntry = remembered("entry");
-  const { top, lengths } = panelPlaces.get(panelEntry) ?? { top: 0, lengths: [] };
-  [...byId("panel").children].forEach((part, at) => {
-    const more = part.querySelector(":scope > .more");
-    while (more?.isConnected && part.childElementCount < lengths[at]) more.click();
-  });
-  byId("panel").scrollTop = top;
-}
-
 function drawPanel() {
   fill(byId("panel"), scene.selected ? details(scene.traced) : overview());
   restorePanelPlace();
   shortenTabOrder();
 }
 
-byId("panel").addEventListener("scroll", notePanelPlace);
-byId("panel").addEventListener("click", () => {
-  shortenTabOrder();
-  notePanelPlace();
-});
+byId("panel").addEventListener("click", shortenTabOrder);

@@ -49,7 +49,8 @@ function listMore() {
   resultList.querySelector(".more")?.remove();
   resultList.append(...rows);
   if (listed === matches.length) return;
-  resultList.append(h("button.more", { onclick: listMore, tabindex: -1 }, showMore(matches.length - listed)));
+  const attributes = { onclick: listMore, tabindex: -1 };
+  resultList.append(h("button.more", attributes, showMore(matches.length - listed)));
 }
 
 function showResults() {
