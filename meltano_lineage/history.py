@@ -21,6 +21,7 @@ from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.job_names import jobs_among, jobs_named
 from meltano_lineage.sources.parent_runs import set_parents
 from meltano_lineage.sources.registry import SOURCES
+from meltano_lineage.sources.schedule_changes import note_schedules
 from meltano_lineage.sources.source import (
     Audience,
     Finding,
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from meltano_lineage.graph import Node
+    from meltano_lineage.graph.rows import Past
+    from meltano_lineage.graph.schedules import ScheduleRuns
 
 
 class History:
@@ -78,6 +81,7 @@ class History:
             self._refresh_sources(refresh, remote=False)
             if refresh.is_first:
                 set_parents(self._runs, refresh.finished, self.project, self.environment)
+                note_schedules(self._database, self.project)
             if refresh.is_first or refresh.finished:
                 self._forget_old_runs(known_rows)
         self._refresh_sources(refresh, remote=True)
@@ -137,6 +141,18 @@ class History:
         for runs in (self._runs.current(earlier), *self._runs.last(earlier, 1, complete=True)):
             starts |= runs
         return self._events(starts, "graph")
+
+    def past(self, selection: Selection | None = None) -> Past:
+        """For `status`: the row counts of earlier runs, read as needed while this is open."""
+        from meltano_lineage.sources.row_counts import StoredPast
+
+        return StoredPast(self._context, selection or self.select())
+
+    def schedules(self, selection: Selection | None = None) -> tuple[list[ScheduleRuns], list[Gap]]:
+        """For `status`: the project's schedules with their runs, and why any cannot be read."""
+        from meltano_lineage.sources.schedules import schedules_of
+
+        return schedules_of(self.project, self._runs, selection or self.select())
 
     def jobs_named(self, name: str, selection: Selection) -> set[str]:
         """The pipelines and dbt commands of one of Meltano's jobs, or the one of that name."""

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import RUNS, Scope, report_reading
+from meltano_lineage.cli.scope import RUNS, Scope, View, report_reading
 from meltano_lineage.errors import NoProjectError, UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.core.datasets import DatasetName, Gap
     from meltano_lineage.graph import DatasetStatus, Graph, Node
     from meltano_lineage.settings import Settings
+
+    States = dict[DatasetName, DatasetStatus]
 
 GRAPH = ("load", *RUNS, "since", "planned")
 """The options of `Scope` that choose a graph."""
@@ -31,20 +35,46 @@ Labels = Annotated[
 
 
 def graph_of(scope: Scope, recent: int = 0) -> Graph:
+    with _graph(scope, recent) as (graph, _):
+        return graph
+
+
+def graph_and_states(scope: Scope, recent: int = 1) -> tuple[Graph, States]:
+    """A plan has no runs, and so no states."""
+    with _graph(scope, recent) as (graph, view):
+        return graph, {} if scope.planned else states_of(graph, view)
+
+
+def states_of(graph: Graph, view: View | None) -> States:
+    """With a project's schedules and earlier runs. The graph must have each job's latest run."""
+    from meltano_lineage.graph import status
+
+    if view is None:
+        return status(graph)
+    schedules, problems = view.history.schedules(view.selection)
+    for problem in problems:
+        terminal.warn(str(problem))
+    return status(graph, schedules=schedules, past=view.history.past(view.selection))
+
+
+@contextmanager
+def _graph(scope: Scope, recent: int) -> Iterator[tuple[Graph, View | None]]:
     from meltano_lineage.graph import Graph
 
     if scope.planned:
         graph, notes, _ = graph_and_notes(scope)
         for note in notes:
             terminal.warn(str(note))
-        return graph
+        yield graph, None
+        return
     if scope.load:
         if scope.environment or scope.log_files or scope.since:
             raise UsageError(
                 "--environment, --log-file and --since choose among a project's runs.",
                 "Leave them out with --load.",
             )
-        return Graph.load(*scope.load)
+        yield Graph.load(*scope.load), None
+        return
     with scope.view("any") as view:
         report_reading(view)
         history, selection, _ = view
@@ -52,15 +82,7 @@ def graph_of(scope: Scope, recent: int = 0) -> Graph:
         is_empty = not graph.datasets and not history.has_completed(selection, 1)
         if is_empty and history.count_by_environment(selection):
             terminal.say("No run has completed yet, and only those that do enter the graph.")
-        return graph
-
-
-def graph_and_states(scope: Scope) -> tuple[Graph, dict[DatasetName, DatasetStatus]]:
-    """A plan has no states, as nothing in it has run."""
-    from meltano_lineage.graph import status
-
-    graph = graph_of(scope, recent=1)
-    return graph, {} if scope.planned else status(graph)
+        yield graph, view
 
 
 def graph_and_notes(scope: Scope) -> tuple[Graph, list[Gap], list[Gap]]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Any, Literal
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timezone
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -14,6 +14,8 @@ from meltano_lineage.graph.causes import Cause, Causes, downstream
 from meltano_lineage.graph.failures import failures
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Node, RunSummary
+from meltano_lineage.graph.rows import Past, RowHistory
+from meltano_lineage.graph.schedules import ScheduleRuns, missed
 
 State = Literal["failed", "abandoned", "late", "stale", "unusual", "ok"]
 STATES: tuple[State, ...] = ("failed", "abandoned", "late", "stale", "unusual", "ok")
@@ -35,14 +37,17 @@ class DatasetStatus(Struct):
 
 
 def status(
-    graph: Graph, *, now: datetime | None = None, schedules: Sequence[Any] = ()
+    graph: Graph,
+    *,
+    now: datetime | None = None,
+    schedules: Sequence[ScheduleRuns] = (),
+    past: Past | None = None,
 ) -> dict[DatasetName, DatasetStatus]:
     """The state of every dataset that a job writes, failed to write or tests. Exposures have none.
 
     >>> [each.dataset.name for each in status(graph).values() if each.state != "ok"]
     ['warehouse.raw.orders', 'warehouse.main.revenue']
     """
-    del now, schedules
     loads, failing = _loads(graph), failures(graph)
     found: dict[State, Causes] = {
         "failed": failing.datasets,
@@ -53,7 +58,9 @@ def status(
     if unbuilt := {n: causes for n, causes in failing.not_started.items() if n not in stale}:
         found["failed"] = unbuilt | failing.datasets
         stale = downstream(graph, found.values())
-    found["stale"] = stale
+    found["late"] = _late(graph, loads, schedules, now or datetime.now(timezone.utc), stale)
+    found["stale"] = downstream(graph, found.values()) if found["late"] else stale
+    usual, found["unusual"] = _unusual(loads, RowHistory(graph.runs, past))
     names = {*filter(graph.is_written, graph.datasets)}.union(*found.values())
     states = {}
     for name in sorted(names):
@@ -62,7 +69,7 @@ def status(
         each = states[name] = DatasetStatus(name)
         if own := loads.get(name):
             each.last_loaded = each.last_good = own[-1].ended
-            each.rows = own[-1].rows.get(name)
+            each.rows, each.usual_rows = own[-1].rows.get(name), usual[name]
             if name in failing.last_passed:
                 passed = failing.last_passed[name]
                 good = (run.last_seen for run in own if passed and run.last_seen <= passed)
@@ -82,6 +89,43 @@ def _loads(graph: Graph) -> dict[DatasetName, list[RunSummary]]:
         for dataset in run.outputs:
             loads[dataset].append(run)
     return loads
+
+
+def _late(
+    graph: Graph,
+    loads: Mapping[DatasetName, list[RunSummary]],
+    schedules: Sequence[ScheduleRuns],
+    now: datetime,
+    held_up: Collection[DatasetName],
+) -> Causes:
+    """A table that a failed block has `held_up` is stale, not late: its schedule did run."""
+    found: dict[DatasetName, list[Cause]] = defaultdict(list)
+    for schedule in schedules:
+        cause = None
+        for miss in missed(schedule, now):
+            for name, own in loads.items():
+                is_own = own[-1].parent in miss.block.current and graph.is_written(name)
+                if is_own and not (miss.stopped_by and name in held_up):
+                    run = own[-1]
+                    cause = cause or Cause(
+                        miss.block.job, miss.block.run, miss.reason, run.namespace
+                    )
+                    found[name] += [cause] * (cause not in found[name])
+    return found
+
+
+def _unusual(
+    loads: Mapping[DatasetName, list[RunSummary]], history: RowHistory
+) -> tuple[dict[DatasetName, int | None], Causes]:
+    """Each dataset's usual rows too."""
+    usual, found = {}, {}
+    for name, (*_, last) in loads.items():
+        usual[name], is_unusual = history.judge(last, name)
+        if is_unusual:
+            whole, is_low = history.whole(last), last.rows[name] < (usual[name] or 0)
+            reason = f"The run wrote far {'fewer' if is_low else 'more'} rows than usual."
+            found[name] = [Cause(whole.job, whole.id, reason, whole.namespace)]
+    return usual, found
 
 
 def _abandoned(graph: Graph) -> Causes:

@@ -55,6 +55,9 @@ class Schedule:
     extractor: str | None
     loader: str | None
     env: dict[str, str] = field(repr=False)
+    interval: str | None = None
+    start_date: str | None = None
+    transform: str | None = None
 
 
 class Project:
@@ -91,7 +94,17 @@ class Project:
                     self.plugin_types[entry.name] = plugin_type
         self.jobs = {job.name: _tasks(job) for job in self._file.jobs or ()}
         self.schedules = [
-            Schedule(entry.name, entry.job, entry.extractor, entry.loader, as_strings(entry.env))
+            Schedule(
+                entry.name,
+                entry.job,
+                entry.extractor,
+                entry.loader,
+                as_strings(entry.env),
+                *(
+                    None if v is None else str(v)
+                    for v in (entry.interval, entry.start_date, entry.transform)
+                ),
+            )
             for entry in self._file.schedules or ()
         ]
 

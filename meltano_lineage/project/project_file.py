@@ -89,6 +89,9 @@ class ScheduleEntry(NamedEntry):
     extractor: str | None = None
     loader: str | None = None
     env: Block | None = None
+    interval: Any = None
+    start_date: Any = None
+    transform: Any = None
 
 
 class ProjectFile(Struct):

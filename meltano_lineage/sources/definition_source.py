@@ -54,6 +54,9 @@ class DefinitionSource:
         transform = stored.setup.transform
         return Summary(noun=self.nouns[transform.kind] if transform.outputs else None)
 
+    def row_counts(self, stored: Definition) -> dict[str, list[int | None]]:
+        return {}
+
     def check(self, selection: Selection) -> Iterator[Finding]:
         yield from ()
 

@@ -139,6 +139,9 @@ class Source(Protocol):
 
     def summary(self, stored: Any) -> Summary: ...
 
+    def row_counts(self, stored: Any) -> dict[str, list[int | None]]:
+        """As its events have them: for each job that completed, the rows of each output."""
+
     def check(self, selection: Selection) -> Iterator[Finding]:
         """What this source may have missed, and how to put that right."""
 

@@ -23,6 +23,8 @@ _MOST_LOOKED_BACK = 200
 _VERDICT = "!"
 """Marks the parts in `current` that states need, and lineage does not."""
 _IS_VERDICT = f"substr(part, 1, 1) = '{_VERDICT}'"
+ROW_COUNTS = "rows "
+"""Before a run's id, the key of the document that has its row counts."""
 
 Executed = PipelineEvidence | DbtEvidence
 """A job that Meltano ran."""
@@ -113,6 +115,11 @@ class Selection(Struct, frozen=True, kw_only=True):
         }
 
 
+class _Times(Struct):
+    started: datetime
+    ended: datetime | None = None
+
+
 class RunStore:
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -196,6 +203,33 @@ class RunStore:
             AND (job = :owner OR kind = 'dbt') AND result != 'RUNNING' AND NOT visiting
         """
         return dict(self.database.rows(query, {"owner": owner}))
+
+    def last_of_owner(self, owner: str, selection: Selection, count: int) -> dict[str, float]:
+        """The last runs of a pipeline, or of all the commands of a dbt plugin, newest first."""
+        jobs = [
+            job
+            for job, kind in self._kinds().items()
+            if job == owner or (kind == "dbt" and job.startswith(f"{owner}."))
+        ]
+        found = self.last(replace(selection, jobs=jobs), count)
+        starts = [run for runs in found for run in runs.items()]
+        return dict(sorted(starts, key=lambda run: run[1], reverse=True)[:count])
+
+    def executed_jobs(self) -> list[str]:
+        return [job for job, kind in self._kinds().items() if kind != "definition"]
+
+    def _kinds(self) -> dict[str, str]:
+        query = f"SELECT name, (SELECT kind FROM runs WHERE job = name LIMIT 1) FROM ({_JOBS})"
+        return dict(self.database.rows(query))
+
+    def job_and_result(self, run_id: str) -> tuple[str, str]:
+        [(job, result)] = self.database.rows("SELECT job, result FROM runs WHERE id = ?", (run_id,))
+        return job, result
+
+    def duration(self, run_id: str) -> timedelta:
+        [(body,)] = self.database.rows("SELECT body FROM runs WHERE id = ?", (run_id,))
+        times = self.database.decode(body, _Times)
+        return (times.ended or times.started) - times.started
 
     def get(self, run_id: str) -> Stored | None:
         query = "SELECT kind, body, setup, parent FROM runs WHERE id = ?"
@@ -287,10 +321,9 @@ class RunStore:
             SELECT id, started FROM runs WHERE job = :job AND {where}
             ORDER BY started DESC LIMIT :count
         """
-        found = (
-            self.database.rows(query, values | {"job": job, "count": count})
-            for (job,) in self.database.rows(_JOBS)
-        )
+        jobs = selection.jobs
+        jobs = [job for (job,) in self.database.rows(_JOBS)] if jobs is None else sorted(set(jobs))
+        found = (self.database.rows(query, values | {"job": job, "count": count}) for job in jobs)
         return [dict(runs) for runs in found if runs]
 
     def each(self, starts: Mapping[str, float]) -> Iterator[Stored]:
@@ -327,6 +360,11 @@ class RunStore:
 
     def sweep(self) -> None:
         """Delete what only deleted runs referred to."""
+        self.database.execute(
+            "DELETE FROM documents WHERE key GLOB :key || '*' "
+            "AND substr(key, length(:key) + 1) NOT IN (SELECT id FROM runs)",
+            {"key": ROW_COUNTS},
+        )
         self.database.execute("DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM runs)")
         self.database.execute(
             """

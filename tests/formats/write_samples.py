@@ -124,6 +124,8 @@ def fill(database):
         database.save_document("log reader", filler.root("documents(log reader)"))
         database.save_document("sql analyses dev", filler.root("documents(analyses)"))
         database.save_document("superset reading dev", filler.root("documents(superset reading)"))
+        database.save_document("schedules", filler.root("documents(schedules)"))
+        database.save_document(f"rows {stored[0].run.id}", filler.root("documents(rows)"))
 
 
 def publish(history):

@@ -59,6 +59,7 @@ class Loads(Recording):
         settings=POSTGRES,
         success=True,
         at=None,
+        rows=1,
         entry=None,
         mapping=None,
         mapper="meltano-map-transformer",
@@ -84,7 +85,7 @@ class Loads(Recording):
 
         def count(table, name=tap):
             tags = {"stream": f"public-{table}"}
-            metric = {"type": "counter", "metric": "record_count", "value": 1, "tags": tags}
+            metric = {"type": "counter", "metric": "record_count", "value": rows, "tags": tags}
             sender = {
                 "name": name,
                 "cmd_type": "elb",

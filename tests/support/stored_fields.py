@@ -28,6 +28,8 @@ ROOTS = {
     "documents(log reader)": ReaderState,
     "documents(analyses)": dict[str, _Analysis],
     "documents(superset reading)": bool,
+    "documents(schedules)": dict[str, float],
+    "documents(rows)": dict[str, list[int | None]],
 }
 SNAPSHOT_ROOTS = {
     "catalogs": Discovered,

@@ -109,6 +109,10 @@ class DbtSource:
         detail = ", ".join(part for part in parts if isinstance(part, str)) or "No results"
         return Summary(LatestRun(stored.job, run.result, run.started, run.ended, detail=detail))
 
+    def row_counts(self, stored: DbtEvidence) -> dict[str, list[int | None]]:
+        built = (node for node in stored.run.nodes if node.result == "COMPLETE")
+        return {stored.setup.nodes[node.node].name: [node.rows] for node in built}
+
     def check(self, selection: Selection) -> Iterator[Finding]:
         if selection.ids is not None:  # Named logs need not be all that dbt did.
             return

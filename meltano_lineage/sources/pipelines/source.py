@@ -105,6 +105,13 @@ class PipelineSource:
             LatestRun(stored.job, run.result, run.started, run.ended, failure, streams=streams)
         )
 
+    def row_counts(self, stored: PipelineEvidence) -> dict[str, list[int | None]]:
+        run = stored.run
+        return {
+            f"{stored.job}.{flow.stream}": [rows_loaded(run, flow, out) for out in flow.outputs]
+            for flow in (self._routes(stored).flows if run.result == "COMPLETE" else ())
+        }
+
     def check(self, selection: Selection) -> Iterator[Finding]:
         from meltano_lineage.sources.pipelines import checks
         from meltano_lineage.sources.pipelines.map_checks import map_findings
