@@ -120,3 +120,15 @@ class Loads(Recording):
         marked = [(n["name"], n["field"]) for n in json.loads(listed)["nodes"] if n["leftBehind"]]
         whole = {name for name, field in marked if field is None}
         return whole | {f"{name}.{field}" for name, field in marked if name not in whole}
+
+    def troubled(self):
+        """The states that are not `ok`. The project and its exported events must agree on them."""
+        self.cli("-o", "exported.json")
+        answers = []
+        for options in ((), ("--load", "exported.json")):
+            done = self.cli("status", "--format", "json", *options, status=None)
+            datasets = json.loads(done.stdout)["datasets"]
+            answers.append({d["name"]: d["state"] for d in datasets if d["state"] != "ok"})
+            assert done.returncode == bool(answers[-1])
+        assert answers[0] == answers[1]
+        return answers[0]

@@ -1,0 +1,77 @@
+"""The states of dbt's tables, through commands that fail and others that pass them by."""
+
+import pytest
+
+STAGED, MART, OTHER = (f"model.shop.{name}" for name in ("staged", "mart", "other"))
+UNIQUE, FILLED = "test.shop.is_unique", "test.shop.is_filled"
+TESTED = {"dw.main.staged": "failed", "dw.main.mart": "stale"}
+
+
+@pytest.fixture
+def project(dbt):
+    project, orders = dbt.with_lineage(), dbt.source("orders")
+    dbt.node("staged", "select id from dw.raw.orders", orders)
+    dbt.node("mart", "select id from dw.main.staged", STAGED)
+    dbt.node("other", "select 1 as id")
+    dbt.exposure("sales", MART, owner={"name": "Finance"})
+    for name in ("is_unique", "is_filled"):
+        dbt.node(name, "", STAGED, kind="test", attached_node=STAGED)
+    dbt.run("build", dict.fromkeys(dbt.nodes, "success") | {UNIQUE: "pass", FILLED: "pass"})
+    assert project.troubled() == {}
+    return project
+
+
+def test_a_failed_model_is_the_one_cause_of_those_that_are_skipped(dbt, project):
+    dbt.run("run", {STAGED: "error", MART: "skipped", OTHER: "success"})
+    assert project.troubled() == {"dw.main.staged": "failed", "dw.main.mart": "failed"}
+    entry, _ = project.cli("status", status=1).stdout.split("\n\n")
+    assert "(exposure)  owner: Finance" in entry
+    assert "failed  dw.main.mart" in project.cli("status", "*sales", status=1).stdout
+
+
+def test_only_building_a_model_clears_it_whatever_the_command(dbt, project):
+    dbt.run("build", {STAGED: "error", MART: "skipped"})
+    project.cli()
+    for verb, statuses in (("test", {UNIQUE: "pass"}), ("build", {OTHER: "success"})):
+        dbt.run(verb, statuses)
+        assert set(project.troubled()) == {"dw.main.staged", "dw.main.mart"}
+    dbt.run("run", {STAGED: "success"})
+    assert project.troubled() == {"dw.main.mart": "failed"}
+    dbt.run("run", {MART: "success"})
+    assert len(project.cli("status").stdout.splitlines()) == 1
+
+
+def test_a_parse_error_fails_what_the_command_builds(dbt, project):
+    dbt.run("build", parses=False)
+    assert set(project.troubled().values()) == {"failed"}
+    dbt.run("run")
+    assert len(project.cli("status").stdout.splitlines()) == 1
+
+
+def test_a_failed_test_marks_its_table_until_it_passes(dbt, project):
+    for verb, statuses in (("test", {UNIQUE: "fail"}), ("run", None), ("test", {FILLED: "pass"})):
+        dbt.run(verb, statuses)
+        assert project.troubled() == TESTED
+    assert "The test `is_unique` failed." in project.cli("status", status=1).stdout
+    for statuses in ({UNIQUE: "pass"}, {FILLED: "pass"}, {UNIQUE: "warn"}):
+        dbt.run("test", statuses)
+        assert project.troubled() == {}
+
+
+def test_a_failed_test_that_is_deleted(dbt, project):
+    dbt.run("test", {UNIQUE: "fail"})
+    assert project.troubled() == TESTED
+    del dbt.nodes[UNIQUE]
+    dbt.run("run")
+    assert project.troubled() == {}
+
+
+@pytest.mark.parametrize("name", ["other", "new"])
+def test_a_failed_model_that_is_deleted(dbt, project, name):
+    model = dbt.node(name, "select 1 as id")
+    child = dbt.node("child", f"select id from dw.main.{name}", model)
+    dbt.run("build", {model: "error", child: "skipped"})
+    assert set(project.troubled()) == {f"dw.main.{name}", "dw.main.child"}
+    del dbt.nodes[model], dbt.nodes[child]
+    dbt.run("build")
+    assert len(project.cli("status").stdout.splitlines()) == 1
