@@ -107,6 +107,7 @@ class _Runs:
         self._complete = list(
             {(run.job_key, _facet(run).command): run for run in complete}.values()
         )
+        self._whole = {run.job_key: run for run in self._ended if _facet(run).every_stream}
         self._with_failed_parts = {run.parent for run in graph.runs if run.result == "FAIL"}
         self._missed: dict[JobKey, RunSummary] = {}
         """For each pipeline, the last failed run that was its own or kept it from starting."""
@@ -137,7 +138,7 @@ class _Runs:
             if last.kind == "STREAM" and (block := self.block_of(last)):
                 missed = self._missed.get(block.job_key)
                 if missed and (failed or missed.last_seen > last.last_seen):
-                    failed = missed
+                    failed = None if self._is_whole_since(block, missed) else missed
             if failed:
                 names = self._outputs[key]
                 yield failed, [n for n in names if not self._is_redone(n, failed, last.inputs)]
@@ -185,6 +186,11 @@ class _Runs:
         if is_dbt and (last.block.unbuilt or last.id in self._with_failed_parts):
             return False
         return not any(r.last_seen > last.last_seen and _repeats(r, last) for r in self._complete)
+
+    def _is_whole_since(self, pipeline: RunSummary, failed: RunSummary) -> bool:
+        """A stream that a later run of every stream lacks is no longer one of the pipeline's."""
+        whole = self._whole.get(pipeline.job_key)
+        return whole is not None and whole.last_seen > failed.last_seen
 
     def _is_redone(self, name: DatasetName, failed: RunSummary, inputs: list[DatasetName]) -> bool:
         """Whether a job has since built the table anew, or loaded it from the same source."""

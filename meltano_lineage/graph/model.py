@@ -103,6 +103,7 @@ class BlockFacet(Struct, frozen=True, rename="camel"):
     loader: str | None = None
     plugin: str | None = None
     command: str | None = None
+    every_stream: bool = False
     unbuilt: tuple[NamedTable, ...] = ()
     not_started: tuple[UnstartedBlock, ...] = ()
     removed_tests: tuple[NamedTable, ...] = ()

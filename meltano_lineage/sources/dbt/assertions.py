@@ -32,7 +32,8 @@ def assertions_of(outcome: NodeOutcome, manifest: Manifest, tables: Tables) -> l
             test.test_metadata.name if test.test_metadata else plain,
             outcome.status == "success",
             stored[0] if len(stored) == 1 else column or None,
-            str(test.config.severity or "error").lower(),
+            # Under `error_if`, a test of severity `error` may only warn.
+            "warn" if outcome.status == "warn" else str(test.config.severity or "error").lower(),
             hidden(test.unique_id),
         )
         assertions.append(without_arguments(assertion))

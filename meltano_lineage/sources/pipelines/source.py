@@ -61,6 +61,8 @@ class PipelineSource:
         namespace = self._context.settings_of(stored.run.environment).job_namespace
         left_behind = self._context.left_behind.facets(stored, audience)
         latest = unreached(self._context, stored)
+        if stored.has_every_stream:
+            latest["everyStream"] = True
         if stored.run.result == "RUNNING" and audience != "delivery":
             latest = self._signs_of_life(stored.run, wait=audience == "graph" and not meltano_run())
         events = pipeline_events(stored, self._routes(stored), namespace, left_behind, latest)

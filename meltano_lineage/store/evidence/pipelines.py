@@ -118,4 +118,15 @@ class PipelineEvidence(Struct):
     @property
     def verdicts(self) -> list[str]:
         """What it has the last word on, whatever its result."""
-        return [repr(block) for block in self.run.not_started]
+        verdicts = [repr(block) for block in self.run.not_started]
+        if self.run.result in ("FAIL", "ABORT"):
+            verdicts.append("its streams" if self.setup.catalog or self.run.extracted else "start")
+        return verdicts + ["every stream"] * self.has_every_stream
+
+    @property
+    def has_every_stream(self) -> bool:
+        """Whether it completed, and its recorded catalog shows that nothing narrowed it."""
+        streams = self.setup.catalog.values()
+        is_proved = bool(streams) and self.setup.basis == "record"
+        is_whole = is_proved and all(each.selected or each.deselected for each in streams)
+        return is_whole and self.run.result == "COMPLETE"
