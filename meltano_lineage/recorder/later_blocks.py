@@ -26,7 +26,12 @@ def record_later_blocks(invocation: Invocation) -> None:
     with suppress(Exception):
         if blocks := later_blocks(invocation):
             run_id = invocation.run_id or str(invocation.invoker.context.job.run_id)
-            lines.write(LATER, run_id=run_id, name=invocation.invoker.plugin.name, blocks=blocks)
+            lines.write(
+                LATER,
+                run_id=run_id,
+                name=invocation.invoker.plugin.name,
+                blocks=lines.as_json(blocks),
+            )
 
 
 def _pipeline(block: Any) -> LaterBlock:
