@@ -56,7 +56,7 @@ def _earlier_events(view: View, job: str | None) -> Iterator[Event]:
     """As a block of `meltano run`, and with no `job`, only that command's runs are taken back."""
     from msgspec.structs import replace
 
-    history, selection, _ = view
+    history, selection, *_ = view
     if not job and (command := meltano_run()):
         if not (ran := history.jobs_run_by(command, selection)):
             terminal.say("This command has run nothing yet, so there is nothing to compare.")

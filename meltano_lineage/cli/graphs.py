@@ -77,7 +77,7 @@ def _graph(scope: Scope, recent: int) -> Iterator[tuple[Graph, View | None]]:
         return
     with scope.view("any") as view:
         report_reading(view)
-        history, selection, _ = view
+        history, selection, *_ = view
         graph = Graph.from_events(history.current_events(selection, recent))
         is_empty = not graph.datasets and not history.has_completed(selection, 1)
         if is_empty and history.count_by_environment(selection):

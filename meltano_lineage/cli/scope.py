@@ -78,6 +78,8 @@ class View(NamedTuple):
     history: History
     selection: Selection
     reading: Reading
+    is_chosen: bool = False
+    """The environment was named with `--environment`."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ class Scope:
                 fix = "The next call goes on, and `meltano invoke lineage` has no time limit."
                 reading = Reading(warnings=[Gap("There was no time to read everything.", fix)])
             selection = history.select(None if self.all_environments else environment, since)
-            yield View(history, selection, reading)
+            yield View(history, selection, reading, bool(self.environment))
 
     def plans(self) -> Iterator[Plan]:
         """One for each environment that was asked for, open until the next is taken."""
@@ -190,7 +192,7 @@ def report_reading(view: View, *, routine: bool = False) -> None:
 
     A `routine` call is unattended: it tells only of problems, and they do not stop it.
     """
-    history, selection, reading = view
+    history, selection, reading, is_chosen = view
     counts = history.count_by_environment(history.select(None, selection.since))
     if reading.problems and not counts and not routine:
         *others, last = reading.problems
@@ -204,11 +206,13 @@ def report_reading(view: View, *, routine: bool = False) -> None:
     if routine:
         return
     skipped = {name: n for name, n in counts.items() if name and name != selection.environment}
-    if skipped and selection.environment:
+    if skipped and selection.environment and not is_chosen:
         terminal.say(
             f"Skipped {counted(sum(skipped.values()), 'run')} of other environments "
             f"({', '.join(skipped)}). Add --all-environments to include them."
         )
+    recent = " since then" if selection.since else " yet"
     if not counts:
-        recent = " since then" if selection.since else " yet"
         terminal.say(f"The log holds no pipeline run{recent}. `meltano run` adds one.")
+    elif is_chosen and skipped == counts:
+        terminal.say(f"The environment {selection.environment} has had no run{recent}.")

@@ -54,7 +54,7 @@ def exposures(
     from meltano_lineage.superset_sync.exposures import write_exposures
     from meltano_lineage.superset_sync.models import Models
 
-    with _view(scope) as (history, selection, _), connect(history.settings) as client:
+    with _view(scope) as (history, selection, *_), connect(history.settings) as client:
         assert history.settings.superset
         models = Models(history, dbt)
         _warn(models.gaps)
@@ -83,7 +83,7 @@ def push_descriptions(
     from meltano_lineage.superset_sync.models import Models
 
     with (
-        _view(scope) as (history, selection, _),
+        _view(scope) as (history, selection, *_),
         connect(history.settings) as client,
         history.lock("superset"),
     ):
@@ -115,7 +115,7 @@ def restore(scope: Scope) -> None:
     from meltano_lineage.superset_sync.restore import restore
 
     with (
-        _view(scope) as (history, _, _),
+        _view(scope) as (history, *_),
         connect(history.settings) as client,
         history.lock("superset"),
     ):

@@ -8,12 +8,14 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from meltano_lineage import protocol
 from tests.support.events import pipelines
+from tests.support.meltano import ON_TERMINAL
 from tests.support.receiver import receiving
 from tests.support.recordings import COMMAND, Recording, cli, parse_events
 
@@ -202,3 +204,15 @@ def test_another_plugins_damaged_lock_file_stops_nothing(shop, kind):
     (shop.root / "plugins" / kind).mkdir(parents=True)
     (shop.root / "plugins" / kind / "other--x.lock").write_text("<<<<<<< HEAD")
     assert "email_hash" in cli("down", "email", cwd=shop.root).stdout
+
+
+@pytest.mark.parametrize("columns", [80, 200])
+def test_the_summary_breaks_no_name(shop, columns):
+    command = [sys.executable, "-c", ON_TERMINAL, *COMMAND]
+    variables = os.environ | {"COLUMNS": str(columns), "NO_COLOR": "1", "TERM": "xterm"}
+    shown = subprocess.check_output(command, cwd=shop.root, env=variables, stdin=subprocess.DEVNULL)
+    text = re.sub(r"\x1b\[[\d;]*m", "", shown.decode())
+    assert max(map(len, text.splitlines())) <= columns
+    names = {d["name"] for e in shop.events() for d in e["inputs"] + e["outputs"]}
+    assert names <= set(text.split())
+    assert ("Destination" in text) == (columns == 200)
