@@ -14,10 +14,11 @@ from rich.table import Table
 from rich.text import Text
 
 from meltano_lineage.cli import terminal
+from meltano_lineage.cli.graphs import states_of
 from meltano_lineage.cli.scope import View
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import counted, printable
-from meltano_lineage.graph import Graph, status
+from meltano_lineage.graph import Graph
 from meltano_lineage.graph.status import STATES
 from meltano_lineage.graph.status_formats import StatusReport
 from meltano_lineage.sources.source import LatestRun, StreamRow
@@ -45,7 +46,7 @@ def one_line(view: View) -> str:
 
 def _status(view: View) -> StatusReport:
     graph = Graph.from_events(view.history.current_events(view.selection, recent=1))
-    return StatusReport.of(graph, status(graph))
+    return StatusReport.of(graph, states_of(graph, view))
 
 
 def _troubles(report: StatusReport) -> str | None:
