@@ -60,6 +60,8 @@ def failures(graph: Graph) -> Failures:
     unreached = runs.unreached()
     above = downstream(graph, [found.datasets]) if unreached else {}
     for name, (failed, has_started) in unreached.items():
+        if any(runs.is_later_write(cause.run, failed) for cause in found.datasets.get(name, ())):
+            continue  # It has been tried since, and has a failure of its own.
         if not has_started:
             add(runs.cause(failed), [name], found.not_started)
             continue
@@ -124,6 +126,10 @@ class _Runs:
 
     def is_part(self, run_id: str | None, block: RunSummary) -> bool:
         return run_id is not None and self._by_id[run_id].parent == block.id
+
+    def is_later_write(self, run_id: str | None, block: RunSummary) -> bool:
+        run = self._by_id.get(run_id or "")
+        return bool(run and run.outputs and run.started > block.last_seen)
 
     def cause(self, run: RunSummary) -> Cause:
         """Another producer's error text may hold row data, so it is not repeated."""
