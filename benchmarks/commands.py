@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 import sys
 from collections.abc import Callable
@@ -47,6 +48,9 @@ def _every_command(folder: Path, url: str, repeats: int) -> None:
         "`list`": ("list",),
         "`up`": ("up", f"raw.{_COLUMN}"),
         "`down`": ("down", f"public.{_COLUMN}"),
+        "`status`": ("status",),
+        "`audit`": ("audit",),
+        "`unused`": ("unused",),
         "`diff`": ("diff",),
         "`report`": ("report", "-o", folder / "lineage.html"),
         "`sql`": ("sql", query, "--dialect", "postgres"),
@@ -58,6 +62,7 @@ def _every_command(folder: Path, url: str, repeats: int) -> None:
         for name, source in sources.items()
     }
     for project in projects.values():
+        _add_policy(project.root)
         project.runs = 50  # so that `--since` takes the new runs alone
         measure(MELTANO, "--cwd", project.root, "invoke", "lineage", "check")
     print_heading("CPU seconds: directly / through `meltano invoke`", ["", *projects])
@@ -73,6 +78,15 @@ def _every_command(folder: Path, url: str, repeats: int) -> None:
             }
             cells.append(" / ".join(f"{c.cpu:.2f}" for c in compare(contenders, repeats).values()))
         print_row([title, *cells])
+
+
+def _add_policy(root: Path) -> None:
+    config = json.loads((path := root / "meltano.yml").read_text())
+    config["plugins"]["utilities"][0]["config"] = {
+        "labels": [{"dataset": "*.public.table_1", "column": "column_1", "labels": {"pii": True}}],
+        "policies": [{"name": "no-pii", "label": "pii", "never_in": ["*.raw.table_0"]}],
+    }
+    path.write_text(json.dumps(config))
 
 
 def _after_run(project: SyntheticProject, source: Tables | None, *command: str | Path) -> Cost:

@@ -152,7 +152,7 @@ class History:
         """For `status`: the project's schedules with their runs, and why any cannot be read."""
         from meltano_lineage.sources.schedules import schedules_of
 
-        return schedules_of(self.project, self._runs, selection or self.select())
+        return schedules_of(self.project, self._runs, selection or self.select(), self._log.running)
 
     def jobs_named(self, name: str, selection: Selection) -> set[str]:
         """The pipelines and dbt commands of one of Meltano's jobs, or the one of that name."""

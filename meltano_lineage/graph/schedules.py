@@ -41,6 +41,8 @@ class BlockRuns(NamedTuple):
     """The usual one."""
     current: Collection[str] = ()
     """The ids of those of its runs that last wrote a table."""
+    busy_since: datetime | None = None
+    """The start of a command that is under way, at or before this block. It is not yet a run."""
 
 
 class ScheduleRuns(NamedTuple):
@@ -103,8 +105,8 @@ def missed(schedule: ScheduleRuns, now: datetime) -> Iterator[Missed]:
         if now <= due + patience + max(_steady_delays(schedule.cron, block), default=timedelta()):
             continue
         *earlier, _ = so_far = schedule.blocks[: position + 1]
-        longest = max(_LONGEST_RUN, patience)
-        if any(b.result == "RUNNING" and now - b.starts[-1] < longest for b in so_far):
+        running = [block.busy_since, *(b.starts[-1] for b in so_far if b.result == "RUNNING")]
+        if any(start and now - start < max(_LONGEST_RUN, patience) for start in running):
             continue
         came = [b for b in earlier if b.starts[-1] + _CLOCK_ERROR >= due]
         if came and all(b.result == "COMPLETE" for b in came) and _has_just_ended(came, due, now):

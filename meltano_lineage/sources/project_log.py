@@ -10,6 +10,7 @@ import msgspec
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.files import public_name
 from meltano_lineage.logs.assembler import Tally
+from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.reader import LogReader, ReaderState
 from meltano_lineage.project import Project
 from meltano_lineage.project.logging_config import find_logs
@@ -38,6 +39,11 @@ class ProjectLog:
         self.state = ReaderState()
         self.oldest: datetime | None = None
         """The time of the oldest line that the files still hold."""
+
+    @property
+    def running(self) -> list[CommandRun]:
+        """The commands that have not ended."""
+        return [command for log in self.state.logs.values() for command in log.commands]
 
     def locate(self, project: Project) -> tuple[list[str], list[Gap]]:
         """The paths or URLs, and what is wrong with the logging config."""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.errors import SetupError
 from meltano_lineage.graph.schedules import BlockRuns, ScheduleRuns, cron_of, is_followed
+from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.project import Project, Schedule
 from meltano_lineage.sources.job_names import jobs_among
 from meltano_lineage.sources.schedule_changes import added_at
@@ -22,7 +23,7 @@ _TIMED_RUNS = 5
 
 
 def schedules_of(
-    project: Project, runs: RunStore, selection: Selection
+    project: Project, runs: RunStore, selection: Selection, running: Sequence[CommandRun]
 ) -> tuple[list[ScheduleRuns], list[Gap]]:
     """Those that the selected environments seem to run, and why any cannot be read."""
     found: list[ScheduleRuns] = []
@@ -43,7 +44,10 @@ def schedules_of(
             environment: ScheduleRuns(
                 entry.name,
                 cron,
-                [block(jobs) for jobs in _jobs(entry, project, executed)],
+                [
+                    block(jobs)._replace(busy_since=_busy_since(running, environment, plugins))
+                    for jobs, plugins in _jobs(entry, project, executed)
+                ],
                 max(since, start or since),
             )
             for environment, executed in latest().items()
@@ -73,18 +77,25 @@ def _latest_by_environment(
 
 def _jobs(
     entry: Schedule, project: Project, latest: Sequence[Executed]
-) -> Iterator[frozenset[str]]:
-    """For each block in its order, the jobs of which any run counts as a run of it."""
+) -> Iterator[tuple[frozenset[str], list[str]]]:
+    """For each block: the jobs of which any run counts as its own, and the plugins up to it."""
     names = [name for task in project.jobs.get(entry.job or "", ()) for name in task]
     if not entry.job and entry.transform != "only":
         names = [entry.extractor or "", entry.loader or ""]
-    start = 0
+    start, plugins = 0, [name.partition(":")[0] for name in names]
     for end, name in enumerate(names):
-        kind = project.plugin_types.get(name.partition(":")[0])
+        kind = project.plugin_types.get(plugins[end])
         start = end if kind == "extractors" else start
         words = [names[start], name] if kind == "loaders" else [name]
         if jobs := jobs_among(words, latest):
-            yield frozenset(jobs)
+            yield frozenset(jobs), plugins[: end + 1]
+
+
+def _busy_since(
+    running: Sequence[CommandRun], environment: str | None, plugins: list[str]
+) -> datetime | None:
+    own = (c for c in running if c.plugin in plugins and c.environment in (None, environment))
+    return max((command.started for command in own), default=None)
 
 
 def _block(runs: RunStore, selection: Selection) -> BlockRuns:

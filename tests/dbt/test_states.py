@@ -1,5 +1,9 @@
 """The states of dbt's tables, through commands that fail and others that pass them by."""
 
+import json
+import os
+from datetime import datetime, timedelta, timezone
+
 import pytest
 
 STAGED, MART, OTHER = (f"model.shop.{name}" for name in ("staged", "mart", "other"))
@@ -75,3 +79,24 @@ def test_a_failed_model_that_is_deleted(dbt, project, name):
     del dbt.nodes[model], dbt.nodes[child]
     dbt.run("build")
     assert len(project.cli("status").stdout.splitlines()) == 1
+
+
+def test_a_scheduled_commands_tables_are_late_until_it_starts(dbt, project):
+    jobs = [{"name": "models", "tasks": ["dbt:build"]}]
+    config = json.loads((dbt.root / "meltano.yml").read_text()) | {"jobs": jobs}
+    schedules = [{"name": "nightly", "interval": "@daily", "job": "models"}]
+    dbt.write("meltano.yml", config | {"schedules": schedules})
+    os.utime(dbt.root / "meltano.yml", (dbt.now.timestamp(),) * 2)
+    text = project.cli("status", status=1).stdout
+    assert (text.count("`nightly` was due"), text.count("late  dw.main.")) == (1, 3)
+    dbt.now = datetime.now(timezone.utc) - timedelta(hours=5)
+    dbt.launch()
+    dbt.say("Extension executing `dbt build`...")
+    assert "late  " not in project.cli("status", status=None).stdout
+
+
+def test_a_models_usual_rows_come_from_its_earlier_builds(dbt, project):
+    dbt.run("build", {STAGED: "success"})
+    found = json.loads(project.cli("status", "--format", "json").stdout)["datasets"]
+    usual = {each["name"]: each["usualRows"] for each in found}
+    assert usual == {"dw.main.staged": 7, "dw.main.mart": None, "dw.main.other": None}

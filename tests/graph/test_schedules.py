@@ -10,7 +10,7 @@ from meltano_lineage.graph import Graph, status
 from meltano_lineage.graph.schedules import BlockRuns, ScheduleRuns, cron_of, is_followed, missed
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from tests.support.loads import Loads
+from tests.support.loads import POSTGRES, Loads
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 TODAY = datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -144,6 +144,17 @@ def test_a_new_schedule_was_not_due_before_it_was_added(loads):
     schedule(loads, NIGHTLY)
     assert {each.state for each in states(loads).values()} == {"ok"}
     assert {each.state for each in states(loads, TODAY + 3 * DAY).values()} == {"late"}
+
+
+def test_an_environment_that_follows_a_schedule_has_it_alone(loads):
+    schedule(loads, NIGHTLY)
+    for days in (9, 8, 7):
+        loads.run(at=TODAY - days * DAY, settings=POSTGRES | {"database": "prod"})
+    loads.log.write_text(loads.log.read_text().replace("dev", "prod"))
+    loads.run(at=TODAY - 5 * DAY)
+    text = loads.cli("status", "--all-environments", status=1).stdout
+    assert ("late  prod.raw.orders" in text, "late  dw." in text) == (True, False)
+    loads.cli("status")
 
 
 def test_a_bad_interval_is_a_warning(loads):

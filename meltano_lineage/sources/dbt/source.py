@@ -118,7 +118,7 @@ class DbtSource:
             return
         from meltano_lineage.sources.dbt.unseen import last_builds, unseen_gap
 
-        running = [c for log in self._context.log.state.logs.values() for c in log.commands]
+        running = self._context.log.running
         project = self._context.settings_of.project
         for file, written in last_builds(project, selection.environment):
             is_seen = any(written <= run.ended for run in self._last_runs(written))
