@@ -24,7 +24,7 @@ _Quote = Callable[[str], str]
 
 def text(graph: Graph, audit: Audit) -> Iterator[str]:
     for verdict in audit.verdicts:
-        yield f"{'BROKEN' if verdict.violations else 'ok':6}  {_rule(verdict, printable)}"
+        yield f"{'BROKEN' if verdict.violations else 'ok':6}  {rule(verdict, printable)}"
         for each in verdict.violations:
             yield f"{'':8}{each.kind}: {_target(graph, each, printable)}"
             yield f"{'':10}{' -> '.join(_path(each, printable))}"
@@ -47,7 +47,7 @@ def markdown(graph: Graph, audit: Audit) -> Iterator[str]:
 
     def policy(verdict: Verdict) -> str:
         result = "**Broken**" if verdict.violations else "ok"
-        return md.row(result, _rule(verdict, md.code), md.folded(_evidence(verdict, md.code)))
+        return md.row(result, rule(verdict, md.code), md.folded(_evidence(verdict, md.code)))
 
     found = sorted(audit.violations, key=lambda each: each.kind)
     verdicts = sorted(audit.verdicts, key=lambda each: not each.violations)
@@ -100,7 +100,7 @@ def _headline(audit: Audit) -> str:
     return f"{headline}."
 
 
-def _rule(verdict: Verdict, quote: _Quote) -> str:
+def rule(verdict: Verdict, quote: _Quote) -> str:
     policy = verdict.policy
     places = quote(", ".join(policy.never_in))
     return (

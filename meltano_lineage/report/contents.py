@@ -7,16 +7,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from datetime import datetime
 
 from msgspec import Struct
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import printable
 from meltano_lineage.graph import Edge, Graph, Node, RunSummary
+from meltano_lineage.graph.audit import Audit
 from meltano_lineage.graph.labels import Labels, one_for_each_key
-
-_Json = dict[str, Any]
+from meltano_lineage.report.health import States, health, judged_datasets
+from meltano_lineage.report.text import Json, gap_text, prose
 
 
 class Notes(Struct, omit_defaults=True, rename="camel"):
@@ -28,9 +29,12 @@ class Notes(Struct, omit_defaults=True, rename="camel"):
     left_behind: bool = False
 
 
-def contents(graph: Graph) -> Iterator[_Json]:
+def contents(
+    graph: Graph, states: States, audit: Audit, written: datetime, recent: int | None
+) -> Iterator[Json]:
     """What the page reads as it opens, then each dataset's column edges, read on demand."""
     columns = _columns(graph)
+    columns |= {dataset: [] for dataset in judged_datasets(states, audit) if dataset not in columns}
     nodes = (Node.of(dataset, name) for dataset in columns for name in (None, *columns[dataset]))
     numbers = {node: number for number, node in enumerate(nodes)}
     readers = defaultdict(list)
@@ -46,6 +50,9 @@ def contents(graph: Graph) -> Iterator[_Json]:
         },
         "feeds": _edges(feeds, numbers),
         "runs": [_run(run, numbers) for run in graph.runs],
+        "recent": recent,
+        "written": written,
+        "health": health(graph, states, audit, numbers),
     }
     for dataset in columns:
         yield _edges(_into(graph, dataset), numbers)
@@ -56,14 +63,14 @@ def _into(graph: Graph, dataset: DatasetName) -> Iterator[Edge]:
     yield from graph.exposure_edges(dataset)
 
 
-def _edges(edges: Iterable[Edge], numbers: dict[Node, int]) -> _Json:
+def _edges(edges: Iterable[Edge], numbers: dict[Node, int]) -> Json:
     """An edge is its source, target, step and expression. A step is what many edges share."""
     steps: dict[tuple[str, str, str | None], int] = {}
     numbered = []
     for edge in dict.fromkeys(edges):
         step = steps.setdefault((edge.job, edge.kind, edge.location), len(steps))
-        numbered.append((numbers[edge.source], numbers[edge.target], step, _prose(edge.expression)))
-    printed = [(printable(job), kind, _prose(location)) for job, kind, location in steps]
+        numbered.append((numbers[edge.source], numbers[edge.target], step, prose(edge.expression)))
+    printed = [(printable(job), kind, prose(location)) for job, kind, location in steps]
     return {"steps": printed, "edges": numbered}
 
 
@@ -82,7 +89,7 @@ def _columns(graph: Graph) -> dict[DatasetName, list[str]]:
     }
 
 
-def _card(graph: Graph, dataset: DatasetName, columns: list[str], readers: list[int]) -> _Json:
+def _card(graph: Graph, dataset: DatasetName, columns: list[str], readers: list[int]) -> Json:
     info = graph.info(dataset)
     return {
         "namespace": printable(dataset.namespace),
@@ -105,7 +112,7 @@ def _notes(
         description, labels = descriptions.get(column), _labels(carried, node)
         stops = [(printable(stop.job), printable(stop.reason)) for stop in graph.stops(node)]
         if (is_left_behind := graph.is_left_behind(node)) or description or labels or stops:
-            yield node, Notes(_prose(description), labels, stops, is_left_behind)
+            yield node, Notes(prose(description), labels, stops, is_left_behind)
 
 
 def _labels(labels: Labels, node: Node) -> list[str]:
@@ -118,9 +125,10 @@ def _labels(labels: Labels, node: Node) -> list[str]:
     ]
 
 
-def _run(run: RunSummary, numbers: dict[Node, int]) -> _Json:
+def _run(run: RunSummary, numbers: dict[Node, int]) -> Json:
     return {
         "id": run.id,
+        "namespace": printable(run.namespace),
         "job": printable(run.job),
         "result": run.result,
         "started": run.started,
@@ -129,12 +137,7 @@ def _run(run: RunSummary, numbers: dict[Node, int]) -> _Json:
         "isJobGone": run.is_job_gone,
         "rowsRead": run.rows_read,
         "rowsWritten": run.rows_written,
-        "error": _prose(run.error),
-        "gaps": [(printable(gap.reason), printable(gap.fix)) for gap in run.gaps],
+        "error": prose(run.error),
+        "gaps": list(map(gap_text, run.gaps)),
         "outputs": [numbers[node] for node in map(Node.of, run.outputs) if node in numbers],
     }
-
-
-def _prose(text: str | None) -> str | None:
-    """Text that may keep its lines."""
-    return text and "\n".join(map(printable, text.expandtabs(4).splitlines()))

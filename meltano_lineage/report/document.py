@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
+from datetime import datetime, timezone
 from hashlib import sha256
 from importlib.resources import files
 from string import Template
@@ -10,15 +11,20 @@ from string import Template
 import msgspec
 
 from meltano_lineage.graph import Graph
+from meltano_lineage.graph.audit import Audit
+from meltano_lineage.graph.status import status
 from meltano_lineage.report.contents import contents
+from meltano_lineage.report.health import States
 
-_STYLES = ("theme", "shell", "canvas", "panel", "history")
+_STYLES = ("theme", "shell", "canvas", "panel", "overview", "history")
 # One module, in this order: each file may use what those before it define.
 _SCRIPTS = (
     "dom",
     "lineage",
     "names",
     "runs",
+    "health",
+    "groups",
     "place",
     "scene",
     "layers",
@@ -27,6 +33,7 @@ _SCRIPTS = (
     "canvas",
     "bookmarks",
     "panel",
+    "overview",
     "history",
     "search",
     "theme",
@@ -35,8 +42,21 @@ _SCRIPTS = (
 )
 
 
-def render(graph: Graph) -> str:
-    """The whole page. Its policy lets it run its own code, and request nothing."""
+def render(
+    graph: Graph,
+    *,
+    states: States | None = None,
+    audit: Audit | None = None,
+    now: datetime | None = None,
+    recent: int | None = None,
+) -> str:
+    """The whole page. Its policy lets it run its own code, and request nothing.
+
+    `states` are by default `status(graph)`. `recent` is how many of each job's runs were read.
+    """
+    now = now or datetime.now(timezone.utc)
+    states = status(graph, now=now) if states is None else states
+    lines = contents(graph, states, audit or Audit([], []), now, recent)
     style = "\n".join(_read(f"{name}.css") for name in _STYLES)
     script = "\n".join(_read(f"{name}.js") for name in _SCRIPTS)
     policy = (
@@ -44,7 +64,7 @@ def render(graph: Graph) -> str:
         f"style-src {_digest(style)}; img-src data:; base-uri 'none'; form-action 'none'"
     )
     # With no `<` in it, the data can neither end its element nor open a comment.
-    data = msgspec.json.Encoder().encode_lines(contents(graph)).decode().replace("<", r"\u003c")
+    data = msgspec.json.Encoder().encode_lines(lines).decode().replace("<", r"\u003c")
     return Template(_read("index.html")).substitute(
         policy=policy, style=style, data=data, script=script
     )

@@ -48,11 +48,14 @@ class Reader:
     def box(self, name):
         return self.page.locator(f'#cards [title="{name}"]').bounding_box()
 
+    def show_all(self, selector):
+        more = self.page.locator(f"{selector} .more")
+        while more.count():
+            more.first.click()
+
     def hops(self, direction):
         """The far end, kind, expression and job of each hop in the details, sorted."""
-        more = self.page.locator(f"#{direction} .more")
-        while more.count():
-            more.click()
+        self.show_all(f"#{direction}")
         return sorted(map(tuple, self.page.locator(f"#{direction} .hop").evaluate_all(_HOPS)))
 
     def overlapping_cards(self):
@@ -67,6 +70,20 @@ class Reader:
     @property
     def cards(self):
         return set(self.attributes(".head"))
+
+    @property
+    def states(self):
+        """By name, each dataset that the page marks, read from the lists of its systems."""
+        self.visit()
+        self.show_all("#groups")
+        states = {}
+        for link in self.attributes("#groups a", "href"):
+            self.visit(**dict(parse_qsl(link.removeprefix("#"))))
+            self.show_all("#members")
+            marked = "#members .entry:has(.state)"
+            states |= zip(self.attributes(marked), self.texts(f"{marked} .state"), strict=True)
+        self.visit()
+        return states
 
     @property
     def place(self):

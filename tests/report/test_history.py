@@ -19,7 +19,7 @@ def test_runs_are_listed_newest_first_with_their_streams(reader):
     assert reader.texts(f"{latest} summary > *") == [
         LOAD,
         "Completed",
-        "4 Mar 2026, 06:00:00",
+        "4 Mar 2026, 06:00:00 UTC",
         "1 min 35 s",
         "49,202",
         "49,202",
@@ -33,11 +33,11 @@ def test_runs_are_listed_newest_first_with_their_streams(reader):
 
 
 def test_failures_and_gaps_show_as_the_page_opens(reader):
-    assert reader.texts("#health a") == ["1 failing", "1 gap"]
+    assert reader.texts("#health a") == ["1 failing", "1 dataset affected", "1 gap"]
     assert reader.texts("#panel .problem strong") == [SUPPORT, GAP["reason"]]
-    assert reader.texts("#panel .problem pre") == [ERROR]
+    assert reader.texts("#panel .why") == [ERROR]
     assert GAP["fix"] in reader.texts("#panel .problem p")
-    assert reader.attributes(".head:has(.failure)") == ["dw.raw.tickets"]
+    assert reader.attributes(".head:has(.failed)") == ["dw.raw.tickets"]
     assert reader.attributes(".head:has(.gap)") == ["Top customers"]
 
 
@@ -47,19 +47,18 @@ def test_a_later_success_clears_a_failure_and_a_gap(open_graph, graph_of):
         *run("load", *ends, gaps=[GAP]),
         *run("load", *ends, day=1, error=ERROR),
         *run("load", *ends, day=2, rows=0),
-        run("load", *ends, day=3)[0],
     ]
     reader = open_graph(graph_of(events))
     assert reader.texts("#health a") == ["Nothing failing"]
     reader.press("r")
-    assert reader.texts(".run .result") == ["Running", "Completed", "Failed", "Completed"]
-    assert reader.texts(".run .rowsWritten") == ["", "0", "", ""]
+    assert reader.texts(".run .result") == ["Completed", "Failed", "Completed"]
+    assert reader.texts(".run .rowsWritten") == ["0", "", ""]
 
 
 def test_a_page_with_no_datasets_still_tells_of_failures(open_graph, graph_of):
     reader = open_graph(graph_of(run("load", error=ERROR)))
     assert reader.texts("#notice")[0].startswith("No datasets yet.")
-    assert reader.texts("#panel .problem pre") == [ERROR]
+    assert reader.texts("#panel .why") == [ERROR]
     reader.press("ArrowDown", "0", "r")
     assert reader.texts(".run .result") == ["Failed"]
 

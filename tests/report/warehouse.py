@@ -55,21 +55,32 @@ def run(
     rows=None,
     parent=None,
     error=None,
+    kind=None,
+    block=None,
     **provenance,
 ):
     """A run's START and its terminal event."""
     facets = {"meltano_stream": provenance, "errorMessage": {"message": error}}
     if parent:
         facets["parent"] = {"run": {"runId": f"{parent}@{day}"}}
+    if block:
+        facets["meltano_pipeline" if kind == "PIPELINE" else "meltano_command"] = block
     count = {"rowCount": rows}
     event = job(
         name,
         [each | {"inputFacets": {"inputStatistics": count}} for each in inputs],
         [each | {"outputFacets": {"outputStatistics": count}} for each in outputs],
     ) | {"run": {"runId": f"{name}@{day}", "facets": facets}}
+    if kind:
+        event["job"]["facets"]["jobType"] = {"jobType": kind}
     began = START + timedelta(days=day)
     ends = (("START", began), ("FAIL" if error else "COMPLETE", began + timedelta(seconds=seconds)))
     return [event | {"eventType": kind, "eventTime": time.isoformat()} for kind, time in ends]
+
+
+def pipeline(name, **options):
+    extractor, loader = name.removeprefix("prod.").split("-to-")
+    return run(name, kind="PIPELINE", block={"extractor": extractor, "loader": loader}, **options)
 
 
 def _personal(*columns):
@@ -151,15 +162,16 @@ def events():
     """Three days of runs. On the last, the support pipeline fails."""
     left = {"unselected": ["ssn"], "dropped": {"phone": "mask-pii"}}
     for day in range(3):
-        stream = {"day": day, "parent": LOAD}
-        yield from run(LOAD, day=day, seconds=75 + day * 10)
+        stream = {"day": day, "parent": LOAD, "kind": "STREAM"}
+        yield from pipeline(LOAD, day=day, seconds=75 + day * 10)
         yield from run(
             f"{LOAD}.customers", [customers], [raw_customers], rows=1200, **stream, **left
         )
         yield from run(f"{LOAD}.orders", [orders], [raw_orders], rows=48000 + day, **stream)
         ending = {"day": day, "error": ERROR if day == 2 else None, "seconds": 12}
-        yield from run(SUPPORT, **ending)
-        yield from run(f"{SUPPORT}.tickets", [tickets], [raw_tickets], parent=SUPPORT, **ending)
+        yield from pipeline(SUPPORT, **ending)
+        ending |= {"parent": SUPPORT, "kind": "STREAM"}
+        yield from run(f"{SUPPORT}.tickets", [tickets], [raw_tickets], **ending)
         yield from run("dbt.build", day=day, seconds=41)
         for inputs, model in MODELS:
             yield from run(f"dbt.{model['name']}", inputs, [model], day=day, parent="dbt.build")

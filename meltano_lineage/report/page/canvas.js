@@ -67,11 +67,10 @@ function card([dataset, { columns, folds, left, top, height }]) {
       titles(dataset),
       leftBehindMark(dataset),
       gapsOf.has(dataset) && mark("gap", "Its lineage has gaps"),
-      failuresOf.has(dataset) && mark("failure", "Its last run failed")),
+      stateChip(dataset)),
     columns.length && h(".rows", columns.map(columnRow)),
     folds && foldButton(dataset, dataset.columns.length - columns.length));
   element.classList.toggle("chosen", dataset === scene.selected?.dataset);
-  element.classList.toggle("failing", failuresOf.has(dataset));
   Object.assign(element.style, { left: `${left}px`, top: `${top}px`, height: `${height}px` });
   return element;
 }
@@ -98,7 +97,7 @@ function drawScene(next) {
 }
 
 function frameScene() {
-  const node = scene.selected ?? scene.around;
+  const node = scene.selected;
   const middle = node && layout.boxes.get(node.dataset).left + SIZE.card / 2;
   frame(layout, node ? { x: middle, y: layout.level(node) } : { x: 0, y: 0 });
 }
@@ -121,13 +120,10 @@ function drawNotice() {
 }
 
 /** Says what the picture leaves out. */
-function noticeOf({ shown, reached, edges, edgesLeft, around }) {
+function noticeOf({ shown, reached, edges, edgesLeft, groups }) {
   if (place.missing) return `${place.missing} is not in this report.`;
   if (!datasets.length) return "No datasets yet. They appear once a run has completed.";
-  if (around) {
-    return `Around ${shortName(around)}: ${shown.length} of ${counted(datasets.length, "dataset")}.` +
-      " Search to go elsewhere.";
-  }
+  if (groups) return groupsNotice(groups);
   if (!edgesLeft) return "";
   const part = reached > shown.length
     ? `${number(shown.length)} of ${counted(reached, "dataset")}`

@@ -50,6 +50,7 @@ const ICONS = {
   failure: `${RING}M6 6l4 4M10 6l-4 4`,
   success: `${RING}M5.5 8.2l1.8 1.8 3.2-3.7`,
   running: `${RING}M8 5v3l2 1.5`,
+  warning: `${RING}M8 5v3.5M8 10.9v.1`,
   gap: "M8 2.5 14 13H2zM8 6.8v2.4M8 11.2v.1",
 };
 

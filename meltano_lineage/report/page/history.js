@@ -15,18 +15,19 @@ function runRow(run, longest) {
   const prefix = parent && run.job.startsWith(`${parent.job}.`) ? parent.job.length + 1 : 0;
   const summary = h("summary.line",
     h("span.what", { title: run.job },
-      icon("chevron"), h("strong", run.job.slice(prefix)), hasGaps && mark("gap", "Has gaps")),
+      icon("chevron"), h("strong", run.job.slice(prefix)), !parent && namespaceChip(run),
+      hasGaps && mark("gap", "Has gaps")),
     resultBadge(run),
-    startTime(run),
+    moment(run.started),
     h("span.took", h("span.track", bar), duration(run.seconds)),
     count("rowsRead"),
     count("rowsWritten"),
-    run.error && run.error !== parent?.error && h("pre.error", run.error));
+    run.error && run.error !== parent?.error && h("p.error", withCode(run.error)));
   // A run's parts are drawn when it is first opened.
   const ontoggle = ({ currentTarget: element }) => {
     if (element.children.length > 1) return;
     element.append(h(".parts",
-      run.gaps.map(([reason, fix]) => gapNote({ reason, fix, runs: [] })),
+      run.gaps.map(gapNote),
       paged(parts, (part) => runRow(part, longest)),
       run.outputs.length && h("p.outputs", "Output: ", run.outputs.map((id) => nodeName(nodes[id]))),
       h("p.job", `Run ${run.id}`)));
@@ -34,31 +35,49 @@ function runRow(run, longest) {
   return h("details.run", { ontoggle }, summary);
 }
 
-function drawHistory() {
-  const longest = topRuns.reduce((most, run) => Math.max(most, run.seconds), 0);
-  const having = (test) => number(topRuns.filter(test).length);
-  const total = topRuns.reduce((sum, run) => sum + rows(run, "rowsWritten"), 0);
-  fill(byId("history"), h(".sheet",
-    h(".figures",
-      figure(number(topRuns.length), "runs"),
-      figure(having((run) => run.result === "COMPLETE"), "completed"),
-      figure(having(hasFailed), "failed or aborted"),
-      figure(number(total), "rows written")),
-    section("Failing now", failures, failureNote),
-    section("Gaps", gaps, gapNote),
-    h("section",
-      h("h3", "History"),
-      h(".runs",
-        h(".line.headings", HEADINGS.map((text) => h("span", text))),
-        paged(topRuns, (run) => runRow(run, longest)),
-        !topRuns.length && h("p.outputs", "No runs yet.")))));
+/** What the figures count, which need not be the whole history. */
+function coverage(runs) {
+  if (!runs.length) return null;
+  const which = contents.recent === null ? "all that the events hold"
+    : `each job's last ${contents.recent}, and older ones that the graph or a state rests on`;
+  return h("p", { id: "coverage" },
+    `These totals cover the ${counted(runs.length, "run")} below, from `, moment(runs.at(-1).started),
+    `: ${which}.`);
 }
 
-function drawHealth() {
-  const href = hrefTo({ view: "runs" });
-  const pill = (style, text) => h(`a.pill.${style}`, { href }, icon(style), text);
-  fill(byId("health"),
-    failures.length && pill("failure", `${number(failures.length)} failing`),
-    gaps.length && pill("gap", counted(gaps.length, "gap")),
-    !failures.length && topRuns.length && pill("success", "Nothing failing"));
+const jobHeader = (job) =>
+  h("header",
+    h("a.tool.close", { href: hrefTo({ job: undefined }), "aria-label": "All jobs" }, icon("close")),
+    h("p.eyebrow", "job"),
+    h("h2", job.job, " ", namespaceChip(job)));
+
+/** Of every job, or of the one that the URL names. */
+function drawHistory() {
+  const { job } = place;
+  const runs = job?.runs ?? topRuns;
+  const own = new Set(withParts(runs).map(jobKey));
+  const concerns = (named) => !job || own.has(jobKey(named));
+  const longest = largest(runs.map((run) => run.seconds));
+  const having = (test) => number(runs.filter(test).length);
+  const total = runs.reduce((sum, run) => sum + rows(run, "rowsWritten"), 0);
+  const view = fill(byId("history"), h(".sheet",
+    job && jobHeader(job),
+    troubleSections(concerns),
+    job && shortSection("Tables", ranked(tablesOf(job)), (each) => datasetEntry(each), "tables"),
+    shortSection("Gaps", gaps.filter((gap) => gap.runs.some(concerns)), gapNote),
+    h("section",
+      h("h3", "History"),
+      h(".figures",
+        figure(number(runs.length), "runs listed"),
+        figure(having((run) => run.result === "COMPLETE"), "completed"),
+        figure(having(hasFailed), "failed or aborted"),
+        figure(number(total), "rows written")),
+      coverage(runs),
+      h(".runs",
+        h(".line.headings", HEADINGS.map((text) => h("span", text))),
+        paged(runs, (run) => runRow(run, longest)),
+        !runs.length && h("p.outputs", "No runs yet.")))));
+  view.scrollTop = 0;
+  // The keys that scroll act on what has the focus.
+  view.focus();
 }

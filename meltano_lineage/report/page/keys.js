@@ -68,7 +68,7 @@ const ON_THE_GRAPH = {
   "[": () => scene.selected && lessenDepth(),
   "]": () => scene.selected && go({ depth: DEPTHS.find((depth) => depth > place.depth) ?? Infinity }),
   v: () => tracesColumn() && go({ valuesOnly: !place.valuesOnly }),
-  Escape: () => go({ node: undefined }),
+  Escape: () => go({ node: undefined, group: place.group?.whole }),
 };
 
 function actionFor({ key, shiftKey, target }) {

@@ -11,7 +11,8 @@ function drawDepth() {
 
 function drawGraph() {
   const keepsFocus = document.activeElement.matches("body, #graph a");
-  drawScene(sceneAt(place));
+  if (!place.node && (place.group || datasets.length > MOST_CARDS)) drawGroups();
+  else drawScene(sceneAt(place));
   drawPanel();
   drawDepth();
   drawNotice();
@@ -24,10 +25,11 @@ function draw() {
   document.title = place.node ? `${shortName(place.node)} · Lineage` : "Lineage";
   for (const [view, id] of [["graph", "graph"], ["runs", "history"]]) {
     byId(id).hidden = view !== place.view;
-    byId(`${view}-tab`).href = hrefTo({ view });
+    byId(`${view}-tab`).href = hrefTo({ view, job: undefined });
     byId(`${view}-tab`).ariaCurrent = view === place.view ? "page" : null;
   }
   drawHealth();
+  drawWritten();
   if (place.view === "runs") drawHistory();
   else drawGraph();
 }
@@ -36,4 +38,5 @@ for (const element of document.querySelectorAll("[data-icon]")) {
   element.prepend(icon(element.dataset.icon));
 }
 addEventListener("hashchange", draw);
+setInterval(drawWritten, 60e3);
 draw();

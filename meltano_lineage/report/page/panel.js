@@ -1,14 +1,16 @@
 // The details beside the graph: an overview, or the selection hop by hop.
 
-function section(title, items, draw, attributes = {}) {
+function section(title, items, draw, attributes = {}, size = 50) {
   const count = h("span.count", number(items.length));
-  return items.length && h("section", attributes, h("h3", title, count), paged(items, draw));
+  return items.length && h("section", attributes, h("h3", title, count), paged(items, draw, size));
 }
 
-const datasetEntry = (dataset) =>
+const shortSection = (title, items, draw, id) => section(title, items, draw, { id }, 8);
+
+const datasetEntry = (dataset, note) =>
   h("a.entry", { href: hrefOf(dataset), title: dataset.name, "data-node": dataset.id },
     emblem(dataset), titles(dataset),
-    leftBehindMark(dataset));
+    leftBehindMark(dataset), stateChip(dataset), note && h("span.size", note));
 
 const labelChips = (node) => h(".chips", notesOn(node).labels.map(labelChip));
 
@@ -22,20 +24,6 @@ const columnEntry = (column) =>
     labelChips(column));
 
 const figure = (value, caption) => h(".figure", h("strong", value), h("span", caption));
-
-function overview() {
-  const jobs = new Set(feeds.map((edge) => edge.job));
-  return [
-    h("header", h("h2", "Overview"), h("p", "Select a column to trace it both ways.")),
-    h(".figures",
-      figure(number(datasets.length), "datasets"),
-      figure(number(nodes.length - datasets.length), "columns"),
-      figure(number(jobs.size), "jobs")),
-    section("Failing", failures, failureNote),
-    section("Gaps", gaps, gapNote),
-    section("Datasets", datasets, datasetEntry),
-  ];
-}
 
 function nodeName(node) {
   const attributes = { href: hrefOf(node), title: fullName(node), "data-node": node.id };
@@ -108,7 +96,7 @@ const stopEntry = ([node, job, reason]) =>
 function runEntry(run) {
   const count = run.rowsWritten === null ? "" : counted(run.rowsWritten, "row");
   return h(".entry.plain", { title: run.job },
-    resultBadge(run), startTime(run), h("span.type", count || duration(run.seconds)));
+    resultBadge(run), moment(run.started), h("span.type", count || duration(run.seconds)));
 }
 
 function details({ root, up, down, stopped }) {
@@ -128,7 +116,7 @@ function details({ root, up, down, stopped }) {
       lockMark(root) && h("p.description.explained", lockMark(root), MASKED),
       leftBehind && h("p.description", "Left behind: no longer filled, and not known to be dropped."),
       description && h("p.description", description)),
-    section("Failing", failuresOf.get(dataset) ?? [], failureNote),
+    stateSection(dataset),
     section("Gaps", gapsOf.get(dataset) ?? [], gapNote),
     hopSection("Upstream", up, UP),
     hopSection("Downstream", down, DOWN),
@@ -147,7 +135,7 @@ function shortenTabOrder() {
 }
 
 function drawPanel() {
-  fill(byId("panel"), scene.selected ? details(scene.traced) : overview());
+  fill(byId("panel"), scene.selected ? details(scene.traced) : overviewOf(place.group));
   restorePanelPlace();
   shortenTabOrder();
 }

@@ -11,6 +11,8 @@ function readPlace() {
   return {
     view: query.get("view") === "runs" ? "runs" : "graph",
     node: node ?? dataset,
+    group: findGroup(query.get("system"), query.get("schema")),
+    job: jobOf({ namespace: query.get("jobs"), job: query.get("job") }),
     depth: /^\d+$/.test(depth) ? Number(depth) : Infinity,
     valuesOnly: query.get("values") === "only",
     missing: name !== null && !node ? present([name, field]).join(".") : null,
@@ -21,12 +23,14 @@ let place = readPlace();
 
 /** The link to here, with some parts changed. */
 function hrefTo(changes) {
-  const { view, node, depth, valuesOnly } = { ...place, ...changes };
+  const { view, node, group, job, depth, valuesOnly } = { ...place, ...changes };
   const parts = {
     view: view === "runs" ? view : null,
     namespace: node?.dataset.namespace,
     dataset: node?.dataset.name,
     column: node?.field,
+    ...(!node && { system: group?.system, schema: group?.schema }),
+    ...(view === "runs" && { jobs: job?.namespace, job: job?.job }),
     depth: node && depth < Infinity ? depth : null,
     values: node && valuesOnly ? "only" : null,
   };

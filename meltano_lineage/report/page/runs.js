@@ -1,4 +1,4 @@
-// Runs, and what is wrong now: the jobs whose last run failed, and the gaps in today's lineage.
+// Runs, their jobs, and the gaps in today's lineage.
 
 const hasFailed = (run) => run.result === "FAIL" || run.result === "ABORT";
 /** A job event, such as a SQL file's, is complete without having run. */
@@ -6,34 +6,43 @@ const hasRun = (run) => run.seconds !== null || run.result !== "COMPLETE";
 
 const runsById = new Map(contents.runs.filter(hasRun).map((run) => [run.id, run]));
 const parentOf = (run) => (run.parent === run.id ? undefined : runsById.get(run.parent));
-const childRuns = new Map();
-for (const run of runsById.values()) append(childRuns, parentOf(run), run);
+const childRuns = Map.groupBy(runsById.values(), parentOf);
 /** Newest first. */
 const topRuns = (childRuns.get(undefined) ?? []).toReversed();
-
-const lastByJob = (runs) =>
-  new Map(runs.filter((run) => !run.isJobGone).map((run) => [run.job, run]));
-const lastResults = lastByJob(contents.runs.filter((run) => run.result !== "RUNNING"));
-const lastSuccesses = lastByJob(contents.runs.filter((run) => run.result === "COMPLETE"));
 const written = new Set(contents.runs.flatMap((run) => run.outputs.map((id) => nodes[id])));
 
-const failing = new Set([...lastResults.values()].filter(hasFailed).reverse());
-/** Streams end as their pipeline did, so its failure is shown once. */
-const failures = [...failing].filter((run) => !failing.has(parentOf(run)));
+const jobKey = ({ namespace, job }) => JSON.stringify([namespace, job]);
+const jobs = new Map([...Map.groupBy(runsById.values(), jobKey)].map(([key, runs]) => {
+  const [{ namespace, job }] = runs;
+  return [key, { namespace, job, runs: runs.toReversed() }];
+}));
+const jobOf = (named) => jobs.get(jobKey(named));
+/** Such as pipelines and dbt commands, but not their streams and models. */
+const topJobs = [...new Set(topRuns.map(jobOf))];
+
+const hasManyNamespaces = new Set(contents.runs.map((run) => run.namespace)).size > 1;
+const namespaceChip = ({ namespace }) =>
+  hasManyNamespaces && h("span.chip.namespace", { title: "The job's namespace" }, namespace);
+
+/** These runs, and all that were part of them. */
+function withParts(runs) {
+  const all = new Set(runs);
+  for (const run of all) for (const part of childRuns.get(run) ?? []) all.add(part);
+  return [...all];
+}
+
+const lastByJob = (results) => new Map(contents.runs
+  .filter((run) => !run.isJobGone && results.includes(run.result))
+  .map((run) => [jobKey(run), run])).values();
 
 const gapsByText = new Map();
-for (const run of new Set([...lastSuccesses.values(), ...lastResults.values()])) {
+for (const run of new Set([...lastByJob(["COMPLETE"]), ...lastByJob(["COMPLETE", "FAIL", "ABORT"])])) {
   for (const gap of run.gaps) append(gapsByText, JSON.stringify(gap), run);
 }
-const gaps = [...gapsByText].map(([text, runs]) => {
-  const [reason, fix] = JSON.parse(text);
-  return { reason, fix, runs };
-});
+const gaps = [...gapsByText].map(([text, runs]) => ({ ...JSON.parse(text), runs }));
 
-/** By dataset: what is wrong with the jobs that write it. */
-const failuresOf = new Map();
+/** By dataset: the gaps of the jobs that write it. */
 const gapsOf = new Map();
-for (const run of failing) for (const id of run.outputs) append(failuresOf, nodes[id], run);
 for (const gap of gaps) {
   for (const id of new Set(gap.runs.flatMap((run) => run.outputs))) append(gapsOf, nodes[id], gap);
 }
@@ -42,7 +51,7 @@ const RESULTS = {
   COMPLETE: ["success", "Completed"],
   FAIL: ["failure", "Failed"],
   ABORT: ["failure", "Aborted"],
-  RUNNING: ["running", "Running"],
+  RUNNING: ["running", "Unfinished"],
 };
 
 function resultBadge(run) {
@@ -50,9 +59,11 @@ function resultBadge(run) {
   return h(`span.result.${style}`, icon(style), word);
 }
 
-const dateTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-const startTime = ({ started }) =>
-  h("time", { datetime: started, title: started }, dateTime.format(new Date(started)));
+const dateTime = new Intl.DateTimeFormat(undefined, {
+  year: "numeric", month: "short", day: "numeric",
+  hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short",
+});
+const moment = (time) => h("time", { datetime: time, title: time }, dateTime.format(new Date(time)));
 
 function duration(seconds) {
   if (seconds === null) return "";
@@ -70,15 +81,15 @@ function rows(run, count) {
   return parts.reduce((sum, part) => (part === null ? sum : sum + part), null);
 }
 
-const failureNote = (run) =>
-  h(".problem.failure", icon("failure"), h("",
-    h("strong", run.job),
-    h("p", `${RESULTS[run.result][1]} · `, startTime(run)),
-    run.error && h("pre", run.error)));
+/** A sentence in which what stands between backticks is code. */
+const withCode = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
 
-function gapNote({ reason, fix, runs }) {
-  const jobs = [...new Set(runs.map((run) => run.job))];
-  const others = jobs.length > 1 ? ` and ${counted(jobs.length - 1, "other job")}` : "";
-  return h(".problem.gap", icon("gap"),
-    h("", h("strong", reason), h("p", fix), jobs.length && h("p.job", jobs[0], others)));
+const problem = (style, ...children) => h(`.problem.${style}`, icon(style), h("", children));
+
+function gapNote({ reason, fix, runs = [] }) {
+  const count = new Set(runs.map(jobKey)).size;
+  return problem("gap",
+    h("strong", withCode(reason)),
+    h("p", withCode(fix)),
+    count && h("p.job", runs[0].job, count > 1 && ` and ${counted(count - 1, "other job")}`));
 }

@@ -14,26 +14,13 @@ const allowances = new Map();
 const allowance = (root) => allowances.get(root) ?? 1;
 const widen = (root) => allowances.set(root, allowance(root) * WIDENING);
 
-/** Where a graph too large to draw opens: the best-connected dataset that is not a hub. */
-function openingDataset() {
-  const score = (dataset) => {
-    const [above, below] = [UP.edges(dataset).length, DOWN.edges(dataset).length];
-    return above + below > 5 ? 0.5 : above * below + above + below;
-  };
-  return datasets.reduce((best, dataset) => (score(dataset) > score(best) ? dataset : best));
-}
-
 function sceneAt({ node, depth, valuesOnly }) {
-  if (node) return sceneOf(trace(node, depth, valuesOnly), node);
-  if (datasets.length > MOST_CARDS) {
-    const around = openingDataset();
-    return { ...sceneOf(trace(around, depth)), around };
-  }
+  if (node) return sceneOf(trace(node, depth, valuesOnly));
   return { shown: datasets, reached: datasets.length, edges: feeds, lit: new Set() };
 }
 
 /** Where not everything fits, the nearest is drawn, and values before what only decides rows. */
-function sceneOf(traced, selected) {
+function sceneOf(traced) {
   const { root, up, down, values } = traced;
   const valuesFirst = (a, b) => values.has(b) - values.has(a);
   const hops = [[UP, up, -1], [DOWN, down, 1]]
@@ -45,14 +32,14 @@ function sceneOf(traced, selected) {
   const [lit, carrying] = [nodesOf(all), nodesOf([...values])];
   const reached = new Set([...lit].map((node) => node.dataset));
   const times = allowance(root);
-  const most = (selected ? MOST_CARDS : FEW_CARDS) * times;
+  const most = MOST_CARDS * times;
   const shown = reached.size > most ? nearest(root.dataset, hops, most, MOST_ABREAST * times) : reached;
   const edges = all
     .filter(({ source, target }) => shown.has(source.dataset) && shown.has(target.dataset))
     .sort(valuesFirst)
     .slice(0, MOST_WIRES * times);
   const counts = { reached: reached.size, edgesLeft: all.length - edges.length };
-  return { shown: [...shown], ...counts, edges, lit, carrying, traced, selected };
+  return { shown: [...shown], ...counts, edges, lit, carrying, traced, selected: root };
 }
 
 function nearest(start, hops, most, mostAbreast) {

@@ -1,4 +1,4 @@
-// Search over datasets, columns and labels. Every word must match; the closest names lead.
+// Search over datasets, columns, labels and jobs. Every word must match; the closest names lead.
 
 const RESULTS_AT_ONCE = 40;
 const [searchBox, resultList] = [byId("search"), byId("results")];
@@ -28,16 +28,26 @@ function search(query) {
     const closeness = [text.startsWith(whole), isOwn, own.includes(last), true].indexOf(true);
     ranks[2 * closeness + Number(isColumn(node))].push(node);
   }
-  return ranks.flat();
+  const named = topJobs.filter(({ namespace, job }) =>
+    words.every((word) => `${namespace}/${job}`.toLowerCase().includes(word)));
+  return [...new Set([ranks.slice(0, 4), named, named.map(tablesOf), ranks.slice(4)].flat(2))];
 }
+
+const jobRow = (job, attributes) =>
+  h(".entry", attributes,
+    h("span.emblem", icon("running")),
+    h("span.titles", h("strong", job.job), h("small", `job · ${job.namespace}`)),
+    resultBadge(job.runs[0]));
 
 function resultRow(node, index) {
   const attributes = { id: `result-${index}`, role: "option", onclick: () => choose(node) };
+  if (node.runs) return jobRow(node, attributes);
   const names = isColumn(node)
     ? h("span.titles", columnName(node, "strong"), h("small.whole", heading(node.dataset).join(" · ")))
     : titles(node);
   return h(".entry.labelled", attributes,
-    h("span.line", isColumn(node) ? h("span.emblem", icon("column")) : emblem(node), names),
+    h("span.line", isColumn(node) ? h("span.emblem", icon("column")) : emblem(node), names,
+      stateChip(node)),
     labelChips(node));
 }
 
@@ -78,7 +88,7 @@ function activate(index) {
 function choose(node) {
   searchBox.value = "";
   searchBox.blur();
-  go({ view: "graph", node });
+  go(node.runs ? { view: "runs", job: node } : { view: "graph", node });
 }
 
 const SEARCH_KEYS = {
