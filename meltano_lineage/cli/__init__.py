@@ -18,6 +18,7 @@ from meltano_lineage.cli import (
     initializing,
     planning,
     questions,
+    report,
     runs,
     setup,
     sql,
@@ -41,7 +42,7 @@ app.command()(planning.snapshot)
 app.command()(planning.plan)
 app.command()(audit.audit)
 app.command()(unused.unused)
-app.command()(questions.report)
+app.command()(report.report)
 app.command()(forgetting.forget)
 app.command()(setup.dismiss)
 app.command()(sql.sql)

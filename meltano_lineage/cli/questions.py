@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from contextlib import suppress
 from enum import Enum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.graphs import GRAPH, Labels, Nodes, chosen, graph_and_states, graph_of
+from meltano_lineage.cli.graphs import GRAPH, Labels, Nodes, chosen, graph_and_states
 from meltano_lineage.cli.scope import Scope, scoped
-from meltano_lineage.core.text import counted
 from meltano_lineage.errors import UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.graph import Graph, Node, Walk
     from meltano_lineage.graph.formats import States
 
-_REPORTED_RUNS = 20
 _STYLES = {"name": "1", "aside": "2", "good": "32", "notice": "33"}
 
 
@@ -84,27 +81,6 @@ def list_nodes(
         if node.field is None and (columns or nodes):
             listed += [Node.of(node.dataset, name) for name in graph.column_names(node.dataset)]
     _print_walk(graph, states, listing(graph, listed), output_format)
-
-
-@scoped(*GRAPH)
-def report(
-    outfile: Annotated[
-        Path, typer.Option("--outfile", "--output", "-o", metavar="FILE", help="The page to write.")
-    ] = Path("lineage.html"),
-    *,
-    scope: Scope,
-) -> None:
-    """Write the graph and the run history as one self-contained web page."""
-    from meltano_lineage.core.files import replacing
-    from meltano_lineage.core.outfiles import require_replaceable
-    from meltano_lineage.report import render
-
-    require_replaceable(outfile)
-    graph = graph_of(scope, recent=_REPORTED_RUNS)
-    page = render(graph)
-    with replacing(outfile) as stream:
-        stream.write(page.encode())
-    terminal.say(f"Wrote {counted(len(graph.datasets), 'dataset')} to {outfile}.")
 
 
 def _graph_with(

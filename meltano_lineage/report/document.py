@@ -12,9 +12,9 @@ import msgspec
 
 from meltano_lineage.graph import Graph
 from meltano_lineage.graph.audit import Audit
+from meltano_lineage.graph.formats import States
 from meltano_lineage.graph.status import status
 from meltano_lineage.report.contents import contents
-from meltano_lineage.report.health import States
 
 _STYLES = ("theme", "shell", "canvas", "panel", "overview", "history")
 # One module, in this order: each file may use what those before it define.

@@ -10,10 +10,8 @@ from meltano_lineage.graph import Graph, Node
 from meltano_lineage.graph.audit import Audit, Violation
 from meltano_lineage.graph.audit_formats import rule
 from meltano_lineage.graph.failures import failures
-from meltano_lineage.graph.status import DatasetStatus
+from meltano_lineage.graph.formats import States
 from meltano_lineage.report.text import Json, gap_text, prose
-
-States = Mapping[DatasetName, DatasetStatus]
 
 
 def judged_datasets(states: States, audit: Audit) -> Iterator[DatasetName]:
@@ -26,7 +24,9 @@ def health(graph: Graph, states: States, audit: Audit, numbers: Mapping[Node, in
     failing = failures(graph)
     found = [*failing.jobs.values(), *(cause for each in states.values() for cause in each.causes)]
     causes = {cause: number for number, cause in enumerate(dict.fromkeys(found))}
-    failed = {*failing.jobs.values()}.union(*failing.datasets.values())
+    failed = {*failing.jobs.values()}.union(
+        *failing.datasets.values(), *failing.not_started.values()
+    )
     return {
         "states": {
             numbers[Node.of(dataset)]: {
@@ -51,6 +51,7 @@ def health(graph: Graph, states: States, audit: Audit, numbers: Mapping[Node, in
         ],
         "failingJobs": len(failing.jobs),
         "unfinished": [run.id for run in failing.unfinished],
+        "mayBeDead": [run.id for run in failing.may_be_dead],
         "policies": [
             {
                 "rule": rule(verdict, printable),

@@ -1,5 +1,7 @@
 """Runs, failures and gaps."""
 
+import json
+
 import pytest
 
 from tests.report import warehouse
@@ -58,7 +60,7 @@ def test_a_later_success_clears_a_failure_and_a_gap(open_graph, graph_of):
 def test_a_page_with_no_datasets_still_tells_of_failures(open_graph, graph_of):
     reader = open_graph(graph_of(run("load", error=ERROR)))
     assert reader.texts("#notice")[0].startswith("No datasets yet.")
-    assert reader.texts("#panel .why") == [ERROR]
+    assert reader.texts("#panel .problem pre") == [ERROR]
     reader.press("ArrowDown", "0", "r")
     assert reader.texts(".run .result") == ["Failed"]
 
@@ -67,7 +69,10 @@ def test_the_command_on_a_recorded_project(open_file, tmp_path):
     project = Recording.copy("v4-failures", tmp_path)
     project.cli("report")
     reader = open_file(project.root / "lineage.html")
-    assert len(reader.cards) == 6
+    status = json.loads(project.cli("status", "--format", "json", status=1).stdout)
+    troubled = {each["name"]: each["state"] for each in status["datasets"] if each["state"] != "ok"}
+    assert troubled
+    assert reader.states == troubled
     assert set(reader.texts("#panel .failure strong")) == {
         "dev.tap-postgres-to-target-jsonl",
         "dev.tap-shop-to-target-postgres",

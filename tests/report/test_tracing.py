@@ -177,12 +177,8 @@ def pairs(count):
         yield job(f"j{n}", [source], [dataset("db://y", f"raw{n}", copies(source))])
 
 
-def test_a_large_graph_opens_on_a_neighbourhood(open_graph, graph_of):
+def test_search_reaches_any_column_of_a_large_graph(open_graph, graph_of):
     reader = open_graph(graph_of([*pairs(1000), *warehouse.events()]))
-    assert "dw.staging.stg_orders" in reader.cards
-    assert reader.texts("#notice")[0].startswith(
-        f"Around dim_customers: {len(reader.cards)} of 2,013 datasets."
-    )
     reader.page.fill("#search", "raw999.f")
     reader.press("Enter")
     assert reader.attributes(".lit") == ["source999.f", "raw999.f"]

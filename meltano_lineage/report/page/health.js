@@ -15,6 +15,7 @@ const causes = health.causes.map((cause) => ({ ...cause, run: runsById.get(cause
 const causesOf = (dataset) => (statusOf(dataset)?.causes ?? []).map((at) => causes[at]);
 for (const dataset of troubled) for (const cause of causesOf(dataset)) cause.affected.push(dataset);
 const causesByRun = Map.groupBy(causes, (cause) => cause.run);
+const mayBeDead = (run) => health.mayBeDead.includes(run.id);
 const unfinished = health.unfinished.map((id) => runsById.get(id));
 
 /** What a job's runs and their parts wrote, or were to write. */
@@ -59,13 +60,16 @@ const causeNote = (cause) =>
     jobLink(cause),
     cause.run && h("p", `${RESULTS[cause.run.result][1]} · `, moment(cause.run.started)),
     h("p.why", withCode(cause.reason)),
+    cause.run?.error && !cause.reason.includes(cause.run.error) && h("pre", cause.run.error),
     affectedBy(cause));
 
 const unfinishedNote = (run) =>
   problem("running",
     jobLink(run),
     h("p", "Started ", moment(run.started)),
-    h("p.why", "It had not ended when this page was written. It was still running, or it is dead."));
+    h("p.why", mayBeDead(run)
+      ? "Its heartbeat had stopped when this page was written, so it may be dead."
+      : "It had not ended when this page was written. It was still running, or may be dead."));
 
 /** What is wrong now, of all jobs or of those that pass a test. */
 function troubleSections(concerns = () => true) {
@@ -73,7 +77,7 @@ function troubleSections(concerns = () => true) {
   return [
     shortSection("Failing", own.filter((cause) => cause.isFailure), causeNote),
     shortSection("Needs a look", own.filter((cause) => !cause.isFailure), causeNote),
-    shortSection("May be dead", unfinished.filter(concerns), unfinishedNote),
+    shortSection("Unfinished", unfinished.filter(concerns), unfinishedNote),
   ];
 }
 
@@ -104,10 +108,12 @@ function drawHealth() {
   const runs = hrefTo({ view: "runs", job: undefined });
   const pill = (style, text, href = runs) => h(`a.pill.${style}`, { href }, icon(style), text);
   const violations = health.policies.flatMap((policy) => policy.violations).length;
+  const dead = health.mayBeDead.length;
   const alarms = present([
     health.failingJobs && pill("failure", `${number(health.failingJobs)} failing`),
     troubled.length && pill("warning", `${counted(troubled.length, "dataset")} affected`),
-    unfinished.length && pill("running", `${number(unfinished.length)} may be dead`),
+    dead && pill("running", `${number(dead)} may be dead`),
+    unfinished.length > dead && pill("running", `${number(unfinished.length - dead)} unfinished`),
   ]);
   fill(byId("health"),
     alarms,
