@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -15,7 +16,7 @@ from meltano_lineage.graph.causes import Cause, by_cause, downstream
 from meltano_lineage.graph.failures import failures
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.markdown import Section, code, comment, folded, row, sentence
-from meltano_lineage.graph.model import DISPLAY_TYPES, RunSummary
+from meltano_lineage.graph.model import DISPLAY_TYPES, Node, RunSummary
 from meltano_lineage.graph.status import STATES, DatasetStatus, State
 
 _MOST_LISTED = 20
@@ -32,7 +33,9 @@ class Trouble(NamedTuple):
 @dataclass
 class StatusReport:
     graph: Graph
+    states: Mapping[DatasetName, DatasetStatus]
     datasets: list[DatasetStatus]
+    """Those that were asked about."""
     troubles: list[Trouble]
     """Also the failing jobs of which no dataset is known."""
     may_be_dead: list[RunSummary]
@@ -63,11 +66,19 @@ class StatusReport:
             troubles.append(Trouble(cause, own, sorted(affected, key=order)))
         troubles.sort(key=lambda each: STATES.index(_state_of(each)))
         if only is not None:
-            return cls(graph, shown, troubles, [])
+            return cls(graph, states, shown, troubles, [])
         failing = failures(graph)
         known = {(each.cause.namespace, each.cause.job) for each in troubles}
         troubles += (Trouble(c, [], []) for job, c in failing.jobs.items() if job not in known)
-        return cls(graph, shown, troubles, failing.may_be_dead)
+        return cls(graph, states, shown, troubles, failing.may_be_dead)
+
+    def name_of(self, dataset: DatasetName) -> str:
+        """With its namespace, where another dataset has the same name."""
+        return Node.of(dataset).qualified if self._uses[dataset.name] > 1 else dataset.name
+
+    @cached_property
+    def _uses(self) -> Counter[str]:
+        return Counter(dataset.name for dataset in self.states)
 
     @cached_property
     def is_merged(self) -> bool:
@@ -93,9 +104,11 @@ def _text(report: StatusReport) -> Iterator[str]:
         yield f"{_job(report, cause)}: {cause.reason}"
         yield from _indented(
             trouble.datasets,
-            lambda each: f"{each.state}  {each.dataset.name}  {_about(report, each)}",
+            lambda each: f"{each.state}  {report.name_of(each.dataset)}  {_about(report, each)}",
         )
-        yield from _indented(trouble.affected, lambda name: f"affects  {_reader(report, name)}")
+        yield from _indented(
+            trouble.affected, lambda name: f"{_effect(report, name)}  {_reader(report, name)}"
+        )
         if not (trouble.datasets or trouble.affected):
             yield "  Its tables are not known."
         yield ""
@@ -117,7 +130,8 @@ def _first(items: Sequence[T], line: Callable[[T], str]) -> list[str]:
 
 def markdown(report: StatusReport) -> Iterator[str]:
     def described(each: DatasetStatus) -> str:
-        return f"**{each.state}** {code(each.dataset.name)} {sentence(_about(report, each))}"
+        name = code(report.name_of(each.dataset))
+        return f"**{each.state}** {name} {sentence(_about(report, each))}"
 
     rows = (
         row(
@@ -207,10 +221,15 @@ def _owners(report: StatusReport, name: DatasetName) -> str:
     return f"  owner: {', '.join(owners)}" if owners else ""
 
 
+def _effect(report: StatusReport, name: DatasetName) -> str:
+    found = report.states.get(name)
+    return "stale" if found and found.state == "stale" else "affects"
+
+
 def _reader(report: StatusReport, name: DatasetName) -> str:
     kind = report.graph.type_of(name)
     aside = f" ({kind.lower()})" if kind and kind in DISPLAY_TYPES else ""
-    return name.name + aside + _owners(report, name)
+    return report.name_of(name) + aside + _owners(report, name)
 
 
 def _moment(moment: datetime) -> str:

@@ -160,14 +160,14 @@ def test_narrowing_formats_and_marks(tmp_path):
     assert ask("status").splitlines() == [
         "load: The run failed.",
         "  failed  a  last good 2027-01-01 00:00 UTC",
-        "  affects  Sales <b> (dashboard)  owner: @finance",
-        "  affects  b",
-        "  affects  c",
+        "  stale  Sales <b> (dashboard)  owner: @finance",
+        "  stale  b",
+        "  stale  c",
         "",
         "Of 5 datasets: 1 failed, 3 stale, 1 ok.",
     ]
     assert ask("status", "x", status=0).startswith("1 dataset ok.")
-    assert "affects  c" in ask("status", "a")
+    assert "stale  c" in ask("status", "a")
     assert "Of 2 datasets: 2 stale." in ask("status", "[bc]")
     assert "Of 1 dataset: 1 stale." in ask("status", "--label", "tier:1")
     assert "<code>Sales &#60;b&#62;" in ask("status", "--format", "markdown")
