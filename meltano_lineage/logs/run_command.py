@@ -161,6 +161,11 @@ def _could_not_start(
         rows = tracker.database.rows_ended(entry.time, "FAIL", entry.line.run_id)
         state_ids = {row.state_id for row in rows if plugin in row.state_id}
         run.state_id = state_ids.pop() if len(state_ids) == 1 else None
+        # Before Meltano 3.8, only the row ties this run to the recorder's line.
+        ours = [row for row in rows if row.state_id == run.state_id]
+        for run_id, later in tracker.state.later.items():
+            if len(ours) == 1 and ours[0].is_of(run_id):
+                run.not_started = later
     apply_state_id(run, tracker.plugin_types)
     tracker.close(block, outcome)
 

@@ -202,7 +202,7 @@ class BlockTracker:
     def close(self, block: Block, outcome: BlockEnd) -> None:
         self.discard(block)
         self.finished.append(run := block.finish(outcome))
-        later = self.state.later.pop(run.meltano_run_id or "", [])
+        later = self.state.later.pop(run.meltano_run_id or "", run.not_started)
         run.not_started = later if outcome.result != "COMPLETE" else []
         discovery = self.state.discoveries.pop(run.meltano_run_id or "", None)
         if run.reconciled and run.extractor and (block.has_output or discovery or run.records):

@@ -11,6 +11,9 @@ from meltano_lineage.recorder.block_records import LATER, LaterBlock
 from meltano_lineage.recorder.dbt_arguments import dbt_program, selection_of, verb_and_options
 from meltano_lineage.recorder.invocations import Invocation
 
+_recorded: set[int] = set()
+"""The pipelines that have their line, each by how many blocks follow it."""
+
 
 def later_blocks(invocation: Invocation) -> list[LaterBlock]:
     found = []
@@ -24,7 +27,8 @@ def later_blocks(invocation: Invocation) -> list[LaterBlock]:
 def record_later_blocks(invocation: Invocation) -> None:
     """For a pipeline. It has a line of its own, as a failed discovery leaves no other record."""
     with suppress(Exception):
-        if blocks := later_blocks(invocation):
+        if len(invocation.later) not in _recorded and (blocks := later_blocks(invocation)):
+            _recorded.add(len(invocation.later))
             run_id = invocation.run_id or str(invocation.invoker.context.job.run_id)
             lines.write(
                 LATER,
