@@ -65,7 +65,7 @@ def test_includes_add_plugins_jobs_and_schedules(make_project):
         "one": [["tap-a", "target-a"]],
         "two": [["tap-a", "target-a"], ["dbt:run", "dbt:test", "lineage"]],
     }
-    assert project.schedules == [Schedule("daily", "one", None, None, {"N": "1"})]
+    assert project.schedules == [Schedule("daily", "one", None, None, {"N": "1"}, "@daily")]
 
 
 def test_identity_is_inherited_but_the_namespace_is_not(make_project):
