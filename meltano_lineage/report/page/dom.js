@@ -83,7 +83,7 @@ const showMore = (left) => `Show more (${number(left)} left)`;
 /** The first items as elements, then a button that brings the next ones and keeps the focus. */
 function paged(items, draw, size = 50) {
   let shown = 0;
-  const nextPage = () => present(items.slice(shown, (shown += size)).map(draw));
+  const nextPage = () => present(items.slice(shown, (shown += shown ? Math.max(size, 50) : size)).map(draw));
   const onclick = ({ currentTarget: button }) => {
     const page = nextPage();
     button.before(...page);

@@ -50,10 +50,18 @@ function jobLink(named) {
   return [job ? h("a", { href: hrefTo({ view: "runs", job }) }, name) : name, " ", namespaceChip(named)];
 }
 
+/** With its schema, where another table has the same name. */
+function tableLink(dataset) {
+  const link = nodeName(dataset);
+  const schema = namesakes(dataset).length > 1 && splitName(dataset)[1]?.split(/[./]/).at(-1);
+  if (schema) link.prepend(h("span.size", `${schema} `));
+  return link;
+}
+
 const affectedBy = ({ affected }) =>
   byState(affected).map(([state, some]) =>
     h(".affected", { "data-state": state },
-      countChip([state, some]), paged(some, nodeName, FEW_AFFECTED)));
+      countChip([state, some]), paged(some, tableLink, FEW_AFFECTED)));
 
 const causeNote = (cause) =>
   problem(cause.isFailure ? "failure" : "warning",

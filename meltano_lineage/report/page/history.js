@@ -39,7 +39,7 @@ function runRow(run, longest) {
 function coverage(runs) {
   if (!runs.length) return null;
   const which = contents.recent === null ? "all that the events hold"
-    : `each job's last ${contents.recent}, and older ones that the graph or a state rests on`;
+    : `each job's last ${contents.recent}, and older ones that the graph rests on`;
   return h("p", { id: "coverage" },
     `These totals cover the ${counted(runs.length, "run")} below, from `, moment(runs.at(-1).started),
     `: ${which}.`);
@@ -59,7 +59,7 @@ function drawHistory() {
   const concerns = (named) => !job || own.has(jobKey(named));
   const longest = largest(runs.map((run) => run.seconds));
   const having = (test) => number(runs.filter(test).length);
-  const total = runs.reduce((sum, run) => sum + rows(run, "rowsWritten"), 0);
+  const total = totalRows(runs, "rowsWritten");
   const view = fill(byId("history"), h(".sheet",
     job && jobHeader(job),
     troubleSections(concerns),
@@ -71,7 +71,7 @@ function drawHistory() {
         figure(number(runs.length), "runs listed"),
         figure(having((run) => run.result === "COMPLETE"), "completed"),
         figure(having(hasFailed), "failed or aborted"),
-        figure(number(total), "rows written")),
+        total !== null && figure(number(total), "rows counted as written")),
       coverage(runs),
       h(".runs",
         h(".line.headings", HEADINGS.map((text) => h("span", text))),

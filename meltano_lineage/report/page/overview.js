@@ -21,6 +21,14 @@ function groupsAround(opened) {
   return [...new Set([...rankedGroups([...inside]), ...neighbours])];
 }
 
+/** One chip for all that is wrong in a group, in the colour of the worst. */
+function troubleChip(group) {
+  const some = troubledIn(group);
+  const states = byState(some);
+  if (states.length < 2) return states.map(countChip);
+  return h(`span.chip.${states[0][0]}`, `${number(some.length)} affected`);
+}
+
 function groupTitles(group) {
   const [title, home] = groupHeading(group);
   return h("span.titles", clipped("strong", title, []), clipped("small", home, []));
@@ -41,7 +49,7 @@ const datasetRow = (dataset) =>
 const schemaRow = (schema) =>
   h("a.row", { href: hrefOfGroup(schema), title: schema.schema, tabindex: -1, draggable: false },
     h("span.name", groupHeading(schema)[0]),
-    stateCounts(troubledIn(schema)).slice(0, 1),
+    troubleChip(schema),
     h("span.type", number(schema.members.length)));
 
 function groupCard({ group, counts, listed, hidden, left, top, height }) {
@@ -70,7 +78,7 @@ function flowArrow({ source, target, count }, boxes, route) {
   const { line, tip } = route(boxes.get(source), boxes.get(target));
   const path = svg("path", { class: "line", d: line });
   const { x, y } = path.getPointAtLength(SPACING.layer / 2);
-  path.style.strokeWidth = 1.5 + Math.log10(count) * 1.5;
+  path.style.strokeWidth = 1.5 + Math.log10(count);
   const [from, to] = [source, target].map((group) => groupHeading(group)[0]);
   return svg("g", { class: "arrow feeds flow" },
     svg("title", {}, `${from} → ${to}: ${counted(count, "link")} between datasets`),
@@ -102,7 +110,7 @@ function groupsNotice({ length }) {
 
 const groupEntry = (group, note = number(group.members.length)) =>
   h("a.entry", { href: hrefOfGroup(group) },
-    groupEmblem(group), groupTitles(group), stateCounts(troubledIn(group)).slice(0, 2), h("span.size", note));
+    groupEmblem(group), groupTitles(group), troubleChip(group), h("span.size", note));
 
 const groupSection = (title, groups) =>
   section(title, rankedGroups(groups), (group) => groupEntry(group), { id: "groups" });

@@ -75,11 +75,10 @@ function duration(seconds) {
 }
 
 /** A run's own `rowsRead` or `rowsWritten`, else the sum over its parts. Null if nobody counted. */
-function rows(run, count) {
-  if (run[count] !== null) return run[count];
-  const parts = (childRuns.get(run) ?? []).map((part) => rows(part, count));
-  return parts.reduce((sum, part) => (part === null ? sum : sum + part), null);
-}
+const rows = (run, count) => run[count] ?? totalRows(childRuns.get(run) ?? [], count);
+
+const totalRows = (runs, count) =>
+  runs.map((run) => rows(run, count)).reduce((sum, part) => (part === null ? sum : sum + part), null);
 
 /** A sentence in which what stands between backticks is code. */
 const withCode = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
