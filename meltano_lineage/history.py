@@ -158,6 +158,11 @@ class History:
         """The pipelines and dbt commands of one of Meltano's jobs, or the one of that name."""
         return jobs_named(name, self._latest_executed(selection), self.project.jobs)
 
+    def meltano_jobs(self, selection: Selection) -> dict[str, set[str]]:
+        """Each of Meltano's jobs, with its pipelines and dbt commands."""
+        latest, jobs = self._latest_executed(selection), self.project.jobs
+        return {name: jobs_named(name, latest, jobs) for name in jobs}
+
     def jobs_run_by(self, command: MeltanoRun, selection: Selection) -> set[str]:
         """The pipelines and dbt commands that were earlier blocks of a running command."""
         latest = self._latest_executed(replace(selection, since=command.started))

@@ -35,13 +35,13 @@ Labels = Annotated[
 
 
 def graph_of(scope: Scope, recent: int = 0) -> Graph:
-    with _graph(scope, recent) as (graph, _):
+    with graph_and_view(scope, recent) as (graph, _):
         return graph
 
 
 def graph_and_states(scope: Scope, recent: int = 1) -> tuple[Graph, States]:
     """A plan has no runs, and so no states."""
-    with _graph(scope, recent) as (graph, view):
+    with graph_and_view(scope, recent) as (graph, view):
         return graph, {} if scope.planned else states_of(graph, view)
 
 
@@ -58,7 +58,7 @@ def states_of(graph: Graph, view: View | None) -> States:
 
 
 @contextmanager
-def _graph(scope: Scope, recent: int) -> Iterator[tuple[Graph, View | None]]:
+def graph_and_view(scope: Scope, recent: int) -> Iterator[tuple[Graph, View | None]]:
     from meltano_lineage.graph import Graph
 
     if scope.planned:

@@ -12,18 +12,18 @@ from meltano_lineage.cli.graphs import (
     GRAPH,
     add_labels,
     graph_and_notes,
-    graph_and_states,
+    graph_and_view,
     settings_of,
+    states_of,
 )
 from meltano_lineage.cli.scope import Scope, scoped
 from meltano_lineage.core.text import counted
-from meltano_lineage.errors import UsageError
+from meltano_lineage.errors import SetupError, UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.core.datasets import Gap
     from meltano_lineage.graph import Graph
     from meltano_lineage.graph.audit import Audit
-    from meltano_lineage.graph.formats import States
 
 _RECENT_RUNS = 20
 
@@ -39,21 +39,32 @@ def report(
     """Write the graph, its states and the run history as one self-contained web page."""
     from meltano_lineage.core.files import replacing
     from meltano_lineage.core.outfiles import require_replaceable
-    from meltano_lineage.report import render
 
     require_replaceable(outfile)
-    states: States = {}
-    if scope.planned:
-        graph, notes, unseen = graph_and_notes(scope)
-    else:
-        (graph, states), notes, unseen = graph_and_states(scope, _RECENT_RUNS), [], []
-    for note in notes:
-        terminal.warn(str(note))
-    recent = None if scope.load or scope.planned else _RECENT_RUNS
-    page = render(graph, states=states, audit=_audit(scope, graph, notes, unseen), recent=recent)
+    graph, page = _planned_page(scope) if scope.planned else _page(scope)
     with replacing(outfile) as stream:
         stream.write(page.encode())
     terminal.say(f"Wrote {counted(len(graph.datasets), 'dataset')} to {outfile}.")
+
+
+def _page(scope: Scope) -> tuple[Graph, str]:
+    from meltano_lineage.report import render
+
+    with graph_and_view(scope, _RECENT_RUNS) as (graph, view):
+        states = states_of(graph, view)
+        jobs = view.history.meltano_jobs(view.selection) if view else None
+    audit, recent = _audit(scope, graph, [], []), _RECENT_RUNS if view else None
+    return graph, render(graph, states=states, audit=audit, recent=recent, meltano_jobs=jobs)
+
+
+def _planned_page(scope: Scope) -> tuple[Graph, str]:
+    """A plan has no runs, and so no states."""
+    from meltano_lineage.report import render
+
+    graph, notes, unseen = graph_and_notes(scope)
+    for note in notes:
+        terminal.warn(str(note))
+    return graph, render(graph, states={}, audit=_audit(scope, graph, notes, unseen))
 
 
 def _audit(scope: Scope, graph: Graph, notes: list[Gap], unseen: list[Gap]) -> Audit | None:
@@ -61,7 +72,14 @@ def _audit(scope: Scope, graph: Graph, notes: list[Gap], unseen: list[Gap]) -> A
     from meltano_lineage.core.datasets import Gap
     from meltano_lineage.graph.audit import Audit, audit
 
-    settings = settings_of(scope)
+    try:
+        settings = settings_of(scope)
+    except SetupError as error:
+        if not scope.load or scope.project_dir:
+            raise
+        # Event files need no project, and this one was only found in the working directory.
+        terminal.warn(f"The page has no policies. {error}")
+        return Audit([], [Gap("The policies could not be read.", "`audit` says why.")])
     if not settings.policies:
         return None
     if scope.load:

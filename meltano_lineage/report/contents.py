@@ -6,7 +6,7 @@ Datasets and their columns are numbered in one sequence, each dataset just befor
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from msgspec import Struct
@@ -31,7 +31,12 @@ class Notes(Struct, omit_defaults=True, rename="camel"):
 
 
 def contents(
-    graph: Graph, states: States, audit: Audit, written: datetime, recent: int | None
+    graph: Graph,
+    states: States,
+    audit: Audit,
+    written: datetime,
+    recent: int | None,
+    meltano_jobs: Mapping[str, Collection[str]],
 ) -> Iterator[Json]:
     """What the page reads as it opens, then each dataset's column edges, read on demand."""
     columns = _columns(graph)
@@ -52,6 +57,9 @@ def contents(
         "feeds": _edges(feeds, numbers),
         "runs": [_run(run, numbers) for run in graph.runs],
         "recent": recent,
+        "meltanoJobs": [
+            (printable(name), sorted(map(printable, jobs))) for name, jobs in meltano_jobs.items()
+        ],
         "written": written,
         "health": health(graph, states, audit, numbers),
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
+from collections.abc import Collection, Mapping
 from datetime import datetime, timezone
 from hashlib import sha256
 from importlib.resources import files
@@ -49,14 +50,16 @@ def render(
     audit: Audit | None = None,
     now: datetime | None = None,
     recent: int | None = None,
+    meltano_jobs: Mapping[str, Collection[str]] | None = None,
 ) -> str:
     """The whole page. Its policy lets it run its own code, and request nothing.
 
     `states` are by default `status(graph)`. `recent` is how many of each job's runs were read.
+    `meltano_jobs` gives search the pipelines and dbt commands of each job in meltano.yml.
     """
     now = now or datetime.now(timezone.utc)
     states = status(graph, now=now) if states is None else states
-    lines = contents(graph, states, audit or Audit([], []), now, recent)
+    lines = contents(graph, states, audit or Audit([], []), now, recent, meltano_jobs or {})
     style = "\n".join(_read(f"{name}.css") for name in _STYLES)
     script = "\n".join(_read(f"{name}.js") for name in _SCRIPTS)
     policy = (

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import datetime, timezone
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,6 +21,7 @@ from meltano_lineage.graph import (
     down,
     with_label,
 )
+from meltano_lineage.graph.audit import Audit
 from meltano_lineage.report.contents import contents
 from tests.support.graphs import dataset, event
 
@@ -115,7 +117,8 @@ def test_a_record_that_is_loaded_as_one_json_column():
 
 
 def test_the_page_has_inherited_labels():
-    opening, *_ = contents(Graph.from_events([load(x=["shop.ssn"], y=[HASHED])]))
+    graph = Graph.from_events([load(x=["shop.ssn"], y=[HASHED])])
+    opening, *_ = contents(graph, {}, Audit([], []), datetime.now(timezone.utc), None, {})
     shown = sorted(label for notes in opening["notes"].values() for label in notes.labels)
     assert shown == ["pii:true", "pii:true", "pii:true (masked)"]
 

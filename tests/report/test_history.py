@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from tests.report import warehouse
 from tests.report.warehouse import ERROR, GAP, LOAD, SUPPORT, run
@@ -77,3 +78,17 @@ def test_the_command_on_a_recorded_project(open_file, tmp_path):
         "dev.tap-postgres-to-target-jsonl",
         "dev.tap-shop-to-target-postgres",
     }
+
+
+def test_search_finds_what_one_of_meltanos_jobs_runs(open_file, tmp_path):
+    project = Recording.copy("v4-failures", tmp_path)
+    file = project.root / "meltano.yml"
+    jobs = [{"name": "Nightly-Load", "tasks": ["tap-shop target-postgres"]}]
+    file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | {"jobs": jobs}))
+    project.cli("report")
+    reader = open_file(project.root / "lineage.html")
+    reader.page.fill("#search", "tap-shop-to-target-postgres")
+    by_pipeline = reader.texts("#results strong")
+    assert len(by_pipeline) > 1
+    reader.page.fill("#search", "nightly-load")
+    assert reader.texts("#results strong") == by_pipeline

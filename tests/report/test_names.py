@@ -67,6 +67,32 @@ def test_long_names_show_where_they_differ(open_graph, graph_of, pattern):
         assert sorted(("eur" in name, "usd" in name) for name in shown) == [(0, 1), (1, 0)]
 
 
+@pytest.mark.parametrize("pattern", [f"{LONG}_%s_{LONG}_%s", f"sales_%s_{LONG}_%s_{LONG}"])
+def test_names_that_differ_in_two_places_show_both(open_graph, graph_of, pattern):
+    names = [pattern % (at, unit) for at in ("eu", "us") for unit in ("kg", "lb")]
+    sources = [dataset("db://x", name, dict.fromkeys(names, "number")) for name in names]
+    reader = open_graph(graph_of([merged(*sources)]))
+    reader.visit(dataset="merged")
+    for selector in (".source strong", ".chosen .name"):
+        marks = {("eu" in name, "kg" in name) for name in legible(reader, selector)}
+        assert len(marks) == 4
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        [(host, "shop.public.t") for host in HOSTS],
+        [("file", f"/data/{at}/exports/t") for at in ("eu", "us")],
+    ],
+    ids=["hosts", "folders"],
+)
+def test_groups_can_be_told_apart(open_graph, graph_of, places):
+    sources = [dataset(at, f"{name}{n}", {"id": "int"}) for at, name in places for n in range(25)]
+    reader = open_graph(graph_of([merged(*sources)]))
+    shown = legible(reader, ".group.source .titles")
+    assert sorted(("eu" in name, "us" in name) for name in shown) == [(0, 1), (1, 0)]
+
+
 def test_labels_leave_a_name_whole(open_graph, graph_of):
     name = "billing_email_address"
     keys = ("classification", "retention_policy", "data_steward")

@@ -68,3 +68,13 @@ def test_the_command_shows_what_the_audit_finds(open_file, tmp_path, place, sect
     policies = json.dumps([{"name": "no-pii", "label": "pii", "never_in": [place]}])
     cli("report", "--load", "events.json", cwd=tmp_path, env={"LINEAGE_POLICIES": policies})
     assert open_file(tmp_path / "lineage.html").texts(f"#{section} .problem strong") == [text]
+
+
+@pytest.mark.parametrize("broken", ["plugins: [", "plugins: 3"])
+def test_event_files_need_no_sound_project(open_file, tmp_path, broken):
+    (tmp_path / "events.json").write_text(json.dumps(list(warehouse.events())))
+    (tmp_path / "meltano.yml").write_text(broken)
+    result = cli("report", "--load", "events.json", cwd=tmp_path)
+    assert "The page has no policies." in result.stderr
+    reader = open_file(tmp_path / "lineage.html")
+    assert reader.texts("#not-judged strong") == ["The policies could not be read."]

@@ -3,7 +3,9 @@
 import pytest
 
 from meltano_lineage.core.text import printable
-from tests.report.warehouse import dataset, origin, run
+from meltano_lineage.graph import Policy, audit
+from meltano_lineage.report import render
+from tests.report.warehouse import copies, dataset, origin, run
 
 pytestmark = pytest.mark.browser
 
@@ -36,6 +38,26 @@ def test_a_name_stays_text_everywhere(open_graph, graph_of, name):
     assert shown in reader.texts("#results strong")
     reader.press("Escape", "r")
     assert reader.texts(".run .what") == [shown] * 2
+    assert reader.texts("em") == []
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_a_name_stays_text_in_groups_causes_and_violations(open_file, graph_of, tmp_path, name):
+    tags = {"tags": [{"key": "pii", "value": name, "field": name}]}
+    source = dataset(name, f"{name}.source", {name: "string"}, tags=tags)
+    outputs = [dataset(name, f"dw{name}.t{n}", copies(source)) for n in range(50)]
+    graph = graph_of([*run(name, [source], outputs), *run(name, [], outputs, day=1, error=name)])
+    found = audit(graph, [Policy(name=name, label="pii", never_in=["*.t0"])])
+    page = render(graph, audit=found, meltano_jobs={name: [name]})
+    (tmp_path / "page.html").write_text(page, "utf-8")
+    reader, shown = open_file(tmp_path / "page.html"), printable(name)
+
+    assert reader.texts("#panel .problem:has(.why) strong") == [shown]
+    assert shown in reader.texts("#policies .problem strong")[0]
+    assert reader.texts("em") == []
+    reader.click(".group .head")
+    assert reader.place["system"] == shown
+    reader.page.fill("#search", shown)
     assert reader.texts("em") == []
 
 

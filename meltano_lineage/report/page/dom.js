@@ -61,21 +61,32 @@ const icon = (name) =>
 const number = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** In characters: the start that a clipped name still shows, its kept end, and a difference's lead. */
-const CLIP = { start: 8, end: 12, lead: 4 };
+/** In letters: a name's start and end, what leads up to a difference, and a part too short to clip. */
+const CLIP = { start: 8, end: 12, lead: 4, whole: 6 };
 
-/** One line that gives up its middle for want of room, and keeps what tells it from its `rivals`. */
+const firstDifference = (letters, rival) => [...rival, null].findIndex((letter, at) => letter !== letters[at]);
+
+/** Where the parts of a name begin: its last difference or else its end, and differences before that. */
+function partStarts(letters, rivals) {
+  const differences = (some) => some.map((rival) => firstDifference(letters, rival)).sort((a, b) => a - b);
+  const start = letters.slice(0, CLIP.start).join("");
+  const latest = differences(rivals.filter((rival) => rival.startsWith(start))).at(-1) ?? Infinity;
+  const last = Math.min(letters.length - CLIP.end, Math.max(latest - CLIP.lead, CLIP.start));
+  // The last part does not tell it from rivals that have the same.
+  const shown = letters.slice(last, last + CLIP.whole).join("");
+  const earlier = differences(rivals.filter((rival) => rival.includes(shown)))
+    .filter((at) => at > 1 && at < last);
+  return [0, ...[...new Set(earlier)].slice(-2), last];
+}
+
+/** One line that gives up letters for want of room, and keeps those that tell it from its `rivals`. */
 function clipped(selector, text, rivals) {
   const letters = [...text];
-  let cut = letters.length - CLIP.end;
-  if (cut < CLIP.start) return h(selector, text);
-  const start = letters.slice(0, CLIP.start).join("");
-  const shared = rivals.filter((rival) => rival !== text && rival.startsWith(start))
-    .map((rival) => [...rival, null].findIndex((letter, at) => letter !== letters[at]))
-    .reduce((most, length) => Math.max(most, length), 0);
-  if (shared) cut = Math.min(cut, Math.max(shared - CLIP.lead, CLIP.start));
-  const parts = [letters.slice(0, cut), letters.slice(cut)];
-  return h(`${selector}.clipped`, parts.map((part) => h("span", part.join(""))));
+  if (letters.length < CLIP.start + CLIP.end) return h(selector, text);
+  const starts = partStarts(letters, rivals.filter((rival) => rival !== text));
+  const parts = starts.map((start, at) => letters.slice(start, starts[at + 1]));
+  return h(`${selector}.clipped`,
+    parts.map((part) => h(part.length > CLIP.whole ? "span.long" : "span", part.join(""))));
 }
 
 const showMore = (left) => `Show more (${number(left)} left)`;

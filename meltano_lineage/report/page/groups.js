@@ -23,11 +23,16 @@ function findGroup(name, schema) {
 }
 
 /** As `heading` does for a dataset: `["shop.public", "postgres://shop:5432"]`. */
-function groupHeading({ system, members, parts }) {
+function groupHeading({ system, members, parts, whole }) {
   if (parts.length) return [system, counted(parts.length, "schema")];
   const name = schemaName(members[0]);
-  return name ? [name.split("/").at(-1), system] : [system, ""];
+  if (!name) return [system, ""];
+  const folder = name.split("/").at(-1);
+  const isShared = whole?.parts.some(({ schema }) => schema !== name && schema.endsWith(`/${folder}`));
+  return [isShared ? name : folder, system];
 }
+
+const groupNames = [...new Set([...systems, ...schemas].flatMap(groupHeading))];
 
 /** Between groups that share no dataset, each with how many pairs of datasets it joins. */
 function flowsAmong(groups) {

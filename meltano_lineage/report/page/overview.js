@@ -31,7 +31,7 @@ function troubleChip(group) {
 
 function groupTitles(group) {
   const [title, home] = groupHeading(group);
-  return h("span.titles", clipped("strong", title, []), clipped("small", home, []));
+  return h("span.titles", clipped("strong", title, groupNames), clipped("small", home, groupNames));
 }
 
 function groupBox(group) {
@@ -48,7 +48,7 @@ const datasetRow = (dataset) =>
 
 const schemaRow = (schema) =>
   h("a.row", { href: hrefOfGroup(schema), title: schema.schema, tabindex: -1, draggable: false },
-    h("span.name", groupHeading(schema)[0]),
+    clipped("span.name", groupHeading(schema)[0], groupNames),
     troubleChip(schema),
     h("span.type", number(schema.members.length)));
 

@@ -91,7 +91,7 @@ function whyEmpty({ root, isShortened }) {
 
 const stopEntry = ([node, job, reason]) =>
   h(".hop.stopped", h("span.distance", icon("stop")),
-    h("", h(".endpoints", nodeName(node)), h("p.reason", reason), h("p.job", job)));
+    h("", h(".endpoints", nodeName(node)), h("p.reason", withCode(reason)), h("p.job", job)));
 
 function runEntry(run) {
   const count = run.rowsWritten === null ? "" : counted(run.rowsWritten, "row");

@@ -19,6 +19,9 @@ const jobs = new Map([...Map.groupBy(runsById.values(), jobKey)].map(([key, runs
 const jobOf = (named) => jobs.get(jobKey(named));
 /** Such as pipelines and dbt commands, but not their streams and models. */
 const topJobs = [...new Set(topRuns.map(jobOf))];
+/** The names of the jobs in meltano.yml that run it. */
+const meltanoJobsOf = ({ job }) =>
+  contents.meltanoJobs.filter(([, parts]) => parts.includes(job)).map(([name]) => name);
 
 const hasManyNamespaces = new Set(contents.runs.map((run) => run.namespace)).size > 1;
 const namespaceChip = ({ namespace }) =>

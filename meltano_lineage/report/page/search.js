@@ -13,6 +13,8 @@ function searchText(node) {
   return `${qualified}\n${labels.join(" ")}`.toLowerCase();
 }
 
+const jobText = (job) => [`${job.namespace}/${job.job}`, ...meltanoJobsOf(job)].join("\n").toLowerCase();
+
 function search(query) {
   const words = present(query.toLowerCase().split(/\s+/));
   if (!words.length) return datasets;
@@ -28,15 +30,16 @@ function search(query) {
     const closeness = [text.startsWith(whole), isOwn, own.includes(last), true].indexOf(true);
     ranks[2 * closeness + Number(isColumn(node))].push(node);
   }
-  const named = topJobs.filter(({ namespace, job }) =>
-    words.every((word) => `${namespace}/${job}`.toLowerCase().includes(word)));
+  const named = topJobs.filter((job) => words.every((word) => jobText(job).includes(word)));
   return [...new Set([ranks.slice(0, 4), named, named.map(tablesOf), ranks.slice(4)].flat(2))];
 }
 
 const jobRow = (job, attributes) =>
   h(".entry", attributes,
     h("span.emblem", icon("running")),
-    h("span.titles", h("strong", job.job), h("small", `job · ${job.namespace}`)),
+    h("span.titles",
+      clipped("strong", job.job, topJobs.map((each) => each.job)),
+      h("small", ["job", job.namespace, ...meltanoJobsOf(job)].join(" · "))),
     resultBadge(job.runs[0]));
 
 function resultRow(node, index) {
