@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta, timezone
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from meltano_lineage.errors import UsageError
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
 from meltano_lineage.sources.context import SourceContext
+from meltano_lineage.sources.dbt.unfinished import unfinished_events
 from meltano_lineage.sources.job_names import jobs_among, jobs_named
 from meltano_lineage.sources.parent_runs import set_parents
 from meltano_lineage.sources.registry import SOURCES
@@ -101,7 +103,9 @@ class History:
     def events(self, selection: Selection | None = None) -> Iterator[Event]:
         """The events of the selected runs, by default of all, oldest run first."""
         self._database.verify()
-        return self._events(self._runs.all(selection or self.select()), "export")
+        selection = selection or self.select()
+        stored = self._events(self._runs.all(selection), "export")
+        return chain(stored, unfinished_events(self._context, selection, "export"))
 
     def current_events(
         self, selection: Selection | None = None, recent: int = 0
@@ -111,9 +115,13 @@ class History:
         starts = self._runs.current(selection)
         for runs in self._runs.last(selection, recent) if recent else ():
             starts |= runs
-        if recent:  # A failure counts until it is put right, however many runs pass it by.
-            starts |= self._runs.with_verdicts(selection)
-        return self._events(starts, "graph")
+        if not recent:
+            return self._events(starts, "graph")
+        # A failure counts until it is put right, however many runs pass it by.
+        starts |= self._runs.with_verdicts(selection)
+        return chain(
+            self._events(starts, "graph"), unfinished_events(self._context, selection, "graph")
+        )
 
     def previous_events(
         self, selection: Selection | None = None, jobs: Collection[str] | None = None

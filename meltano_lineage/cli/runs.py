@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+import time
 from collections.abc import Iterable
 from contextlib import nullcontext
 from enum import Enum
@@ -15,7 +16,7 @@ import typer
 from meltano_lineage import __version__
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import RUNS, Scope, View, report_reading, scoped
-from meltano_lineage.cli.step import as_step
+from meltano_lineage.cli.step import ENDING_SECONDS, as_step
 from meltano_lineage.core.process import meltano_run
 from meltano_lineage.core.text import counted
 from meltano_lineage.errors import UsageError
@@ -89,12 +90,14 @@ def lineage(
     if follow and "-" in (scope.log_files or ()):
         raise UsageError("--follow cannot follow standard input.", "Name the log's file.")
 
+    began = time.monotonic()
+
     def present(view: View) -> None:
         report_reading(view, routine=follow or tolerate_outage or bool(meltano_run()))
         if outfile:
             _export(view, outfile)
         if output_format or not (outfile or publish):
-            _show(view, output_format)
+            _show(view, output_format, began)
 
     if follow:
         from meltano_lineage.cli import following
@@ -136,11 +139,11 @@ def _export(view: View, outfile: Path) -> None:
     emit(view.history.events(view.selection), outfile)
 
 
-def _show(view: View, output_format: Format | None) -> None:
+def _show(view: View, output_format: Format | None, began: float) -> None:
     if output_format is None and meltano_run():
         from meltano_lineage.cli.summary import one_line
 
-        terminal.say(one_line(view))
+        terminal.say(one_line(view, began + view.history.settings.step_seconds - ENDING_SECONDS))
     elif output_format is Format.TABLE or (output_format is None and sys.stdout.isatty()):
         from meltano_lineage.cli.summary import print_summary
 

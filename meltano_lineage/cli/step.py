@@ -15,7 +15,7 @@ from meltano_lineage.cli.scope import Scope
 from meltano_lineage.errors import UsageError
 
 _READING_SHARE = 0.6
-_ENDING_SECONDS = 0.5
+ENDING_SECONDS = 0.5
 
 
 class TimeBudget:
@@ -39,7 +39,7 @@ class TimeBudget:
 
     def _start(self, seconds: float) -> None:
         self.reading_deadline = self._began + _READING_SHARE * seconds
-        self.deadline = self._began + seconds - _ENDING_SECONDS
+        self.deadline = self._began + seconds - ENDING_SECONDS
         left = self._began + seconds - time.monotonic()
         self._timer = threading.Timer(left, self._end, [seconds])
         self._timer.daemon = True

@@ -1,7 +1,8 @@
-"""Each job's latest run, for a terminal."""
+"""Each job's latest run, for a terminal, without the failures that others have made good."""
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -17,6 +18,7 @@ from meltano_lineage.cli import terminal
 from meltano_lineage.cli.graphs import states_of
 from meltano_lineage.cli.scope import View
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.deadlines import Overdue, interrupted_at
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph import Graph
 from meltano_lineage.graph.status import STATES
@@ -31,7 +33,8 @@ _COLUMN_GAP = 3
 _RESULT_STYLES = {"COMPLETE": "green", "FAIL": "red", "ABORT": "yellow", "RUNNING": "cyan"}
 
 
-def one_line(view: View) -> str:
+def one_line(view: View, deadline: float = math.inf) -> str:
+    """For a step of a job. States are left out if they would hold it up, or fail it."""
     latest = list(view.history.summaries(view.selection))
     pipelines = [s.run.streams for s, _ in latest if s.run and s.run.streams is not None]
     streams = sum(len({row.stream for row in rows}) for rows in pipelines)
@@ -40,7 +43,12 @@ def one_line(view: View) -> str:
         f"Lineage is up to date: {counted(len(pipelines), 'pipeline')}, "
         f"{counted(streams, 'stream')}, {counted(sum(len(gaps) for _, gaps in latest), 'gap')}."
     )
-    notes = (_troubles(_status(view)), _undelivered(set_aside) if set_aside else None)
+    try:
+        with interrupted_at(deadline):
+            troubles = _troubles(_status(view))
+    except (Overdue, Exception):  # `status` has the time, and explains the error.
+        troubles = f"States were not worked out: {_SEE_STATUS}."
+    notes = (troubles, _undelivered(set_aside) if set_aside else None)
     return " ".join(filter(None, (counts, *notes)))
 
 
@@ -52,12 +60,9 @@ def _status(view: View) -> StatusReport:
 def _troubles(report: StatusReport) -> str | None:
     states = Counter(each.state for each in report.datasets)
     counts = [f"{states[state]:,} {state}" for state in STATES if states[state] and state != "ok"]
-    if not counts and report.troubles:
-        counts = [f"{counted(len(report.troubles), 'job')} failed"]
-    elif counts:
+    if counts:
         counts[0] = f"Of {counted(len(report.datasets), 'dataset')}, {counts[0]}"
-    if report.may_be_dead:
-        counts.append(f"{counted(len(report.may_be_dead), 'run')} may be dead")
+    counts += report.reservations
     return f"{', '.join(counts)}: {_SEE_STATUS}." if counts else None
 
 
@@ -70,13 +75,19 @@ def print_summary(view: View) -> None:
     console, gaps = terminal.console(), 0
     nouns: Counter[str] = Counter()
     report, root = _status(view), f"{view.history.project.root}/"
-    silent = {run.job: run.last_seen for run in report.may_be_dead}
-    for summary, found in view.history.summaries(view.selection):
+    silent = {run.id: run.last_seen for run in report.failing.may_be_dead}
+    summaries = list(view.history.summaries(view.selection))
+    newest = max((each.run.started for each, _ in summaries if each.run), default=None)
+    for summary, found in summaries:
         gaps += len(found)
         if summary.noun:
             nouns[summary.noun] += 1
-        if summary.run:
-            console.print(Group(*_run(summary.run, silent.get(summary.run.job), root, console)))
+        if (run := summary.run) is None:
+            continue
+        has_failed = run.result in ("FAIL", "ABORT")
+        is_made_good = has_failed and run.id not in report.failing.runs and run.started != newest
+        if not is_made_good:
+            console.print(Group(*_run(run, silent.get(run.id), root, console)))
             console.print()
     if nouns:
         console.print(f"Also in the graph: {', '.join(counted(n, k) for k, n in nouns.items())}.")

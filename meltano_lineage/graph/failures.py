@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,6 +14,8 @@ from meltano_lineage.graph.model import BlockFacet, JobKey, Node, RunSummary
 
 _REPLACING_KINDS = ("MODEL", "SEED", "SNAPSHOT")
 _PARTS_OF_BUILD = ("run", "seed", "snapshot", "test", "compile", "parse")
+_JUDGING_COMMANDS = ("build", "run", "seed", "snapshot", "test", "source")
+"""After any other of dbt's commands has failed, such as `debug`, any that completes will do."""
 _MOST_NAMED_TESTS = 5
 
 
@@ -29,12 +31,19 @@ class Failures:
     last_passed: dict[DatasetName, datetime | None] = field(default_factory=dict)
     """For each dataset with failing tests: when they last passed, if that is known."""
     unfinished: list[RunSummary] = field(default_factory=list)
-    """Each job's latest run, where that has no end."""
+    """Each job's latest run, and each dbt command's, where that has no end."""
+    runs: set[str] = field(default_factory=set)
+    """The ids of the runs that are the causes, and of those that they are part of."""
 
     @property
     def may_be_dead(self) -> list[RunSummary]:
         """The unfinished runs whose heartbeat has stopped."""
         return [run for run in self.unfinished if run.block and run.block.heartbeat_stopped]
+
+    @property
+    def in_doubt(self) -> list[RunSummary]:
+        """The unfinished pipelines and dbt commands that no heartbeat shows to be alive."""
+        return [r for r in self.unfinished if r.block and r.block.heartbeat_stopped is not False]
 
 
 def failures(graph: Graph) -> Failures:
@@ -48,6 +57,7 @@ def failures(graph: Graph) -> Failures:
     def add(cause: Cause, names: Iterable[DatasetName], to: dict[DatasetName, list[Cause]]) -> None:
         for name in names:
             found.jobs[cause.namespace, cause.job] = cause
+            found.runs |= runs.with_parent(cause.run)
             if cause not in (causes := to.setdefault(name, [])):
                 causes.append(cause)
 
@@ -69,12 +79,10 @@ def failures(graph: Graph) -> Failures:
         parts = [cause for cause in above.get(name, ()) if runs.is_part(cause.run, failed)]
         for cause in parts or [runs.cause(failed)]:
             add(cause, [name], found.datasets)
-    for run in filter(runs.is_failing_alone, runs.last.values()):
-        found.jobs.setdefault(run.job_key, runs.cause(run))
-    latest = {run.job_key: run for run in graph.runs if not run.is_job_gone}
-    found.unfinished = [
-        run for run in latest.values() if run.result == "RUNNING" and not runs.block_of(run)
-    ]
+    for cause in map(runs.cause, filter(runs.is_failing_alone, runs.last.values())):
+        found.jobs.setdefault((cause.namespace, cause.job), cause)
+        found.runs |= runs.with_parent(cause.run)
+    found.unfinished = runs.unfinished()
     return found
 
 
@@ -111,18 +119,45 @@ class _Runs:
         )
         self._whole = {run.job_key: run for run in self._ended if _facet(run).every_stream}
         self._with_failed_parts = {run.parent for run in graph.runs if run.result == "FAIL"}
-        self._missed: dict[JobKey, RunSummary] = {}
-        """For each pipeline, the last failed run that was its own or kept it from starting."""
+        self._parts_in_error = Counter(
+            parent for parent, _ in {(r.parent, r.job_key) for r in graph.runs if r.has_failed}
+        )
+        """For each run, how many of its jobs failed or were stopped."""
+        self._missed: dict[JobKey, list[RunSummary]] = defaultdict(list)
+        """For each pipeline, the failed runs that were its own or kept it from starting."""
         for failed, facet in self._failed:
             jobs = [failed.job, *(later.job for later in facet.not_started)]
             if failed.kind == "PIPELINE" and not (facet.extractor and facet.loader):
                 jobs += (run.job for run in self.last.values() if _may_be_same(run, failed))
-            self._missed |= {(failed.namespace, job): failed for job in jobs}
+            for job in dict.fromkeys(jobs):
+                self._missed[failed.namespace, job].append(failed)
+        self._with_tables = {
+            block.job_key
+            for key, last in self.last.items()
+            if last.kind == "STREAM" and self._outputs[key] and (block := self.block_of(last))
+        }
+        """The pipelines of which a table is known."""
 
     def block_of(self, run: RunSummary) -> RunSummary | None:
         """The run of the pipeline or dbt command that a stream, node or test was part of."""
         parent = self._by_id.get(run.parent or "")
         return parent if parent and parent.block and not run.block else None
+
+    def with_parent(self, run_id: str | None) -> set[str]:
+        return {each for each in (run_id, run_id and self._by_id[run_id].parent) if each}
+
+    def unfinished(self) -> list[RunSummary]:
+        runs = (run for run in self._graph.runs if not run.is_job_gone)
+        latest = {
+            (run.job_key, run.kind != "PIPELINE" and _facet(run).command): run for run in runs
+        }
+        return [
+            run
+            for run in latest.values()
+            if run.result == "RUNNING"
+            and not self.block_of(run)
+            and not (run.block and self._is_repeated(run))
+        ]
 
     def is_part(self, run_id: str | None, block: RunSummary) -> bool:
         return run_id is not None and self._by_id[run_id].parent == block.id
@@ -133,18 +168,29 @@ class _Runs:
 
     def cause(self, run: RunSummary) -> Cause:
         """Another producer's error text may hold row data, so it is not repeated."""
-        error = run.error if run.block or self.block_of(run) else None
+        is_ours = run.block or self.block_of(run)
+        run, error = (run, run.error) if is_ours else (self._standing_for(run), None)
         plain = "The run failed." if run.result == "FAIL" else "The run was stopped."
         return Cause(run.job, run.id, error or plain, run.namespace)
+
+    def _standing_for(self, run: RunSummary) -> RunSummary:
+        """Another producer's failed run stands for its parts, where several of them failed."""
+        found, seen = run, {run.id}
+        while (parent := self._by_id.get(run.parent or "")) and parent.has_failed:
+            if parent.id in seen:
+                break
+            seen.add(parent.id)
+            run, found = parent, parent if self._parts_in_error[parent.id] > 1 else found
+        return found
 
     def failed_writes(self) -> Iterator[tuple[RunSummary, list[DatasetName]]]:
         """For each job, the failed run that last should have done its work, and what it writes."""
         for key, last in self.last.items():
             failed = last if last.has_failed else None
             if last.kind == "STREAM" and (block := self.block_of(last)):
-                missed = self._missed.get(block.job_key)
-                if missed and (failed or missed.last_seen > last.last_seen):
-                    failed = None if self._is_whole_since(block, missed) else missed
+                failed = self._missed_since(last, block) or (failed and block)
+                if failed and self._is_whole_since(block, failed):
+                    continue
             if failed:
                 names = self._outputs[key]
                 yield failed, [n for n in names if not self._is_redone(n, failed, last.inputs)]
@@ -187,11 +233,40 @@ class _Runs:
         if not last.has_failed or self._outputs[last.job_key] or self.block_of(last):
             return False
         if not last.block:
-            return not any(test.has_failed for test in last.tests)
+            has_failed_test = any(test.has_failed for test in last.tests)
+            return not (
+                has_failed_test or self._parts_in_error[last.id] or self._is_passed_by(last)
+            )
+        if last.job_key in self._with_tables or last.block.plugin_removed:
+            return False
         is_dbt = last.kind != "PIPELINE"
         if is_dbt and (last.block.unbuilt or last.id in self._with_failed_parts):
             return False
-        return not any(r.last_seen > last.last_seen and _repeats(r, last) for r in self._complete)
+        return not self._is_repeated(last)
+
+    def _is_repeated(self, block: RunSummary) -> bool:
+        """Whether a pipeline or dbt command that does the same has since completed."""
+        since = block.last_seen
+        return any(
+            run.last_seen > since and (block.ended or run.started > since) and _repeats(run, block)
+            for run in self._complete
+        )
+
+    def _is_passed_by(self, part: RunSummary) -> bool:
+        """Whether the job that a run was part of has since run without it, and completed."""
+        parent = self._by_id.get(part.parent or "")
+        again = self.last.get(parent.job_key) if parent else None
+        return again is not None and not again.has_failed and again.started > part.last_seen
+
+    def _missed_since(self, stream: RunSummary, pipeline: RunSummary) -> RunSummary | None:
+        """The last of the failed runs since a stream's own that were to load it."""
+        name = stream.job.removeprefix(f"{pipeline.job}.")
+        for failed in reversed(self._missed.get(pipeline.job_key, ())):
+            if failed.last_seen <= stream.last_seen:
+                break
+            if failed.job != pipeline.job or name not in _facet(failed).filtered_out:
+                return failed
+        return None
 
     def _is_whole_since(self, pipeline: RunSummary, failed: RunSummary) -> bool:
         """A stream that a later run of every stream lacks is no longer one of the pipeline's."""
@@ -232,7 +307,7 @@ def _repeats(run: RunSummary, failed: RunSummary) -> bool:
     if failed.kind == "PIPELINE":
         return run.job == failed.job or not (theirs.extractor and theirs.loader)
     is_covered = ours.command == "build" and theirs.command in _PARTS_OF_BUILD
-    return is_covered or theirs.command in (None, ours.command)
+    return is_covered or theirs.command == ours.command or theirs.command not in _JUDGING_COMMANDS
 
 
 def _may_be_same(run: RunSummary, failed: RunSummary) -> bool:

@@ -104,11 +104,14 @@ class BlockFacet(Struct, frozen=True, rename="camel"):
     plugin: str | None = None
     command: str | None = None
     every_stream: bool = False
+    filtered_out: frozenset[str] = frozenset()
+    plugin_removed: bool = False
     unbuilt: tuple[NamedTable, ...] = ()
     not_started: tuple[UnstartedBlock, ...] = ()
     removed_tests: tuple[NamedTable, ...] = ()
     last_alive: Annotated[datetime, Meta(tz=True)] | None = None
-    heartbeat_stopped: bool = False
+    heartbeat_stopped: bool | None = None
+    """None where there is no heartbeat to read."""
 
 
 class DataTest(Struct, frozen=True):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import counted, printable
 from meltano_lineage.graph.causes import Cause, by_cause, downstream
-from meltano_lineage.graph.failures import failures
+from meltano_lineage.graph.failures import Failures, failures
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.markdown import Section, code, comment, folded, row, sentence
 from meltano_lineage.graph.model import DISPLAY_TYPES, Node, RunSummary
@@ -38,7 +38,8 @@ class StatusReport:
     """Those that were asked about."""
     troubles: list[Trouble]
     """Also the failing jobs of which no dataset is known."""
-    may_be_dead: list[RunSummary]
+    failing: Failures
+    """Of the whole graph."""
 
     @classmethod
     def of(
@@ -65,12 +66,28 @@ class StatusReport:
             affected = {*members, *reached.get(cause, ())} - {each.dataset for each in own}
             troubles.append(Trouble(cause, own, sorted(affected, key=order)))
         troubles.sort(key=lambda each: STATES.index(_state_of(each)))
-        if only is not None:
-            return cls(graph, states, shown, troubles, [])
         failing = failures(graph)
-        known = {(each.cause.namespace, each.cause.job) for each in troubles}
-        troubles += (Trouble(c, [], []) for job, c in failing.jobs.items() if job not in known)
-        return cls(graph, states, shown, troubles, failing.may_be_dead)
+        if only is None:
+            known = {(each.cause.namespace, each.cause.job) for each in troubles}
+            troubles += (Trouble(c, [], []) for job, c in failing.jobs.items() if job not in known)
+        return cls(graph, states, shown, troubles, failing)
+
+    @property
+    def failed_jobs(self) -> list[Cause]:
+        named = {(each.cause.namespace, each.cause.job) for each in self.troubles}
+        return [cause for job, cause in self.failing.jobs.items() if job in named]
+
+    @property
+    def reservations(self) -> list[str]:
+        """What no dataset's state shows, such as `1 job failed`."""
+        failed = sum(not (each.datasets or each.affected) for each in self.troubles)
+        dead = len(self.failing.may_be_dead)
+        counts = (
+            (failed, "job", "failed"),
+            (dead, "run", "may be dead"),
+            (len(self.failing.in_doubt) - dead, "run", "unfinished"),
+        )
+        return [f"{counted(count, noun)} {state}" for count, noun, state in counts if count]
 
     def name_of(self, dataset: DatasetName) -> str:
         """With its namespace, where another dataset has the same name."""
@@ -91,7 +108,7 @@ class StatusReport:
 
     @property
     def is_ok(self) -> bool:
-        return self.has_evidence and all(each.state == "ok" for each in self.datasets)
+        return self.has_evidence and not self.troubles
 
 
 def text(report: StatusReport) -> Iterator[str]:
@@ -112,7 +129,7 @@ def _text(report: StatusReport) -> Iterator[str]:
         if not (trouble.datasets or trouble.affected):
             yield "  Its tables are not known."
         yield ""
-    yield from map(_silent, report.may_be_dead)
+    yield from (_unfinished(report, run) for run in report.failing.in_doubt)
     yield _verdict(report)
 
 
@@ -141,7 +158,7 @@ def markdown(report: StatusReport) -> Iterator[str]:
         )
         for each in report.troubles
     )
-    notes = [f"- {sentence(_silent(run))}" for run in report.may_be_dead]
+    notes = [f"- {sentence(_unfinished(report, run))}" for run in report.failing.in_doubt]
     sections = [
         Section("causes", len(report.troubles), rows, ("Cause", "Datasets", "Affects")),
         Section("runs that may be dead", len(notes), notes),
@@ -164,7 +181,19 @@ def as_json(report: StatusReport) -> Iterator[str]:
         }
         for each in report.datasets
     ]
-    yield json.dumps({"datasets": datasets})
+    unfinished = [
+        {
+            "job": run.job,
+            "run": run.id,
+            "namespace": run.namespace,
+            "started": run.started.isoformat(),
+            "lastAlive": run.last_seen.isoformat(),
+            "heartbeatStopped": run.block and run.block.heartbeat_stopped,
+        }
+        for run in report.failing.unfinished
+    ]
+    failed = list(map(_cause_json, report.failed_jobs))
+    yield json.dumps({"datasets": datasets, "failedJobs": failed, "unfinished": unfinished})
 
 
 def _cause_json(cause: Cause) -> dict[str, Any]:
@@ -181,25 +210,28 @@ def _verdict(report: StatusReport) -> str:
         return "No load or build is on record, so no state is known."
     states = [each.state for each in report.datasets]
     total = counted(len(states), "dataset")
-    if not report.is_ok:
+    if any(state != "ok" for state in states):
         counts = (f"{states.count(state):,} {state}" for state in STATES if state in states)
         return f"Of {total}: {', '.join(counts)}."
     latest = max(each.last_loaded for each in report.datasets if each.last_loaded)
-    but = f", but {counted(len(report.troubles), 'job')} failed" if report.troubles else ""
+    but = f", but {' and '.join(report.reservations)}" if report.reservations else ""
     return f"{total} ok{but}. The latest load ended {_moment(latest)}."
 
 
-def _silent(run: RunSummary) -> str:
-    return f"{run.job} may be dead: it has shown no sign of life since {_moment(run.last_seen)}."
+def _unfinished(report: StatusReport, run: RunSummary) -> str:
+    job, silence = _job(report, run), f"no sign of life since {_moment(run.last_seen)}"
+    if run.block and run.block.heartbeat_stopped:
+        return f"{job} may be dead: it has shown {silence}."
+    return f"{job} is unfinished: it is still running or may be dead, with {silence}."
 
 
 def _state_of(trouble: Trouble) -> State:
     return trouble.datasets[0].state if trouble.datasets else "stale"
 
 
-def _job(report: StatusReport, cause: Cause) -> str:
+def _job(report: StatusReport, of: Cause | RunSummary) -> str:
     """With its namespace, where several projects are merged."""
-    return f"{cause.namespace}/{cause.job}" if report.is_merged and cause.namespace else cause.job
+    return f"{of.namespace}/{of.job}" if report.is_merged and of.namespace else of.job
 
 
 def _about(report: StatusReport, each: DatasetStatus) -> str:

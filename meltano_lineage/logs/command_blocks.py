@@ -156,7 +156,7 @@ def close(tracker: BlockTracker, command: CommandRun, result: Result) -> None:
     tracker.state.commands = [other for other in tracker.state.commands if other is not command]
     if command.result == "RUNNING":
         command.result = result
-    if command.is_dbt or command.plugin.startswith("dbt"):  # `dbt --quiet` logs no first line.
+    if command.seems_dbt:
         tracker.finished_commands.append(command)
 
 

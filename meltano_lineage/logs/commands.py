@@ -84,6 +84,11 @@ class CommandRun(Struct, omit_defaults=True, kw_only=True):
     is_copied: bool = False
     """The recorder has copied its artifacts."""
 
+    @property
+    def seems_dbt(self) -> bool:
+        """`dbt --quiet` logs no first line."""
+        return self.is_dbt or self.plugin.startswith("dbt")
+
 
 class _Info(Struct):
     msg: str

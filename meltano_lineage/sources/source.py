@@ -94,6 +94,7 @@ class StreamRow(NamedTuple):
 
 
 class LatestRun(NamedTuple):
+    id: str
     job: str
     result: str
     started: datetime

@@ -6,6 +6,9 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
+from meltano_lineage.cli.scope import Scope
+from meltano_lineage.graph import Graph, failures
+
 STAGED, MART, OTHER = (f"model.shop.{name}" for name in ("staged", "mart", "other"))
 UNIQUE, FILLED = "test.shop.is_unique", "test.shop.is_filled"
 TESTED = {"dw.main.staged": "failed", "dw.main.mart": "stale"}
@@ -50,6 +53,43 @@ def test_a_parse_error_fails_what_the_command_builds(dbt, project):
     assert set(project.troubled().values()) == {"failed"}
     dbt.run("run")
     assert len(project.cli("status").stdout.splitlines()) == 1
+
+
+def test_a_command_that_never_ended_is_unfinished_until_one_does_its_work(dbt, project):
+    dbt.launch()
+    dbt.say("Extension executing `dbt run`...")
+    dbt.say("00:00:00  Running with dbt=1.11.17")
+    dbt.launch()
+    dbt.run("test", {UNIQUE: "pass"})
+    project.cli("-o", "exported.json")
+    for options in ((), ("--load", "exported.json"), ("dw.main.mart",)):
+        first, last = project.cli("status", *options).stdout.splitlines()
+        assert first.startswith("dev.dbt is unfinished: it is still running or may be dead")
+        assert "ok, but 1 run unfinished." in last
+    [run] = json.loads(project.cli("status", "--format", "json").stdout)["unfinished"]
+    assert (run["job"], run["heartbeatStopped"]) == ("dev.dbt", None)
+    assert "1 run unfinished" in project.cli("--format", "table").stdout
+    with Scope(dbt.root).view("skip") as view:
+        graph = Graph.from_events(view.history.current_events(view.selection, recent=1))
+    assert [each.id for each in failures(graph).unfinished] == [run["run"]]
+    dbt.run("build")
+    assert len(project.cli("status").stdout.splitlines()) == 1
+
+
+def test_the_summary_has_a_failed_command_until_it_is_made_good(dbt, project):
+    dbt.run("run", {STAGED: "error", MART: "skipped"})
+    project.cli()
+    dbt.run("test", {UNIQUE: "pass"})
+    assert "dev.dbt.run  FAIL" in project.cli("--format", "table").stdout
+    dbt.run("build")
+    assert "FAIL" not in project.cli("--format", "table").stdout
+
+
+def test_a_failed_command_that_builds_nothing_is_no_lasting_alarm(dbt, project):
+    dbt.run("debug", parses=False)
+    project.cli("status", status=1)
+    dbt.run("run")
+    project.cli("status")
 
 
 def test_a_failed_test_marks_its_table_until_it_passes(dbt, project):

@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from meltano_lineage.cli import runs, summary
+from meltano_lineage.cli.scope import Scope
 from meltano_lineage.graph import Graph, failures, status
 from tests.support.graphs import dataset, event, save
 from tests.support.loads import POSTGRES, Loads
@@ -73,6 +75,60 @@ def test_a_narrowed_run_clears_only_its_own_streams(loads, reached):
     assert loads.troubled() == {}
 
 
+@pytest.mark.parametrize("silent", [[], ["customers"]])
+def test_a_narrowed_run_that_fails_marks_only_its_own_streams(loads, silent):
+    loads.run(filtered=["orders"], silent=silent, success=False)
+    assert loads.troubled() == {"dw.raw.customers": "failed"}
+    assert loads.cli("status", status=1).stdout.startswith(f"{PIPELINE}: ")
+    loads.run(filtered=["customers"], success=False)
+    loads.run(filtered=["customers"])
+    assert loads.troubled() == {"dw.raw.customers": "failed"}
+    loads.run()
+    assert loads.troubled() == {}
+
+
+def test_a_narrowed_failure_does_not_hide_an_earlier_one(loads):
+    loads.run(success=False, silent=["customers", "orders"])
+    loads.run(filtered=["orders"], success=False)
+    assert loads.troubled() == BOTH
+
+
+def test_a_failed_job_without_tables_is_in_the_json_and_the_exit_code(loads):
+    loads.run(tap="tap-new", tables={}, success=False)
+    found = json.loads(loads.cli("status", "--format", "json", status=1).stdout)
+    assert {each["state"] for each in found["datasets"]} == {"ok"}
+    assert [each["job"] for each in found["failedJobs"]] == ["dev.tap-new-to-target-postgres"]
+    assert "2 datasets ok, but 1 job failed." in loads.cli("status", status=1).stdout
+    loads.cli("status", "dw.raw.orders")
+    loads.run(tap="tap-new")
+    loads.cli("status")
+
+
+def test_a_tap_that_never_worked_is_no_alarm_once_it_is_removed(loads):
+    loads.run(tap="tap-new", tables={}, success=False)
+    config = json.loads((file := loads.root / "meltano.yml").read_text())
+    config["plugins"]["loaders"] = [{"name": "target-postgres", "namespace": "dw"}]
+    for taps, code in ((["tap-postgres", "tap-new"], 1), (["tap-postgres"], 0)):
+        config["plugins"]["extractors"] = [{"name": tap, "namespace": tap} for tap in taps]
+        file.write_text(json.dumps(config))
+        loads.cli("status", status=code)
+
+
+@pytest.mark.parametrize("fault", [None, lambda _: time.sleep(30), lambda _: 1 / 0])
+def test_states_neither_hold_up_nor_fail_the_steps_line(loads, fault, monkeypatch, capsys):
+    loads.run(success=False)
+    loads.configure(step_seconds=5)
+    monkeypatch.setattr(runs, "meltano_run", lambda: True)
+    if fault:
+        monkeypatch.setattr(summary, "_status", fault)
+    with Scope(loads.root).view("skip") as view:
+        now = time.monotonic()
+        runs._show(view, None, began=now - 4.4 if fault else now)
+    [line] = capsys.readouterr().err.splitlines()
+    assert ("States were not worked out" if fault else "Of 2 datasets, 2 failed") in line
+    assert time.monotonic() - now < 5
+
+
 def test_a_stream_that_the_tap_no_longer_has_does_not_fail_for_ever(loads):
     for success in (True, False, True):
         loads.run(tables={"customers": ["id"]}, success=success)
@@ -128,6 +184,18 @@ def test_another_producers_failure_reaches_all_that_is_downstream():
     assert (
         states(*CHAIN, FAILED, event("load", ["s"], ["a"], result="START", day=3))["a"] == "failed"
     )
+
+
+@pytest.mark.parametrize("has_tables", [True, False])
+@pytest.mark.parametrize(("count", "failing"), [(20, "dag"), (1, "task0")])
+def test_another_producers_parent_and_its_parts_fail_once(count, failing, has_tables):
+    dag = event("dag", result="FAIL")
+    tasks = [event(f"task{n}", [], [f"t{n}"] * has_tables, result="FAIL") for n in range(count)]
+    for task in tasks:
+        task["run"]["facets"] = {"parent": {"run": dag["run"], "job": dag["job"]}}
+    assert list(failures(Graph.from_events([dag, *tasks])).jobs) == [("other", failing)]
+    again = Graph.from_events([dag, *tasks, event("dag", day=2)])
+    assert bool(failures(again).jobs) == has_tables
 
 
 def test_a_cycle_ends():

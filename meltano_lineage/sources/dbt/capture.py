@@ -60,7 +60,7 @@ class CommandCapture:
         self, command: CommandRun, analyser: Analyser, failed_tests: Sequence[Assertion] = ()
     ) -> DbtEvidence:
         """The columns of each model that was built are added to `analyser.warehouse`."""
-        evidence = _without_nodes(command, self._project.root)
+        evidence = without_nodes(command, self._project.root)
         try:
             dbt = self._dbt_project(command)
             copy = self.copies.target_of(command, self._writers[dbt.target_path])
@@ -167,7 +167,7 @@ def _configured_project(project: Project, name: str, environment: str | None) ->
     return project_of(project, plugin)
 
 
-def _without_nodes(command: CommandRun, root: Path) -> DbtEvidence:
+def without_nodes(command: CommandRun, root: Path) -> DbtEvidence:
     run = DbtRun(
         id=command.id,
         started=command.started,

@@ -107,7 +107,8 @@ class DbtSource:
             tests and f"{passed:,} of {counted(len(tests), 'test')} passed",
         ]
         detail = ", ".join(part for part in parts if isinstance(part, str)) or "No results"
-        return Summary(LatestRun(stored.job, run.result, run.started, run.ended, detail=detail))
+        times = run.started, run.ended
+        return Summary(LatestRun(run.id, stored.job, run.result, *times, detail=detail))
 
     def row_counts(self, stored: DbtEvidence) -> dict[str, list[int | None]]:
         built = (node for node in stored.run.nodes if node.result == "COMPLETE")

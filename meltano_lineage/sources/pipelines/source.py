@@ -63,6 +63,11 @@ class PipelineSource:
         latest = unreached(self._context, stored)
         if stored.has_every_stream:
             latest["everyStream"] = True
+        if stored.run.result in ("FAIL", "ABORT"):
+            is_removed = audience == "graph" and self._has_removed_plugin(stored)
+            latest |= present(
+                filteredOut=stored.filtered_out or None, pluginRemoved=is_removed or None
+            )
         if stored.run.result == "RUNNING" and audience != "delivery":
             latest = self._signs_of_life(stored.run, wait=audience == "graph" and not meltano_run())
         events = pipeline_events(stored, self._routes(stored), namespace, left_behind, latest)
@@ -71,11 +76,17 @@ class PipelineSource:
         # Datasets may still change, and Marquez would keep the wrong ones beside the right.
         return iter([next(events)] if all(stored.plugins) else [])
 
+    def _has_removed_plugin(self, stored: PipelineEvidence) -> bool:
+        """A project without extractors only reads another's log."""
+        known = self._context.settings_of.project.plugin_types
+        names = filter(None, stored.plugins)
+        return "extractors" in known.values() and any(name not in known for name in names)
+
     def _signs_of_life(self, run: PipelineRun, *, wait: bool) -> Facet:
         database = self._context.settings_of.project.system_database
-        beat, has_stopped = heartbeat_of(database, run, wait=wait) or (None, False)
+        beat, has_stopped = heartbeat_of(database, run, wait=wait) or (None, None)
         last = max(filter(None, (beat, run.last_logged)), default=None)
-        return present(lastAlive=last and timestamp(last), heartbeatStopped=has_stopped or None)
+        return present(lastAlive=last and timestamp(last), heartbeatStopped=has_stopped)
 
     def gaps(self, stored: PipelineEvidence) -> list[Gap]:
         return self._routes(stored).all_gaps()
@@ -103,9 +114,8 @@ class PipelineSource:
         run = stored.run
         failure = describe_failure(run.failure) if run.failure else None
         streams = [row for flow in self._routes(stored).flows for row in _rows(run, flow)]
-        return Summary(
-            LatestRun(stored.job, run.result, run.started, run.ended, failure, streams=streams)
-        )
+        times = run.started, run.ended
+        return Summary(LatestRun(run.id, stored.job, run.result, *times, failure, streams=streams))
 
     def row_counts(self, stored: PipelineEvidence) -> dict[str, list[int | None]]:
         run = stored.run

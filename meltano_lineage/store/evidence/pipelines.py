@@ -120,13 +120,21 @@ class PipelineEvidence(Struct):
         """What it has the last word on, whatever its result."""
         verdicts = [repr(block) for block in self.run.not_started]
         if self.run.result in ("FAIL", "ABORT"):
-            verdicts.append("its streams" if self.setup.catalog or self.run.extracted else "start")
+            catalog = self.setup.catalog
+            if self.filtered_out:
+                verdicts += (f"stream {name}" for name in catalog if catalog[name].selected)
+            else:
+                verdicts.append("its streams" if catalog or self.run.extracted else "start")
         return verdicts + ["every stream"] * self.has_every_stream
 
     @property
     def has_every_stream(self) -> bool:
         """Whether it completed, and its recorded catalog shows that nothing narrowed it."""
-        streams = self.setup.catalog.values()
-        is_proved = bool(streams) and self.setup.basis == "record"
-        is_whole = is_proved and all(each.selected or each.deselected for each in streams)
-        return is_whole and self.run.result == "COMPLETE"
+        is_proved = bool(self.setup.catalog) and self.setup.basis == "record"
+        return is_proved and not self.filtered_out and self.run.result == "COMPLETE"
+
+    @property
+    def filtered_out(self) -> list[str]:
+        """The streams that its recorded catalog shows a filter, such as `--select`, to omit."""
+        catalog = self.setup.catalog if self.setup.basis == "record" else {}
+        return [name for name, each in catalog.items() if not (each.selected or each.deselected)]
