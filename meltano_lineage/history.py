@@ -167,9 +167,10 @@ class History:
         return jobs_named(name, self._latest_executed(selection), self.project.jobs)
 
     def meltano_jobs(self, selection: Selection) -> dict[str, set[str]]:
-        """Each of Meltano's jobs, with its pipelines and dbt commands."""
+        """Each of Meltano's jobs, with the latest run id of each pipeline and dbt command in it."""
         latest, jobs = self._latest_executed(selection), self.project.jobs
-        return {name: jobs_named(name, latest, jobs) for name in jobs}
+        ids = {each.job: each.run.id for each in latest}
+        return {name: {ids[job] for job in jobs_named(name, latest, jobs)} for name in jobs}
 
     def jobs_run_by(self, command: MeltanoRun, selection: Selection) -> set[str]:
         """The pipelines and dbt commands that were earlier blocks of a running command."""

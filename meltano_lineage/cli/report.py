@@ -58,13 +58,12 @@ def _page(scope: Scope) -> tuple[Graph, str]:
 
 
 def _planned_page(scope: Scope) -> tuple[Graph, str]:
-    """A plan has no runs, and so no states."""
     from meltano_lineage.report import render
 
     graph, notes, unseen = graph_and_notes(scope)
     for note in notes:
         terminal.warn(str(note))
-    return graph, render(graph, states={}, audit=_audit(scope, graph, notes, unseen))
+    return graph, render(graph, planned=True, audit=_audit(scope, graph, notes, unseen))
 
 
 def _audit(scope: Scope, graph: Graph, notes: list[Gap], unseen: list[Gap]) -> Audit | None:

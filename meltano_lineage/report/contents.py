@@ -6,8 +6,7 @@ Datasets and their columns are numbered in one sequence, each dataset just befor
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from datetime import datetime
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -30,14 +29,7 @@ class Notes(Struct, omit_defaults=True, rename="camel"):
     left_behind: bool = False
 
 
-def contents(
-    graph: Graph,
-    states: States,
-    audit: Audit,
-    written: datetime,
-    recent: int | None,
-    meltano_jobs: Mapping[str, Collection[str]],
-) -> Iterator[Json]:
+def contents(graph: Graph, states: States, audit: Audit, about: Json) -> Iterator[Json]:
     """What the page reads as it opens, then each dataset's column edges, read on demand."""
     columns = _columns(graph)
     columns |= {dataset: [] for dataset in judged_datasets(states, audit) if dataset not in columns}
@@ -49,18 +41,13 @@ def contents(
             readers[DatasetName(*source)].append(numbers[Node.of(dataset)])
     feeds = (edge for dataset in columns for edge in graph.edges_into(Node.of(dataset)))
     labels = Labels(graph)
-    yield {
+    yield about | {
         "datasets": [_card(graph, d, names, readers[d]) for d, names in columns.items()],
         "notes": {
             numbers[n]: notes for d in columns for n, notes in _notes(graph, labels, d, columns[d])
         },
         "feeds": _edges(feeds, numbers),
         "runs": [_run(run, numbers) for run in graph.runs],
-        "recent": recent,
-        "meltanoJobs": [
-            (printable(name), sorted(map(printable, jobs))) for name, jobs in meltano_jobs.items()
-        ],
-        "written": written,
         "health": health(graph, states, audit, numbers),
     }
     for dataset in columns:

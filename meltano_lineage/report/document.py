@@ -11,6 +11,7 @@ from string import Template
 
 import msgspec
 
+from meltano_lineage.core.text import printable
 from meltano_lineage.graph import Graph
 from meltano_lineage.graph.audit import Audit
 from meltano_lineage.graph.formats import States
@@ -51,15 +52,20 @@ def render(
     now: datetime | None = None,
     recent: int | None = None,
     meltano_jobs: Mapping[str, Collection[str]] | None = None,
+    planned: bool = False,
 ) -> str:
     """The whole page. Its policy lets it run its own code, and request nothing.
 
     `states` are by default `status(graph)`. `recent` is how many of each job's runs were read.
-    `meltano_jobs` gives search the pipelines and dbt commands of each job in meltano.yml.
+    `meltano_jobs` gives search the ids of runs that belong to each job in meltano.yml.
+    A `planned` graph has not run, so its page shows no runs and no states.
     """
     now = now or datetime.now(timezone.utc)
-    states = status(graph, now=now) if states is None else states
-    lines = contents(graph, states, audit or Audit([], []), now, recent, meltano_jobs or {})
+    if states is None:
+        states = {} if planned else status(graph, now=now)
+    jobs = [(printable(name), sorted(ids)) for name, ids in (meltano_jobs or {}).items()]
+    about = {"written": now, "recent": recent, "isPlanned": planned, "meltanoJobs": jobs}
+    lines = contents(graph, states, audit or Audit([], []), about)
     style = "\n".join(_read(f"{name}.css") for name in _STYLES)
     script = "\n".join(_read(f"{name}.js") for name in _SCRIPTS)
     policy = (

@@ -2,7 +2,6 @@
 
 import json
 import re
-from datetime import datetime, timezone
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -118,7 +117,7 @@ def test_a_record_that_is_loaded_as_one_json_column():
 
 def test_the_page_has_inherited_labels():
     graph = Graph.from_events([load(x=["shop.ssn"], y=[HASHED])])
-    opening, *_ = contents(graph, {}, Audit([], []), datetime.now(timezone.utc), None, {})
+    opening, *_ = contents(graph, {}, Audit([], []), {})
     shown = sorted(label for notes in opening["notes"].values() for label in notes.labels)
     assert shown == ["pii:true", "pii:true", "pii:true (masked)"]
 

@@ -87,3 +87,20 @@ def test_the_keys_scroll_the_runs(open_graph, graph_of):
     reader.press("r", "PageDown")
     reader.page.wait_for_function("() => document.getElementById('history').scrollTop > 100")
     assert reader.page.locator("#history").evaluate("view => view.scrollTop") > 100
+
+
+def test_a_plan_claims_no_run(open_file, graph_of, tmp_path):
+    path = tmp_path / "lineage.html"
+    path.write_text(render(graph_of(pipeline(LOAD)), planned=True), "utf-8")
+    reader = open_file(path)
+    assert reader.texts("#health a") == ["Planned, not run"]
+    reader.press("r")
+    assert reader.texts(".run") == []
+
+
+def test_a_failure_tells_equal_names_apart_or_says_that_it_knows_none(open_graph, graph_of):
+    tables = [warehouse.dataset(f"db://{at}", "raw.orders", {}) for at in ("eu", "us")]
+    events = run("load", [], tables, error=ERROR) + run("other", error=ERROR)
+    reader = open_graph(graph_of(events))
+    assert reader.texts("#panel .affected a") == ["db://eu · raw orders", "db://us · raw orders"]
+    assert reader.texts("#panel .problem p").count("Its tables are not known.") == 1

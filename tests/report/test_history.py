@@ -80,15 +80,22 @@ def test_the_command_on_a_recorded_project(open_file, tmp_path):
     }
 
 
-def test_search_finds_what_one_of_meltanos_jobs_runs(open_file, tmp_path):
-    project = Recording.copy("v4-failures", tmp_path)
+@pytest.mark.parametrize(
+    ("recording", "task", "job"),
+    [
+        ("v4-failures", "tap-shop target-postgres", "dev.tap-shop-to-target-postgres"),
+        ("v4-dbt", "dbt-postgres:run", "dev.dbt-postgres"),
+    ],
+)
+def test_search_finds_what_one_of_meltanos_jobs_runs(open_file, tmp_path, recording, task, job):
+    project = Recording.copy(recording, tmp_path)
     file = project.root / "meltano.yml"
-    jobs = [{"name": "Nightly-Load", "tasks": ["tap-shop target-postgres"]}]
+    jobs = [{"name": "Nightly-Load", "tasks": [task]}]
     file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | {"jobs": jobs}))
     project.cli("report")
     reader = open_file(project.root / "lineage.html")
-    reader.page.fill("#search", "tap-shop-to-target-postgres")
-    by_pipeline = reader.texts("#results strong")
-    assert len(by_pipeline) > 1
+    reader.page.fill("#search", job)
+    by_own_name = reader.texts("#results strong")
+    assert by_own_name[0] == job
     reader.page.fill("#search", "nightly-load")
-    assert reader.texts("#results strong") == by_pipeline
+    assert reader.texts("#results strong") == by_own_name

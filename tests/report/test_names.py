@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.report.warehouse import copies, dataset, job
+from tests.report.warehouse import copies, dataset, job, run
 
 pytestmark = pytest.mark.browser
 
@@ -91,6 +91,13 @@ def test_groups_can_be_told_apart(open_graph, graph_of, places):
     reader = open_graph(graph_of([merged(*sources)]))
     shown = legible(reader, ".group.source .titles")
     assert sorted(("eu" in name, "us" in name) for name in shown) == [(0, 1), (1, 0)]
+
+
+def test_a_state_leaves_room_for_where_names_differ(open_graph, graph_of):
+    tables = [dataset("db://x", f"sales_{at}_{LONG}_{n}", {}) for at in ("eu", "us") for n in "12"]
+    reader = open_graph(graph_of(run("load", [], tables, error="No.")))
+    shown = legible(reader, ".head:has(.failed) strong")
+    assert len({("eu" in name, name[-1]) for name in shown}) == 4
 
 
 def test_labels_leave_a_name_whole(open_graph, graph_of):

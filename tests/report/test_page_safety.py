@@ -48,7 +48,7 @@ def test_a_name_stays_text_in_groups_causes_and_violations(open_file, graph_of, 
     outputs = [dataset(name, f"dw{name}.t{n}", copies(source)) for n in range(50)]
     graph = graph_of([*run(name, [source], outputs), *run(name, [], outputs, day=1, error=name)])
     found = audit(graph, [Policy(name=name, label="pii", never_in=["*.t0"])])
-    page = render(graph, audit=found, meltano_jobs={name: [name]})
+    page = render(graph, audit=found, meltano_jobs={name: [f"{name}@1"]})
     (tmp_path / "page.html").write_text(page, "utf-8")
     reader, shown = open_file(tmp_path / "page.html"), printable(name)
 

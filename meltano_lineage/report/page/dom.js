@@ -62,7 +62,7 @@ const number = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** In letters: a name's start and end, what leads up to a difference, and a part too short to clip. */
-const CLIP = { start: 8, end: 12, lead: 4, whole: 6 };
+const CLIP = { start: 8, end: 12, lead: 4, whole: 5 };
 
 const firstDifference = (letters, rival) => [...rival, null].findIndex((letter, at) => letter !== letters[at]);
 
@@ -70,8 +70,8 @@ const firstDifference = (letters, rival) => [...rival, null].findIndex((letter, 
 function partStarts(letters, rivals) {
   const differences = (some) => some.map((rival) => firstDifference(letters, rival)).sort((a, b) => a - b);
   const start = letters.slice(0, CLIP.start).join("");
-  const latest = differences(rivals.filter((rival) => rival.startsWith(start))).at(-1) ?? Infinity;
-  const last = Math.min(letters.length - CLIP.end, Math.max(latest - CLIP.lead, CLIP.start));
+  const latest = differences(rivals.filter((rival) => rival.startsWith(start))).at(-1);
+  const last = latest === undefined ? letters.length - CLIP.end : Math.max(latest - CLIP.lead, CLIP.start);
   // The last part does not tell it from rivals that have the same.
   const shown = letters.slice(last, last + CLIP.whole).join("");
   const earlier = differences(rivals.filter((rival) => rival.includes(shown)))

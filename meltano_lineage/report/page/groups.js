@@ -2,9 +2,6 @@
 
 const newGroup = (system, schema, members) => ({ system, schema, members, parts: [] });
 
-/** What comes before a dataset's own name, such as `shop.public` or a folder. */
-const schemaName = (dataset) => splitName(dataset)[1] ?? "";
-
 const systems = [...Map.groupBy(datasets, (each) => each.namespace)].map(([name, members]) => {
   const system = newGroup(name, null, members);
   const bySchema = Map.groupBy(members, schemaName);

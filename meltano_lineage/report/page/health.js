@@ -50,18 +50,21 @@ function jobLink(named) {
   return [job ? h("a", { href: hrefTo({ view: "runs", job }) }, name) : name, " ", namespaceChip(named)];
 }
 
-/** With its schema, where another table has the same name. */
-function tableLink(dataset) {
-  const link = nodeName(dataset);
-  const schema = namesakes(dataset).length > 1 && splitName(dataset)[1]?.split(/[./]/).at(-1);
-  if (schema) link.prepend(h("span.size", `${schema} `));
+/** With its schema where another table has the same name, or with all of its place if need be. */
+function distinctName(node) {
+  const [link, alike] = [nodeName(node), namesakes(node.dataset)];
+  if (alike.length === 1) return link;
+  const lastPart = (dataset) => schemaName(dataset).split(/[./]/).at(-1);
+  const schema = lastPart(node.dataset);
+  const isEnough = schema && alike.filter((each) => lastPart(each) === schema).length === 1;
+  link.prepend(h("span.size", `${isEnough ? schema : heading(node.dataset)[1]} `));
   return link;
 }
 
 const affectedBy = ({ affected }) =>
   byState(affected).map(([state, some]) =>
     h(".affected", { "data-state": state },
-      countChip([state, some]), paged(some, tableLink, FEW_AFFECTED)));
+      countChip([state, some]), paged(some, distinctName, FEW_AFFECTED)));
 
 const causeNote = (cause) =>
   problem(cause.isFailure ? "failure" : "warning",
@@ -69,7 +72,7 @@ const causeNote = (cause) =>
     cause.run && h("p", `${RESULTS[cause.run.result][1]} · `, moment(cause.run.started)),
     h("p.why", withCode(cause.reason)),
     cause.run?.error && !cause.reason.includes(cause.run.error) && h("pre", cause.run.error),
-    affectedBy(cause));
+    cause.affected.length ? affectedBy(cause) : h("p", "Its tables are not known."));
 
 const unfinishedNote = (run) =>
   problem("running",
@@ -124,6 +127,7 @@ function drawHealth() {
     unfinished.length > dead && pill("running", `${number(unfinished.length - dead)} unfinished`),
   ]);
   fill(byId("health"),
+    contents.isPlanned && pill("running", "Planned, not run", "#"),
     alarms,
     violations && pill("failure", counted(violations, "violation"), "#"),
     gaps.length && pill("gap", counted(gaps.length, "gap")),

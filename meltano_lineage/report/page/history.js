@@ -29,7 +29,7 @@ function runRow(run, longest) {
     element.append(h(".parts",
       run.gaps.map(gapNote),
       paged(parts, (part) => runRow(part, longest)),
-      run.outputs.length && h("p.outputs", "Output: ", run.outputs.map((id) => nodeName(nodes[id]))),
+      run.outputs.length && h("p.outputs", "Output: ", run.outputs.map((id) => distinctName(nodes[id]))),
       h("p.job", `Run ${run.id}`)));
   };
   return h("details.run", { ontoggle }, summary);

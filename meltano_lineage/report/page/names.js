@@ -8,6 +8,9 @@ function splitName({ namespace, name }) {
   return [name.slice(cut + 1), name.slice(0, cut)];
 }
 
+/** What comes before a dataset's own name, such as `shop.public` or a folder. */
+const schemaName = (dataset) => splitName(dataset)[1] ?? "";
+
 function briefHome(dataset) {
   const [, folder] = splitName(dataset);
   if (folder === null) return dataset.namespace;

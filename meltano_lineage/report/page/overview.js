@@ -146,7 +146,7 @@ function violationEntry({ kind, target, path, masked, gap, otherTargets }) {
   const [style, verb] = kind === "reaches" ? ["failure", "Reaches"] : ["gap", "May reach"];
   return problem(style,
     h("strong", `${verb} ${target}`, masked && " (masked)"),
-    h("p.path", path.flatMap((id) => [" → ", nodeName(nodes[id])]).slice(1)),
+    h("p.path", path.flatMap((id) => [" → ", distinctName(nodes[id])]).slice(1)),
     otherTargets && h("p", `And ${number(otherTargets)} more beyond the same gap.`),
     gap && h("p", withCode(gap)));
 }

@@ -1,8 +1,8 @@
 // Runs, their jobs, and the gaps in today's lineage.
 
 const hasFailed = (run) => run.result === "FAIL" || run.result === "ABORT";
-/** A job event, such as a SQL file's, is complete without having run. */
-const hasRun = (run) => run.seconds !== null || run.result !== "COMPLETE";
+/** A job event, such as a SQL file's, is complete without having run. So is all of a plan. */
+const hasRun = (run) => !contents.isPlanned && (run.seconds !== null || run.result !== "COMPLETE");
 
 const runsById = new Map(contents.runs.filter(hasRun).map((run) => [run.id, run]));
 const parentOf = (run) => (run.parent === run.id ? undefined : runsById.get(run.parent));
@@ -20,8 +20,8 @@ const jobOf = (named) => jobs.get(jobKey(named));
 /** Such as pipelines and dbt commands, but not their streams and models. */
 const topJobs = [...new Set(topRuns.map(jobOf))];
 /** The names of the jobs in meltano.yml that run it. */
-const meltanoJobsOf = ({ job }) =>
-  contents.meltanoJobs.filter(([, parts]) => parts.includes(job)).map(([name]) => name);
+const meltanoJobsOf = ({ runs }) =>
+  contents.meltanoJobs.filter(([, ids]) => runs.some((run) => ids.includes(run.id))).map(([name]) => name);
 
 const hasManyNamespaces = new Set(contents.runs.map((run) => run.namespace)).size > 1;
 const namespaceChip = ({ namespace }) =>
