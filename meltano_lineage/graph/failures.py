@@ -79,7 +79,7 @@ def failures(graph: Graph) -> Failures:
         parts = [cause for cause in above.get(name, ()) if runs.is_part(cause.run, failed)]
         for cause in parts or [runs.cause(failed)]:
             add(cause, [name], found.datasets)
-    for cause in map(runs.cause, filter(runs.is_failing_alone, runs.last.values())):
+    for cause in map(runs.cause, runs.failing_alone()):
         found.jobs.setdefault((cause.namespace, cause.job), cause)
         found.runs |= runs.with_parent(cause.run)
     found.unfinished = runs.unfinished()
@@ -113,10 +113,7 @@ class _Runs:
             for dataset in run.outputs:
                 self._loads[dataset][run.job_key] = run
         self._failed = [(run, run.block) for run in self._ended if run.block and run.has_failed]
-        complete = (run for run in self._ended if run.block and not run.has_failed)
-        self._complete = list(
-            {(run.job_key, _facet(run).command): run for run in complete}.values()
-        )
+        self._complete = _latest(run for run in self._ended if run.block and not run.has_failed)
         self._whole = {run.job_key: run for run in self._ended if _facet(run).every_stream}
         self._with_failed_parts = {run.parent for run in graph.runs if run.result == "FAIL"}
         self._parts_in_error = Counter(
@@ -147,13 +144,9 @@ class _Runs:
         return {each for each in (run_id, run_id and self._by_id[run_id].parent) if each}
 
     def unfinished(self) -> list[RunSummary]:
-        runs = (run for run in self._graph.runs if not run.is_job_gone)
-        latest = {
-            (run.job_key, run.kind != "PIPELINE" and _facet(run).command): run for run in runs
-        }
         return [
             run
-            for run in latest.values()
+            for run in _latest(run for run in self._graph.runs if not run.is_job_gone)
             if run.result == "RUNNING"
             and not self.block_of(run)
             and not (run.block and self._is_repeated(run))
@@ -228,7 +221,12 @@ class _Runs:
             since = min(passed[key] for key in keys) if all(k in passed for k in keys) else None
             yield self._by_id[run_id], dataset, [key[2] for key in keys], since
 
-    def is_failing_alone(self, last: RunSummary) -> bool:
+    def failing_alone(self) -> Iterator[RunSummary]:
+        """Newest first."""
+        last = sorted(_latest(self._ended), key=lambda run: run.last_seen, reverse=True)
+        return filter(self._is_failing_alone, last)
+
+    def _is_failing_alone(self, last: RunSummary) -> bool:
         """Whether a job's last run failed, where no dataset can tell when that is made good."""
         if not last.has_failed or self._outputs[last.job_key] or self.block_of(last):
             return False
@@ -297,6 +295,12 @@ class _Runs:
 
 def _facet(run: RunSummary) -> BlockFacet:
     return run.block or BlockFacet()
+
+
+def _latest(runs: Iterable[RunSummary]) -> list[RunSummary]:
+    """The last of each job. All of a dbt plugin's commands are one job, and each has its own."""
+    last = {(run.job_key, run.kind != "PIPELINE" and _facet(run).command): run for run in runs}
+    return list(last.values())
 
 
 def _repeats(run: RunSummary, failed: RunSummary) -> bool:

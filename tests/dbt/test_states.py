@@ -85,6 +85,27 @@ def test_the_summary_has_a_failed_command_until_it_is_made_good(dbt, project):
     assert "FAIL" not in project.cli("--format", "table").stdout
 
 
+def test_a_passing_test_does_not_clear_a_failed_command_of_unknown_tables(dbt, project):
+    dbt.run("seed", parses=False)
+    dbt.run("test", {UNIQUE: "pass"})
+    assert "ok, but 1 job failed" in project.cli("status", status=1).stdout
+    assert "dev.dbt.seed  FAIL" in project.cli("--format", "table").stdout
+    dbt.run("build")
+    project.cli("status")
+
+
+def test_a_command_killed_under_the_recorder_fails_its_tables_in_the_end(dbt, project):
+    with dbt.recorded("run", under="run") as running:
+        running.clear()
+    assert "dev.dbt is unfinished" in project.cli("status").stdout
+    dbt.now += timedelta(days=2)
+    dbt.launch()
+    dbt.run("test", {UNIQUE: "pass"})
+    assert set(project.troubled().values()) == {"failed"}
+    dbt.run("run")
+    assert len(project.cli("status").stdout.splitlines()) == 1
+
+
 def test_a_failed_command_that_builds_nothing_is_no_lasting_alarm(dbt, project):
     dbt.run("debug", parses=False)
     project.cli("status", status=1)
