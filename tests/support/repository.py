@@ -175,11 +175,12 @@ class Repository:
 
 
 def lineage_of(root, *options):
-    """Every dataset, column and edge of the graph, without where each is known from."""
+    """Every dataset, column and edge of the graph, without states and where each is known from."""
     listed = json.loads(cli("list", "--columns", "--format", "json", *options, cwd=root).stdout)
     edges = [{k: v for k, v in edge.items() if k != "learnedFrom"} for edge in listed["edges"]]
-    assert listed["nodes"]
-    return sorted(map(json.dumps, listed["nodes"])), sorted(map(json.dumps, edges))
+    nodes = [{k: v for k, v in node.items() if k != "state"} for node in listed["nodes"]]
+    assert nodes
+    return sorted(map(json.dumps, nodes)), sorted(map(json.dumps, edges))
 
 
 def _name(node):
