@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -36,6 +37,7 @@ _FACET_SCHEMAS = {
         "OutputStatisticsOutputDatasetFacet": "1-0-2",
         "OwnershipDatasetFacet": "1-0-1",
         "ParentRunFacet": "1-2-0",
+        "ProcessingEngineRunFacet": "1-1-1",
         "SchemaDatasetFacet": "1-2-0",
         "SQLJobFacet": "1-1-0",
         "TagsDatasetFacet": "1-0-0",
@@ -63,8 +65,16 @@ def timestamp(moment: datetime) -> str:
 def run_event(
     event_type: str, time: str, run: _Json, job: _Json, inputs: list[_Json], outputs: list[_Json]
 ) -> Event:
+    engine = _processing_engine(job["facets"]["jobType"]["integration"])
+    run = run | {"facets": run["facets"] | {"processing_engine": engine}}
     event = job_event(time, job, inputs, outputs)
     return {"eventType": event_type, "run": run, **event, "schemaURL": _RUN_EVENT}
+
+
+@cache
+def _processing_engine(integration: str) -> Facet:
+    """DataHub refuses a run without one. The spec requires a version, which logs do not have."""
+    return facet("ProcessingEngineRunFacet", name=integration.lower(), version="unknown")
 
 
 def job_event(time: str, job: _Json, inputs: list[_Json], outputs: list[_Json]) -> Event:

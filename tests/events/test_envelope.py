@@ -49,7 +49,10 @@ def test_our_dictionaries_encode_as_the_clients_classes_do(tmp_path):
                 "parent": facet_v2.parent_run.ParentRunFacet(
                     facet_v2.parent_run.Run(parent["run"]["runId"], facets=None),
                     facet_v2.parent_run.Job("meltano", parent["job"]["name"], facets=None),
-                )
+                ),
+                "processing_engine": facet_v2.processing_engine_run.ProcessingEngineRunFacet(
+                    "unknown", "meltano"
+                ),
             },
         ),
         job=event_v2.Job(

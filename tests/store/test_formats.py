@@ -97,7 +97,8 @@ def comparable(line):
 
 
 def _comparable(member):
-    """Literals that the release kept are blanked since."""
+    """Literals that the release kept are blanked since, and its runs named no engine."""
+    member.pop("processing_engine", None)
     for key in {"query", "transformationDescription", "description"} & member.keys():
         if key != "description" or "masking" in member:
             member[key] = re.sub(r"\b\d+(\.\d+)?\b", "'***'", member[key])
