@@ -105,12 +105,11 @@ def assert_repeats_have_a_cause(accepted, events, faults):
     position = {key(event): number for number, event in enumerate(events)}
     seen = {}
     for number, event in enumerate(accepted):
-        if (this := key(event)) in seen and faults.in_doubt[this]:
-            faults.in_doubt[this] -= 1
-        elif this in seen:
+        if (this := key(event)) in seen:
             between = [key(e) for e in accepted[seen[this] : number] if e["job"] == event["job"]]
-            assert event["eventType"] != "START"
-            assert any(
+            restores_order = event["eventType"] != "START" and any(
                 late in faults.refused and position[late] < position[this] for late in between
             )
+            faults.in_doubt[this] -= not restores_order
+            assert faults.in_doubt[this] >= 0
         seen[this] = number
