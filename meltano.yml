@@ -191,6 +191,11 @@ plugins:
       value: 90
       label: Retention in days
       description: How long finished runs are kept. 0 keeps all of them.
+    - name: store
+      kind: string
+      sensitive: true
+      label: Shared store
+      description: A postgresql:// URL. If unset, the history is kept in .meltano/lineage.
     - name: url
       kind: string
       label: URL

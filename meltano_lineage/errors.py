@@ -24,6 +24,10 @@ class DamagedStoreError(SetupError):
     """The store has to be restored or moved away; waiting does not help."""
 
 
+class StoreDownError(SetupError):
+    """The shared store cannot be reached, or does not let us in."""
+
+
 class BusyError(LineageError):
     """Another process is doing the same work; trying later is enough."""
 

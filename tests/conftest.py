@@ -1,6 +1,7 @@
 """Fixtures that every test folder can use."""
 
 import os
+import uuid
 from pathlib import Path
 
 import hypothesis
@@ -100,6 +101,21 @@ def postgres():
 def database(postgres):
     """An empty PostgreSQL database."""
     return postgres.create_database()
+
+
+@pytest.fixture
+def shared_store(postgres, monkeypatch):
+    """Every project of the test keeps its history in one new schema. This is its URL."""
+    url = f"{postgres.url}?schema=store_{uuid.uuid4().hex}"
+    monkeypatch.setenv("LINEAGE_STORE", url)
+    return url
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def each_store(request):
+    """Run a test on both kinds of store."""
+    if request.param == "postgres":
+        request.getfixturevalue("shared_store")
 
 
 @pytest.fixture(scope="session")

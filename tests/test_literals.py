@@ -13,8 +13,8 @@ from meltano_lineage.errors import LineageError
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
 from meltano_lineage.sources.stored_literals import with_blanked_copies, without_literals
-from meltano_lineage.store.database import Database
 from meltano_lineage.store.runs import RunStore
+from meltano_lineage.store.sqlite import SqliteDatabase
 from meltano_lineage.store.versions import replace_definitions
 from tests.support import mapping
 from tests.support.analyser import analyse
@@ -182,7 +182,7 @@ def test_what_an_older_release_stored_is_not_emitted_nor_sent_again(tmp_path):
         ),
     ]
     (tmp_path / "meltano.yml").write_text("{}")
-    with closing(Database(tmp_path / ".meltano/lineage")) as database:
+    with closing(SqliteDatabase(tmp_path / ".meltano/lineage")) as database:
         replace_definitions(RunStore(database), "superset", None, old)
         with History(Project(tmp_path)) as history:
             events = list(history.events())

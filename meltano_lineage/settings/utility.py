@@ -94,6 +94,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     labels: list[LabelRule] = field(default_factory=list)
     policies: list[Policy] = field(default_factory=list)
     retention_days: Annotated[int, Meta(ge=0, le=100_000)] = 90
+    store: Name | None = None
     url: Name | None = None
     api_key: Name | None = None
     timeout: Annotated[float, Meta(ge=0.1, le=3600)] = 7.0
@@ -114,7 +115,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         return namespaces.safe(self.namespace)
 
     def __repr__(self) -> str:
-        return "Settings(...)"  # The key and the URL are secrets.
+        return "Settings(...)"  # The key and the URLs are secrets.
 
 
 # Variables that OpenLineage tools share. They count where the setting itself is unset.

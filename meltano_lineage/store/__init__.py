@@ -1,1 +1,4 @@
-"""One SQLite file with what was seen and what was delivered. It holds no secret and no record."""
+"""What was seen and what was delivered, in SQLite or PostgreSQL.
+
+It holds no secret and no record.
+"""

@@ -15,7 +15,7 @@ _MOST_LOOKED_BACK = 200
 _ANSWERS = """(
     SELECT destination, run, event, title, refusal, coalesce(count, 0) AS retried
     FROM answers LEFT JOIN retries USING (run, destination, event)
-)"""
+) AS answered"""
 _ONE_EVENT = "destination = ? AND run = ? AND event = ?"
 
 
@@ -65,7 +65,8 @@ class Deliveries:
         self._destination = destination
         # This write also fails on a full disk before anything is sent that cannot be recorded.
         database.execute(
-            "REPLACE INTO destinations VALUES (?, ?, ?)",
+            "INSERT INTO destinations VALUES (?, ?, ?) "
+            "ON CONFLICT (name, environment) DO UPDATE SET tried = excluded.tried",
             (destination, environment or "", time.time()),
         )
         database.execute(
@@ -83,7 +84,8 @@ class Deliveries:
     def pending(self, selection: Selection) -> dict[str, float]:
         """The start of each run that is not settled, by id."""
         return self._runs(
-            selection, "id NOT IN (SELECT run FROM settled WHERE destination = :destination)"
+            selection,
+            "NOT EXISTS (SELECT 1 FROM settled WHERE run = id AND destination = :destination)",
         )
 
     def to_retry(self, selection: Selection) -> dict[str, float]:
@@ -106,7 +108,8 @@ class Deliveries:
         query = f"""
             SELECT new.id FROM runs AS old, runs AS new
             WHERE old.id = :run AND (new.started, new.id) > (old.started, old.id)
-            AND new.kind = old.kind AND new.environment IS old.environment
+            AND new.kind = old.kind
+            AND coalesce(new.environment, '') = coalesce(old.environment, '')
             AND (new.job = old.job OR new.kind = 'dbt') AND (
                 EXISTS (SELECT 1 FROM settled WHERE run = new.id AND destination = :destination) OR
                 EXISTS (SELECT 1 FROM answers WHERE run = new.id AND destination = :destination)
@@ -134,7 +137,8 @@ class Deliveries:
         self, run_id: str, event: str, title: str | None = None, refusal: str | None = None
     ) -> None:
         self._database.execute(
-            "REPLACE INTO answers VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO answers VALUES (?, ?, ?, ?, ?) ON CONFLICT (run, destination, event) "
+            "DO UPDATE SET title = excluded.title, refusal = excluded.refusal",
             (self._destination, run_id, event, title, refusal),
         )
 
@@ -147,7 +151,7 @@ class Deliveries:
         )
         self._database.execute(
             "INSERT INTO retries VALUES (?, ?, ?, 1) "
-            "ON CONFLICT (run, destination, event) DO UPDATE SET count = count + 1",
+            "ON CONFLICT (run, destination, event) DO UPDATE SET count = retries.count + 1",
             key,
         )
 
@@ -157,7 +161,7 @@ class Deliveries:
         if database.rows("SELECT 1 FROM settled WHERE destination = ? AND run = ?", key):
             database.execute("DELETE FROM settled WHERE destination = ? AND run = ?", key)
             database.execute_many(
-                "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, NULL, NULL)",
+                "INSERT INTO answers VALUES (?, ?, ?, NULL, NULL) ON CONFLICT DO NOTHING",
                 [(*key, each) for each in all_events],
             )
         database.execute(f"DELETE FROM answers WHERE {_ONE_EVENT}", (*key, event))
@@ -165,7 +169,7 @@ class Deliveries:
     def settle(self, run_id: str) -> None:
         key = (self._destination, run_id)
         with self._database.transaction():
-            self._database.execute("REPLACE INTO settled VALUES (?, ?)", key)
+            self._database.execute("INSERT INTO settled VALUES (?, ?) ON CONFLICT DO NOTHING", key)
             self._database.execute(
                 "DELETE FROM answers WHERE destination = ? AND run = ? AND title IS NULL", key
             )
@@ -188,7 +192,9 @@ class Deliveries:
 
     def save_effort(self, effort: Effort) -> None:
         self._database.execute(
-            "REPLACE INTO efforts VALUES (?, ?, ?)", (self._destination, *effort)
+            "INSERT INTO efforts VALUES (?, ?, ?) ON CONFLICT (destination) "
+            "DO UPDATE SET patience = excluded.patience, probes = excluded.probes",
+            (self._destination, *effort),
         )
 
 
@@ -196,11 +202,14 @@ def set_aside(database: Database, selection: Selection) -> list[SetAside]:
     """The events that were refused, and neither delivered nor dismissed since. Oldest first."""
     where, values = selection.where()
     query = f"""
-        SELECT destination, title, refusal, max({MOST_RETRIES} - retried, 0)
-        FROM {_ANSWERS} CROSS JOIN runs ON id = run WHERE refusal IS NOT NULL AND {where}
+        SELECT destination, title, refusal, {MOST_RETRIES} - retried
+        FROM {_ANSWERS} CROSS JOIN runs WHERE id = run AND refusal IS NOT NULL AND {where}
         ORDER BY started, id, title
     """
-    return [SetAside(*row) for row in database.rows(query, values)]
+    return [
+        SetAside(to, event, why, max(left, 0))
+        for to, event, why, left in database.rows(query, values)
+    ]
 
 
 def dismiss(database: Database, events: Sequence[SetAside]) -> None:
@@ -218,11 +227,11 @@ def overdue(database: Database, selection: Selection) -> dict[str, int]:
     query = f"""
         WITH last (name, tried) AS (
             SELECT name, tried FROM destinations
-            WHERE :environment IS NULL OR environment IN ('', :environment)
+            WHERE CAST(:environment AS TEXT) IS NULL OR environment IN ('', :environment)
             ORDER BY tried DESC LIMIT 1
         )
         SELECT name, count(*) FROM last, runs
         WHERE {where} AND started < tried AND result != 'RUNNING'
-        AND id NOT IN (SELECT run FROM settled WHERE destination = name) GROUP BY name
+        AND NOT EXISTS (SELECT 1 FROM settled WHERE run = id AND destination = name) GROUP BY name
     """
     return dict(database.rows(query, values))

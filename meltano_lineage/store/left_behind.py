@@ -10,10 +10,11 @@ from datetime import datetime, timezone
 
 import msgspec
 
-from meltano_lineage.store.database import LEFT_BEHIND_TABLES, Database
+from meltano_lineage.store.database import Database
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Executed
+from meltano_lineage.store.sqlite import PrivateDatabase
 
 
 def owner_of(stored: Executed) -> str:
@@ -25,10 +26,7 @@ def owner_of(stored: Executed) -> str:
 
 class LeftBehindStore:
     def __init__(self, database: Database, *, one_off: bool) -> None:
-        self._database = database
-        if one_off:  # Temporary tables hide the stored ones, and end with the call.
-            for statement in LEFT_BEHIND_TABLES.format(schema="temp").split(";"):
-                database.execute(statement)
+        self._database = PrivateDatabase(database) if one_off else database
 
     def owners(self) -> list[str]:
         return [owner for (owner,) in self._database.rows("SELECT owner FROM filled")]
@@ -39,11 +37,15 @@ class LeftBehindStore:
 
     def save_filled(self, owner: str, filled: FilledTables) -> None:
         body = msgspec.json.encode(filled)
-        self._database.execute("REPLACE INTO filled VALUES (?, ?)", (owner, body))
+        self._database.execute(
+            "INSERT INTO filled VALUES (?, ?) "
+            "ON CONFLICT (owner) DO UPDATE SET body = excluded.body",
+            (owner, body),
+        )
 
     def start_from(self, filled: Mapping[str, FilledTables]) -> None:
-        """Hold this and nothing else. It is for a plan, whose tables are temporary."""
-        for table in ("temp.filled", "temp.left_behind"):
+        """Hold this and nothing else. It is for a plan, whose tables are private."""
+        for table in ("filled", "left_behind"):
             self._database.execute(f"DELETE FROM {table}")
         for owner, each in filled.items():
             self.save_filled(owner, each)
@@ -64,9 +66,16 @@ class LeftBehindStore:
         body = msgspec.json.encode(left)
         if body == before or not (before or left.tables or left.ended):
             return False
-        row = (owner, started.timestamp(), body)
-        self._database.execute("REPLACE INTO left_behind VALUES (?, ?, ?)", row)
+        self._save_row(owner, started, body)
         return True
+
+    def _save_row(self, owner: str, started: datetime, body: bytes) -> None:
+        row = (owner, started.timestamp(), body)
+        self._database.execute(
+            "INSERT INTO left_behind VALUES (?, ?, ?) "
+            "ON CONFLICT (owner, started) DO UPDATE SET body = excluded.body",
+            row,
+        )
 
     def correct(self, owner: str, filled: FilledTables) -> None:
         """Change what is left behind now, with no run to tell of it."""
@@ -81,10 +90,10 @@ class LeftBehindStore:
 
     def update_date(self, owner: str, logged: datetime, started: datetime) -> None:
         """A run that was accounted for has got an earlier start."""
-        self._database.execute(
-            "UPDATE OR REPLACE left_behind SET started = ? WHERE owner = ? AND started = ?",
-            (started.timestamp(), owner, logged.timestamp()),
-        )
+        key, row = (owner, logged.timestamp()), "left_behind WHERE owner = ? AND started = ?"
+        for (body,) in self._database.rows(f"SELECT body FROM {row}", key):
+            self._database.execute(f"DELETE FROM {row}", key)
+            self._save_row(owner, started, body)
         if (filled := self.filled(owner)) and filled.latest == logged:
             filled.latest = started
             self.save_filled(owner, filled)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events.parents import Parent
-from meltano_lineage.store.database import Database
+from meltano_lineage.store.database import Database, Texts, among
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup
 from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence, Setup
@@ -49,14 +49,14 @@ _SAVE_RUN = """
 INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (id) DO UPDATE
 SET job = excluded.job, environment = excluded.environment, result = excluded.result,
     visiting = excluded.visiting, setup = excluded.setup, body = excluded.body
-WHERE result = 'RUNNING' OR (visiting AND NOT excluded.visiting)
+WHERE runs.result = 'RUNNING' OR (runs.visiting AND NOT excluded.visiting)
 """
 _SAVE_CURRENT = """
 INSERT INTO current VALUES (?, ?, ?, ?) ON CONFLICT (job, part) DO UPDATE
-SET started = excluded.started, run = excluded.run WHERE excluded.started >= started
+SET started = excluded.started, run = excluded.run WHERE excluded.started >= current.started
 """
-_FORGET = """
-DELETE FROM runs WHERE started < :before AND rowid <= :row
+_FORGETTABLE = """
+SELECT id FROM runs WHERE started < :before AND rowid <= :row
 AND id NOT IN (SELECT run FROM current)
 AND started < (SELECT max(started) FROM runs AS later WHERE later.job = runs.job)
 AND NOT EXISTS (SELECT 1 FROM answers WHERE run = id AND refusal IS NOT NULL)
@@ -92,9 +92,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     def where(self) -> tuple[str, dict[str, Any]]:
         """An SQL condition on `runs`, and its values."""
-        conditions = [
-            "NOT visiting" if self.ids is None else "id IN (SELECT value FROM json_each(:ids))"
-        ]
+        conditions = ["NOT visiting" if self.ids is None else f"id {among('ids')}"]
         if self.environment:
             conditions.append("(environment = :environment OR environment IS NULL)")
         if self.since:
@@ -104,11 +102,11 @@ class Selection(Struct, frozen=True, kw_only=True):
         if self.kind:
             conditions.append("kind = :kind")
         if self.jobs is not None:
-            conditions.append("runs.job IN (SELECT value FROM json_each(:jobs))")
+            conditions.append(f"runs.job {among('jobs')}")
         return " AND ".join(conditions), {
-            "jobs": msgspec.json.encode(list(self.jobs or ())).decode(),
+            "jobs": Texts(self.jobs or ()),
             "kind": self.kind,
-            "ids": msgspec.json.encode(list(self.ids or ())).decode(),
+            "ids": Texts(self.ids or ()),
             "environment": self.environment,
             "since": self.since and self.since.timestamp(),
             "until": self.until and self.until.timestamp(),
@@ -118,6 +116,10 @@ class Selection(Struct, frozen=True, kw_only=True):
 class _Times(Struct):
     started: datetime
     ended: datetime | None = None
+
+
+class _Nodes(Struct):
+    node_digests: dict[str, str] = {}
 
 
 class RunStore:
@@ -155,7 +157,9 @@ class RunStore:
         bodies = {name: msgspec.json.encode(node) for name, node in setup.nodes.items()}
         digests = {name: digest_of(body) for name, body in bodies.items()}
         rows = [(digests[name], body) for name, body in bodies.items()]
-        self.database.execute_many("INSERT OR IGNORE INTO dbt_nodes VALUES (?, ?)", rows)
+        self.database.execute_many(
+            "INSERT INTO dbt_nodes VALUES (?, ?) ON CONFLICT DO NOTHING", rows
+        )
         return replace(setup, nodes={}, node_digests=digests)
 
     def logged_after(self, moment: datetime) -> list[Executed]:
@@ -219,7 +223,7 @@ class RunStore:
         return [job for job, kind in self._kinds().items() if kind != "definition"]
 
     def _kinds(self) -> dict[str, str]:
-        query = f"SELECT name, (SELECT kind FROM runs WHERE job = name LIMIT 1) FROM ({_JOBS})"
+        query = f"SELECT name, (SELECT kind FROM runs WHERE job = name LIMIT 1) FROM ({_JOBS}) AS j"
         return dict(self.database.rows(query))
 
     def job_and_result(self, run_id: str) -> tuple[str, str]:
@@ -272,9 +276,10 @@ class RunStore:
     def current(self, selection: Selection, *, definitions: bool = True) -> dict[str, float]:
         """The start of each run that is the latest complete one of a job, or of a part of it."""
         where, values = selection.where()
-        source = f"(SELECT DISTINCT run FROM current WHERE NOT {_IS_VERDICT})"
-        source += " CROSS JOIN runs ON id = run"
-        if selection.ids is not None:  # One-off runs are not indexed.
+        source = f"(SELECT DISTINCT run FROM current WHERE NOT {_IS_VERDICT}) AS c"
+        if selection.ids is None:
+            source, where = f"{source} CROSS JOIN runs", f"id = run AND {where}"
+        else:  # One-off runs are not indexed.
             source, where = "runs", f"{where} AND (result = 'COMPLETE' OR kind = 'dbt')"
         where += "" if definitions else " AND kind != 'definition'"
         query = f"SELECT id, started FROM {source} WHERE {where}"
@@ -332,8 +337,8 @@ class RunStore:
 
     def count_by_environment(self, selection: Selection) -> dict[str | None, int]:
         where, values = selection.where()
-        query = f"SELECT environment, count(*) FROM runs WHERE {where} GROUP BY 1 ORDER BY 1"
-        return dict(self.database.rows(query, values))
+        query = f"SELECT environment, count(*) FROM runs WHERE {where} GROUP BY 1"
+        return dict(sorted(self.database.rows(query, values), key=lambda row: row[0] or ""))
 
     def newest_start(self, now: datetime) -> datetime:
         query = "SELECT max(started) FROM runs WHERE started <= ? AND kind != 'definition'"
@@ -354,28 +359,35 @@ class RunStore:
         if not database.rows("SELECT 1 FROM runs WHERE started < :before LIMIT 1", values):
             return
         with database.transaction():
-            database.execute(_FORGET, values)
-            if database.rows("SELECT changes()")[0][0]:
+            if old := database.rows(_FORGETTABLE, values):
+                database.execute_many("DELETE FROM runs WHERE id = ?", old)
                 self.sweep()
 
     def sweep(self) -> None:
         """Delete what only deleted runs referred to."""
-        self.database.execute(
-            "DELETE FROM documents WHERE key GLOB :key || '*' "
-            "AND substr(key, length(:key) + 1) NOT IN (SELECT id FROM runs)",
-            {"key": ROW_COUNTS},
-        )
-        self.database.execute("DELETE FROM setups WHERE digest NOT IN (SELECT setup FROM runs)")
-        self.database.execute(
+        database = self.database
+        database.execute(
             """
-            DELETE FROM dbt_nodes WHERE digest NOT IN (
-                SELECT value FROM setups, json_each(CAST(body AS TEXT), '$.node_digests')
-                WHERE digest IN (SELECT setup FROM runs WHERE kind = 'dbt')
-            )
-            """
+            DELETE FROM documents WHERE key >= :key AND substr(key, 1, :length) = :key
+            AND NOT EXISTS (SELECT 1 FROM runs WHERE id = substr(key, :length + 1))
+            """,
+            {"key": ROW_COUNTS, "length": len(ROW_COUNTS)},
         )
+        if unused := database.rows("SELECT digest FROM setups EXCEPT SELECT setup FROM runs"):
+            database.execute_many("DELETE FROM setups WHERE digest = ?", unused)
+            self._sweep_nodes()
         for table in ("settled", "answers"):
-            self.database.execute(f"DELETE FROM {table} WHERE run NOT IN (SELECT id FROM runs)")
+            database.execute(
+                f"DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = run)"
+            )
+
+    def _sweep_nodes(self) -> None:
+        database = self.database
+        unused = {digest for (digest,) in database.rows("SELECT digest FROM dbt_nodes")}
+        for (setup,) in database.rows("SELECT DISTINCT setup FROM runs WHERE kind = 'dbt'"):
+            nodes = database.decode(self._body("setups", setup), _Nodes)
+            unused.difference_update(nodes.node_digests.values())
+        database.execute_many("DELETE FROM dbt_nodes WHERE digest = ?", [(d,) for d in unused])
 
     def _read_setup(self, kind: str, digest: str) -> Shared:
         setup = self.database.decode(self._body("setups", digest), _KINDS[kind].setup)

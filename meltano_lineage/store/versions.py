@@ -17,12 +17,15 @@ def replace_definitions(
     """Say whether any changed. The others keep their version, and so are not published again."""
     database, now = runs.database, datetime.now(timezone.utc)
     query = """
-        SELECT job, id, setup FROM runs INDEXED BY definitions
-        WHERE kind = 'definition' AND environment IS ?
-        AND json_extract(CAST(body AS TEXT), '$.origin') = ?
+        SELECT job, id, setup, body FROM runs INDEXED BY definitions
+        WHERE kind = 'definition' AND coalesce(environment, '') = ?
     """
     with database.transaction():
-        known = {job: rest for job, *rest in database.rows(query, (environment, origin))}
+        known = {
+            job: rest
+            for job, *rest, body in database.rows(query, (environment or "",))
+            if database.decode(body, Version).origin == origin
+        }
         setups = {
             ".".join(filter(None, (environment, t.name))): DefinitionSetup(t) for t in transforms
         }

@@ -17,12 +17,13 @@ from msgspec.structs import replace
 from meltano_lineage.events import encode
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.store.database import FORMAT_VERSION, Database
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.definitions import Definition
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.left_behind import LeftBehindStore
 from meltano_lineage.store.runs import RunStore
+from meltano_lineage.store.sqlite import SqliteDatabase
+from meltano_lineage.store.tables import FORMAT_VERSION
 from tests.support.stored_fields import ROOTS, described_fields, described_tables
 
 DESTINATION = "http://127.0.0.1:5000/api/v1/lineage"
@@ -141,7 +142,7 @@ def write(folder):
     (folder / "every-field").mkdir(parents=True)  # A released format's samples never change.
     with tempfile.TemporaryDirectory() as root:
         Path(root, "meltano.yml").write_text("environments: [{name: dev}]")
-        with closing(Database(Path(root, ".meltano", "lineage"))) as database:
+        with closing(SqliteDatabase(Path(root, ".meltano", "lineage"))) as database:
             fill(database)
             tables = list(described_tables(database))
         with History(Project(Path(root))) as history:

@@ -10,7 +10,7 @@ import pytest
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
 from meltano_lineage.publish import open_destinations, publish
-from meltano_lineage.store.database import Database
+from meltano_lineage.store.sqlite import SqliteDatabase
 from tests.support.publishing import key, shown
 
 REFUSALS = (400, 413, 422, 500)
@@ -75,11 +75,13 @@ def test_every_acceptable_event_is_delivered(shop, server, monkeypatch, seed):
     events, lines = shop.events(), shop.log.read_text().splitlines(keepends=True)
     for file in (shop.root / ".meltano/lineage").iterdir():
         file.unlink()
-    chance, rows = random.Random(seed), Database.rows
+    chance, rows = random.Random(seed), SqliteDatabase.rows
     faults = Faults(chance, server, events)
     server.answer = faults.answer
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
-    monkeypatch.setattr(Database, "rows", lambda *query: faults.kill_at_times() or rows(*query))
+    monkeypatch.setattr(
+        SqliteDatabase, "rows", lambda *query: faults.kill_at_times() or rows(*query)
+    )
 
     for length in sorted(chance.choices(range(len(lines)), k=3)) + [len(lines)] * 3:
         shop.log.write_text("".join(lines[:length]))

@@ -15,7 +15,8 @@ from meltano_lineage.events import encode
 from meltano_lineage.graph import Graph, find, up
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.store.database import FORMAT_VERSION, Database
+from meltano_lineage.store.sqlite import SqliteDatabase
+from meltano_lineage.store.tables import FORMAT_VERSION
 from tests.support.environment import CHECKOUT
 from tests.support.stored_fields import ROOTS, described_fields, described_tables
 
@@ -113,7 +114,7 @@ def test_no_stored_field_changes_within_a_format():
 @pytest.mark.parametrize("sample", [None, *SAMPLES], ids=lambda s: name_of(s) if s else "new")
 def test_every_store_has_the_tables_of_the_current_format_once_opened(sample, tmp_path):
     frozen = (CURRENT / "tables.txt").read_text().splitlines()
-    with closing(Database(unpack(sample, tmp_path) if sample else tmp_path)) as database:
+    with closing(SqliteDatabase(unpack(sample, tmp_path) if sample else tmp_path)) as database:
         assert list(described_tables(database)) == frozen, NEEDS_MIGRATION
         assert database.rows("PRAGMA user_version") == [(FORMAT_VERSION,)]
 
@@ -147,7 +148,7 @@ def test_everything_stored_is_read_and_written_back_whole(sample, bodies):
 @every_sample
 def test_a_store_gives_the_events_that_it_gave_and_has_nothing_pending(sample, tmp_path, golden):
     store = unpack(sample, tmp_path)
-    with History(Project(tmp_path)) as history, closing(Database(store)) as database:
+    with History(Project(tmp_path)) as history, closing(SqliteDatabase(store)) as database:
         [(destination,)] = database.rows("SELECT name FROM destinations")
         assert history.deliveries(destination, "dev").pending(history.select("dev")) == {}
         events = list(history.events())

@@ -21,6 +21,10 @@ class Database:
     user: str = "lineage"
     password: str = "CANARY-postgres-password"
 
+    @property
+    def url(self):
+        return f"postgresql://{self.user}:{self.password}@{self.host}:{self.port}/{self.database}"
+
     def execute(self, statement, parameters=None):
         """Run SQL and return its rows, if it has any."""
         import psycopg
