@@ -22,6 +22,7 @@ from meltano_lineage.logs.loads import logged_loads
 from meltano_lineage.logs.segments import Cursor, RotatedError, Segment, read_on, segments_of
 from meltano_lineage.logs.system_database import SystemDatabase
 from meltano_lineage.logs.tracker import BlockTracker, LogState
+from meltano_lineage.project.database_server import DatabaseServer
 from meltano_lineage.store.evidence.runs import PipelineRun
 
 _BATCH_RUNS = 500
@@ -47,14 +48,14 @@ class LogReader:
         self,
         state: ReaderState,
         *,
-        system_database: Path | None = None,
+        system_database: Path | DatabaseServer | None = None,
         plugin_types: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
         self.state = state
         self.tally = Tally()
         self.oldest: datetime | None = None
         """The time of the oldest line that the files of the last read still hold."""
-        self._database_path = system_database
+        self._database_location = system_database
         self._plugin_types = plugin_types
         self._begin()
 
@@ -102,7 +103,7 @@ class LogReader:
 
     def _begin(self) -> None:
         self._now = datetime.now(timezone.utc)
-        self._database = SystemDatabase(self._database_path)
+        self._database = SystemDatabase(self._database_location)
         self._finished: list[PipelineRun] = []
         self._present: set[str] = set()
 

@@ -13,6 +13,7 @@ import msgspec
 
 from meltano_lineage.core.files import connect_read_only
 from meltano_lineage.logs.lines import utc
+from meltano_lineage.project.database_server import DatabaseServer
 from meltano_lineage.store.evidence.runs import PipelineRun
 
 # Meltano's own limits for a run to count as alive.
@@ -23,23 +24,26 @@ _START_LAG = timedelta(minutes=10)
 _CLOSING_TIME = timedelta(seconds=1)
 _PULSE = timedelta(seconds=1.5)  # Meltano beats once a second.
 _MISSED_BEATS = timedelta(seconds=3)
+_DAY = timedelta(days=1)
 _POLL_SECONDS = 0.2
 _LOCK_WAIT_SECONDS = 1
-_QUERY = """
-    SELECT job_name, state, run_id, started_at, ended_at, last_heartbeat_at FROM runs
-    WHERE state IN ('RUNNING', 'SUCCESS', 'FAIL') AND started_at < date(:day, '+2 days')
-      AND coalesce(ended_at, last_heartbeat_at, started_at) >= date(:day, '-1 day')
+_RUN_ID = "replace(CAST(run_id AS TEXT), '-', '')"
+_ROWS = f"SELECT job_name, state, {_RUN_ID}, started_at, ended_at, last_heartbeat_at FROM runs"
+_AROUND = f"""
+    {_ROWS} WHERE state IN ('RUNNING', 'SUCCESS', 'FAIL') AND started_at < :until
+      AND coalesce(ended_at, last_heartbeat_at, started_at) >= :since
 """
 _MOST_ROWS = 100_000
 # The row ids bound the scan. A state id that `el` made up is a time, then the pipeline.
-_LATEST = """
-    SELECT job_name, state, run_id, started_at, ended_at, last_heartbeat_at FROM runs WHERE id IN (
+_LATEST = f"""
+    {_ROWS} WHERE id IN (
         SELECT max(id) FROM runs
-        WHERE id > (SELECT max(id) FROM runs) - :most AND started_at >= :since
+        WHERE id > (SELECT max(id) FROM runs) - {_MOST_ROWS} AND started_at >= :since
           AND state IN ('RUNNING', 'SUCCESS', 'FAIL')
           AND CASE WHEN state = 'RUNNING' THEN started_at < :starting ELSE ended_at < :until END
-          AND replace(run_id, '-', '') NOT IN (SELECT value FROM json_each(:excepted))
-        GROUP BY substr(job_name, CASE WHEN job_name GLOB '????-??-??T??????--*' THEN 18 ELSE 1 END)
+          AND {_RUN_ID} NOT IN ({{excepted}})
+        GROUP BY CASE WHEN substr(job_name, 1, 19) LIKE '____-__-__T______--'
+            THEN substr(job_name, 18) ELSE job_name END
     ) ORDER BY id
 """
 
@@ -85,14 +89,14 @@ class RunRow(msgspec.Struct, array_like=True):
 class SystemDatabase:
     """A database that is missing, locked or of another schema has no rows."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, location: Path | DatabaseServer | None) -> None:
+        self._location = location
         self._day: date | None = None
         self._rows: list[RunRow] = []
 
     def row_of(self, run: PipelineRun) -> RunRow | None:
         """The row of a run, if exactly one fits."""
-        if self._path is None:
+        if self._location is None:
             return None
         rows = [
             row
@@ -125,24 +129,29 @@ class SystemDatabase:
     ) -> list[RunRow]:
         """Each pipeline's latest run that had surely logged by `until`, but for some run ids."""
         times = {"since": since, "until": until, "starting": until - _START_LAG}
-        values: dict[str, object] = {k: f"{utc(t):%Y-%m-%d %H:%M:%S.%f}" for k, t in times.items()}
-        ids = msgspec.json.encode([run_id.replace("-", "") for run_id in excepted]).decode()
-        return self._select(_LATEST, values | {"most": _MOST_ROWS, "excepted": ids})
+        ids = {f"id{n}": each.replace("-", "") for n, each in enumerate(["", *excepted])}
+        query = _LATEST.format(excepted=", ".join(f":{name}" for name in ids))
+        values = {name: f"{utc(time):%Y-%m-%d %H:%M:%S.%f}" for name, time in times.items()}
+        return self._select(query, values | ids)
 
     def _rows_around(self, day: date) -> list[RunRow]:
         """The table has no index on time, so it is read a day at a time."""
         if day != self._day:
-            self._day, self._rows = day, self._select(_QUERY, {"day": day.isoformat()})
+            middle = min(max(day, date.min + _DAY), date.max - 2 * _DAY)
+            days = {"since": str(middle - _DAY), "until": str(middle + 2 * _DAY)}
+            self._day, self._rows = day, self._select(_AROUND, days)
         return self._rows
 
-    def _select(self, query: str, values: dict[str, object]) -> list[RunRow]:
-        if self._path is None:
-            return []
-        try:
-            with closing(connect_read_only(self._path, _LOCK_WAIT_SECONDS)) as db:
-                found = db.execute(query, values).fetchall()
-        except sqlite3.Error:
-            self._path, found = None, []
+    def _select(self, query: str, values: dict[str, str]) -> list[RunRow]:
+        found = []
+        if isinstance(self._location, DatabaseServer):
+            found = self._location.rows(query, values)
+        elif self._location:
+            try:
+                with closing(connect_read_only(self._location, _LOCK_WAIT_SECONDS)) as db:
+                    found = db.execute(query, values).fetchall()
+            except sqlite3.Error:
+                self._location = None
         rows = []
         for row in found:
             with suppress(msgspec.ValidationError):
@@ -151,14 +160,16 @@ class SystemDatabase:
 
 
 def heartbeat_of(
-    path: Path | None, run: PipelineRun, *, wait: bool
+    location: Path | DatabaseServer | None, run: PipelineRun, *, wait: bool
 ) -> tuple[datetime, bool] | None:
     """A running run's latest heartbeat, and whether it has stopped.
 
     Just after a kill the last beat is still fresh. With `wait`, this waits for the next one.
     """
     first = None
-    while (row := SystemDatabase(path).row_of(run)) and row.state == "RUNNING" and row.heartbeat:
+    while (
+        (row := SystemDatabase(location).row_of(run)) and row.state == "RUNNING" and row.heartbeat
+    ):
         first, age = first or row.heartbeat, datetime.now(timezone.utc) - row.heartbeat
         if not (wait and row.heartbeat == first and timedelta(0) <= age <= _MISSED_BEATS):
             return row.heartbeat, age > _MISSED_BEATS

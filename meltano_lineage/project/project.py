@@ -13,6 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from meltano_lineage.errors import NoProjectError, SetupError
+from meltano_lineage.project.database_server import DatabaseServer, server_at
 from meltano_lineage.project.documents import read_dotenv, storable
 from meltano_lineage.project.plugin import Plugin, PluginContext
 from meltano_lineage.project.project_file import (
@@ -180,14 +181,14 @@ class Project:
         )
 
     @cached_property
-    def system_database(self) -> Path | None:
-        """The system database's file, if it is SQLite. It need not exist yet."""
+    def system_database(self) -> Path | DatabaseServer | None:
+        """The system database's SQLite file, which need not exist yet, or its PostgreSQL server."""
         uri = self.setting("database_uri")
         if not uri:
             return self.system_directory / "meltano.db"
         scheme, _, path = uri.partition(":///")
         if scheme.split("+")[0] != "sqlite" or path in {"", ":memory:"}:
-            return None
+            return server_at(uri)
         return (self.root / path.partition("?")[0]).resolve()
 
     def setting(self, name: str) -> str | None:

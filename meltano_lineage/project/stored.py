@@ -1,4 +1,4 @@
-"""Settings that `meltano config set --store=db` put in a SQLite system database."""
+"""Settings that `meltano config set --store=db` put in the system database."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from typing import Any, NoReturn
 
 from meltano_lineage.core.files import connect_read_only
 from meltano_lineage.errors import SetupError
+from meltano_lineage.project.database_server import DatabaseServer
+
+_QUERY = "SELECT namespace, name, value FROM plugin_settings WHERE enabled"
 
 
 class _DataUnpickler(pickle.Unpickler):
@@ -20,21 +23,9 @@ class _DataUnpickler(pickle.Unpickler):
         raise pickle.UnpicklingError
 
 
-def read_stored_settings(database: Path | None) -> dict[str, dict[str, Any]]:
+def read_stored_settings(database: Path | DatabaseServer | None) -> dict[str, dict[str, Any]]:
     """Values by `<type>.<plugin>.default` and setting name."""
-    if database is None or not database.is_file():
-        return {}
-    try:
-        with closing(connect_read_only(database)) as connection:
-            if not connection.execute("PRAGMA table_info(plugin_settings)").fetchall():
-                return {}
-            query = "SELECT namespace, name, value FROM plugin_settings WHERE enabled"
-            rows = connection.execute(query).fetchall()
-    except sqlite3.Error as error:
-        raise SetupError(
-            f"Cannot read settings from Meltano's system database {database}: {error}.",
-            "Check the file and its permissions.",
-        ) from None
+    rows = database.rows(_QUERY, {}) if isinstance(database, DatabaseServer) else _rows(database)
     stored: dict[str, dict[str, Any]] = {}
     for namespace, name, pickled in rows:
         try:
@@ -43,3 +34,18 @@ def read_stored_settings(database: Path | None) -> dict[str, dict[str, Any]]:
             continue  # Dates and decimals, which locate no dataset.
         stored.setdefault(namespace, {})[name] = value
     return stored
+
+
+def _rows(database: Path | None) -> list[Any]:
+    if database is None or not database.is_file():
+        return []
+    try:
+        with closing(connect_read_only(database)) as connection:
+            if not connection.execute("PRAGMA table_info(plugin_settings)").fetchall():
+                return []
+            return connection.execute(_QUERY).fetchall()
+    except sqlite3.Error as error:
+        raise SetupError(
+            f"Cannot read settings from Meltano's system database {database}: {error}.",
+            "Check the file and its permissions.",
+        ) from None

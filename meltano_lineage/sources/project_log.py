@@ -13,6 +13,7 @@ from meltano_lineage.logs.assembler import Tally
 from meltano_lineage.logs.commands import CommandRun
 from meltano_lineage.logs.reader import LogReader, ReaderState
 from meltano_lineage.project import Project
+from meltano_lineage.project.database_server import DatabaseServer
 from meltano_lineage.project.logging_config import find_logs
 from meltano_lineage.settings import Settings
 from meltano_lineage.sources.source import Finding, Refresh
@@ -35,6 +36,7 @@ class ProjectLog:
         self._before_save = before_save
         self._runs, self._settings, self._named = runs, settings, named
         self._one_off_state = b"{}"
+        self._warned: Gap | None = None
         self.one_off_runs: set[str] | None = set() if named else None
         self.state = ReaderState()
         self.oldest: datetime | None = None
@@ -55,8 +57,13 @@ class ProjectLog:
         return [str(path) for path in logging.files], logging.problems
 
     def check(self, project: Project) -> Iterator[Finding]:
-        """Whether Meltano loads the recorder. Logs that are named may have another config."""
-        if not (self._named or self._settings.log_files):
+        """Whether Meltano's database can be read, and whether Meltano loads the recorder."""
+        server = project.system_database
+        if isinstance(server, DatabaseServer):
+            server.rows("SELECT 1", {})
+            if server.problem and server.problem != self._warned:
+                yield Finding(server.problem, is_problem=not server.lacks_driver)
+        if not (self._named or self._settings.log_files):  # Those may have another config.
             for gap in find_logs(project).recorder:
                 yield Finding(gap, is_problem=not self._settings.assume_unchanged)
 
@@ -76,6 +83,10 @@ class ProjectLog:
         self.oldest = reader.oldest
         refresh.reading.problems += problems or _problems(reader.tally)
         refresh.reading.skipped_lines = reader.tally.skipped
+        server = project.system_database
+        if isinstance(server, DatabaseServer) and server.problem and not server.lacks_driver:
+            refresh.reading.warnings.append(server.problem)
+            self._warned = server.problem
 
     def save(self, batch: Sequence[Executed], *, position: bool = True) -> None:
         """Store runs together with the position in the log, so that none is lost or read twice."""

@@ -131,7 +131,7 @@ def test_the_active_environment_does_not_leak_into_another(make_project):
         ("", {}, ".meltano/meltano.db"),
         ("", {"MELTANO_SYS_DIR_ROOT": "sys"}, "sys/meltano.db"),
         ("database_uri: sqlite:///$MELTANO_PROJECT_ROOT/a.db?timeout=1", {}, "a.db"),
-        ("database_uri: sqlite:///a.db", {"MELTANO_DATABASE_URI": "postgresql:///a"}, None),
+        ("database_uri: sqlite:///a.db", {"MELTANO_DATABASE_URI": "mssql:///a"}, None),
     ],
 )
 def test_system_database(make_project, tmp_path, manifest, environ, expected):
