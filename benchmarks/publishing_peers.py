@@ -66,7 +66,7 @@ def deliver(root: str, url: str) -> None:
         timed(deliver_all)
 
 
-def _with_facet_classes(event: dict[str, Any]) -> event_v2.RunEvent | event_v2.JobEvent:
+def _with_facet_classes(event: dict[str, Any]) -> event_v2.RunEvent:
     """The client's classes for the event and the facets that grow. Small ones stay dictionaries."""
     for dataset in (*event["inputs"], *event["outputs"]):
         facets = dataset["facets"]

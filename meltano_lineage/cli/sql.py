@@ -45,7 +45,7 @@ def sql(
         read_schema,
         read_sql,
     )
-    from meltano_lineage.sources.transform_events import definition_event
+    from meltano_lineage.sources.transform_events import TransformEntries
     from meltano_lineage.sql import Analyser, Session
     from meltano_lineage.sql.names import stored_table, target_name
 
@@ -69,8 +69,8 @@ def sql(
     transforms = analyse_scripts(scripts, Analyser(warehouse))
     for gap in (gap for transform in transforms for gap in transform.gaps):
         terminal.warn(str(gap))
-    now, settings = datetime.now(timezone.utc), settings_without_project()
-    emit((definition_event(each, each.name, now, settings) for each in transforms), outfile)
+    now, entries = datetime.now(timezone.utc), TransformEntries(settings_without_project())
+    emit((entries.definition_event(each, each.name, now) for each in transforms), outfile)
 
 
 def _expanded(file: str) -> list[str]:

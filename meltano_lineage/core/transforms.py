@@ -26,3 +26,7 @@ class Transform(Struct, omit_defaults=True, kw_only=True):
     """Its file, from the project's root, and line."""
     learned: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+
+    def without_datasets(self) -> Transform:
+        """What says that the job is gone."""
+        return Transform(name=self.name, integration=self.integration, kind=self.kind)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+import uuid
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -21,7 +22,6 @@ PRODUCER = f"urn:meltano-lineage:{__version__}"
 
 _SPEC = "https://openlineage.io/spec"
 _RUN_EVENT = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent"
-_JOB_EVENT = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/JobEvent"
 _FACET_SCHEMAS = {
     name: f"{_SPEC}/facets/{version}/{name}.json#/$defs/{name}"
     for name, version in {
@@ -66,9 +66,16 @@ def run_event(
     event_type: str, time: str, run: _Json, job: _Json, inputs: list[_Json], outputs: list[_Json]
 ) -> Event:
     engine = _processing_engine(job["facets"]["jobType"]["integration"])
-    run = run | {"facets": run["facets"] | {"processing_engine": engine}}
-    event = job_event(time, job, inputs, outputs)
-    return {"eventType": event_type, "run": run, **event, "schemaURL": _RUN_EVENT}
+    return {
+        "eventType": event_type,
+        "run": run | {"facets": run["facets"] | {"processing_engine": engine}},
+        "eventTime": time,
+        "job": job,
+        "inputs": inputs,
+        "outputs": outputs,
+        "producer": PRODUCER,
+        "schemaURL": _RUN_EVENT,
+    }
 
 
 @cache
@@ -77,15 +84,10 @@ def _processing_engine(integration: str) -> Facet:
     return facet("ProcessingEngineRunFacet", name=integration.lower(), version="unknown")
 
 
-def job_event(time: str, job: _Json, inputs: list[_Json], outputs: list[_Json]) -> Event:
-    return {
-        "eventTime": time,
-        "job": job,
-        "inputs": inputs,
-        "outputs": outputs,
-        "producer": PRODUCER,
-        "schemaURL": _JOB_EVENT,
-    }
+def content_run_id(content: object) -> str:
+    """A version 5 UUID that is equal wherever the content is, whichever release wrote it."""
+    text = _encode(content).decode().replace(PRODUCER, "")
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, text))
 
 
 def child_run_id(parent: str, name: str) -> str:

@@ -108,6 +108,8 @@ class Provenance(Struct, rename="camel"):
     open_labels: list[FacetTag] = []
     """Labels that the source's columns may have, which are not known."""
     gaps: list[Gap] = []
+    is_definition: bool = False
+    """The event says what the job is, and not that it ran."""
 
 
 class LeftTable(Struct):

@@ -150,6 +150,8 @@ class Collector:
             return
         run_facets = event.run.facets if event.run else None
         provenance = decoding.provenance((event.job.facets or {}) | (run_facets or {}))
+        if provenance.is_definition:
+            event.run = None  # It counts as a job event does.
         key = (event.job.namespace, provenance.job or event.job.name)
         run_id = event.run.run_id if event.run else f"{key} at {time}"
         is_ours = (event.producer or "").startswith("urn:meltano-lineage")

@@ -28,10 +28,9 @@ class Outgoing(NamedTuple):
 
     @classmethod
     def of(cls, run_id: str, event: Event, *, is_alone: bool) -> Outgoing:
-        """A job event is all of a definition, or one of a dbt command's exposures."""
-        job = run_id if is_alone else f"{run_id} {event['job']['name']}"
-        subject = event["run"]["runId"] if "run" in event else job
-        is_start = event.get("eventType") == "START"
+        """A definition is one event, whose run id is not the stored one."""
+        subject = run_id if is_alone else event["run"]["runId"]
+        is_start = event["eventType"] == "START"
         return cls(run_id, event, subject, is_start, f"{subject} {'start' if is_start else 'end'}")
 
     @property
@@ -44,9 +43,7 @@ class Outgoing(NamedTuple):
 
     @property
     def title(self) -> str:
-        return (
-            f"{self.event.get('eventType', 'event')} of {self.job[1]} at {self.event['eventTime']}"
-        )
+        return f"{self.event['eventType']} of {self.job[1]} at {self.event['eventTime']}"
 
 
 class Backlog:

@@ -92,8 +92,6 @@ class KafkaDestination:
 
 def _partition_key(event: Event) -> str:
     """The client's key, which keeps a job and all its children in order on one partition."""
-    if "run" not in event:
-        return f"job:{event['job']['namespace']}/{event['job']['name']}"
     parent = event["run"]["facets"].get("parent", event)
     job = parent.get("root", parent)["job"]
     return f"run:{job['namespace']}/{job['name']}"

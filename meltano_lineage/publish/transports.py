@@ -14,22 +14,18 @@ from openlineage.client.transport import Transport
 from meltano_lineage.events import Event, write_events
 from meltano_lineage.publish.destination import Destination, NoAnswerError, OutageError, longer
 
-ClientEvent = event_v2.RunEvent | event_v2.JobEvent
 
-
-def as_client_event(event: Event) -> ClientEvent:
+def as_client_event(event: Event) -> event_v2.RunEvent:
     """The client's classes around our facets, which stay dictionaries."""
-    shared: dict[str, Any] = {
-        "eventTime": event["eventTime"],
-        "producer": event["producer"],
-        "job": event_v2.Job(**event["job"]),
-        "inputs": [event_v2.InputDataset(**dataset) for dataset in event["inputs"]],
-        "outputs": [event_v2.OutputDataset(**dataset) for dataset in event["outputs"]],
-    }
-    if "run" not in event:
-        return event_v2.JobEvent(**shared)
-    state = event_v2.RunState(event["eventType"])
-    return event_v2.RunEvent(run=event_v2.Run(**event["run"]), eventType=state, **shared)
+    return event_v2.RunEvent(
+        eventType=event_v2.RunState(event["eventType"]),
+        eventTime=event["eventTime"],
+        producer=event["producer"],
+        run=event_v2.Run(**event["run"]),
+        job=event_v2.Job(**event["job"]),
+        inputs=[event_v2.InputDataset(**dataset) for dataset in event["inputs"]],
+        outputs=[event_v2.OutputDataset(**dataset) for dataset in event["outputs"]],
+    )
 
 
 class TransportDestination:
@@ -91,7 +87,7 @@ def filtered(inner: Destination, filters: Sequence[Filter]) -> Destination:
     return _RewritingDestination(inner, rewrite) if filters else inner
 
 
-def transformed(inner: Destination, transform: Callable[[ClientEvent], Any]) -> Destination:
+def transformed(inner: Destination, transform: Callable[[event_v2.RunEvent], Any]) -> Destination:
     def rewrite(event: Event) -> Event | None:
         # Through Serde, which copies: our events share their dictionaries.
         changed = transform(as_client_event(Serde.to_dict(event)))

@@ -14,7 +14,7 @@ from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.snapshot import part_name
 from meltano_lineage.sources.source import Audience, Finding, Planning, Refresh, Summary
 from meltano_lineage.sources.stored_literals import without_literals
-from meltano_lineage.sources.transform_events import definition_event
+from meltano_lineage.sources.transform_events import TransformEntries
 from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
@@ -37,8 +37,8 @@ class DefinitionSource:
         refresh.reading.changed |= replace_definitions(runs, self.name, environment, transforms)
 
     def events(self, stored: Definition, audience: Audience) -> Iterator[Event]:
-        settings = self.context.settings_of(stored.run.environment)
-        yield definition_event(stored.setup.transform, stored.job, stored.run.started, settings)
+        entries = TransformEntries(self.context.settings_of(stored.run.environment))
+        yield entries.definition_event(stored.setup.transform, stored.job, stored.run.started)
 
     def gaps(self, stored: Definition) -> list[Gap]:
         return stored.setup.transform.gaps

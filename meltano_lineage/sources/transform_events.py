@@ -12,9 +12,10 @@ from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events import facets
 from meltano_lineage.events.envelope import (
     Event,
+    content_run_id,
     facet,
-    job_event,
     present,
+    run_event,
     timestamp,
 )
 from meltano_lineage.settings import Settings, naming
@@ -89,6 +90,9 @@ class TransformEntries:
             list(map(self.entry, transform.outputs)),
         )
 
-
-def definition_event(transform: Transform, name: str, time: datetime, settings: Settings) -> Event:
-    return job_event(timestamp(time), *TransformEntries(settings).parts(transform, name))
+    def definition_event(self, transform: Transform, name: str, time: datetime) -> Event:
+        """A job that is not seen to run, as a run: catalogs drop job events, or their columns."""
+        job, inputs, outputs = parts = self._parts(transform, name)
+        job["facets"]["meltano_transform"]["isDefinition"] = True
+        run = {"runId": content_run_id(parts), "facets": {}}
+        return run_event("COMPLETE", timestamp(time), run, job, inputs, outputs)

@@ -31,10 +31,7 @@ def replace_definitions(
         }
         for job in known.keys() - setups.keys():
             if isinstance(gone := runs.get(known[job][0]), Definition):
-                was = gone.setup.transform
-                setups[job] = DefinitionSetup(
-                    Transform(name=was.name, integration=was.integration, kind=was.kind)
-                )
+                setups[job] = DefinitionSetup(gone.setup.transform.without_datasets())
         changed = [
             Definition(
                 Version(

@@ -6,6 +6,7 @@ import pytest
 
 from meltano_lineage.graph import Graph, find
 from meltano_lineage.sources.dbt.owners import owner_names
+from tests.support.events import is_definition
 from tests.support.receiver import receiving
 
 ORDERS = "model.shop.orders"
@@ -74,6 +75,7 @@ def test_one_written_from_superset_does_not_double_its_dashboard(dbt, settings, 
 
 def test_the_rest_is_delivered_after_an_outage_between_two_exposures(dbt, project):
     dbt.exposure("daily", ORDERS)
+    dbt.exposure("weekly", ORDERS, description="Now described")
     dbt.run("run")
     events = project.events()
     with receiving() as server:
@@ -82,6 +84,25 @@ def test_the_rest_is_delivered_after_an_outage_between_two_exposures(dbt, projec
         server.answer = lambda event: 201
         project.cli("--publish", "--url", server.url)
     assert sorted(map(str, server.accepted)) == sorted(map(str, events))
+
+
+def test_it_is_sent_only_when_it_changes_or_goes(dbt, project):
+    def sent(statuses=None):
+        dbt.run("run", statuses)
+        server.accepted.clear()
+        project.cli("--publish", "--url", server.url)
+        return [len(event["inputs"]) for event in server.accepted if is_definition(event)]
+
+    with receiving() as server:
+        assert sent() == [1]
+        assert sent({}) == []
+        assert sent() == []
+        assert len({e["run"]["runId"] for e in project.events() if is_definition(e)}) == 1
+        dbt.exposure("weekly", ORDERS, dbt.source("rates"))
+        assert sent() == [2]
+        dbt.others["exposures"].clear()
+        assert sent() == [0]
+        assert sent() == []
 
 
 def test_owners_are_in_the_events_by_name(project):

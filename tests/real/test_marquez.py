@@ -1,14 +1,19 @@
 """What a real Marquez shows after `--publish`, read back through its API."""
 
 import uuid
+from datetime import datetime, timezone
+from itertools import pairwise
 
 import pytest
 
 from benchmarks.projects import SyntheticProject
+from meltano_lineage.settings import Settings
+from meltano_lineage.sources.transform_events import TransformEntries
 from tests.support.environment import LOOPBACK, free_port
 from tests.support.events import columns, pipelines
 from tests.support.receiver import receiving
 from tests.support.recordings import Recording
+from tests.support.superset_answers import Answers
 
 pytestmark = pytest.mark.marquez
 
@@ -87,7 +92,7 @@ def test_after_several_runs_an_output_has_one_source_and_each_field_once(
             assert sorted(marquez.fields(*name_of(dataset))) == sorted(columns(dataset))
 
 
-def test_a_column_that_the_loader_renames(marquez, publish, tmp_path):
+def test_one_query_follows_a_column_that_the_loader_renames_to_a_chart(marquez, publish, tmp_path):
     shop = SyntheticProject.create(tmp_path / "shop", SHOP, recorded=False)
     loader = {"variant": "transferwise", "pip_url": "pipelinewise-target-postgres"}
 
@@ -96,15 +101,44 @@ def test_a_column_that_the_loader_renames(marquez, publish, tmp_path):
         config["plugins"]["loaders"][0]["config"]["dbname"] = "warehouse"
 
     Recording(shop.root).edit(lower_case_loader)
+    Recording(shop.root).configure(
+        sql=[{"path": "sql", "dialect": "postgres", "namespace": POSTGRES, "database": "warehouse"}]
+    )
+    (file := shop.root / "sql" / "names.sql").parent.mkdir()
+    names, customers = (POSTGRES, "warehouse.mart.names"), (POSTGRES, "warehouse.raw.customers")
+    statement = "create table mart.names as select fullname as a from raw.customers"
+    answers = Answers("postgresql://127.0.0.1/warehouse", form={"groupby": ["a"]}, schema="mart")
+    answers.dataset |= {"table_name": "names", "columns": [{"column_name": "a"}]}
 
+    file.write_text(statement)
     publish(shop)
+    for job in answers.read():
+        now = datetime.now(timezone.utc)
+        marquez.post(TransformEntries(Settings()).definition_event(job, job.name, now))
 
-    node = f"datasetField:{POSTGRES}:warehouse.raw.customers:fullname"
-    graph = marquez.get("column-lineage", nodeId=node)["graph"]
-    assert {each["id"] for each in graph} == {
-        node,
+    path = [
         f"datasetField:{POSTGRES}:shop.public.customers:fullName",
-    }
+        f"datasetField:{POSTGRES}:warehouse.raw.customers:fullname",
+        f"datasetField:{POSTGRES}:warehouse.mart.names:a",
+        "datasetField:superset://superset.invalid:chart.1.untitled:a",
+    ]
+    for start, query in [(path[-1], {}), (path[1], {"withDownstream": True})]:
+        graph = marquez.get("column-lineage", nodeId=start, **query)["graph"]
+        links = {(each["id"], edge["destination"]) for each in graph for edge in each["outEdges"]}
+        assert links >= set(pairwise(path))
+    for text, inputs in [
+        (
+            "create table mart.names as select id as a from raw.orders",
+            [(POSTGRES, "warehouse.raw.orders")],
+        ),
+        (statement, [customers]),  # Its first run id again.
+        ("", []),
+    ]:
+        file.write_text(text)
+        publish(shop)
+        job = marquez.get("namespaces", "meltano", "jobs", "dev.sql.sql/names.warehouse.mart.names")
+        assert list(map(name_of, job["inputs"])) == inputs
+        assert marquez.upstream(*names) == inputs
 
 
 @pytest.mark.parametrize(

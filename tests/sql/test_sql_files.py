@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.events import assert_valid, edges
+from tests.support.events import assert_valid, edges, is_definition
 from tests.support.receiver import receiving
 from tests.support.recordings import Recording, cli, parse_events
 
@@ -18,7 +18,7 @@ def write(root, **files):
 
 
 def outputs(events):
-    return {o["name"]: edges(o) for e in events if "run" not in e for o in e["outputs"]}
+    return {o["name"]: edges(o) for e in events if is_definition(e) for o in e["outputs"]}
 
 
 @pytest.fixture
@@ -235,3 +235,19 @@ def test_a_folder_completes_its_targets_as_its_dialect_does(shop, dialect, targe
     where = {"dialect": dialect, "namespace": "there", "database": "dw", "schema": "mart"}
     shop.configure(sql=[FOLDER | where | {"files": [{"match": "a.sql", "target": target}]}])
     assert list(outputs(shop.events())) == [stored]
+
+
+def test_a_statement_is_a_run_whose_id_follows_its_content_and_that_loads_nothing(shop):
+    def statement(sql):
+        write(shop.root, a=f"create table mart.a as {sql}")
+        [event] = filter(is_definition, shop.events())
+        return event
+
+    first, second, again = map(statement, ["select 1 as a", "select 1 as b", "select 1 as a"])
+    assert first["eventType"] == "COMPLETE"
+    assert first["run"] == again["run"] != second["run"]
+    datasets = json.loads(shop.cli("status", "--format", "json").stdout)["datasets"]
+    assert [each["lastLoaded"] for each in datasets if each["name"].endswith("mart.a")] == [None]
+    command = ("sql", "sql/a.sql", "--dialect", "postgres")
+    [one], [other] = (parse_events(cli(*command, cwd=shop.root).stdout) for _ in range(2))
+    assert one["run"] == other["run"]

@@ -18,6 +18,7 @@ from meltano_lineage.project import Project
 from meltano_lineage.store.sqlite import SqliteDatabase
 from meltano_lineage.store.tables import FORMAT_VERSION
 from tests.support.environment import CHECKOUT
+from tests.support.events import is_definition
 from tests.support.stored_fields import ROOTS, described_fields, described_tables
 
 FORMATS = CHECKOUT / "tests" / "formats"
@@ -98,8 +99,12 @@ def comparable(line):
 
 
 def _comparable(member):
-    """Literals that the release kept are blanked since, and its runs named no engine."""
+    """The release kept more literals, named no engine, and wrote definitions as job events."""
     member.pop("processing_engine", None)
+    if "eventType" in member and is_definition(member):
+        del member["job"]["facets"]["meltano_transform"]["isDefinition"]
+        del member["eventType"], member["run"]
+        member["schemaURL"] = member["schemaURL"].replace("RunEvent", "JobEvent")
     for key in {"query", "transformationDescription", "description"} & member.keys():
         if key != "description" or "masking" in member:
             member[key] = re.sub(r"\b\d+(\.\d+)?\b", "'***'", member[key])

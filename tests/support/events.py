@@ -79,6 +79,10 @@ def edges(output):
     return {name: [f["field"] for f in lineage["inputFields"]] for name, lineage in fields.items()}
 
 
+def is_definition(event):
+    return event["job"]["facets"].get("meltano_transform", {}).get("isDefinition", False)
+
+
 def pipelines(events):
     """Each pipeline run's last event, with the last event of each of its streams."""
     runs = {}

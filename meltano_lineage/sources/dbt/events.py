@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from meltano_lineage.core.datasets import EXPOSURE, Dataset, DatasetName
+from meltano_lineage.core.datasets import Dataset, DatasetName
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events import facets
 from meltano_lineage.events.envelope import (
@@ -14,7 +14,6 @@ from meltano_lineage.events.envelope import (
     Facets,
     child_run_id,
     facet,
-    job_event,
     present,
     run_event,
     timestamp,
@@ -28,7 +27,11 @@ from meltano_lineage.store.left_behind import owner_of
 
 
 def dbt_events(
-    evidence: DbtEvidence, entries: TransformEntries, left_behind: Facets, unreached: Facet
+    evidence: DbtEvidence,
+    entries: TransformEntries,
+    exposures: Iterable[Transform],
+    left_behind: Facets,
+    unreached: Facet,
 ) -> Iterator[Event]:
     """The command as a parent, with a run for each node and for each tested dataset."""
     run, settings = evidence.run, entries.settings
@@ -82,9 +85,8 @@ def dbt_events(
         yield from child(
             test.name, parts, (started, ended), "COMPLETE" if passed else "FAIL", judged
         )
-    for transform in evidence.setup.nodes.values():
-        if transform.kind == EXPOSURE:  # It does not run.
-            yield job_event(ended, *entries.parts(transform, transform.name))
+    for exposure in exposures:
+        yield entries.definition_event(exposure, exposure.name, run.ended)
     removed = [
         {"namespace": name.namespace, "name": name.name, "test": test.name}
         for test in map(without_arguments, run.removed_tests)

@@ -7,8 +7,9 @@ from contextlib import ExitStack
 from datetime import datetime
 from functools import cache
 
-from meltano_lineage.core.datasets import Dataset, Gap
+from meltano_lineage.core.datasets import EXPOSURE, Dataset, Gap
 from meltano_lineage.core.text import counted
+from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import SetupError
 from meltano_lineage.events import Event
@@ -77,7 +78,11 @@ class DbtSource:
         entries = self._entries(stored.run.environment, stored.run.plugin)
         if entries.settings.dbt_events or audience == "graph":
             left_behind = self._context.left_behind.facets(stored, audience)
-            yield from dbt_events(stored, entries, left_behind, unreached(self._context, stored))
+            exposures = _exposures(stored)
+            if audience == "delivery" and _knows_exposures(stored):
+                exposures = _changes(self._exposures_before(stored), exposures)
+            missed = unreached(self._context, stored)
+            yield from dbt_events(stored, entries, exposures.values(), left_behind, missed)
 
     def gaps(self, stored: DbtEvidence) -> list[Gap]:
         ended = self._context.left_behind.ended_jobs(stored)
@@ -165,6 +170,27 @@ class DbtSource:
                 planning.snapshot.put(part, built := build.build())
             yield build.evidence(built)
 
+    def _exposures_before(self, command: DbtEvidence) -> dict[str, Transform]:
+        """Those of its plugin's last command that knew them."""
+        runs, run = self._context.runs, command.run
+        selection = Selection(
+            environment=run.environment,
+            kind="dbt",
+            until=run.started,
+            ids=self._context.log.one_off_runs,
+        )
+        last = runs.last(selection, _MOST_AT_ONCE)
+        for _, run_id in sorted(((at, i) for job in last for i, at in job.items()), reverse=True):
+            each = runs.get(run_id) if run_id != run.id else None
+            if (
+                isinstance(each, DbtEvidence)
+                and (each.run.environment, each.run.plugin) == (run.environment, run.plugin)
+                and (each.run.started, run_id) < (run.started, run.id)
+                and _knows_exposures(each)
+            ):
+                return _exposures(each)
+        return {}
+
     def _failed_tests(self, command: CommandRun) -> list[Assertion]:
         """Of the same plugin, in runs that still have the last word on something."""
         runs, ids = self._context.runs, self._context.log.one_off_runs
@@ -184,3 +210,18 @@ class DbtSource:
         runs = self._context.runs
         for starts in runs.last(Selection(kind="dbt", until=until), _MOST_AT_ONCE):
             yield from (each.run for each in runs.each(starts) if isinstance(each, DbtEvidence))
+
+
+def _knows_exposures(command: DbtEvidence) -> bool:
+    """One with no results only lists those of its manifest."""
+    listed, nodes = command.setup.manifest_nodes, command.setup.nodes
+    return listed is not None and all(i in nodes for i in listed if i.startswith("exposure."))
+
+
+def _exposures(command: DbtEvidence) -> dict[str, Transform]:
+    return {node.name: node for node in command.setup.nodes.values() if node.kind == EXPOSURE}
+
+
+def _changes(before: dict[str, Transform], now: dict[str, Transform]) -> dict[str, Transform]:
+    gone = {name: job.without_datasets() for name, job in before.items() if name not in now}
+    return gone | {name: job for name, job in now.items() if job != before.get(name)}
