@@ -24,6 +24,7 @@ from meltano_lineage.logs.output import READERS, OutputReader
 from meltano_lineage.logs.records import add_record, parse_record
 from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry, remember
+from meltano_lineage.logs.wrapping import unwrap
 from meltano_lineage.recorder.records import EVENT as RECORD_EVENT
 
 _HANDLERS = run_command.HANDLERS | el_command.HANDLERS | command_blocks.HANDLERS
@@ -49,6 +50,14 @@ class Tally(Struct):
     skipped: int = 0
     """Lines that are not JSON, are damaged or are too long."""
     json_lines: int = 0
+    other_json_lines: int = 0
+    """Those of them that are not Meltano's."""
+    foreign: list[str] = field(default_factory=list)
+    """The logs that have lines, and none of Meltano's, in this read or an earlier one."""
+
+    @property
+    def meltano_lines(self) -> int:
+        return self.json_lines - self.other_json_lines
 
 
 class Assembler:
@@ -58,10 +67,12 @@ class Assembler:
         # Where a plugin's lines go, until a line of Meltano's changes what is open.
         self._readers: dict[_Writer, _Reader] = {}
 
-    def feed(self, lines: list[bytes], file: str, first_number: int) -> None:
+    def feed(
+        self, lines: list[bytes], file: str, first_number: int, *, until_wrapped: bool = False
+    ) -> int:
+        """Returns how many lines it took: all, or those before the first that has a wrapping."""
         readers, tally = self._readers, self._tally
-        tally.lines += len(lines)
-        tally.json_lines += len(lines)
+        taken = len(lines)
         # Consecutive lines of one plugin are handed to its reader together.
         reader: _Reader | None = None
         batch: list[Line] = []
@@ -71,6 +82,9 @@ class Assembler:
             try:
                 line = decode_line(raw)
             except UNDECODABLE:
+                if until_wrapped and unwrap(raw):
+                    taken = number - first_number
+                    break
                 line = self._salvage(raw, file, number)
             if reader is not None:
                 if (
@@ -96,9 +110,13 @@ class Assembler:
                 reader = None
         if reader is not None:
             tally.skipped += reader.read(batch, file, start)
+        tally.lines += taken
+        tally.json_lines += taken
+        return taken
 
     def _salvage(self, raw: bytes, file: str, number: int) -> Line:
         if line := unusual_line(raw):
+            self._tally.other_json_lines += not line.event
             return line
         self._tally.json_lines -= 1
         if raw.strip():

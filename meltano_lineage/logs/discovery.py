@@ -18,8 +18,11 @@ from typing import IO
 from meltano_lineage.core.files import expand_glob, public_name, reading
 from meltano_lineage.errors import SetupError
 
-# `.1`, Python's `.2027-01-02_10-30` and logrotate's `-20270102`; each may be gzipped.
-_ROTATED = re.compile(r"(?:\.(\d{1,6})|[.-]\d{4}-\d\d-\d\d[\d_-]*|-\d{8}[\d-]*)?(?:\.gz)?$")
+# `.1`, Python's `.2027-01-02_10-30`, logrotate's `-20270102` and the kubelet's
+# `.20270102-103000`; each may be gzipped.
+_ROTATED = re.compile(
+    r"(?:\.(\d{1,6})|[.-]\d{4}-\d\d-\d\d[\d_-]*|-\d{8}[\d-]*|\.\d{8}-\d{6})?(?:\.gz)?$"
+)
 
 
 @dataclass(frozen=True)

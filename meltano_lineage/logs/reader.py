@@ -14,14 +14,15 @@ from msgspec import Struct, field
 
 from meltano_lineage.core.debug import debug
 from meltano_lineage.logs import command_blocks
-from meltano_lineage.logs.assembler import Assembler, Tally
+from meltano_lineage.logs.assembler import Tally
 from meltano_lineage.logs.commands import CommandRun
+from meltano_lineage.logs.containers import ContainerRouter
 from meltano_lineage.logs.discovery import Log, find_logs
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.logs.loads import logged_loads
 from meltano_lineage.logs.segments import Cursor, RotatedError, Segment, read_on, segments_of
 from meltano_lineage.logs.system_database import SystemDatabase
-from meltano_lineage.logs.tracker import BlockTracker, LogState
+from meltano_lineage.logs.tracker import BlockTracker, ContainerState, LogState
 from meltano_lineage.project.database_server import DatabaseServer
 from meltano_lineage.store.evidence.runs import PipelineRun
 
@@ -95,7 +96,7 @@ class LogReader:
         """The runs that have not ended, as seen so far, oldest first."""
         runs = []
         for log in self.state.logs.values():
-            for block in log.blocks:
+            for block in (block for state in log.with_containers() for block in state.blocks):
                 runs.append(deepcopy(block.run))
                 runs[-1].loads = logged_loads(block.loads, complete=False)
                 runs[-1].last_logged = utc(block.last_logged)
@@ -112,7 +113,7 @@ class LogReader:
         self._finished.clear()
         return batch
 
-    def _tracker(self, state: LogState) -> BlockTracker:
+    def _tracker(self, state: ContainerState) -> BlockTracker:
         return BlockTracker(
             state, self._database, self._plugin_types, self._finished, self.state.commands
         )
@@ -124,17 +125,24 @@ class LogReader:
         """Yield the stored bytes of each chunk, once its lines are assembled."""
         known = (self._cursor(segment, "").log for segment in reversed(segments))
         name = next(filter(None, known), log.name)
-        tracker = self._tracker(self.state.logs.setdefault(name, LogState()))
+        log_state = self.state.logs.setdefault(name, LogState())
+        router = ContainerRouter(log_state, self._tracker(log_state), self.tally)
         for _ in range(_ROTATIONS_PER_READ):
             with suppress(RotatedError):
+                cursors = []
                 for segment in segments:
-                    yield from self._read_segment(segment, name, tracker)
-                tracker.consult_database(self._now)
+                    cursors.append(cursor := self._cursor(segment, name))
+                    yield from self._read_segment(segment, cursor, router)
+                for state in log_state.with_containers():
+                    self._tracker(state).consult_database(self._now)
+                if {cursor.foreign for cursor in cursors if cursor.lines} == {True}:
+                    self.tally.foreign.append(log.name)
                 return
             segments = segments_of(log)
 
-    def _read_segment(self, segment: Segment, log: str, tracker: BlockTracker) -> Iterator[int]:
-        cursor = self._cursor(segment, log)
+    def _read_segment(
+        self, segment: Segment, cursor: Cursor, router: ContainerRouter
+    ) -> Iterator[int]:
         if segment.fingerprint:
             cursor.seen = self._now.date()
             self.state.cursors.pop(segment.fingerprint, None)
@@ -143,13 +151,14 @@ class LogReader:
         else:
             # Without a cursor its lines will be read again, so for now they are only counted.
             tracker = BlockTracker(LogState(), SystemDatabase(None), {}, [], [])
+            router = ContainerRouter(LogState(), tracker, self.tally)
+        router.resume(segment, cursor)
         if segment.file.size and not segment.unread(cursor):
             return
         debug("log read", file=segment.file.name, from_line=cursor.lines + 1)
-        assembler = Assembler(tracker, self.tally)
         before = 0 if segment.gzipped else cursor.offset
         for lines, first_number, reached in read_on(segment, cursor):
-            assembler.feed(lines, segment.file.name, first_number)
+            router.feed(lines, segment.file.name, first_number, cursor)
             yield max(reached - before, 0) if segment.fingerprint else 0
             before = reached
 
@@ -165,8 +174,10 @@ class LogReader:
                 if expired or absent[cursor.log] > _MAX_ABSENT_FILES:
                     del cursors[fingerprint]
         for name in sorted(self.state.logs.keys() - {cursor.log for cursor in cursors.values()}):
-            tracker = self._tracker(self.state.logs.pop(name))
-            for block in tracker.state.blocks:
-                tracker.close(block, block.abandoned("The run logged no end, and its log is gone."))
-            for command in tracker.state.commands:
-                command_blocks.close(tracker, command, "ABORT")
+            for tracker in map(self._tracker, self.state.logs.pop(name).with_containers()):
+                for block in tracker.state.blocks:
+                    tracker.close(
+                        block, block.abandoned("The run logged no end, and its log is gone.")
+                    )
+                for command in tracker.state.commands:
+                    command_blocks.close(tracker, command, "ABORT")

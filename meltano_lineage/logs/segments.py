@@ -25,7 +25,8 @@ MAX_LINES_PER_BYTE = 4
 _CHUNK_BYTES = 2**18
 _HEAD_BYTES = 2**16
 _ATTEMPTS = 10
-_DATED_LINE = re.compile(rb'"timestamp"[^\n]*\n')
+_DATED_LINE = re.compile(rb'"timestamp\\*"[^\n]*\n')
+_WRAPPED_TIME = re.compile(rb'(?:^(?=\d{4}-\S+T)|"timestamp\\*": ?\\*")([\w:.+-]+)')
 _GZIP_MAGIC = b"\x1f\x8b"
 _BROKEN_GZIP = (EOFError, zlib.error, gzip.BadGzipFile)
 _UNREADABLE = b"?"
@@ -40,6 +41,10 @@ class Cursor(Struct, omit_defaults=True):
     lines: int = 0
     inflated_size: int | None = None
     """The size of the gzip file that was read to its end."""
+    split_from: int | None = None
+    """An offset before the first piece of a split line whose last piece has not been read."""
+    foreign: bool = False
+    """None of the lines so far is Meltano's."""
 
 
 class RotatedError(Exception):
@@ -116,6 +121,15 @@ def read_on(segment: Segment, cursor: Cursor) -> Iterator[tuple[list[bytes], int
         yield [_UNREADABLE], cursor.lines + 1, segment.file.size
 
 
+def read_again(segment: Segment, start: int, end: int) -> Iterator[bytes]:
+    """The lines between two offsets."""
+    for lines, _, _ in read_on(segment, Cursor("", date.min, start)):
+        for line in lines:
+            if (start := start + len(line)) > end:
+                return
+            yield line
+
+
 def _chunks(segment: Segment, cursor: Cursor) -> Iterator[tuple[bytes, int]]:
     with reading(segment.file.name):
         try:
@@ -175,8 +189,14 @@ def _identify(file: LogFile) -> Segment:
     first_logged = None
     if dated:
         head = head[: dated.end()]
-        line = salvage(head[head.rfind(b"\n", 0, -1) + 1 :], Line)
-        first_logged = utc(line.timestamp) if line and line.timestamp else None
+        first_logged = _time_of(head[head.rfind(b"\n", 0, -1) + 1 :])
     known = dated or len(head) == _HEAD_BYTES
     fingerprint = hashlib.sha256(head).hexdigest()[:32] if known else None
     return Segment(file, content is not stored, head, fingerprint, first_logged)
+
+
+def _time_of(raw: bytes) -> datetime | None:
+    line = salvage(raw, Line)
+    if not (line and line.timestamp) and (times := _WRAPPED_TIME.findall(raw)):
+        line = salvage(b'{"timestamp": "%s"}' % times[0], Line)
+    return utc(line.timestamp) if line and line.timestamp else None

@@ -86,7 +86,9 @@ class UnclaimedEnd(Struct):
     candidates: list[str]
 
 
-class LogState(Struct, omit_defaults=True):
+class ContainerState(Struct, omit_defaults=True):
+    """What is open in the lines of one container or machine."""
+
     blocks: list[Block] = field(default_factory=list)
     commands: list[CommandRun] = field(default_factory=list)
     invocations: dict[str, MeltanoProcess] = field(default_factory=dict)
@@ -109,6 +111,14 @@ class LogState(Struct, omit_defaults=True):
     """By run id, the blocks after the one that is open."""
 
 
+class LogState(ContainerState):
+    containers: dict[str, ContainerState] = field(default_factory=dict)
+    """Where the log's lines name the container that printed them; the most recent last."""
+
+    def with_containers(self) -> list[ContainerState]:
+        return [self, *self.containers.values()]
+
+
 def remember(entries: dict[str, _T], key: str, value: _T) -> None:
     """Keep only the newest entries."""
     entries[key] = value
@@ -119,7 +129,7 @@ def remember(entries: dict[str, _T], key: str, value: _T) -> None:
 class BlockTracker:
     def __init__(
         self,
-        state: LogState,
+        state: ContainerState,
         database: SystemDatabase,
         plugin_types: Mapping[str, str],
         finished: list[PipelineRun],
@@ -130,6 +140,12 @@ class BlockTracker:
         self.plugin_types = plugin_types
         self.finished = finished
         self.finished_commands = finished_commands
+
+    def of(self, state: ContainerState) -> BlockTracker:
+        """The tracker of one of the log's containers."""
+        return BlockTracker(
+            state, self.database, self.plugin_types, self.finished, self.finished_commands
+        )
 
     def blocks_of(self, run_id: str | None) -> list[Block]:
         return [block for block in self.state.blocks if block.run.meltano_run_id == run_id]
@@ -175,7 +191,7 @@ class BlockTracker:
         self, entry: LogEntry, state_id: str | None, command: Literal["run", "el"] = "run"
     ) -> Block:
         if self.state.blocks:
-            self._expire(entry.time)
+            self.expire(entry.time)
         run_id = entry.line.run_id
         invocation = self.state.invocations.get(run_id or "")
         process = invocation or self.claim_launch(entry.time)
@@ -257,7 +273,7 @@ class BlockTracker:
             elif self.state.clock and self.state.clock - row.alive_until > _END_LINE_LAG:
                 self.close(block, BlockEnd("COMPLETE", row.alive_until, block.run.position))
 
-    def _expire(self, now: datetime) -> None:
+    def expire(self, now: datetime) -> None:
         for block in self.state.blocks:
             silence = now - utc(block.last_logged)
             if block.restarted and silence > _MAX_RESTARTED_SILENCE:

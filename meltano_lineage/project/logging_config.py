@@ -88,13 +88,31 @@ def find_logs(project: Project) -> LogSetup:
     loggers = needed_loggers(project)
     chosen = json_handlers(routing, loggers)
     files = [project.root / str(handler.filename) for handler in chosen.values()]
+    file = _shown(project, path)
+    if not chosen and (replaced := _replaced_config(project, path)):
+        return LogSetup([], [replaced], _has_console(project, routing))
     problems = [
-        *_handler_problems(routing, chosen, loggers, path.name),
-        *_logger_problems(routing, loggers, path.name),
+        *_handler_problems(routing, chosen, loggers, file),
+        *_logger_problems(routing, loggers, file),
         *_folder_problems(project, routing),
     ]
     recorder = list(_recorder_problems(project, routing, path))
     return LogSetup(list(dict.fromkeys(files)), problems, _has_console(project, routing), recorder)
+
+
+def _shown(project: Project, path: Path) -> str:
+    """A config outside the project may have the same name as the project's own."""
+    return str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
+
+
+def _replaced_config(project: Project, path: Path) -> Gap | None:
+    """A tool's own config, such as dagster-meltano's, is not for `initialize` to edit."""
+    if {"site-packages", "dist-packages"}.isdisjoint(Path(_shown(project, path)).parts):
+        return None
+    return Gap(
+        f"Meltano was started with the logging config {path}, which writes no JSON log file.",
+        f"Set MELTANO_CLI_LOG_CONFIG to the project's own: {project.root / 'logging.yaml'}.",
+    )
 
 
 def _folder_problems(project: Project, routing: Routing) -> Iterator[Gap]:
@@ -108,16 +126,16 @@ def _folder_problems(project: Project, routing: Routing) -> Iterator[Gap]:
 
 
 def _recorder_problems(project: Project, routing: Routing, path: Path) -> Iterator[Gap]:
-    named = named_folders(routing)
+    named, file = named_folders(routing), _shown(project, path)
     if not named:
         yield Gap(
-            f"{path.name} does not load the recorder, so the log lacks what each run was given.",
+            f"{file} does not load the recorder, so the log lacks what each run was given.",
             f"{_INITIALIZE}.",
         )
     elif not any(holds_recorder(project, folder) for folder in named):
         moved = not {*wanted_folders(project, path)} <= {*named}
         yield Gap(
-            f"The recorder is not in {named[0]}, from where {path.name} loads it.",
+            f"The recorder is not in {named[0]}, from where {file} loads it.",
             f"{_INITIALIZE}." if moved else "Install this utility: `meltano install`.",
         )
 

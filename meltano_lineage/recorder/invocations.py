@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, NamedTuple
 
-from meltano_lineage.recorder.lines import LOGGER, json_files
+from meltano_lineage.recorder.lines import LOGGER, json_handlers
 
 
 class Invocation(NamedTuple):
@@ -39,7 +39,7 @@ def watch() -> None:
 
     def debug(message: Any, *arguments: Any, **options: Any) -> None:
         with suppress(Exception):
-            if message["event"].startswith("Invoking: ") and any(json_files()):
+            if message["event"].startswith("Invoking: ") and any(json_handlers()):
                 with _no_collection():
                     _starting(sys._getframe(), message.get("run_id"))
         original(message, *arguments, **options)

@@ -1,4 +1,4 @@
-"""Writes the recorder's lines into the JSON log files, and nowhere else."""
+"""Writes the recorder's lines into JSON log files and JSON consoles, never into text ones."""
 
 from __future__ import annotations
 
@@ -20,17 +20,21 @@ def write(event: str, **members: Any) -> None:
         {"name": LOGGER, "levelno": logging.INFO, "levelname": "INFO", "msg": line}
         | {"_logger": logger, "_name": "info"}
     )
-    for handler in json_files():
+    for handler in json_handlers():
         handler.handle(record)
 
 
-def json_files() -> Iterator[logging.Handler]:
+def json_handlers() -> Iterator[logging.Handler]:
     logger: logging.Logger | None = logging.getLogger(LOGGER)
     while logger:
         for handler in logger.handlers:
             steps = getattr(handler.formatter, "processors", ())
             is_json = any(type(step).__name__ == "JSONRenderer" for step in steps)
-            if is_json and hasattr(handler, "baseFilename") and handler.level <= logging.INFO:
+            if (
+                is_json
+                and isinstance(handler, logging.StreamHandler)
+                and handler.level <= logging.INFO
+            ):
                 yield handler
         logger = logger.parent if logger.propagate else None
 

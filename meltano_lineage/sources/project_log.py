@@ -45,7 +45,8 @@ class ProjectLog:
     @property
     def running(self) -> list[CommandRun]:
         """The commands that have not ended."""
-        return [command for log in self.state.logs.values() for command in log.commands]
+        states = (state for log in self.state.logs.values() for state in log.with_containers())
+        return [command for state in states for command in state.commands]
 
     def locate(self, project: Project) -> tuple[list[str], list[Gap]]:
         """The paths or URLs, and what is wrong with the logging config."""
@@ -109,7 +110,10 @@ def _problems(tally: Tally) -> list[Gap]:
                 reason, "Run a pipeline from the project's folder, or name the log with --log-file."
             )
         ]
-    if tally.skipped and not tally.json_lines:
+    if tally.foreign and tally.skipped and not tally.json_lines:
         fix = "Run `meltano invoke lineage:initialize` to add a JSON log, then a pipeline."
         return [Gap("The log is text, not JSON.", fix)]
-    return []
+    fix = "Name a log of Meltano's. Where it is a console's, set MELTANO_CLI_LOG_FORMAT=json."
+    return [
+        Gap(f"No line of {name} is one of Meltano's JSON lines.", fix) for name in tally.foreign
+    ]

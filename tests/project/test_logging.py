@@ -70,6 +70,20 @@ def test_the_config_is_found_as_meltano_finds_it(make_project, tmp_path, manifes
     assert (setup.files, setup.problems, setup.console) == ([tmp_path / "logs/a.log"], [], True)
 
 
+@pytest.mark.parametrize(
+    ("folder", "fix"),
+    [("site-packages/dagster_meltano", "MELTANO_CLI_LOG_CONFIG"), ("etc", "initialize")],
+)
+def test_a_config_from_elsewhere_is_named_in_full(make_project, tmp_path_factory, folder, fix):
+    other = tmp_path_factory.mktemp("other") / folder / "logging.yaml"
+    other.parent.mkdir(parents=True)
+    other.write_text(FAULTS["attached to none"])
+    files = {"logging.yaml": GOOD, "logs/.keep": ""}
+    (problem,) = find_logs(make_project("", files, {"MELTANO_CLI_LOG_CONFIG": str(other)})).problems
+    assert str(other) in problem.reason
+    assert fix in problem.fix
+
+
 def test_of_two_handlers_with_the_same_lines_the_better_is_read(make_project, tmp_path):
     errors = "  errors: {class: logging.FileHandler, formatter: json, filename: e, level: ERROR}\n"
     config = GOOD.replace("  file:\n", f"{errors}  file:\n").replace("[console,", "[errors,")

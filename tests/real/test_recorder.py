@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from tests.support.environment import run
-from tests.support.events import columns, pipelines
+from tests.support.events import columns, edges, pipelines
 from tests.support.meltano import BIN, MeltanoProject, connector, lineage_utility, meltano_of
 from tests.support.recordings import cli, parse_events
+from tests.support.wrappings import wrap
 
 pytestmark = pytest.mark.meltano
 
@@ -281,3 +282,32 @@ def test_another_environment_runs_the_tap_while_the_job_is_running(tmp_path):
         "id",
         "ssn",
     ]
+
+
+def test_a_central_job_reads_what_a_container_printed(tmp_path):
+    shop = make_shop(tmp_path / "container", meltano_of(None))
+    config = shop.project.root / "logging.yaml"  # With the console that `initialize` writes.
+    config.write_text(
+        re.sub(r"(formatters:\n  |formatter: )console", r"\1meltano_default", config.read_text())
+    )
+    central = shutil.copytree(shop.project.root, tmp_path / "central")
+    printed = shop.meltano(
+        *("run", "tap-jsonl", "hash", "target-duckdb"),
+        env={"MELTANO_CLI_LOG_FORMAT": "json", **schema("once")},
+    ).stderr
+    on_text = shop.meltano("run", "tap-silent", "target-silent").stderr
+    assert (printed.count("Lineage record"), on_text.count("Lineage record")) == (3, 0)
+    assert "CANARY" not in printed
+    expected = shop.runs()[0]
+    assert output_of(expected)["name"].endswith("once.customers")
+
+    for wrapping in ("docker", "cloud-logging"):
+        shutil.rmtree(central / ".meltano", ignore_errors=True)
+        (central / "logs" / "meltano.jsonl").write_text("".join(wrap(printed, wrapping)))
+        [found] = shop.runs(central)
+        assert (found[0]["eventType"], found[0]["run"]["runId"]) == (
+            "COMPLETE",
+            expected[0]["run"]["runId"],
+        )
+        assert edges(output_of(found)) == edges(output_of(expected))
+        assert output_of(found)["name"] == output_of(expected)["name"]

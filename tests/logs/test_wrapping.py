@@ -1,0 +1,139 @@
+"""Logs as platforms keep them give what the plain log gives."""
+
+import json
+import random
+import re
+import shutil
+
+import msgspec
+import pytest
+
+from meltano_lineage.logs import containers
+from meltano_lineage.logs.reader import ReaderState
+from tests.support.logs import RECORDINGS, all_runs, log_of, read
+from tests.support.recordings import Recording
+from tests.support.wrappings import NAMING, WRAPPINGS, wrap
+
+CASES = sorted({path.name for path in RECORDINGS.iterdir() if path.is_dir()} - {"v4-rotating"})
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "platform.log"
+
+
+def gist(runs):
+    """All but where in which file."""
+    texts = (msgspec.json.encode(run, order="sorted").decode() for run in runs)
+    return sorted(re.sub(r'"position":(\{.*?\}|\[.*?\])', "", text) for text in texts)
+
+
+def without_line_numbers(events):
+    return re.sub(r"(?<=, line )\d+", "", json.dumps(events))
+
+
+def lengthened(text, chance):
+    """With some lines as long as the recorder's, or of just the size at which they are split."""
+
+    def lengthen(line):
+        if not line.startswith('{"') or chance.random() > 0.1:
+            return line
+        size = chance.choice([2**14 - 1, 2**14, 2**15, chance.randrange(50_000)])
+        padding = ("CANARY} " * 7000)[: max(size - len(line) - len('"pad": "", '), 0)]
+        return f'{{"pad": "{padding}", {line[1:]}'
+
+    return "\n".join(map(lengthen, text.split("\n")))
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_a_wrapped_log_read_in_increments_gives_the_same_runs(wrapping, log):
+    chance = random.Random(wrapping)
+    for case in chance.sample(CASES, 4):
+        content = "".join(wrap(lengthened(log_of(case).read_text(), chance), wrapping)).encode()
+        runs, stored = [], b"{}"
+        for cut in [*sorted(chance.sample(range(len(content)), 8)), len(content)]:
+            log.write_bytes(content[:cut])
+            finished, reader = read(log, msgspec.json.decode(stored, type=ReaderState))
+            runs += finished
+            stored = msgspec.json.encode(reader.state)
+            assert b"CANARY" not in stored
+        assert gist(runs + reader.open_runs()) == gist(all_runs(log_of(case))), case
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_a_wrapped_log_gives_the_same_events(wrapping, tmp_path):
+    chance = random.Random(wrapping)
+    case = chance.choice(["v4-mapper", "v4-pipelinewise", "v39-two-blocks-job", "v2-debug"])
+    recording = Recording.copy(case, tmp_path)
+    plain = recording.events()
+    shutil.rmtree(recording.root / ".meltano" / "lineage")
+    text = lengthened(recording.log.read_text(), chance)
+    recording.log.write_text("".join(wrap(text, wrapping)))
+    assert without_line_numbers(recording.events()) == without_line_numbers(plain) != "[]"
+
+
+@pytest.mark.parametrize("wrapping", NAMING)
+def test_interleaved_containers_keep_their_own_runs(wrapping, log):
+    """The same pipelines at once, some on a Meltano whose lines have no run id."""
+    chance = random.Random(wrapping)
+    cases = ["v2-failures", "v2-two-blocks-job", "v4-failures", "v4-mapper", "v4-signals"]
+    texts = {case: lengthened(log_of(case).read_text(), chance) for case in cases}
+    texts["proxy"] = 'GET /\n{"status": 200, "timestamp": "2020-01-01T00:00:00Z"}\n' * 20
+    queues = [wrap(text, wrapping, name) for name, text in texts.items()]
+    turns = [iter(queue) for queue in queues]
+    turns = [turn for turn, queue in zip(turns, queues, strict=True) for _ in queue]
+    chance.shuffle(turns)
+    log.write_text("".join(map(next, turns)))
+    assert gist(all_runs(log)) == gist(run for case in cases for run in all_runs(log_of(case)))
+    assert read(log)[1].tally.skipped == 0
+
+
+@pytest.mark.parametrize("between_reads", [True, False])
+def test_a_line_split_across_a_rotation(log, between_reads):
+    lines = wrap(log_of("v4-mapper").read_text(), "cri-short")
+    cut = max(n for n, line in enumerate(lines) if "Block run completed" in line) + 1
+    assert " P " in lines[cut - 1]
+    state = ReaderState()
+    log.write_text("".join(lines[:cut]))
+    runs = read(log, state)[0] if between_reads else []
+    log.rename(f"{log}.20270102-133300")
+    log.write_text("".join(lines[cut:]))
+    assert gist(runs + read(log, state)[0]) == gist(all_runs(log_of("v4-mapper")))
+    assert {cursor.split_from for cursor in state.cursors.values()} == {None}
+
+
+def test_a_line_that_was_cut_short_costs_only_itself(log):
+    cut_short = json.dumps({"event": "x" * 2**15})[: 2**14]
+    log.write_text("".join(wrap(f"{cut_short}\n{log_of('v4-mapper').read_text()}", "cloudwatch")))
+    runs, reader = read(log)
+    assert (gist(runs), reader.tally.skipped) == (gist(all_runs(log_of("v4-mapper"))), 1)
+
+
+def test_a_killed_container_ends_and_idle_ones_are_forgotten(log, monkeypatch):
+    monkeypatch.setattr(containers, "MAX_OPEN", 2)
+    text = log_of("v4-mapper").read_text()
+    lines = wrap(text[: text.rindex("\n", 0, text.index("Block run completed"))], "compose")
+    for number in range(4):
+        later = re.sub(r'"timestamp": "\d{4}', f'"timestamp": "204{number}', text)
+        lines += wrap(later, "compose", f"later-{number}")
+    log.write_text("".join(lines))
+    runs, reader = read(log)
+    assert min(runs, key=lambda run: run.started).result == "ABORT"
+    assert list(reader.state.logs[str(log)].containers) == ["later-2", "later-3"]
+
+
+@pytest.mark.parametrize("wrapping", ["docker", "compose", "cloudwatch", "cloud-logging", None])
+def test_a_file_without_a_line_of_meltano_is_an_error(wrapping, log, tmp_path):
+    recording = Recording.copy("v4-mapper", tmp_path / "project")
+    text = '{"status": 200, "timestamp": "2027-01-02T13:33:00Z"}\n'
+    log.write_text("".join(wrap(f"Starting\n{text}", wrapping)) if wrapping else text)
+    assert f"No line of {log} is" in recording.cli("--log-file", log, status=1).stderr
+
+
+def test_later_lines_of_other_programs_are_no_error(log):
+    state = ReaderState()
+    for text, foreign in [("", [str(log)]), (log_of("v4-mapper").read_text(), []), ("", [])]:
+        with log.open("a") as file:
+            file.writelines(wrap(f"{text}Waiting\n", "cloudwatch"))
+        assert read(log, state)[1].tally.foreign == foreign
