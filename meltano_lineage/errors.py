@@ -25,7 +25,7 @@ class DamagedStoreError(SetupError):
 
 
 class StoreDownError(SetupError):
-    """The shared store cannot be reached, or does not let us in."""
+    """The shared store cannot be used. A step goes on without it."""
 
 
 class BusyError(LineageError):

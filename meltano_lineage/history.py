@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing, nullcontext
 from datetime import datetime, timedelta, timezone
 from itertools import chain
 from pathlib import Path
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.process import MeltanoRun
 from meltano_lineage.core.warehouse import Warehouse
-from meltano_lineage.errors import UsageError
+from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
 from meltano_lineage.sources.context import SourceContext
@@ -34,10 +34,12 @@ from meltano_lineage.sources.source import (
     Servers,
     Summary,
 )
+from meltano_lineage.store.copying import merge
 from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
 from meltano_lineage.store.deliveries import Deliveries, SetAside, dismiss, overdue, set_aside
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Executed, Selection
+from meltano_lineage.store.sqlite import SqliteDatabase
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -51,20 +53,29 @@ class History:
     """Use it as a context manager, and call `refresh` before asking for runs.
 
     With `log_files`, it is about the runs in those logs alone, and they stay out of the
-    project's own history.
+    project's own history. With `stand_in`, the SQLite file takes the place of a shared store that
+    is down, for the runs which that has not seen.
     """
 
     def __init__(
-        self, project: Project, *, environment: str | None = None, log_files: Sequence[str] = ()
+        self,
+        project: Project,
+        *,
+        environment: str | None = None,
+        log_files: Sequence[str] = (),
+        stand_in: bool = False,
     ) -> None:
         self.project = project
         self.environment = environment or project.active_environment
-        self._context = context = SourceContext(project, self.environment, log_files, SOURCES)
+        self._context = context = SourceContext(
+            project, self.environment, log_files, SOURCES, stand_in=stand_in
+        )
         self._sources, self._log, self._runs = context.sources, context.log, context.runs
         self._database = context.runs.database
         self._is_refreshed = False
         self.settings = context.settings
         self.store_path = self._database.path
+        self.store_name = self._database.name
 
     def __enter__(self) -> Self:
         return self
@@ -78,7 +89,7 @@ class History:
     def refresh(self, progress: Progress | None = None, *, servers: Servers = "latest") -> Reading:
         """Read what is new in every source. It is safe to interrupt, and to run twice at once."""
         refresh = Refresh(self.project, not self._is_refreshed, servers, progress)
-        with self.lock("read"):
+        with self.lock("read"), self._after_outage():
             known_rows = self._runs.last_row()
             self._refresh_sources(refresh, remote=False)
             if refresh.is_first:
@@ -98,6 +109,8 @@ class History:
         return refresh.reading
 
     def select(self, environment: str | None = None, since: datetime | None = None) -> Selection:
+        if self._database.is_standing_in and (outages := self._context.outages):
+            since = max(filter(None, (since, outages.last_read())))
         return Selection(environment=environment, since=since, ids=self._log.one_off_runs)
 
     def events(self, selection: Selection | None = None) -> Iterator[Event]:
@@ -224,6 +237,21 @@ class History:
                     )
                 self._context.left_behind.drop(node.dataset, node.field)
 
+    def migrate(self) -> int:
+        """Copy the SQLite history into the shared store. Say how many runs that added."""
+        if not self._database.is_shared:
+            raise SetupError(
+                "There is no shared store to copy the history to.",
+                "Set the lineage setting `store` to a postgresql:// URL.",
+            )
+        if not self.store_path.is_file():
+            raise SetupError(
+                f"There is no history at {self.store_path}.", "Run this where the jobs have run."
+            )
+        self._database.require_kept("Cannot migrate: the history is")
+        with closing(SqliteDatabase(self.store_path.parent)) as local, self.lock("read"):
+            return merge(local, self._database)
+
     def has_evidence(self) -> bool:
         """False in a fresh clone, where there is nothing to refresh."""
         logs, _ = self._log.locate(self.project)
@@ -282,6 +310,12 @@ class History:
     def dismiss(self, events: Sequence[SetAside]) -> None:
         """Give up these events: they are no longer tried or named."""
         dismiss(self._database, events)
+
+    def _after_outage(self) -> AbstractContextManager[None]:
+        database, outages = self._database, self._context.outages
+        if outages and database.is_shared and database.is_kept and self._log.one_off_runs is None:
+            return outages.reading(database)
+        return nullcontext()
 
     def _latest_executed(self, selection: Selection) -> list[Executed]:
         return [each for each in self._runs.latest(selection) if isinstance(each, Executed)]

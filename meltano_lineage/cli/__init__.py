@@ -16,6 +16,7 @@ from meltano_lineage.cli import (
     diffing,
     forgetting,
     initializing,
+    migrating,
     planning,
     questions,
     report,
@@ -45,6 +46,7 @@ app.command()(unused.unused)
 app.command()(report.report)
 app.command()(forgetting.forget)
 app.command()(setup.dismiss)
+app.command()(migrating.migrate)
 app.command()(sql.sql)
 app.add_typer(superset.app, name="superset")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 import time
 from collections.abc import Iterable
@@ -16,13 +15,14 @@ import typer
 from meltano_lineage import __version__
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import RUNS, Scope, View, report_reading, scoped
-from meltano_lineage.cli.step import ENDING_SECONDS, as_step
+from meltano_lineage.cli.step import ENDING_SECONDS, as_step, step_view
 from meltano_lineage.core.process import meltano_run
 from meltano_lineage.core.text import counted
 from meltano_lineage.errors import UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.events import Event
+    from meltano_lineage.sources.source import Servers
 
 Outfile = Annotated[
     Path | None,
@@ -104,11 +104,10 @@ def lineage(
 
         following.follow(scope, url, present, replay=replay)
         return
+    servers: Servers = "skip" if publish else "latest"
     with (
         as_step(scope) if tolerate_outage else nullcontext() as budget,
-        scope.view(
-            "skip" if publish else "latest", budget.reading_deadline if budget else math.inf
-        ) as view,
+        step_view(scope, servers, budget) if budget else scope.view(servers) as view,
     ):
         present(view)
         if publish:

@@ -104,7 +104,12 @@ class Scope:
 
     @contextmanager
     def view(
-        self, servers: Servers, deadline: float = math.inf, project: Project | None = None
+        self,
+        servers: Servers,
+        deadline: float = math.inf,
+        project: Project | None = None,
+        *,
+        stand_in: bool = False,
     ) -> Iterator[View]:
         """Reading stops at `deadline`, and the next call goes on from there."""
         from meltano_lineage.cli.times import parse_when
@@ -115,7 +120,9 @@ class Scope:
         since = parse_when(self.since) if self.since else None
         project = project or self.project()
         environment = self.environment_of(project)
-        with History(project, environment=environment, log_files=self.log_files or ()) as history:
+        with History(
+            project, environment=environment, log_files=self.log_files or (), stand_in=stand_in
+        ) as history:
             try:
                 with terminal.progress("Reading the log") as progress, interrupted_at(deadline):
                     reading = history.refresh(progress, servers=servers)

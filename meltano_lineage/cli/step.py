@@ -6,13 +6,17 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
 from meltano_lineage.cli import terminal
-from meltano_lineage.cli.scope import Scope
-from meltano_lineage.errors import UsageError
+from meltano_lineage.cli.scope import Scope, View
+from meltano_lineage.errors import StoreDownError, UsageError
+
+if TYPE_CHECKING:
+    from meltano_lineage.sources.source import Servers
 
 _READING_SHARE = 0.6
 ENDING_SECONDS = 0.5
@@ -69,3 +73,15 @@ def as_step(scope: Scope) -> Iterator[TimeBudget]:
         terminal.warn(terminal.explained(error))
     finally:
         budget.cancel()
+
+
+@contextmanager
+def step_view(scope: Scope, servers: Servers, budget: TimeBudget) -> Iterator[View]:
+    """Where a shared store is down, the step goes on without it."""
+    with ExitStack() as opened:
+        try:
+            view = opened.enter_context(scope.view(servers, budget.reading_deadline))
+        except StoreDownError as error:
+            terminal.warn(f"{error.reason} This step goes on without it. {error.fix}")
+            view = opened.enter_context(scope.view(servers, budget.reading_deadline, stand_in=True))
+        yield view

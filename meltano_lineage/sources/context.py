@@ -11,24 +11,19 @@ from msgspec.structs import replace
 
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.project import Project
-from meltano_lineage.settings import Settings, SettingsByEnvironment
+from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.left_behind import LeftBehind
 from meltano_lineage.sources.project_log import ProjectLog
 from meltano_lineage.sources.source import Source
 from meltano_lineage.sql import Analyser
 from meltano_lineage.store.clock import correct_dates
-from meltano_lineage.store.database import Database
 from meltano_lineage.store.evidence.definitions import Definition
 from meltano_lineage.store.left_behind import owner_of
 from meltano_lineage.store.opening import open_store
+from meltano_lineage.store.outages import Outages
 from meltano_lineage.store.runs import Executed, RunStore, Selection, Stored
 
 SourceFactory = Callable[["SourceContext"], Source]
-
-
-def store_of(project: Project, settings: Settings) -> Database:
-    project_id = project.setting("project_id") or settings.namespace
-    return open_store(project.system_directory / "lineage", settings.store, project_id)
 
 
 class SourceContext:
@@ -40,12 +35,19 @@ class SourceContext:
         factories: Iterable[SourceFactory],
         *,
         for_plan: bool = False,
+        stand_in: bool = False,
     ) -> None:
         """`for_plan`, what jobs fill and leave behind is kept apart from what runs have done."""
         self.environment = environment
         self.settings_of = SettingsByEnvironment(project)
         self.settings = self.settings_of(environment)
-        self.runs = RunStore(store_of(project, self.settings))
+        directory, url = project.system_directory / "lineage", self.settings.store
+        self.outages = Outages(directory, url) if url else None
+        if self.outages and stand_in:
+            self.runs = RunStore(self.outages.stand_in())
+        else:
+            project_id = project.setting("project_id") or self.settings.namespace
+            self.runs = RunStore(open_store(directory, url, project_id))
         self.sources: dict[str, Source] = {}
         self.left_behind = LeftBehind(
             self.runs, self.sources, self.settings_of, one_off=for_plan or bool(log_files)

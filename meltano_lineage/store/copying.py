@@ -2,33 +2,64 @@
 
 from __future__ import annotations
 
-from contextlib import closing
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any
 
-from meltano_lineage.store.database import Database
-from meltano_lineage.store.sqlite import PrivateDatabase
+from meltano_lineage.store.database import Database, Texts, among
+from meltano_lineage.store.runs import SAVE_CURRENT, SAVE_RUN, RunStore
 
-if TYPE_CHECKING:
-    from meltano_lineage.store.postgres import PostgresDatabase
-
-
-def private_copy(shared: PostgresDatabase) -> Database:
-    """For a role that may only read: what it finds in its own checkout goes no further."""
-    copy = PrivateDatabase(shared)
-    with closing(shared), shared.snapshot(), copy.transaction():
-        for table, columns in _columns(copy).items():
-            order = " ORDER BY rowid" if table == "runs" else ""
-            rows = shared.rows(f"SELECT {', '.join(columns)} FROM {table}{order}")
-            copy.execute_many(_insert(table, columns), rows)
-    return copy
+_BATCH = 200
+_DELIVERIES = ("answers", "retries", "settled")
 
 
-def _columns(database: Database) -> dict[str, list[str]]:
+def columns_of(database: Database) -> dict[str, list[str]]:
     """By table, of a SQLite store."""
     tables = database.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
     query = "SELECT name FROM pragma_table_info(?)"
     return {table[0]: [name for (name,) in database.rows(query, table)] for table in tables}
 
 
-def _insert(table: str, columns: list[str]) -> str:
-    return f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))}) ON CONFLICT DO NOTHING"
+def add_rows(database: Database, table: str, rows: Sequence[Sequence[Any]]) -> None:
+    """Those that it lacks."""
+    if rows:
+        values = ", ".join("?" * len(rows[0]))
+        database.execute_many(f"INSERT INTO {table} VALUES ({values}) ON CONFLICT DO NOTHING", rows)
+
+
+def merge(local: Database, shared: Database, since: float = 0) -> int:
+    """Add a SQLite store's runs since then, with their deliveries. Say how many were new.
+
+    What the shared store already has stays as it is, so this is safe to repeat.
+    """
+    local.verify()
+    with local.lock("read"), local.lock("publish"), shared.transaction():
+        ids = _own_runs(local, shared, since)
+        before = RunStore(shared).count()
+        for start in range(0, len(ids), _BATCH):
+            _copy_runs(local, shared, {"ids": Texts(ids[start : start + _BATCH])})
+        owners = {owner for (owner,) in shared.rows("SELECT owner FROM filled")}
+        for table in ("filled", "left_behind"):
+            rows = local.rows(f"SELECT * FROM {table}")
+            add_rows(shared, table, [row for row in rows if row[0] not in owners])
+        for table in ("documents", "setups", "dbt_nodes", "destinations", "efforts"):
+            add_rows(shared, table, local.rows(f"SELECT * FROM {table}"))
+        RunStore(shared).sweep()
+        return RunStore(shared).count() - before
+
+
+def _own_runs(local: Database, shared: Database, since: float) -> list[str]:
+    """Not a definition of which the shared store has its own version."""
+    defined = {job for (job,) in shared.rows("SELECT job FROM runs WHERE kind = 'definition'")}
+    rows = local.rows("SELECT id, kind, job FROM runs WHERE started >= ? ORDER BY rowid", (since,))
+    return [run for run, kind, job in rows if kind != "definition" or job not in defined]
+
+
+def _copy_runs(local: Database, shared: Database, ids: dict[str, Texts]) -> None:
+    rows = local.rows(f"SELECT * FROM runs WHERE id {among('ids')} ORDER BY rowid", ids)
+    shared.execute_many(SAVE_RUN, [(*row[:6], bool(row[6]), *row[7:]) for row in rows])
+    of_runs = f"WHERE run {among('ids')}"
+    shared.execute_many(SAVE_CURRENT, local.rows(f"SELECT * FROM current {of_runs}", ids))
+    settled = set(shared.rows(f"SELECT destination, run FROM settled {of_runs}", ids))
+    for table in _DELIVERIES:
+        rows = local.rows(f"SELECT * FROM {table} {of_runs}", ids)
+        add_rows(shared, table, [row for row in rows if row[:2] not in settled])

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from meltano_lineage.errors import BusyError, DamagedStoreError, SetupError
+from meltano_lineage.errors import BusyError, DamagedStoreError, SetupError, StoreDownError
 from meltano_lineage.store.tables import FORMAT_VERSION
 
 T = TypeVar("T")
@@ -46,6 +46,8 @@ class Database(ABC):
     """If not, this is a private copy that ends with the call."""
     is_shared = False
     """Whether workers with other logs use it too."""
+    is_standing_in = False
+    """For a shared store that is down."""
     _how_to_write = "Make its folder writable, or point MELTANO_SYS_DIR_ROOT at one that is."
     _how_to_restart = "move it away"
 
@@ -116,7 +118,7 @@ class Database(ABC):
 
     def _require_known(self, version: int) -> None:
         if version > FORMAT_VERSION:
-            raise SetupError(
+            raise (StoreDownError if self.is_shared else SetupError)(
                 f"{self.name} has format {version}, written by a newer meltano-lineage.",
                 "Upgrade meltano-lineage.",
             )

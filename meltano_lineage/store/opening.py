@@ -7,7 +7,7 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from meltano_lineage.errors import SetupError
+from meltano_lineage.errors import StoreDownError
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.sqlite import SqliteDatabase
 
@@ -16,16 +16,16 @@ def open_store(directory: Path, url: str | None, project_id: str) -> Database:
     if not url:
         return SqliteDatabase(directory)
     if not find_spec("psycopg"):
-        raise SetupError(
+        raise StoreDownError(
             "The lineage setting `store` needs psycopg, which is not installed.",
             "Add the extra to the utility's `pip_url`, as in `meltano-lineage[postgres]`, "
             "and run `meltano install utility lineage`.",
         )
-    from meltano_lineage.store.copying import private_copy
     from meltano_lineage.store.postgres import PostgresDatabase
+    from meltano_lineage.store.read_only import ReadOnlyCopy
 
     database = PostgresDatabase(url, schema_of(project_id), directory / "lineage.db")
-    return database if database.is_kept else private_copy(database)
+    return database if database.is_kept else ReadOnlyCopy(database)
 
 
 def schema_of(project: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from meltano_lineage.errors import SetupError, StoreDownError
+from meltano_lineage.errors import StoreDownError
 
 # With a second `@`, or one after a `/`, libpq would take part of the password for the host.
 _URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://((?:[^@/]*@)?[^@?]*)(?:\?([^@]*))?")
@@ -50,7 +50,7 @@ class PostgresUrl:
             else:
                 options.append(option)
         if not _SCHEMA.fullmatch(self.schema):
-            raise SetupError(
+            raise StoreDownError(
                 "The `schema` in the lineage setting `store` is not a plain name.",
                 "Use up to 63 lower-case letters, digits and underscores.",
             )
@@ -82,8 +82,8 @@ class PostgresUrl:
         )
 
 
-def _invalid() -> SetupError:
-    return SetupError(
+def _invalid() -> StoreDownError:
+    return StoreDownError(
         "The lineage setting `store` is not a PostgreSQL URL.",
         "Write it as postgresql://user:password@host:5432/database, "
         "with any `@`, `/`, `?` or `%` in the password percent-encoded.",

@@ -45,13 +45,14 @@ _KINDS = {
 _KIND_NAMES = {kind.evidence: name for name, kind in _KINDS.items()}
 
 # A finished run is never rewritten: its first evidence is the closest to the truth.
-_SAVE_RUN = """
-INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (id) DO UPDATE
+SAVE_RUN = """
+INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
 SET job = excluded.job, environment = excluded.environment, result = excluded.result,
-    visiting = excluded.visiting, setup = excluded.setup, body = excluded.body
+    visiting = excluded.visiting, setup = excluded.setup, body = excluded.body,
+    parent = coalesce(runs.parent, excluded.parent)
 WHERE runs.result = 'RUNNING' OR (runs.visiting AND NOT excluded.visiting)
 """
-_SAVE_CURRENT = """
+SAVE_CURRENT = """
 INSERT INTO current VALUES (?, ?, ?, ?) ON CONFLICT (job, part) DO UPDATE
 SET started = excluded.started, run = excluded.run WHERE excluded.started >= current.started
 """
@@ -140,15 +141,15 @@ class RunStore:
             run, job = item.run, item.job
             started, kind = run.started.timestamp(), _KIND_NAMES[type(item)]
             indexed = (run.id, kind, job, run.environment, started, run.result, one_off)
-            rows.append((*indexed, item.setup.digest, msgspec.json.encode(run)))
+            rows.append((*indexed, item.setup.digest, None, msgspec.json.encode(run)))
             verdicts = [] if isinstance(item, Definition) else [_VERDICT + v for v in item.verdicts]
             for part in [""] * (run.result == "COMPLETE") + item.parts + verdicts:
                 latest = (job, part, started, run.id)
                 if current.setdefault((job, part), latest)[2] <= started:
                     current[job, part] = latest
-        database.execute_many(_SAVE_RUN, rows)
+        database.execute_many(SAVE_RUN, rows)
         if not one_off:
-            database.execute_many(_SAVE_CURRENT, list(current.values()))
+            database.execute_many(SAVE_CURRENT, list(current.values()))
 
     def _without_nodes(self, setup: Shared) -> Shared:
         """dbt's nodes are stored one by one, so that a change to one stores no other again."""
@@ -192,7 +193,7 @@ class RunStore:
     def keep_current(self, stored: Executed, part: str) -> None:
         """Have the graph hold a run, whatever its result, until another has this part."""
         run = stored.run
-        self.database.execute(_SAVE_CURRENT, (stored.job, part, run.started.timestamp(), run.id))
+        self.database.execute(SAVE_CURRENT, (stored.job, part, run.started.timestamp(), run.id))
 
     def finished(self, ids: Collection[str]) -> set[str]:
         """Those of these runs that the project's own history has, and has seen end."""

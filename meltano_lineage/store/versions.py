@@ -16,6 +16,8 @@ def replace_definitions(
 ) -> bool:
     """Say whether any changed. The others keep their version, and so are not published again."""
     database, now = runs.database, datetime.now(timezone.utc)
+    if database.is_standing_in:  # It knows too few tables, and definitions can wait.
+        return False
     query = """
         SELECT job, id, setup, body FROM runs INDEXED BY definitions
         WHERE kind = 'definition' AND coalesce(environment, '') = ?

@@ -39,6 +39,7 @@ def test_a_refused_event_is_set_aside_and_delivered_once_it_can_pass(shop, serve
     shop.cli("check")
 
 
+@pytest.mark.usefixtures("each_store")
 def test_an_outage_that_follows_a_passing_one_loses_nothing(shop, server):
     server.answer = lambda event: 201 if 3 < len(server.requests) <= 7 else 500
     publish(shop, server, status=1)
@@ -49,6 +50,7 @@ def test_an_outage_that_follows_a_passing_one_loses_nothing(shop, server):
 
 
 @pytest.mark.parametrize("status", [400, 413, 422, 500])
+@pytest.mark.usefixtures("each_store")
 def test_when_nothing_passes_nothing_is_set_aside(shop, server, status):
     server.answer = lambda event: status
     assert "4 runs still pending" in publish(shop, server, "--tolerate-outage").stderr
@@ -58,6 +60,7 @@ def test_when_nothing_passes_nothing_is_set_aside(shop, server, status):
     assert server.accepted == shop.events()
 
 
+@pytest.mark.usefixtures("each_store")
 def test_a_run_of_nothing_but_500s_blocks_no_other(shop, server):
     events = shop.events()
     refuse(server, events[:8], 500)
@@ -66,6 +69,7 @@ def test_a_run_of_nothing_but_500s_blocks_no_other(shop, server):
     assert shown(server.accepted) == shown(events[8:])
 
 
+@pytest.mark.usefixtures("each_store")
 def test_500s_for_every_stream_of_the_last_run(tmp_path, server):
     shop = Recording.copy("v4-sdk-structured", tmp_path)
     server.answer = lambda event: 500 if event["inputs"] else 201
@@ -74,6 +78,7 @@ def test_500s_for_every_stream_of_the_last_run(tmp_path, server):
 
 
 @pytest.mark.parametrize(("late", "repeated"), [(0, [1, -1]), (1, [-1]), (-2, [-1]), (-1, [])])
+@pytest.mark.usefixtures("each_store")
 def test_a_late_event_is_followed_by_the_ends_that_it_should_precede(shop, server, late, repeated):
     events = shop.events()
     orders = [event for event in events if event["job"] == next(filter(is_orders, events))["job"]]
@@ -85,6 +90,7 @@ def test_a_late_event_is_followed_by_the_ends_that_it_should_precede(shop, serve
     assert shown(server.accepted) == shown(events)
 
 
+@pytest.mark.usefixtures("each_store")
 def test_tries_are_bounded_and_count_only_while_others_pass(shop, server):
     events = shop.events()
     refuse(server, [bad := events[2]])
@@ -92,8 +98,7 @@ def test_tries_are_bounded_and_count_only_while_others_pass(shop, server):
 
     def tries_of_a_call(*, has_news):
         if has_news:
-            with store(shop) as database:
-                database.execute("DELETE FROM settled WHERE run = ?", (key(events[-1])[0],))
+            shop.execute("DELETE FROM settled WHERE run = ?", (key(events[-1])[0],))
         server.requests.clear()
         publish(shop, server)
         return sum(request.event == bad for request in server.requests)
@@ -107,6 +112,7 @@ def test_tries_are_bounded_and_count_only_while_others_pass(shop, server):
     shop.cli("check")
 
 
+@pytest.mark.usefixtures("each_store")
 def test_an_old_runs_event_is_named_until_it_is_dismissed(shop, server):
     def reports():
         with Scope(shop.root).view("skip") as view:

@@ -33,10 +33,6 @@ class Shop(Recording):
         now = datetime.now(timezone.utc)
         return [(now - datetime.fromisoformat(e["eventTime"])).days for e in starts]
 
-    def execute(self, statement):
-        with closing(sqlite3.connect(self.root / STORE)) as store, store:
-            return store.execute(statement).fetchall()
-
 
 @pytest.fixture
 def shop(tmp_path):
@@ -45,6 +41,7 @@ def shop(tmp_path):
 
 @pytest.mark.parametrize("read_each", [True, False], ids=["run by run", "at the end"])
 @pytest.mark.parametrize("first", [True, False], ids=["the first run", "a later run"])
+@pytest.mark.usefixtures("each_store")
 def test_a_clock_a_year_ahead_freezes_nothing_and_hides_no_failure(shop, read_each, first):
     history = [(3, ["old"], True), (-365, ["ahead"], True), (2, ["new"], True), (1, [], False)]
     for days_ago, columns, succeeds in history[first:]:
@@ -59,6 +56,7 @@ def test_a_clock_a_year_ahead_freezes_nothing_and_hides_no_failure(shop, read_ea
     assert shop.ages() == [3, 2, 2, 1][first:]
 
 
+@pytest.mark.usefixtures("each_store")
 def test_our_own_clock_being_behind_moves_no_history(shop):
     for day in range(12):
         shop.run(-300 - day)
@@ -67,6 +65,7 @@ def test_our_own_clock_being_behind_moves_no_history(shop):
     assert shop.ages() == [1, *before]
 
 
+@pytest.mark.usefixtures("each_store")
 def test_retention_deletes_runs_that_the_log_still_holds(shop):
     for days_ago in (200, 100, 80, 1):
         shop.run(days_ago)
@@ -74,12 +73,14 @@ def test_retention_deletes_runs_that_the_log_still_holds(shop):
     assert shop.ages() == shop.ages() == [80, 1]
 
 
+@pytest.mark.usefixtures("each_store")
 def test_an_old_log_is_kept_as_long_as_it_spans_less_than_the_retention(shop):
     for days_ago in (400, 350):
         shop.run(days_ago)
     assert shop.ages() == shop.ages() == [400, 350]
 
 
+@pytest.mark.usefixtures("each_store")
 def test_after_a_pause_longer_than_the_retention_every_pending_run_is_sent(shop):
     for days_ago in (200, 199, 198):
         shop.run(days_ago)
@@ -95,6 +96,7 @@ def test_after_a_pause_longer_than_the_retention_every_pending_run_is_sent(shop)
     assert shop.ages() == [1]
 
 
+@pytest.mark.usefixtures("each_store")
 def test_a_destination_that_another_replaced_long_ago_holds_nothing_back(shop):
     for days_ago in (200, 1):
         shop.run(days_ago)

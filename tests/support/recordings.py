@@ -5,10 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from ruamel.yaml import YAML
+
+from meltano_lineage.store.opening import open_store
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
 CASES = sorted(path.name for path in (RECORDINGS / "runs").iterdir())
@@ -72,6 +75,12 @@ class Recording:
     def configure(self, **settings):
         utility = {"name": "lineage", "namespace": "lineage", "config": settings}
         self.edit(lambda config: config["plugins"].update(utilities=[utility]))
+
+    def execute(self, statement, values=()):
+        """Run SQL on the project's store, whichever kind it is."""
+        folder, url = self.root / ".meltano/lineage", os.environ.get("LINEAGE_STORE")
+        with closing(open_store(folder, url, "")) as store:
+            return store.rows(statement, values)
 
     def stored_bytes(self):
         return b"".join(path.read_bytes() for path in (self.root / ".meltano/lineage").iterdir())

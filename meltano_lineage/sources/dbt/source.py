@@ -69,7 +69,8 @@ class DbtSource:
         state.commands = []
         context.log.save([])
         # Otherwise, a later call will read these commands again.
-        if context.log.one_off_runs is None and context.runs.database.is_kept:
+        database = context.runs.database
+        if context.log.one_off_runs is None and database.is_kept and not database.is_standing_in:
             for command in commands:
                 capture.copies.delete(command)
 
