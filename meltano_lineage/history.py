@@ -38,6 +38,7 @@ from meltano_lineage.store.copying import merge
 from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
 from meltano_lineage.store.deliveries import Deliveries, SetAside, dismiss, overdue, set_aside
 from meltano_lineage.store.evidence.tables import FilledTables
+from meltano_lineage.store.marquez_notes import MarquezNotes
 from meltano_lineage.store.runs import Executed, Selection
 from meltano_lineage.store.sqlite import SqliteDatabase
 
@@ -290,6 +291,9 @@ class History:
 
     def deliveries(self, destination: str, environment: str | None) -> Deliveries:
         return Deliveries(self._database, destination, environment)
+
+    def marquez_notes(self, destination: str) -> MarquezNotes:
+        return MarquezNotes(self._database, destination)
 
     def deliverable(self, run_id: str) -> tuple[list[Event], bool]:
         """A run's events that can no longer change, and whether they are all of them."""

@@ -33,6 +33,7 @@ _FACET_SCHEMAS = {
         "DocumentationJobFacet": "1-1-0",
         "ErrorMessageRunFacet": "1-0-1",
         "InputStatisticsInputDatasetFacet": "1-0-0",
+        "JobDependenciesRunFacet": "1-0-1",
         "JobTypeJobFacet": "2-0-4",
         "OutputStatisticsOutputDatasetFacet": "1-0-2",
         "OwnershipDatasetFacet": "1-0-1",

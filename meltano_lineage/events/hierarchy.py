@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from meltano_lineage.events.envelope import Facet, Facets, facet
+from meltano_lineage.events.envelope import Event, Facet, Facets, facet
 from meltano_lineage.events.parents import Parent, RunReference
+
+ORCHESTRATOR = "jobDependencies"
+"""The run facet that names the orchestrator's run, at every level."""
 
 
 class RunHierarchy:
@@ -18,10 +21,37 @@ class RunHierarchy:
         self.own_facets: Facets = {"parent": _parent(parent.run, parent.root)} if parent else {}
         itself = RunReference(namespace, self.name, run_id)
         self.child_facets: Facets = {"parent": _parent(itself, parent.root if parent else None)}
+        if parent:
+            starter = _reference(parent.run) | {
+                "dependency_type": "DIRECT_INVOCATION",
+                "sequence_trigger_rule": "START_TO_START",
+            }
+            link = facet("JobDependenciesRunFacet", upstream=[starter])
+            self.own_facets[ORCHESTRATOR] = self.child_facets[ORCHESTRATOR] = link
 
     def job(self, job_type: Facet, child: str | None = None) -> dict[str, Any]:
         name = self.name if child is None else f"{self.name}.{child}"
         return {"namespace": self._namespace, "name": name, "facets": {"jobType": job_type}}
+
+
+def without_orchestrator(event: Event) -> Event:
+    """The event with the job and parent that it would have if run by hand.
+
+    To Marquez a job's parent is part of its identity, so one pipeline would be a job for each task
+    that starts it. The orchestrator's run is still named in a facet.
+    """
+    facets = dict(event.get("run", {}).get("facets", {}))
+    if ORCHESTRATOR not in facets or "parent" not in facets:
+        return event
+    starter, parent = facets[ORCHESTRATOR]["upstream"][0], facets.pop("parent")
+    prefix, name = f"{starter['job']['name']}.", event["job"]["name"]
+    is_child = parent["run"] != starter["run"]
+    if is_child:
+        above = parent["job"]["name"]
+        facets["parent"] = parent | {"job": parent["job"] | {"name": above.removeprefix(prefix)}}
+    if not is_child or name.startswith(f"{above}."):  # dbt's nodes have names of their own.
+        name = name.removeprefix(prefix)
+    return event | {"run": event["run"] | {"facets": facets}, "job": event["job"] | {"name": name}}
 
 
 def _parent(run: RunReference, root: RunReference | None) -> Facet:

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urljoin, urlsplit
 
 import requests
 import urllib3
@@ -92,10 +92,28 @@ class HttpDestination:
         if not 200 <= response.status_code < 300 or _WEB_PAGE.match(reply):
             raise self._failure(response, self._without_secrets(reply, request))
 
+    def ask(self, method: str, *path: str) -> tuple[int, bytes] | None:
+        """Call the API beside `/api/v1/lineage`. None if there is no answer."""
+        parts = urlsplit(self._request.url or "")
+        # A server reads a name of dots as a step in the path, however it is quoted.
+        if not parts.path.rstrip("/").endswith("/api/v1/lineage") or {".", ".."} & set(path):
+            return HTTPStatus.NOT_FOUND, b""
+        names = (quote(name.replace("\0", "\ufffd"), safe="") for name in path)
+        address = "/".join([parts.path.rstrip("/").removesuffix("/lineage"), *names])
+        timeout = (min(_CONNECT_SECONDS, self._config.timeout), self._config.timeout)
+        try:
+            request = self._authorized()
+            request.method, request.url = method, parts._replace(path=address).geturl()
+            with self._adapter.send(request, timeout=timeout, **self._options) as response:
+                debug("answer", destination=self.name, method=method, status=response.status_code)
+                return response.status_code, response.content
+        except (OSError, ValueError, DeliveryError):
+            return None
+
     def close(self) -> None:
         self._adapter.close()
 
-    def _prepared(self, event: Event) -> requests.PreparedRequest:
+    def _authorized(self) -> requests.PreparedRequest:
         try:
             bearer = self._config.auth.get_bearer()
         except RuntimeError as error:  # Its text has the token endpoint's answer.
@@ -104,10 +122,14 @@ class HttpDestination:
             if answer is not None and answer.status_code in (400, 401, 403, 404):
                 raise RefusedError(reason, "Check `auth` in the OpenLineage config.") from None
             raise OutageError(reason) from None
-        request, body = self._request.copy(), encode(event)
+        request = self._request.copy()
         if bearer:
             request.headers["Authorization"] = bearer
         request.headers.update(self._config.custom_headers)
+        return request
+
+    def _prepared(self, event: Event) -> requests.PreparedRequest:
+        request, body = self._authorized(), encode(event)
         if self._config.compression is HttpCompression.GZIP:
             request.headers["Content-Encoding"] = "gzip"
             body = gzip.compress(body, compresslevel=3)  # Higher levels are twice as slow.
@@ -132,7 +154,7 @@ class HttpDestination:
             return RejectedError(reason)
         if status == HTTPStatus.INTERNAL_SERVER_ERROR:
             return ServerFaultError(reason)
-        if status in (408, 425, 429) or status > HTTPStatus.NOT_IMPLEMENTED:
+        if is_outage(status):
             wait = response.headers.get("Retry-After", "0")
             return OutageError(reason, float(wait) if wait.isdecimal() else None)
         if status in (401, 403):
@@ -149,6 +171,10 @@ class HttpDestination:
                 "Redirects are not followed: give the final URL.",
             )
         return RefusedError(reason, _CHECK_URL)
+
+
+def is_outage(status: int) -> bool:
+    return status in (408, 425, 429) or status > HTTPStatus.NOT_IMPLEMENTED
 
 
 def _reply(response: requests.Response) -> str:

@@ -15,6 +15,7 @@ from meltano_lineage.publish.destination import (
     DeliveryError,
     Destination,
 )
+from meltano_lineage.publish.marquez.destination import fitted_to_marquez
 from meltano_lineage.publish.sender import RETRY_WITHIN_SECONDS, Sender
 from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
 from meltano_lineage.store.deliveries import Deliveries, Effort, SetAside
@@ -59,9 +60,11 @@ def publish(
         if replay:
             deliveries.reopen(selection)
         backlog = Backlog(history, deliveries, selection, retry=retry)
-        publisher = _Publisher(destination, deliveries, backlog, deadline)
-        receipt = publisher.deliver_all(progress)
-        publisher.save_effort(history.settings.timeout)
+        notes = history.marquez_notes(destination.name)
+        with fitted_to_marquez(destination, notes, deadline, replay=replay) as fitted:
+            publisher = _Publisher(fitted, deliveries, backlog, deadline)
+            receipt = publisher.deliver_all(progress)
+            publisher.save_effort(history.settings.timeout)
         return receipt
 
 

@@ -67,14 +67,21 @@ class _RewritingDestination:
     """A destination behind filters or a transformer, which may change an event or drop it."""
 
     def __init__(self, inner: Destination, rewrite: Callable[[Event], Event | None]) -> None:
-        self.name, self._inner, self._rewrite = inner.name, inner, rewrite
+        self.name, self.inner, self.rewrite = inner.name, inner, rewrite
 
     def send(self, event: Event, patience: float) -> None:
-        if rewritten := self._rewrite(event):
-            self._inner.send(rewritten, patience)
+        if rewritten := self.rewrite(event):
+            self.inner.send(rewritten, patience)
 
     def close(self) -> None:
-        self._inner.close()
+        self.inner.close()
+
+
+def with_innermost(outer: Destination, wrap: Callable[[Destination], Destination]) -> Destination:
+    """Wrap the destination that gets the events after any filters and transformers."""
+    if isinstance(outer, _RewritingDestination):
+        return _RewritingDestination(with_innermost(outer.inner, wrap), outer.rewrite)
+    return wrap(outer)
 
 
 def filtered(inner: Destination, filters: Sequence[Filter]) -> Destination:

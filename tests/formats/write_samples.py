@@ -126,6 +126,8 @@ def fill(database):
         database.save_document("sql analyses dev", filler.root("documents(analyses)"))
         database.save_document("superset reading dev", filler.root("documents(superset reading)"))
         database.save_document("schedules", filler.root("documents(schedules)"))
+        for name in ("marquez tags", "marquez types"):
+            database.save_document(name, filler.root(f"documents({name})"))
         database.save_document(f"rows {stored[0].run.id}", filler.root("documents(rows)"))
 
 

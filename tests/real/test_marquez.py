@@ -5,7 +5,9 @@ from datetime import datetime, timezone
 from itertools import pairwise
 
 import pytest
+import requests
 
+from benchmarks import projects
 from benchmarks.projects import SyntheticProject
 from meltano_lineage.settings import Settings
 from meltano_lineage.sources.transform_events import TransformEntries
@@ -212,35 +214,195 @@ def test_a_replay_adds_no_run_and_no_field(marquez, publish, shop):
     assert_has_the_shops_edges(marquez)
 
 
-@pytest.mark.parametrize("known", [True, False], ids=["known parent", "unknown parent"])
-def test_a_parent_adds_no_phantom_job(marquez, publish, shop, known):
-    """Marquez stands in for an unknown parent with a job in the child's namespace."""
-    parent_ids = [str(uuid.UUID(int=number)) for number in (1, 2)]
-    for run_id in parent_ids:
-        if known:
-            marquez.post(
-                {
-                    "eventType": "START",
-                    "eventTime": "2026-01-01T00:00:00Z",
-                    "producer": "urn:airflow",
-                    "run": {"runId": run_id},
-                    "job": {"namespace": "airflow", "name": "nightly.load"},
-                }
-            )
-        publish(shop, env={"OPENLINEAGE_PARENT_ID": f"airflow/nightly.load/{run_id}"})
-        shop.run(SHOP)
+def test_a_failure_before_any_stream_shows_on_the_stream_jobs(marquez, publish, shop):
+    shop.run({}, succeeds=False)
+    project = Recording(shop.root)
+    before = project.events()
 
-    pipeline = f"nightly.load.{PIPELINE}"
-    assert marquez.jobs() == [
-        ("airflow" if known else "meltano", "nightly.load"),
-        ("meltano", pipeline),
-        *(("meltano", f"{pipeline}.public-{table}") for table in SHOP),
-    ]
-    parents = marquez.database.execute(
-        "SELECT parent_run_uuid::text FROM runs WHERE job_name = %s ORDER BY started_at", [pipeline]
-    )
-    assert parents == [(run_id,) for run_id in parent_ids]
+    publish(shop)
+
+    for table in SHOP:
+        job = marquez.get("namespaces", "meltano", "jobs", f"{PIPELINE}.public-{table}")
+        assert job["latestRun"]["state"] == "FAILED"
+        assert "errorMessage" in marquez.run(job["latestRun"]["id"])["facets"]
+        assert set(marquez.fields(POSTGRES, f"warehouse.raw.{table}")) >= set(SHOP[table])
     assert_has_the_shops_edges(marquez)
+    assert project.events() == before
+    assert pipelines(before)[-1][1] == {}
+
+
+def test_a_pipeline_run_by_hand_and_by_airflow_is_one_job(marquez, publish, shop):
+    task = {"namespace": "airflow", "name": "nightly.load"}
+    task_run = {"runId": str(uuid.UUID(int=1))}
+    publish(shop)
+    shop.run(SHOP)
+
+    publish(shop, env={"OPENLINEAGE_PARENT_ID": f"airflow/nightly.load/{task_run['runId']}"})
+
+    streams = [f"{PIPELINE}.public-{table}" for table in SHOP]
+    assert marquez.jobs() == [("meltano", job) for job in (PIPELINE, *streams)]
+    for job in (PIPELINE, *streams):
+        runs = [marquez.run(run_id) for run_id in marquez.run_states("meltano", job)]
+        assert [run["state"] for run in runs] == ["COMPLETED"] * 2
+        [link] = filter(None, (run["facets"].get("jobDependencies") for run in runs))
+        assert [(each["job"], each["run"]) for each in link["upstream"]] == [(task, task_run)]
+    assert_has_the_shops_edges(marquez)
+
+
+def test_deleting_the_jobs_that_have_a_tasks_prefix_leaves_one_writer(marquez, publish, shop):
+    """The upgrade step."""
+    under = {"OPENLINEAGE_PARENT_ID": f"airflow/nightly.load/{uuid.UUID(int=1)}"}
+    with receiving() as other:
+        Recording(shop.root).cli("--publish", "--url", other.url, env=under)
+    for event in other.accepted:
+        marquez.post(event)
+    shop.run(SHOP)
+    publish(shop, env=under)
+
+    for _, job in marquez.jobs():
+        if job.startswith("nightly.load.dev."):
+            requests.delete(f"{marquez.url}/api/v1/namespaces/meltano/jobs/{job}", timeout=60)
+
+    graph = marquez.get("lineage", nodeId=f"dataset:{POSTGRES}:warehouse.raw.orders")["graph"]
+    jobs = [node["id"] for node in graph if node["type"] == "JOB"]
+    assert jobs == [f"job:meltano:{PIPELINE}.public-orders"]
+
+
+def field_of(marquez, table, column):
+    fields = marquez.get("namespaces", POSTGRES, "datasets", table)["fields"]
+    [field] = [each for each in fields if each["name"] == column]
+    return field
+
+
+def upstream_columns(marquez, table, column):
+    graph = marquez.get("column-lineage", nodeId=f"datasetField:{POSTGRES}:{table}:{column}")
+    return {(node["data"]["dataset"], node["data"]["field"]) for node in graph["graph"]}
+
+
+def test_a_column_keeps_the_type_that_another_tool_gave(marquez, publish, shop):
+    first = "varchar"
+    schema = {
+        "_producer": "urn:x",
+        "_schemaURL": "urn:x",
+        "fields": [{"name": "total", "type": first}],
+    }
+    marquez.post(
+        {
+            "eventType": "COMPLETE",
+            "eventTime": "2020-01-01T00:00:00Z",
+            "producer": "urn:x",
+            "run": {"runId": str(uuid.UUID(int=1))},
+            "job": {"namespace": "other", "name": "reader"},
+            "inputs": [
+                {
+                    "namespace": POSTGRES,
+                    "name": "warehouse.raw.orders",
+                    "facets": {"schema": schema},
+                }
+            ],
+        }
+    )
+
+    publish(shop)
+
+    field = field_of(marquez, "warehouse.raw.orders", "total")
+    assert (field["type"], field["description"]) == (first, "(Last seen as string.)")
+    assert ("shop.public.orders", "total") in upstream_columns(
+        marquez, "warehouse.raw.orders", "total"
+    )
+    assert_has_the_shops_edges(marquez)
+
+
+def test_a_column_that_returns_with_another_type_stays_one_field(
+    marquez, publish, shop, monkeypatch
+):
+    shop.run({"orders": ["id"]})
+    publish(shop)
+    usual = projects.catalog_entry
+
+    def with_a_number(*table):
+        entry = usual(*table)
+        entry["schema"]["properties"]["total"] = {"type": ["number"]}
+        return entry
+
+    monkeypatch.setattr(projects, "catalog_entry", with_a_number)
+    shop.run({"orders": SHOP["orders"]})
+
+    publish(shop)
+
+    tables = "shop.public.orders", "warehouse.raw.orders"
+    for table in tables:
+        field = field_of(marquez, table, "total")
+        assert (field["type"], field["description"]) == ("string", "(Last seen as number.)")
+    assert upstream_columns(marquez, tables[1], "total") == {(table, "total") for table in tables}
+
+
+@pytest.mark.parametrize("runs", [0, 1], ids=["before the load", "after the load"])
+def test_a_statement_that_reads_a_loaded_table(marquez, publish, tmp_path, runs):
+    """It is not sent again when the label goes."""
+    tables = {"orders": SHOP["orders"]}
+    shop = SyntheticProject.create(tmp_path / "shop", tables, runs)
+    shop.log.touch()
+    project, loaded = Recording(shop.root), "warehouse.raw.orders"
+    (shop.root / "sql").mkdir()
+    (shop.root / "sql/sums.sql").write_text("create view raw.sums as select total from raw.orders")
+    place = {
+        "path": "sql",
+        "dialect": "postgres",
+        "namespace": POSTGRES,
+        "database": "warehouse",
+    }
+    project.configure(
+        sql=[place], labels=[{"dataset": "*", "column": "total", "labels": {"pii": True}}]
+    )
+    publish(shop)
+    shop.run(tables)
+    publish(shop)
+    field = field_of(marquez, loaded, "total")
+    assert (field["type"], field["tags"]) == ("string" if runs else "any", ["PII"])
+    assert upstream_columns(marquez, "warehouse.raw.sums", "total") == {
+        (table, "total") for table in ("shop.public.orders", loaded, "warehouse.raw.sums")
+    }
+
+    project.configure(sql=[place], labels=[])
+    shop.run(tables)
+    publish(shop)
+
+    assert field_of(marquez, loaded, "total")["tags"] == []
+
+
+def test_labels_become_tags_and_go_with_their_rules(marquez, publish, tmp_path):
+    table, column = "a/b?c#d", "50%/e;f g"
+    shop = SyntheticProject.create(tmp_path / "shop", {table: ["id", column]})
+    project, loaded = Recording(shop.root), Recording(shop.root).events()[-2]["outputs"][0]
+    owned = {"dataset": "warehouse.*", "labels": {"owner": "r&d/eu"}}
+    personal = {"dataset": "*", "column": "50*", "labels": {"pii": True}}
+
+    def tags():
+        dataset = marquez.get("namespaces", POSTGRES, "datasets", loaded["name"])
+        return sorted(dataset["tags"]), sorted(t for f in dataset["fields"] for t in f["tags"])
+
+    def placed_at():
+        return marquez.database.execute("SELECT name, updated_at FROM tags ORDER BY name")
+
+    project.configure(labels=[owned, personal])
+    publish(shop)
+    assert tags() == (["OWNER=R&D/EU"], ["PII"])
+    assert field_of(marquez, f"shop.public.{table}", column)["tags"] == ["PII"]
+
+    before = placed_at()
+    shop.run({table: ["id", column]})
+    publish(shop)
+    assert (tags(), placed_at()) == ((["OWNER=R&D/EU"], ["PII"]), before)
+
+    project.configure(labels=[owned])
+    shop.run({table: ["id", column]})
+    publish(shop)
+    assert tags() == (["OWNER=R&D/EU"], [])
+
+    marquez.clear()
+    publish(shop, "--replay")
+    assert tags() == (["OWNER=R&D/EU"], [])
 
 
 @pytest.mark.parametrize(

@@ -99,8 +99,9 @@ def comparable(line):
 
 
 def _comparable(member):
-    """The release kept more literals, named no engine, and wrote definitions as job events."""
+    """The release kept more literals, lacked two facets, and wrote definitions as job events."""
     member.pop("processing_engine", None)
+    member.pop("jobDependencies", None)
     if "eventType" in member and is_definition(member):
         del member["job"]["facets"]["meltano_transform"]["isDefinition"]
         del member["eventType"], member["run"]

@@ -21,6 +21,8 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answer = lambda event: 201
+        self.api = lambda method, path: (404, "", {})
+        """Answers the requests that have no event."""
         self.requests = []
         self.accepted = []
 
@@ -32,7 +34,15 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        self._reply(*self.server.api(self.command, self.path))
+
+    def do_DELETE(self):
+        self.do_GET()
+
     def do_POST(self):
+        if not int(self.headers["Content-Length"]):
+            return self.do_GET()
         body = self.rfile.read(int(self.headers["Content-Length"]))
         event = json.loads(gzip.decompress(body) if self.headers["Content-Encoding"] else body)
         self.server.requests.append(Request(self.path, dict(self.headers), event))
@@ -40,6 +50,9 @@ class _Handler(BaseHTTPRequestHandler):
         status, text, headers = (answer, "", {}) if isinstance(answer, int) else answer
         if status == 201:
             self.server.accepted.append(event)
+        return self._reply(status, text, headers)
+
+    def _reply(self, status, text, headers):
         with suppress(OSError):
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(text.encode())}.items():

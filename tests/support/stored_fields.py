@@ -15,6 +15,7 @@ from meltano_lineage.store.evidence.definitions import DefinitionSetup, Version
 from meltano_lineage.store.evidence.pipelines import Setup
 from meltano_lineage.store.evidence.runs import PipelineRun
 from meltano_lineage.store.evidence.tables import FilledTables
+from meltano_lineage.store.marquez_notes import ColumnTypes, DatasetTags
 
 ROOTS = {
     "runs.body(pipeline)": PipelineRun,
@@ -28,6 +29,8 @@ ROOTS = {
     "documents(log reader)": ReaderState,
     "documents(analyses)": dict[str, _Analysis],
     "documents(superset reading)": bool,
+    "documents(marquez tags)": list[DatasetTags],
+    "documents(marquez types)": ColumnTypes,
     "documents(schedules)": dict[str, float],
     "documents(rows)": dict[str, list[int | None]],
 }

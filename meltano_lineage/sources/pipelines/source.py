@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cache
 
@@ -17,7 +18,7 @@ from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.pipelines.capture import SetupCapture
 from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_events
 from meltano_lineage.sources.pipelines.filling import note_loaded, replaces_own
-from meltano_lineage.sources.pipelines.flows.model import Flow
+from meltano_lineage.sources.pipelines.flows.model import Flow, Routes
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.sources.pipelines.flows.tracing import Tracer
 from meltano_lineage.sources.source import (
@@ -70,11 +71,33 @@ class PipelineSource:
             )
         if stored.run.result == "RUNNING" and audience != "delivery":
             latest = self._signs_of_life(stored.run, wait=audience == "graph" and not meltano_run())
-        events = pipeline_events(stored, self._routes(stored), namespace, left_behind, latest)
+        routes = self._routes(stored)
+        if audience == "delivery" and stored.run.result in ("FAIL", "ABORT") and not routes.flows:
+            routes = Routes(self._unstarted_flows(stored), routes.mappings, routes.gaps)
+        events = pipeline_events(stored, routes, namespace, left_behind, latest)
         if audience != "delivery" or stored.run.result != "RUNNING":
             return events
         # Datasets may still change, and Marquez would keep the wrong ones beside the right.
         return iter([next(events)] if all(stored.plugins) else [])
+
+    def _unstarted_flows(self, failed: PipelineEvidence) -> list[Flow]:
+        """Those of the last complete run, but for any that this run's catalog does not select.
+
+        A catalog shows a failure only on the jobs that have a run, and a pipeline's own job is not
+        in its graph. The streams keep their datasets, or Marquez would erase their edges.
+        """
+        runs, catalog = self._context.runs, failed.setup.catalog
+        earlier = Selection(
+            until=failed.run.started, ids=self._context.log.one_off_runs, jobs=[failed.job]
+        )
+        return [
+            replace(flow, learned=[f"the last complete run, at {last.run.position}"])
+            for starts in runs.last(earlier, 1, complete=True)
+            for last in runs.each(starts)
+            if isinstance(last, PipelineEvidence)
+            for flow in self._routes(last).flows
+            if not catalog or (flow.stream in catalog and catalog[flow.stream].selected)
+        ]
 
     def _has_removed_plugin(self, stored: PipelineEvidence) -> bool:
         """A project without extractors only reads another's log."""

@@ -1,0 +1,1 @@
+"""What Marquez needs besides the events as they are: steady types, tags, and one job a pipeline."""
