@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 from meltano_lineage.logs.assembler import Assembler, Tally
 from meltano_lineage.logs.segments import MAX_LINE_BYTES, Cursor, Segment, read_again
@@ -87,7 +88,8 @@ class ContainerRouter:
             assemblers: dict[str, Assembler] = {}
             for container, number, texts in self._by_container(lines[plain:], first_number + plain):
                 if container not in assemblers:
-                    assemblers[container] = Assembler(self._tracker_of(container), tally)
+                    tracker = self._tracker.of(self._state_of(container))
+                    assemblers[container] = Assembler(tracker, tally)
                 assemblers[container].feed(texts, file, number)
             tally.skipped += self._joiner.drop_abandoned()
             self._forget_idle_containers()
@@ -111,8 +113,8 @@ class ContainerRouter:
             whole = self._joiner.whole_lines(raw)
             if whole is None:
                 whole = [Wrapped(raw)]
-            elif not (whole := [line for line in whole if line.text.startswith(b"{")]):
-                self._tally.lines += 1  # A piece, or another program's text: it is not damaged.
+            elif not (whole := list(filter(self._is_new_json, whole))):
+                self._tally.lines += 1  # A piece, a repeat or plain text: it is not damaged.
             for line in whole:
                 if (line.container, number) != (container, start + len(texts)):
                     if texts:
@@ -122,12 +124,22 @@ class ContainerRouter:
         if texts:
             yield container, start, texts
 
-    def _tracker_of(self, container: str) -> BlockTracker:
+    def _is_new_json(self, line: Wrapped) -> bool:
+        """`airflow dags test` prints each line twice, which would double the counts."""
+        if not line.text.startswith(b"{"):
+            return False
+        state = self._state_of(line.container)
+        before, state.last_wrapped = state.last_wrapped, sha256(line.text.rstrip()).hexdigest()[:16]
+        return state.last_wrapped != before
+
+    def _state_of(self, container: str) -> ContainerState:
         if not container:
-            return self._tracker
+            return self._tracker.state
         containers = self._containers
-        containers[container] = containers.pop(container, ContainerState())
-        return self._tracker.of(containers[container])
+        containers[container] = (
+            containers.pop(container) if container in containers else ContainerState()
+        )
+        return containers[container]
 
     def _forget_idle_containers(self) -> None:
         """No later run in a killed container ends its run, so the others' clock does."""

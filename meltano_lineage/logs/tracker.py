@@ -109,6 +109,8 @@ class ContainerState(Struct, omit_defaults=True):
     """The run ids that have a row in the system database, and loaded nothing by design."""
     later: dict[str, list[LaterBlock]] = field(default_factory=dict)
     """By run id, the blocks after the one that is open."""
+    last_wrapped: str = ""
+    """A hash of the last line that had a wrapping."""
 
 
 class LogState(ContainerState):

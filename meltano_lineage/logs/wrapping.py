@@ -14,9 +14,10 @@ _SPLIT_BYTES = 2**14
 """Where Docker splits a line."""
 _MAX_DEPTH = 3
 _CRI = re.compile(rb"\d{4}-\S+ (stdout|stderr) ([PF])\S* ")
-# Compose, perhaps in colour; `kubectl logs --prefix`; `aws logs tail`.
-_CONTAINER = re.compile(
+# Compose, perhaps in colour; `kubectl logs --prefix`; `aws logs tail`; Airflow.
+_KNOWN_PREFIX = re.compile(
     rb"(?:\x1b\[[\d;]*m)*(\w[\w.-]*) *\|(?:\x1b\[0m)? |\[(pod/\S+)\] |\d{4}-\S+ ([\w-]+/\S+) "
+    rb"|\[\d{4}-[^]]+\] \{\S+\} [A-Z]+ - "
 )
 _DOCKER_TIME = re.compile(rb"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{9}Z ")
 _TASK_LABELS = ("run.googleapis.com/execution_name", "run.googleapis.com/task_index", "instanceId")
@@ -104,15 +105,15 @@ def _after_prefix(raw: bytes) -> Wrapped | None:
     if cri := _CRI.match(raw):
         text = raw[cri.end() :].removesuffix(b"\n")
         return Wrapped(text, stream=cri[1].decode(), may_continue=cri[2] == b"P")
-    named = _CONTAINER.match(raw)
+    known = _KNOWN_PREFIX.match(raw)
     start = raw.find(b'{"')
     if start < 0:
-        return Wrapped(b"") if named else None
+        return Wrapped(b"") if known else None
     text = raw[start:]
     if len(text) > _SPLIT_BYTES and _DOCKER_TIME.search(raw, 0, start):
         text = _without_repeated_times(text)
-    if named:
-        return Wrapped(text, b"".join(filter(None, named.groups())).decode(errors="replace"))
+    if known:
+        return Wrapped(text, b"".join(filter(None, known.groups())).decode(errors="replace"))
     # A text log has JSON in it too, such as a metric's.
     is_logged = b'"timestamp"' in text and raw[start - 1 : start].isspace()
     return Wrapped(text) if is_logged and raw[:start].strip() and is_json_object(text) else None

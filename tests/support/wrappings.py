@@ -55,6 +55,10 @@ WRAPPINGS = NAMING | {
     "docker": docker,
     "timestamps": lambda line, _: [f"{TIME} {line}"],
     "airflow": airflow,
+    "airflow-dags-test": lambda line, name: [
+        f"[2027-01-02 13:33:00,940] {{subprocess.py:106}} INFO - {line}",
+        *airflow(line, name),
+    ],
     "airflow-in-docker": lambda line, name: docker(*airflow(line, name), name),
 }
 
