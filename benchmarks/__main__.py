@@ -11,6 +11,7 @@ BENCHMARKS = (
     "report",
     "dbt",
     "plan",
+    "store",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

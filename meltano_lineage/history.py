@@ -87,9 +87,14 @@ class History:
     def close(self) -> None:
         self._database.close()
 
-    def refresh(self, progress: Progress | None = None, *, servers: Servers = "latest") -> Reading:
-        """Read what is new in every source. It is safe to interrupt, and to run twice at once."""
-        refresh = Refresh(self.project, not self._is_refreshed, servers, progress)
+    def refresh(
+        self, progress: Progress | None = None, *, servers: Servers = "latest", draft: bool = False
+    ) -> Reading:
+        """Read what is new in every source. It is safe to interrupt, and to run twice at once.
+
+        The SQL files of a `draft`, such as a pull request, stay out of a shared store.
+        """
+        refresh = Refresh(self.project, not self._is_refreshed, servers, progress, is_draft=draft)
         with self.lock("read"), self._after_outage():
             known_rows = self._runs.last_row()
             self._refresh_sources(refresh, remote=False)

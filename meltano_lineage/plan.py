@@ -138,7 +138,7 @@ class Plan:
         """Its snapshot is the committed one, with what this machine knows better."""
         head, history = self._planning(self.project), self._history
         if history.has_evidence():
-            head.notes += history.refresh(servers=servers).warnings
+            head.notes += history.refresh(servers=servers, draft=True).warnings
         history.update_snapshot(head)
         if filled := history.filled():
             ordered = {owner: replace(each, latest=None) for owner, each in sorted(filled.items())}

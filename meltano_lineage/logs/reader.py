@@ -43,6 +43,9 @@ class ReaderState(Struct, omit_defaults=True):
     commands: list[CommandRun] = field(default_factory=list)
     """The dbt blocks that have ended. Whoever takes them empties the list in place."""
 
+    def log_states(self) -> list[ContainerState]:
+        return [state for log in self.logs.values() for state in log.with_containers()]
+
 
 class LogReader:
     def __init__(
@@ -51,8 +54,12 @@ class LogReader:
         *,
         system_database: Path | DatabaseServer | None = None,
         plugin_types: Mapping[str, str] = MappingProxyType({}),
+        state_of: Callable[[list[Segment]], ReaderState] | None = None,
     ) -> None:
-        self.state = state
+        """With `state_of`, each log has a state of its own in place of `state`."""
+        self.state, self._state_of = state, state_of
+        self.states = [state]
+        """Those of the last read."""
         self.tally = Tally()
         self.oldest: datetime | None = None
         """The time of the oldest line that the files of the last read still hold."""
@@ -78,9 +85,14 @@ class LogReader:
             segments = [segment for _, found in logs for segment in found]
             self.tally = Tally(files=len(segments), missing=missing)
             self.oldest = min((s.first_logged for s in segments if s.first_logged), default=None)
-            total = sum(segment.unread(self._cursor(segment, "")) for segment in segments)
-            done = committed = 0
-            for log, found in logs:
+            states = [self._state_of(found) if self._state_of else self.state for _, found in logs]
+            self.states = states if self._state_of else self.states
+            total = done = committed = 0
+            for state, (_, found) in zip(states, logs, strict=True):
+                self.state = state
+                total += sum(segment.unread(self._cursor(segment, "")) for segment in found)
+            for state, (log, found) in zip(states, logs, strict=True):
+                self.state = state
                 for advance in self._read_log(log, found):
                     done += advance
                     if progress:
@@ -88,15 +100,17 @@ class LogReader:
                     if len(self._finished) >= _BATCH_RUNS or done - committed >= _BATCH_BYTES:
                         committed = done
                         yield self._take_finished()
-        self._tidy()
+        for state in self.states:
+            self.state = state
+            self._tidy()
         if self._finished or done > committed:
             yield self._take_finished()
 
     def open_runs(self) -> list[PipelineRun]:
         """The runs that have not ended, as seen so far, oldest first."""
         runs = []
-        for log in self.state.logs.values():
-            for block in (block for state in log.with_containers() for block in state.blocks):
+        for log in (log for state in self.states for log in state.log_states()):
+            for block in log.blocks:
                 runs.append(deepcopy(block.run))
                 runs[-1].loads = logged_loads(block.loads, complete=False)
                 runs[-1].last_logged = utc(block.last_logged)
@@ -166,7 +180,7 @@ class LogReader:
         """Forget files that are long gone, and end the runs of logs that are."""
         cursors = self.state.cursors
         absent: Counter[str] = Counter()
-        read = {cursors[fingerprint].log for fingerprint in self._present}
+        read = {cursors[fingerprint].log for fingerprint in self._present & cursors.keys()}
         for fingerprint, cursor in reversed(list(cursors.items())):
             if fingerprint not in self._present:
                 absent[cursor.log] += cursor.log in read

@@ -7,7 +7,7 @@ import hashlib
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timezone
@@ -24,6 +24,7 @@ MAX_LINE_BYTES = 64 * 2**20
 MAX_LINES_PER_BYTE = 4
 _CHUNK_BYTES = 2**18
 _HEAD_BYTES = 2**16
+_TAIL_BYTES = 1024
 _ATTEMPTS = 10
 _DATED_LINE = re.compile(rb'"timestamp\\*"[^\n]*\n')
 _WRAPPED_TIME = re.compile(rb'(?:^(?=\d{4}-\S+T)|"timestamp\\*": ?\\*")([\w:.+-]+)')
@@ -128,6 +129,29 @@ def read_again(segment: Segment, start: int, end: int) -> Iterator[bytes]:
             if (start := start + len(line)) > end:
                 return
             yield line
+
+
+def tail_digest(segment: Segment, end: int) -> str:
+    """Of the stored bytes before an offset. It fits nothing if the file is gone."""
+    with suppress(OSError, *_BROKEN_GZIP), _opened(segment.file) as (stored, content):
+        if content.read(len(segment.head)) == segment.head:
+            return _digest_before(stored, end)
+    return "gone"
+
+
+def first_ending_at(segment: Segment, tails: Sequence[tuple[int, str]]) -> tuple[int, str] | None:
+    """The first of these offsets and digests that fits the file, or did before it was gzipped."""
+    for is_inflated in (False, True)[: 1 + segment.gzipped] if tails else ():
+        with suppress(OSError, *_BROKEN_GZIP), _opened(segment.file) as (stored, content):
+            for end, digest in tails:
+                if not digest or digest == _digest_before(content if is_inflated else stored, end):
+                    return end, digest
+    return None
+
+
+def _digest_before(stream: IO[bytes], end: int) -> str:
+    stream.seek(start := max(end - _TAIL_BYTES, 0))
+    return hashlib.sha256(stream.read(end - start)).hexdigest()[:16]
 
 
 def _chunks(segment: Segment, cursor: Cursor) -> Iterator[tuple[bytes, int]]:

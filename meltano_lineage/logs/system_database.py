@@ -75,6 +75,10 @@ class RunRow(msgspec.Struct, array_like=True):
     def earliest_line(self) -> datetime:
         return self.started - _START_LAG
 
+    def was_killed_by(self, time: datetime) -> bool:
+        """Meltano's next run of the pipeline fails such a row, long after its last heartbeat."""
+        return self.state != "SUCCESS" and self.alive_until < (self.ended or time)
+
     def is_beating_at(self, time: datetime) -> bool:
         return bool(self.heartbeat and time - self.heartbeat < _PULSE and time < self.alive_until)
 

@@ -25,6 +25,7 @@ _MAX_SILENCE = timedelta(days=7)
 _MAX_RESTARTED_SILENCE = timedelta(hours=1)
 _END_LINE_LAG = timedelta(minutes=1)
 _T = TypeVar("_T")
+HEARTBEAT_STOPPED = "The run's heartbeat stopped."
 SUPERSEDED = "The run logged no end, and the same pipeline has started again."
 
 
@@ -269,7 +270,7 @@ class BlockTracker:
             if row is None or now - row.alive_until < _END_LINE_LAG:
                 continue
             if row.state == "RUNNING":
-                self.close(block, block.abandoned("The run's heartbeat stopped."))
+                self.close(block, block.abandoned(HEARTBEAT_STOPPED))
             elif row.state == "FAIL":
                 self.close(block, block.abandoned("The run logged no end; Meltano has it failed."))
             elif self.state.clock and self.state.clock - row.alive_until > _END_LINE_LAG:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import ClassVar
 
@@ -17,6 +18,7 @@ from meltano_lineage.sources.stored_literals import without_literals
 from meltano_lineage.sources.transform_events import TransformEntries
 from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
 from meltano_lineage.store.evidence.tables import FilledTables
+from meltano_lineage.store.log_states import REMEMBER_SECONDS
 from meltano_lineage.store.runs import Selection
 from meltano_lineage.store.versions import replace_definitions
 
@@ -32,9 +34,29 @@ class DefinitionSource:
     def __init__(self, context: SourceContext) -> None:
         self.context = context
 
-    def replace(self, transforms: Iterable[Transform], refresh: Refresh) -> None:
+    def replace(
+        self, transforms: Sequence[Transform], refresh: Refresh, written: float = 0
+    ) -> None:
+        """`written` is when the files that they come from last changed."""
         runs, environment = self.context.runs, self.context.environment
+        if runs.database.is_shared and not self._has_last_word(written if transforms else None):
+            return
         refresh.reading.changed |= replace_definitions(runs, self.name, environment, transforms)
+
+    def _has_last_word(self, written: float | None) -> bool:
+        """A worker with older files, or with none, yields for 30 days to one that had better."""
+        database, now = self.context.runs.database, time.time()
+        key = f"{self.name} definitions {self.context.environment}"
+        with database.transaction():
+            stored = database.document(key, tuple[float, float])
+            newest, read = stored or (0, now)
+            has_lapsed = now - read > REMEMBER_SECONDS
+            if written is not None and (written >= newest or has_lapsed):
+                database.save_document(key, (min(written, now), now))
+                return True
+            if stored is None:
+                database.save_document(key, (newest, read))
+            return has_lapsed
 
     def events(self, stored: Definition, audience: Audience) -> Iterator[Event]:
         entries = TransformEntries(self.context.settings_of(stored.run.environment))

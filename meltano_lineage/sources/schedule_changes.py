@@ -16,6 +16,7 @@ def note_schedules(database: Database, project: Project) -> None:
     """Those that a new store finds may have been there for ever."""
     known = database.document(_DOCUMENT, dict[str, float])
     keys = [_key(each) for each in project.schedules]
+    keys += (known or {}) if database.is_shared else ()  # Another worker may have other files.
     if known is None or known.keys() != set(keys):
         added = 0.0 if known is None else _last_change(project)
         database.save_document(_DOCUMENT, {key: (known or {}).get(key, added) for key in keys})

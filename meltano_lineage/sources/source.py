@@ -49,6 +49,8 @@ class Refresh:
     reading: Reading = field(default_factory=Reading)
     finished: list[Executed] = field(default_factory=list)
     """The newest of the runs that it found to have ended."""
+    is_draft: bool = False
+    """The files are being planned with, and may never run."""
     _is_reloaded: bool = False
 
     def project_now(self) -> Project:

@@ -125,6 +125,8 @@ def fill(database):
         database.save_document("log reader", filler.root("documents(log reader)"))
         database.save_document("sql analyses dev", filler.root("documents(analyses)"))
         database.save_document("superset reading dev", filler.root("documents(superset reading)"))
+        for key in ("dry runs", "logs swept", "definitions"):
+            database.save_document(key, filler.root(f"documents({key})"))
         database.save_document("schedules", filler.root("documents(schedules)"))
         for name in ("marquez tags", "marquez types"):
             database.save_document(name, filler.root(f"documents({name})"))

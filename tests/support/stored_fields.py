@@ -1,5 +1,7 @@
 """Every field that the store holds, by its path in the JSON. Class names are not part of it."""
 
+from datetime import datetime
+
 import msgspec
 from msgspec import inspect
 
@@ -27,6 +29,9 @@ ROOTS = {
     "setups.body(definition)": DefinitionSetup,
     "filled.body(tables)": FilledTables,
     "documents(log reader)": ReaderState,
+    "documents(dry runs)": dict[str, datetime],
+    "documents(logs swept)": int,
+    "documents(definitions)": tuple[float, float],
     "documents(analyses)": dict[str, _Analysis],
     "documents(superset reading)": bool,
     "documents(marquez tags)": list[DatasetTags],

@@ -40,13 +40,13 @@ class DbtSource:
         )
 
     def refresh(self, refresh: Refresh) -> None:
-        context, state = self._context, self._context.log.state
-        if not state.commands:
+        context, ended = self._context, self._context.log.ended_commands
+        if not ended:
             return
         from meltano_lineage.sources.dbt.capture import CommandCapture
 
-        starts = possible_starts([command.started for command in state.commands])
-        commands = [state.commands[i] for i in sorted(range(len(starts)), key=starts.__getitem__)]
+        starts = possible_starts([command.started for command in ended])
+        commands = [ended[i] for i in sorted(range(len(starts)), key=starts.__getitem__)]
         stored = {
             run.invocation_id: run.id
             for run in self._last_runs(max(command.ended for command in commands))
@@ -66,8 +66,7 @@ class DbtSource:
                 evidence = capture.evidence(command, analyser, self._failed_tests(command))
                 context.log.save([evidence], position=False)
                 refresh.finished.append(evidence)
-        state.commands = []
-        context.log.save([])
+        context.log.save_commands_as_stored()
         # Otherwise, a later call will read these commands again.
         database = context.runs.database
         if context.log.one_off_runs is None and database.is_kept and not database.is_standing_in:

@@ -62,14 +62,15 @@ def unlogged(
     """Each pipeline whose latest run is in Meltano's database, and not in the log as `read`."""
     if selection.ids is not None or (since := _logged_since(context, read)) is None:
         return
-    dry_runs = [run_id for log in context.log.state.logs.values() for run_id in log.dry_runs]
     since = max(since, selection.since or since)
-    rows = SystemDatabase(project.system_database).latest_rows(since, read, dry_runs)
+    rows = SystemDatabase(project.system_database).latest_rows(since, read, context.log.dry_runs)
     latest = [stored.run for stored in latest_runs(context, Selection())] if rows else []
     for row in rows:
         named = RUN_STATE_ID.fullmatch(row.state_id)
         if named and selection.environment not in (None, named[1]):
             continue
+        if context.runs.database.is_shared and read < row.alive_until:
+            continue  # Its worker has yet to store it.
         if not (_is_followed(row, latest, project) or _is_stored(context, row)):
             reason = (
                 f"Meltano's database has a run of {row.state_id}, started at "

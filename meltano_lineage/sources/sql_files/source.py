@@ -25,6 +25,8 @@ class SqlFileSource(DefinitionSource):
         context = self.context
         if context.log.one_off_runs is not None or not (refresh.is_first or refresh.finished):
             return
+        if (is_shared := context.runs.database.is_shared) and refresh.is_draft:
+            return
         transforms = []
         if folders := context.settings.sql:
             warehouse = context.warehouse(context.environment, definitions=False)
@@ -33,7 +35,7 @@ class SqlFileSource(DefinitionSource):
             except LineageError as error:
                 refresh.reading.warnings.append(Gap.of(error))
                 return
-        self.replace(transforms, refresh)
+        self.replace(transforms, refresh, _written(folders, refresh.project) if is_shared else 0)
 
     def update_snapshot(self, planning: Planning) -> None:
         """Nothing: a clone has the files."""
@@ -58,3 +60,12 @@ class SqlFileSource(DefinitionSource):
 
         with self.context.analyser(self.name, self.context.environment, warehouse) as analyser:
             return read_folders(folders, project.file, analyser)
+
+
+def _written(folders: list[SqlFolder], project: Project) -> float:
+    """When the config or the local SQL last changed. A folder's time shows a deleted file."""
+    local = [project.file(folder.path) for folder in folders if "://" not in folder.path]
+    files = {path for folder in local for path in folder.rglob("*.sql")}
+    parents = {path.parent for path in files} - {project.root}
+    paths = (*project.config_files, *files, *parents)
+    return max((path.stat().st_mtime for path in paths if path.exists()), default=0)
