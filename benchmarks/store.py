@@ -91,6 +91,9 @@ def _counting() -> Iterator[tuple[str, Counter[tuple[str, str]]]]:
             self.send_response_only(201)
             self.end_headers()
 
+        def log_message(self, *_: object) -> None:
+            """Nothing, where Marquez's own API is asked for."""
+
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_address[1]}", received
