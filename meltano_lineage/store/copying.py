@@ -26,14 +26,15 @@ def add_rows(database: Database, table: str, rows: Sequence[Sequence[Any]]) -> N
         database.execute_many(f"INSERT INTO {table} VALUES ({values}) ON CONFLICT DO NOTHING", rows)
 
 
-def merge(local: Database, shared: Database, since: float = 0) -> int:
+def merge(local: Database, shared: Database, since: float | None = None) -> int:
     """Add a SQLite store's runs since then, with their deliveries. Say how many were new.
 
-    What the shared store already has stays as it is, so this is safe to repeat.
+    What the shared store already has stays as it is, so this is safe to repeat. With `since`, the
+    only documents are of what Marquez has had: the log is read again, for the ends of earlier runs.
     """
     local.verify()
     with local.lock("read"), local.lock("publish"), shared.transaction():
-        ids = _own_runs(local, shared, since)
+        ids = _own_runs(local, shared, since or 0)
         before = RunStore(shared).count()
         for start in range(0, len(ids), _BATCH):
             _copy_runs(local, shared, {"ids": Texts(ids[start : start + _BATCH])})
@@ -41,7 +42,9 @@ def merge(local: Database, shared: Database, since: float = 0) -> int:
         for table in ("filled", "left_behind"):
             rows = local.rows(f"SELECT * FROM {table}")
             add_rows(shared, table, [row for row in rows if row[0] not in owners])
-        for table in ("documents", "setups", "dbt_nodes", "destinations", "efforts"):
+        which = "" if since is None else "WHERE key LIKE 'marquez %'"
+        add_rows(shared, "documents", local.rows(f"SELECT * FROM documents {which}"))
+        for table in ("setups", "dbt_nodes", "destinations", "efforts"):
             add_rows(shared, table, local.rows(f"SELECT * FROM {table}"))
         RunStore(shared).sweep()
         return RunStore(shared).count() - before

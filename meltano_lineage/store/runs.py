@@ -58,7 +58,7 @@ SET started = excluded.started, run = excluded.run WHERE excluded.started >= cur
 """
 _FORGETTABLE = """
 SELECT id FROM runs WHERE started < :before AND rowid <= :row
-AND id NOT IN (SELECT run FROM current)
+AND id NOT IN (SELECT DISTINCT run FROM current)
 AND started < (SELECT max(started) FROM runs AS later WHERE later.job = runs.job)
 AND NOT EXISTS (SELECT 1 FROM answers WHERE run = id AND refusal IS NOT NULL)
 AND (visiting OR NOT EXISTS (

@@ -96,6 +96,7 @@ def test_a_change_stores_only_the_models_whose_lineage_changed(dbt, stamp):
     assert sizes[1] - sizes[0] < sizes[0] / 20
 
 
+@pytest.mark.usefixtures("each_store")
 def test_a_build_from_a_clock_that_was_ahead_is_not_the_latest(dbt):
     for year, column in ((2026, "old"), (2126, "ahead"), (2026, "new")):
         dbt.now = dbt.now.replace(year=year) + timedelta(hours=1)

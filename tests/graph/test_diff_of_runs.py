@@ -27,6 +27,7 @@ def shop(tmp_path):
     return loads
 
 
+@pytest.mark.usefixtures("each_store")
 def test_a_job_or_a_pipeline_by_name(shop):
     pipeline = "tap-postgres-to-target-postgres"
     for name in ("shop", pipeline, f"dev.{pipeline}", f"dev:{pipeline}"):
@@ -52,6 +53,7 @@ def test_a_step_judges_all_the_runs_of_its_command_and_no_others(shop):
     }
 
 
+@pytest.mark.usefixtures("each_store")
 def test_forget_takes_what_a_glob_matches_and_is_left_behind(shop):
     assert "not left behind" in shop.cli("forget", "raw.orders.*", status=2).stderr
     shop.cli("forget", "raw.customers.*")

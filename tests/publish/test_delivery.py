@@ -15,6 +15,7 @@ from tests.support.receiver import receiving
 from tests.support.recordings import Recording
 
 
+@pytest.mark.usefixtures("each_store")
 def test_a_second_publish_sends_nothing_and_a_replay_sends_the_same(shop, server):
     done = publish(shop, server)
     assert (done.stdout, done.stderr) == (
@@ -27,6 +28,7 @@ def test_a_second_publish_sends_nothing_and_a_replay_sends_the_same(shop, server
     assert server.accepted == shop.events() * 2
 
 
+@pytest.mark.usefixtures("each_store")
 def test_each_destination_has_its_own_deliveries(shop, server):
     publish(shop, server)
     with receiving() as other:
@@ -68,6 +70,7 @@ def test_a_passing_fault_is_retried(shop, server):
     assert server.accepted == shop.events()
 
 
+@pytest.mark.usefixtures("each_store")
 def test_a_server_that_is_down_gets_everything_once_it_is_back(shop):
     port = free_port()
     assert (
@@ -92,6 +95,7 @@ def test_a_late_answer_is_not_retried_and_the_run_still_ends(shop, server):
 
 @pytest.mark.parametrize("moment", [0, 7, 8, 20])
 @pytest.mark.slow
+@pytest.mark.usefixtures("each_store")
 def test_a_kill_repeats_only_the_event_in_flight(shop, server, moment):
     def kill(event):
         if len(server.accepted) == moment:
@@ -107,6 +111,7 @@ def test_a_kill_repeats_only_the_event_in_flight(shop, server, moment):
     assert server.accepted == events[: moment + 1] + events[moment:]
 
 
+@pytest.mark.usefixtures("each_store")
 def test_two_publishers_at_once(shop, server):
     publishers = [start(shop, server) for _ in range(3)]
     assert [publisher.wait(60) for publisher in publishers] == [0, 0, 0]
@@ -127,6 +132,7 @@ def test_a_full_disk_loses_nothing(shop, server, room):
     assert len(server.accepted) <= len(distinct) + 1
 
 
+@pytest.mark.usefixtures("each_store")
 def test_a_log_that_rotates_between_publishes(shop, server):
     lines = shop.log.read_text().splitlines(keepends=True)
     shop.log.write_text("".join(lines[:50]))
@@ -140,6 +146,7 @@ def test_a_log_that_rotates_between_publishes(shop, server):
     assert len(server.accepted) == 32
 
 
+@pytest.mark.usefixtures("each_store")
 def test_retention_spares_what_is_pending(shop, server):
     shop.log.write_text(shop.log.read_text().replace('"2027-01-02T', '"2020-01-02T'))
     server.answer = lambda event: 401

@@ -80,6 +80,7 @@ def test_a_folder_carries_on_from_the_loaded_tables(shop, outside):
     assert_valid(shop.events(), outside)
 
 
+@pytest.mark.usefixtures("each_store")
 def test_only_changes_are_published_and_a_deleted_file_leaves_the_graph(shop):
     write(
         shop.root,

@@ -46,6 +46,10 @@ def schema(url):
     return url.rpartition("=")[2]
 
 
+def locked_out(url, postgres):
+    return {"LINEAGE_STORE": url.replace(postgres.password, "CANARY-wrong")}
+
+
 def without_history(shop, folder):
     ignored = shutil.ignore_patterns(".meltano", "logs")
     return Recording(shutil.copytree(shop.root, folder, ignore=ignored))
@@ -201,7 +205,7 @@ def test_a_step_goes_on_while_it_is_down_and_sends_nothing_twice(
     read.write_text(str(second.timestamp() - 0.01))  # as if the runs were not recorded long ago
     shop.log.write_text("".join(lines))
 
-    down = {"LINEAGE_STORE": shared_store.replace(postgres.password, "CANARY-wrong")}
+    down = locked_out(shared_store, postgres)
     assert "Cannot reach the store" in publish(shop, server, env=down, status=1).stderr
     said = publish(shop, server, "--tolerate-outage", "--debug", env=down).stderr
     assert "goes on without it" in said
@@ -210,3 +214,18 @@ def test_a_step_goes_on_while_it_is_down_and_sends_nothing_twice(
 
     assert "Nothing new" in publish(shop, server).stderr
     assert shop.events() == server.accepted == events
+
+
+@on_postgres
+def test_a_run_that_ended_during_an_outage_ends_in_the_shared_store(
+    shop, server, shared_store, postgres
+):
+    lines = shop.log.read_text().splitlines(keepends=True)
+    shop.log.write_text("".join(lines[:-8]))
+    (shop.root / ".meltano/meltano.db").unlink(missing_ok=True)
+    shop.cli()
+    assert ("RUNNING",) in shop.execute("SELECT result FROM runs")
+    shop.log.write_text("".join(lines))
+    publish(shop, server, "--tolerate-outage", env=locked_out(shared_store, postgres))
+    publish(shop, server)
+    assert server.accepted == shop.events(env=NO_STORE)
