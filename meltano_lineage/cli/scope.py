@@ -200,7 +200,7 @@ def report_reading(view: View, *, routine: bool = False) -> None:
     A `routine` call is unattended: it tells only of problems, and they do not stop it.
     """
     history, selection, reading, is_chosen = view
-    counts = history.count_by_environment(history.select(None, selection.since))
+    counts = {} if routine else history.count_by_environment(history.select(None, selection.since))
     if reading.problems and not counts and not routine:
         *others, last = reading.problems
         for problem in others:

@@ -17,7 +17,9 @@ from meltano_lineage.project import Project
 from meltano_lineage.sources import definition_source, project_log
 from meltano_lineage.sources.shared_logs import SharedLogs
 from tests.dbt.conftest import POSTGRES, Dbt
-from tests.support.recordings import cli
+from tests.support.publishing import keys
+from tests.support.receiver import receiving
+from tests.support.recordings import cli, parse_events
 
 pytestmark = [pytest.mark.postgres, pytest.mark.usefixtures("shared_store")]
 SOURCE = tables(2, 3)
@@ -52,8 +54,8 @@ def step(project):
 
 def log_documents(project):
     with History(Project(project.root)) as history:
-        keys = history._database.rows("SELECT key FROM documents")
-        return sorted(key.split()[0] for (key,) in keys if " log " in key)
+        rows = history._database.rows("SELECT key FROM documents")
+        return sorted(key.split()[0] for (key,) in rows if " log " in key)
 
 
 def days_later(monkeypatch, days):
@@ -144,6 +146,17 @@ def test_meltanos_database_tells_of_another_workers_run(
     monkeypatch.setenv("MELTANO_DATABASE_URI", f"sqlite:///{tmp_path}/meltano.db")
     days_later(monkeypatch, days)
     assert step(container(tmp_path / "laptop")) == [expected]
+
+
+def test_what_others_left_pending_is_delivered_once(tmp_path):
+    for hour in range(2):
+        step(container(tmp_path / "app", hour))
+    with receiving() as server:
+        for _ in range(2):
+            root = container(tmp_path / "app").root
+            assert "no log" not in cli("--publish", "--url", server.url, cwd=root).stderr
+    events = parse_events(cli("--format", "events", cwd=root).stdout)
+    assert (len(events), keys(server.accepted)) == (12, keys(events))
 
 
 def test_a_laptop_compares_the_runs_of_two_containers(tmp_path):
