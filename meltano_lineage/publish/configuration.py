@@ -70,7 +70,7 @@ def _choose(
     if not configured.get("type"):
         configured, source = {}, "the default"
         if shared_url := variables.get("OPENLINEAGE_URL"):
-            configured = _http(shared_url, variables.get("OPENLINEAGE_ENDPOINT"))
+            configured = _http(shared_url, variables.get("OPENLINEAGE_ENDPOINT"), is_base=True)
             configured |= _bearer(variables.get("OPENLINEAGE_API_KEY"))
             source = "OPENLINEAGE_URL"
     if named := url or settings.url:
@@ -99,7 +99,8 @@ def _bearer(key: str | None) -> TransportConfig:
     return {"auth": {"type": "api_key", "apiKey": key.strip()}} if key else {}
 
 
-def _http(url: str, endpoint: str | None = None) -> TransportConfig:
+def _http(url: str, endpoint: str | None = None, *, is_base: bool = False) -> TransportConfig:
+    """The client takes a URL for a base, and resolves its endpoint against it as a link."""
     url = _with_scheme(url)
     parts = parse_url(url)
     if not parts or parts.scheme not in ("http", "https") or not parts.host:
@@ -110,6 +111,8 @@ def _http(url: str, endpoint: str | None = None) -> TransportConfig:
     if endpoint is None and parts.path in ("", "/"):
         address, mark, query = url.partition("?")
         url = f"{address.rstrip('/')}{_ENDPOINT}{mark}{query}"
+    elif endpoint is None and is_base and not parts.path.rstrip("/").endswith(_ENDPOINT):
+        endpoint = _ENDPOINT.lstrip("/")
     return {"type": "http", "url": url, "endpoint": endpoint or ""}
 
 

@@ -2,13 +2,21 @@
 
 import base64
 import json
+import os
 
 import pytest
+from openlineage.client import OpenLineageClient
 
+from meltano_lineage.events.envelope import present, run_event
+from meltano_lineage.events.facets import job_type
 from meltano_lineage.publish import open_destinations
+from meltano_lineage.publish.transports import as_client_event
 from meltano_lineage.settings import Settings
 from tests.support.receiver import receiving
 from tests.support.recordings import parse_events
+
+RUN = {"runId": "01a2d000-0000-7000-8000-000000000001", "facets": {}}
+JOB = {"namespace": "meltano", "name": "job", "facets": {"jobType": job_type("MELTANO", "STREAM")}}
 
 
 def configure(shop, transport, **sections):
@@ -38,6 +46,32 @@ def test_urls(shop, server, given, posted):
     done = shop.cli("--publish", "--url", server.url + given)
     assert {request.path for request in server.requests} == {posted}
     assert b"CANARY" not in shop.stored_bytes() + done.stderr.encode()
+
+
+def post_by_variables(variables, root):
+    event = run_event("START", "2026-01-01T00:00:00+00:00", RUN, JOB, [], [])
+    with open_destinations(Settings(), variables, root) as [destination]:
+        destination.send(event, patience=1)
+    return event
+
+
+@pytest.mark.parametrize("endpoint", [None, "", "events", "/v2/events"])
+@pytest.mark.parametrize("path", ["", "/", "/openapi/openlineage/", "/openapi/openlineage"])
+def test_openlineage_url_posts_where_the_client_does(server, tmp_path, monkeypatch, path, endpoint):
+    variables = present(OPENLINEAGE_URL=server.url + path, OPENLINEAGE_ENDPOINT=endpoint)
+    event = post_by_variables(variables, tmp_path)
+    monkeypatch.setattr(os, "environ", variables)  # The client adds variables of its own.
+    client = OpenLineageClient()
+    client.emit(as_client_event(event))
+    client.close()
+    ours, theirs = (request.path for request in server.requests)
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("path", ["/api/v1/lineage", "/prefix/api/v1/lineage?tenant=a"])
+def test_openlineage_url_may_be_the_whole_endpoint(server, tmp_path, path):
+    post_by_variables({"OPENLINEAGE_URL": server.url + path}, tmp_path)
+    assert [request.path for request in server.requests] == [path]
 
 
 @pytest.mark.parametrize("url", ["ftp://127.0.0.1", "http://", "http://user:CANARY/x@:x"])
