@@ -2,6 +2,7 @@ import hashlib
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import DatasetName, Tag
 from meltano_lineage.core.kinds import DIRECT_KINDS
@@ -282,7 +283,9 @@ def test_testing_again_takes_nothing_from_a_build(dbt, orders):
     build, again = dbt.capture()
 
     assert (edges(build, orders), build.run.gaps) == (COPIED, [])
-    assert build.run.assertions == again.run.assertions != []
+    [first], [second] = build.run.assertions, again.run.assertions
+    assert (first.job, second.job) == ("dw.main.shop.orders.build.test", "dw.main.shop.orders.test")
+    assert replace(first, job=second.job) == second
 
 
 @pytest.mark.parametrize(

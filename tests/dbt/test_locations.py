@@ -1,13 +1,16 @@
 import json
 
 import pytest
+import yaml
 
 from meltano_lineage.project import Project
 from meltano_lineage.sources.dbt.artifacts import DbtNode
+from meltano_lineage.sources.dbt.assertions import job_of_tests
 from meltano_lineage.sources.dbt.locations import locate
 from meltano_lineage.sources.dbt.nodes import job_name
 from meltano_lineage.sources.dbt.projects import find_projects
-from tests.support.environment import run
+from tests.support.environment import CHECKOUT, run
+from tests.support.loads import Loads
 from tests.support.logs import RECORDINGS
 from tests.support.tools import tool
 
@@ -44,7 +47,18 @@ for kind in ("model", "snapshot"):
         nodes = {key: node | {"unique_id": key, "resource_type": kind, "columns": {}}}
         [event] = processor.parse_execution(context, nodes).completes
         names[f"{kind} {processor.command}"] = [event.job.name, event.outputs[0].name]
-print(json.dumps([namespaces, names]))
+tests = {}
+for kind in ("model", "seed", "snapshot", "source"):
+    for processor.command in ("test", "build"):
+        key, test = f"{kind}.shop.orders", "test.shop.sane"
+        nodes = {key: node | {"unique_id": key, "resource_type": kind, "columns": {}}}
+        nodes[test] = {"unique_id": test, "name": "sane", "resource_type": "test", "config": {}}
+        manifest = {"parent_map": {test: [key]}, "nodes": nodes, "sources": {}}
+        manifest["sources"] |= {key: nodes.pop(key)} if kind == "source" else {}
+        results = {"results": [{"unique_id": test, "status": "pass", "timing": []}]}
+        events = processor.parse_test(DbtRunContext(manifest, results), nodes).completes
+        tests[f"{kind} {processor.command}"] = [event.job.name for event in events]
+print(json.dumps([namespaces, names, tests]))
 """
 
 
@@ -57,7 +71,7 @@ def test_names_are_those_of_openlineage_dbt(dbt):
     fields = {"database": "DW", "schema": "main", "name": "orders", "alias": "Orders_v2"}
     python = tool("openlineage-dbt", "openlineage-integration-common==1.56.0") / "python"
     printed = run(python, "-c", OPENLINEAGE_DBT, json.dumps([OUTPUTS, fields])).stdout
-    namespaces, names = json.loads(printed)
+    namespaces, names, tests = json.loads(printed)
 
     for output, namespace in zip(OUTPUTS, namespaces, strict=True):
         dbt.profile(output)
@@ -67,6 +81,11 @@ def test_names_are_those_of_openlineage_dbt(dbt):
         kind, verb = case.split()
         node = DbtNode(unique_id=f"{kind}.shop.orders.v2", resource_type=kind, **fields)
         assert [job_name(node, verb), node.relation] == expected
+    assert len(tests) == 8
+    for case, expected in tests.items():
+        kind, verb = case.split()
+        node = DbtNode(unique_id=f"{kind}.shop.orders", resource_type=kind, **fields)
+        assert job_of_tests(node, verb) in expected
 
 
 @pytest.mark.parametrize(
@@ -121,3 +140,40 @@ def test_an_old_transformer_has_its_target_path_in_dbt_project_yml(dbt):
 
     assert found.target_path == dbt.root / "built"
     assert locate(found, "postgres", lambda: found.output("prod")).namespace == "postgres://db:1"
+
+
+@pytest.mark.parametrize(
+    ("store", "server", "airflows"),
+    [
+        (
+            "redshift",
+            {"host": "shop.c1x2.eu-west-1.redshift.amazonaws.com", "port": 5439},
+            "redshift://shop.eu-west-1:5439",
+        ),
+        ("snowflake", {"account": "ACME-PROD"}, "snowflake://acme-prod"),
+    ],
+)
+def test_the_manuals_override_gives_airflows_namespace(dbt, store, server, airflows):
+    def namespaces(**settings):
+        loads.configure(**settings)
+        events = [*loads.events(), *dbt.with_lineage(**settings).events()]
+        outputs = [output for event in events for output in event["outputs"]]
+        assert len({output["name"] for output in outputs}) == 3
+        return {output["namespace"] for output in outputs}
+
+    page = (CHECKOUT / "docs" / "catalogs.md").read_text()
+    dbt.profile({"type": store, **server})
+    dbt.node("one", "select 1 as id")
+    dbt.run("run")
+    loads = Loads.create(dbt.root / "loads")
+    loads.run(
+        loader=f"target-{store}",
+        variant="transferwise",
+        settings=server | {"dbname": "dw", "default_target_schema": "raw"},
+    )
+
+    [ours] = namespaces()
+    assert f"- match: {ours}/*" in page
+    assert namespaces(**yaml.safe_load(page.partition("```yaml")[2].partition("```")[0])) == {
+        airflows
+    }

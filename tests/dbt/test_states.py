@@ -8,6 +8,9 @@ import pytest
 
 from meltano_lineage.cli.scope import Scope
 from meltano_lineage.graph import Graph, failures
+from meltano_lineage.history import History
+from meltano_lineage.project import Project
+from meltano_lineage.sources.dbt import assertions
 
 STAGED, MART, OTHER = (f"model.shop.{name}" for name in ("staged", "mart", "other"))
 UNIQUE, FILLED = "test.shop.is_unique", "test.shop.is_filled"
@@ -121,6 +124,22 @@ def test_a_failed_test_marks_its_table_until_it_passes(dbt, project):
     for statuses in ({UNIQUE: "pass"}, {FILLED: "pass"}, {UNIQUE: "warn"}):
         dbt.run("test", statuses)
         assert project.troubled() == {}
+
+
+@pytest.mark.parametrize("job", ["dw.main.shop.staged.build.test", "dw.main.staged.test"])
+def test_a_test_is_made_good_under_another_job_name(dbt, project, monkeypatch, job):
+    """The second name is that of a run in store format 1."""
+    dbt.run("build", {STAGED: "success", UNIQUE: "fail"})
+    if "shop" not in job:
+        monkeypatch.setattr(assertions, "job_of_tests", lambda *_: None)
+    with History(Project(dbt.root)) as history:
+        history.refresh()
+    assert project.troubled() == TESTED
+    assert job in project.cli("status", status=1).stdout
+    dbt.run("test", {UNIQUE: "pass"})
+    assert project.events()[-3]["job"]["name"] == "dw.main.shop.staged.test"
+    assert len(project.cli("status").stdout.splitlines()) == 1
+    assert "FAIL" not in project.cli("--format", "table").stdout
 
 
 def test_a_failed_test_that_is_deleted(dbt, project):

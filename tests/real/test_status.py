@@ -182,7 +182,7 @@ def test_status_names_the_troubled_tables_as_do_the_summary_and_the_events(kept,
         ("the file is held open", CUSTOMERS_JOB),
         ("a parse error, with a selection", "dev.dbt"),
         ("a model is broken", "wh.main.shop.stg_orders"),
-        ("another test passes", "wh.main.stg_customers.test"),
+        ("another test passes", "wh.main.shop.stg_customers.test"),
     ],
 )
 def test_one_failure_is_one_cause(kept, step, job):

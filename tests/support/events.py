@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 from functools import cache
+from importlib.resources import files
 
 from jsonschema import Draft202012Validator
 from openlineage.client import event_v2, facet_v2
@@ -32,9 +33,34 @@ def client_schema_urls():
     return urls | {name: re.sub(r"\d+-\d+-\d+", OLDER[name], urls[name]) for name in OLDER}
 
 
+@cache
+def own_validators():
+    """For each schema that the package ships, by its id."""
+    folder = files("meltano_lineage.events") / "schemas"
+    schemas = [json.loads(file.read_text()) for file in folder.iterdir()]
+    formats = Draft202012Validator.FORMAT_CHECKER
+    return {each["$id"]: Draft202012Validator(each, format_checker=formats) for each in schemas}
+
+
+def all_facets(event):
+    for owner in (event["run"], event["job"], *event["inputs"], *event["outputs"]):
+        for key in ("facets", "inputFacets", "outputFacets"):
+            yield from owner.get(key, {}).items()
+
+
+def assert_own_facets_fit(events):
+    facets = (each for event in events for each in all_facets(event))
+    for name, text in {(n, json.dumps(facet)) for n, facet in facets if n.startswith("meltano_")}:
+        facet = json.loads(text)
+        validator = own_validators()[facet["_schemaURL"]]
+        assert validator.schema["title"] == name
+        validator.validate(facet)
+
+
 def assert_valid(events, outside):
     """Each event and facet names the client's schema and, if the schemas are at hand, fits it."""
     assert events
+    assert_own_facets_fit(events)
     seen = set()
 
     def check(value, url):
@@ -45,13 +71,9 @@ def assert_valid(events, outside):
 
     for event in events:
         check(event, event["schemaURL"])
-        for owner in (event.get("run", {}), event["job"], *event["inputs"], *event["outputs"]):
-            for key in ("facets", "inputFacets", "outputFacets"):
-                for name, facet in owner.get(key, {}).items():
-                    if name.startswith("meltano_"):
-                        assert facet["_schemaURL"].startswith("urn:")
-                    else:
-                        check(facet, facet["_schemaURL"])
+        for name, facet in all_facets(event):
+            if not name.startswith("meltano_"):
+                check(facet, facet["_schemaURL"])
         assert_marquez_keeps(event)
 
 

@@ -4,6 +4,7 @@ import json
 
 from meltano_lineage import __version__
 from tests.support.environment import CHECKOUT
+from tests.support.events import assert_own_facets_fit
 
 GOLDEN = CHECKOUT / "tests" / "golden"
 
@@ -21,6 +22,7 @@ class Golden:
         assert text.splitlines() == expected.splitlines(), "If meant, run with --update-golden."
 
     def check_events(self, name, events, root):
+        assert_own_facets_fit(events)
         text = "".join(f"{line}\n" for line in _lines(events))
         text = text.replace(str(root), "/project").replace(f":{__version__}", ":VERSION")
         self.check(f"{name}.txt", text)

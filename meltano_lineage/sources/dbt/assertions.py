@@ -18,7 +18,9 @@ _QUOTED = re.compile(r"""["']([^"']+)["']""")
 _WITHOUT_DATA = {"unique", "not_null", "relationships", "singular", "unit_test"}
 
 
-def assertions_of(outcome: NodeOutcome, manifest: Manifest, tables: Tables) -> list[Assertion]:
+def assertions_of(
+    outcome: NodeOutcome, manifest: Manifest, tables: Tables, verb: str | None
+) -> list[Assertion]:
     test = outcome.node
     plain = "unit_test" if test.resource_type == "unit_test" else "singular"
     assertions = []
@@ -35,6 +37,8 @@ def assertions_of(outcome: NodeOutcome, manifest: Manifest, tables: Tables) -> l
             # Under `error_if`, a test of severity `error` may only warn.
             "warn" if outcome.status == "warn" else str(test.config.severity or "error").lower(),
             hidden(test.unique_id),
+            subject.unique_id,
+            job_of_tests(subject, verb),
         )
         assertions.append(without_arguments(assertion))
     return assertions
@@ -61,6 +65,14 @@ def without_arguments(test: Assertion) -> Assertion:
         return replace(test, column=column)
     subject = filter(None, (test.dataset.name.rpartition(".")[2], column))
     return replace(test, name=start[0] + "_".join(subject).lower(), column=column)
+
+
+def job_of_tests(tested: DbtNode, verb: str | None) -> str:
+    """As openlineage-dbt spells it."""
+    name = tested.unique_id
+    name = name if tested.resource_type == "source" else name.partition(".")[2]
+    suffix = "build.test" if verb == "build" else "test"
+    return ".".join(filter(None, (tested.database, tested.schema, name, suffix)))
 
 
 def _subjects(test: DbtNode, manifest: Manifest) -> list[DbtNode]:

@@ -211,7 +211,7 @@ def _describe(
     evidence.setup.nodes |= exposures_of(manifest, tables, run.environment)
     for outcome in outcomes:
         if outcome.node.is_test:
-            run.assertions += assertions_of(outcome, manifest, tables)
+            run.assertions += assertions_of(outcome, manifest, tables, run.verb)
 
 
 def _artifacts_gap(command: CommandRun, dbt: DbtProject, target: Target) -> Gap:

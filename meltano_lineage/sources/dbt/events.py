@@ -72,13 +72,13 @@ def dbt_events(
         yield from child(
             node.node, parts, (timestamp(node.started), timestamp(node.ended)), node.result, counted
         )
-    tested: dict[DatasetName, list[Assertion]] = {}
-    for assertion in map(without_arguments, run.assertions):
-        tested.setdefault(assertion.dataset, []).append(assertion)
-    for dataset, assertions in tested.items():
-        test = Transform(
-            name=tests_job(dataset), integration="DBT", kind="TEST", inputs=[Dataset(dataset)]
+    tested: dict[tuple[str, DatasetName], list[Assertion]] = {}
+    for each in map(without_arguments, run.assertions):
+        tested.setdefault((each.job or format_1_tests_job(each.dataset), each.dataset), []).append(
+            each
         )
+    for (name, dataset), assertions in tested.items():
+        test = Transform(name=name, integration="DBT", kind="TEST", inputs=[Dataset(dataset)])
         parts = entries.parts(test, test.name)
         judged = parts._replace(inputs=[_with_assertions(parts.inputs[0], assertions)])
         passed = not any(each.is_failure for each in assertions)
@@ -97,7 +97,7 @@ def dbt_events(
     yield run_event(run.result, ended, {"runId": run.id, "facets": own | left_behind}, job, [], [])
 
 
-def tests_job(dataset: DatasetName) -> str:
+def format_1_tests_job(dataset: DatasetName) -> str:
     return f"{dataset.name}.test"
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from meltano_lineage.core.datasets import EXPOSURE, Column, Dataset
-from meltano_lineage.sources.dbt.events import tests_job
+from meltano_lineage.core.datasets import Column, Dataset
+from meltano_lineage.sources.dbt.events import format_1_tests_job
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.tables import FilledTable, FilledTables
 
@@ -23,11 +23,10 @@ def _note_nodes(evidence: DbtEvidence, filled: FilledTables) -> None:
     built, tables = set(evidence.parts), {each.table.name: each for each in filled.tables}
     by_job = {each.job: each for each in filled.tables if not each.is_left}
     for node, transform in evidence.setup.nodes.items():
-        tested = (output for output in transform.outputs if output.type != EXPOSURE)
-        jobs = [transform.name, *(tests_job(output.name) for output in tested)]
-        filled.nodes[node] = list(dict.fromkeys([*filled.nodes.get(node, ()), *jobs]))
-        for job in jobs:
-            filled.note_filled(job)
+        jobs = [transform.name]
+        if evidence.setup.manifest_nodes is None:  # As in store format 1.
+            jobs += (format_1_tests_job(output.name) for output in transform.outputs)
+        _note_jobs(filled, node, jobs)
         for output in transform.outputs if node in built else ():
             if before := by_job.get(transform.name):
                 before.is_left = True  # It stays only if the node now has another alias.
@@ -36,6 +35,15 @@ def _note_nodes(evidence: DbtEvidence, filled: FilledTables) -> None:
             tables[output.name] = FilledTable(transform.name, table, is_replaced=True)
             filled.note_filled(transform.name, output.name)
     filled.tables = list(tables.values())
+    for test in evidence.run.assertions:
+        if test.job and test.node and not test.node.startswith("source."):
+            _note_jobs(filled, test.node, [test.job])
+
+
+def _note_jobs(filled: FilledTables, node: str, jobs: list[str]) -> None:
+    filled.nodes[node] = list(dict.fromkeys([*filled.nodes.get(node, ()), *jobs]))
+    for job in jobs:
+        filled.note_filled(job)
 
 
 def _note_removed(evidence: DbtEvidence, filled: FilledTables) -> None:

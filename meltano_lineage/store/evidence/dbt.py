@@ -34,6 +34,10 @@ class Assertion(Struct, omit_defaults=True):
     severity: str | None = None
     id: str | None = None
     """A digest of dbt's unique id."""
+    node: str | None = None
+    """The unique id of the model or source that it tests."""
+    job: str | None = None
+    """The name of the job of that node's tests. Store format 1 has none."""
 
     @property
     def is_failure(self) -> bool:

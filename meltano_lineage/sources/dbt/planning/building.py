@@ -66,7 +66,9 @@ class PlannedBuild:
                 n for _, n in sorted(known.manifest.by_id.items()) if "test" in n.resource_type
             )
             assertions = [
-                a for n in tests for a in assertions_of(self._outcome(n), manifest, tables)
+                a
+                for n in tests
+                for a in assertions_of(self._outcome(n), manifest, tables, known.verb)
             ]
         return KnownDbt(
             adapter=known.adapter,
