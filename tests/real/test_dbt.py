@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from itertools import pairwise
 
 import pytest
@@ -183,9 +184,12 @@ def test_marquez_follows_a_mart_column_to_the_source_database(tmp_path, postgres
 
     project.meltano(
         *("run", "tap-postgres", "target-postgres", "dbt:run", "dbt:test", "lineage:publish"),
-        env=variables,
+        env=variables | {"OPENLINEAGE_PARENT_ID": f"airflow/nightly.load/{uuid.uuid4()}"},
     )
 
+    jobs = [name for _, name in marquez.jobs()]
+    assert "dev.dbt" in jobs
+    assert not [name for name in jobs if "nightly" in name]
     server = f"postgres://{shop.host}:{shop.port}"
     mart = f"{warehouse.database}.analytics.customer_spend"
     path = [
