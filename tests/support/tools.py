@@ -6,7 +6,7 @@ import sys
 
 from tests.support.environment import CHECKOUT, run
 
-TOOLS = CHECKOUT / ".cache" / "tools"
+TOOLS = (CHECKOUT / ".cache" / "tools").resolve()  # Checkouts may share it through a link.
 
 
 def tool(name, *requirements):
