@@ -230,3 +230,27 @@ def test_a_new_token_in_the_url_is_the_same_destination(shop, server):
     for token in ("first", "second"):
         shop.cli("--publish", "--url", f"{server.url}?token={token}")
     assert len(server.accepted) == 32
+
+
+@pytest.mark.parametrize("case", ["v4-pipelinewise", "v4-mapper"])
+def test_a_failure_before_any_stream_has_no_counts_of_the_run_before(tmp_path, server, case):
+    project = Recording.copy(case, tmp_path)
+    lines = [json.loads(line) for line in project.log.read_text().splitlines()]
+    start = [line for line in lines if line["event"].startswith("Running job")][-1]
+    run_id = str(uuid.UUID(int=1))
+    failed = {"success": False, "err": "Extractor failed", "block_type": "ExtractLoadBlocks"}
+    with project.log.open("a") as log:
+        for line in (
+            {"event": "Environment 'dev' is active"},
+            {"event": start["event"].replace(start["run_id"], run_id), "run_id": run_id},
+            {"event": "Block run completed", "run_id": run_id, "set_number": 0, **failed},
+        ):
+            print(
+                json.dumps(line | {"level": "info", "timestamp": "2027-01-02T12:00:00Z"}), file=log
+            )
+
+    publish(project, server)
+
+    ends = [each for each in server.accepted if each["eventType"] == "FAIL" and each["outputs"]]
+    assert ends
+    assert "rowCount" not in json.dumps(ends)

@@ -19,7 +19,7 @@ from meltano_lineage.sources.pipelines.capture import SetupCapture
 from meltano_lineage.sources.pipelines.events import describe_failure, pipeline_events
 from meltano_lineage.sources.pipelines.filling import note_loaded, replaces_own
 from meltano_lineage.sources.pipelines.flows.model import Flow, Routes
-from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
+from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read, uncounted
 from meltano_lineage.sources.pipelines.flows.tracing import Tracer
 from meltano_lineage.sources.source import (
     Audience,
@@ -91,7 +91,7 @@ class PipelineSource:
             until=failed.run.started, ids=self._context.log.one_off_runs, jobs=[failed.job]
         )
         return [
-            replace(flow, learned=[f"the last complete run, at {last.run.position}"])
+            replace(uncounted(flow), learned=[f"the last complete run, at {last.run.position}"])
             for starts in runs.last(earlier, 1, complete=True)
             for last in runs.each(starts)
             if isinstance(last, PipelineEvidence)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from meltano_lineage.sources.pipelines.flows.model import Flow, Output
 from meltano_lineage.store.evidence.runs import PipelineRun, StreamActivity
 
@@ -33,3 +35,9 @@ def rows_loaded(run: PipelineRun, flow: Flow, output: Output) -> int | None:
         hop, stream, name = output.counted_by
         return run.hops[hop].written.get(stream, {}).get(name)
     return rows_read(run, flow) if output.counted_by else None
+
+
+def uncounted(flow: Flow) -> Flow:
+    """The flow without the places of its run's counts, so that it can describe another run."""
+    outputs = [replace(each, counted_as=None, load=None, counted_by=None) for each in flow.outputs]
+    return replace(flow, received_as=None, outputs=outputs)
