@@ -8,6 +8,7 @@ from meltano_lineage.cli import terminal
 from meltano_lineage.cli.changes import ChangeFormat, DiffFormat
 from meltano_lineage.cli.graphs import GRAPH, Labels, Nodes, chosen, graph_and_states
 from meltano_lineage.cli.scope import Scope, scoped
+from meltano_lineage.errors import UsageError
 
 
 @scoped(*(option for option in GRAPH if option != "planned"))
@@ -22,6 +23,10 @@ def status(
     from meltano_lineage.graph import status_formats
 
     graph, states = graph_and_states(scope)
+    if graph.is_planned:
+        raise UsageError(
+            "These are the events of a plan, which has not run.", "Load those of runs."
+        )
     only = {node.dataset for node in chosen(graph, nodes, labels, inherited=True)}
     report = status_formats.StatusReport.of(graph, states, only or None)
     write = {

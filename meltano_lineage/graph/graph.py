@@ -31,6 +31,8 @@ class Graph:
         self._former = take_left_behind(collected)
         self.runs = sorted(collected.runs.values(), key=lambda run: run.started)
         """Every run, oldest first. A job event counts as one, unless it is an exposure's."""
+        self.is_planned = any(run.block and run.block.is_planned for run in self.runs)
+        """It has the events of a plan, which have not run."""
         self._described = collected.datasets
         self._unplaced = [
             job

@@ -103,6 +103,7 @@ class BlockFacet(Struct, frozen=True, rename="camel"):
     loader: str | None = None
     plugin: str | None = None
     command: str | None = None
+    is_planned: bool = False
     every_stream: bool = False
     filtered_out: frozenset[str] = frozenset()
     plugin_removed: bool = False

@@ -48,6 +48,8 @@ def status(
     >>> [each.dataset.name for each in status(graph).values() if each.state != "ok"]
     ['warehouse.raw.orders', 'warehouse.main.revenue']
     """
+    if graph.is_planned:
+        return {}
     loads, failing = _loads(graph), failures(graph)
     found: dict[State, Causes] = {
         "failed": failing.datasets,

@@ -61,6 +61,7 @@ def render(
     A `planned` graph has not run, so its page shows no runs and no states.
     """
     now = now or datetime.now(timezone.utc)
+    planned = planned or graph.is_planned
     if states is None:
         states = {} if planned else status(graph, now=now)
     jobs = [(printable(name), sorted(ids)) for name, ids in (meltano_jobs or {}).items()]

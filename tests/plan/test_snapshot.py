@@ -120,6 +120,14 @@ def test_planned_events_are_valid_and_stay_out_of_the_history(project, outside):
     assert "dwh" not in project.cli("--format", "events", status=1).stdout
 
 
+def test_planned_events_give_no_state(project):
+    project.plan("-o", "planned.json")
+    assert "has not run" in project.cli("status", "--load", "planned.json", status=2).stderr
+    assert '"ok"' not in project.cli("list", "--load", "planned.json", "--format", "json").stdout
+    project.cli("report", "--load", "planned.json")
+    assert '"isPlanned":true' in (project.root / "lineage.html").read_text()
+
+
 def test_a_project_in_a_subfolder_of_its_repository(project, tmp_path):
     outer = Repository(tmp_path)
     shutil.rmtree(project.root / ".git")

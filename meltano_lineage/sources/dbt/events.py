@@ -23,6 +23,7 @@ from meltano_lineage.sources.dbt.assertions import without_arguments
 from meltano_lineage.sources.stored_literals import with_blanked_copies
 from meltano_lineage.sources.transform_events import EventParts, TransformEntries
 from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence
+from meltano_lineage.store.evidence.runs import PLANNED
 from meltano_lineage.store.left_behind import owner_of
 
 
@@ -44,6 +45,7 @@ def dbt_events(
         command=run.verb,
         meltanoRunId=run.meltano_run_id,
         log=str(run.position),
+        isPlanned=run.position == PLANNED or None,
         gaps=facets.gaps(run.gaps),
     )
     own: Facets = {"meltano_command": described} | hierarchy.own_facets

@@ -112,6 +112,7 @@ def _pipeline_facet(evidence: PipelineEvidence, routes: Routes, hierarchy: RunHi
         stateId=run.state_id,
         meltanoRunId=run.meltano_run_id,
         log=str(run.position),
+        isPlanned=run.position == PLANNED or None,
         gaps=facets.gaps(routes.gaps),
     )
 
