@@ -46,8 +46,7 @@ class SourceContext:
         if self.outages and stand_in:
             self.runs = RunStore(self.outages.stand_in())
         else:
-            project_id = project.setting("project_id") or self.settings.namespace
-            self.runs = RunStore(open_store(directory, url, project_id))
+            self.runs = RunStore(open_store(directory, url, project.setting("project_id")))
         self.sources: dict[str, Source] = {}
         self.left_behind = LeftBehind(
             self.runs, self.sources, self.settings_of, one_off=for_plan or bool(log_files)

@@ -21,6 +21,7 @@ from meltano_lineage.store.database import (
     Values,
 )
 from meltano_lineage.store.postgres_url import PostgresUrl
+from meltano_lineage.store.schema_names import require_no_other_history
 from meltano_lineage.store.tables import FORMAT_VERSION, TABLES
 
 _TYPES = {
@@ -48,6 +49,12 @@ SELECT current_setting('transaction_read_only') = 'off', has_schema_privilege(n.
 FROM (SELECT) AS one LEFT JOIN pg_namespace AS n ON nspname = '{schema}'
 LEFT JOIN pg_class AS c ON relnamespace = n.oid AND relname = 'lineage_format'
 """
+_HISTORIES = """
+SELECT nspname FROM pg_namespace AS n JOIN pg_class ON relnamespace = n.oid
+WHERE relname = 'lineage_format' ORDER BY n.oid
+"""
+_CREATING = int.from_bytes(b"lineage", "big")
+"""One lock for the whole database, so that each new schema sees those before it."""
 _FORMAT = "SELECT max(version) FROM lineage_format"
 _AMONG = re.compile(r"IN \(SELECT value FROM json_each\((:\w+)\)\)")
 _PLACEHOLDER = re.compile(r"'[^']*'|\?|:(\w+)")
@@ -65,8 +72,8 @@ class PostgresDatabase(Database):
     _how_to_write = "Use a role that may write to the schema's tables."
     _how_to_restart = "drop the schema"
 
-    def __init__(self, url: str, schema: str, path: Path) -> None:
-        self._url = PostgresUrl(url, schema)
+    def __init__(self, url: str, project_id: str | None, path: Path) -> None:
+        self._url = PostgresUrl(url, project_id)
         self.path, self.name = path, self._url.name
         self._locks = 0
         self._in_transaction = False
@@ -106,12 +113,14 @@ class PostgresDatabase(Database):
         for sqlite, postgres in _TYPES.items():
             tables = tables.replace(sqlite, postgres)
         # Not in one transaction with the lock, which would not see what the last holder made.
-        self._script(f"SELECT pg_advisory_lock({self._key('create')})")
+        self._script(f"SELECT pg_advisory_lock({_CREATING})")
         _, has_schema, may_insert = self._start_session()
         if may_insert is None:
+            if not (has_schema or self._url.names_schema):
+                require_no_other_history(schema, [name for (name,) in self.rows(_HISTORIES)])
             create = "" if has_schema else f'CREATE SCHEMA "{schema}";'
             self._script(f"{create} {tables.replace(' IF NOT EXISTS', '')} {_OWN_TABLES}")
-        self._script(f"SELECT pg_advisory_unlock({self._key('create')})")
+        self._script(f"SELECT pg_advisory_unlock({_CREATING})")
 
     def rows(self, query: str, values: Values = ()) -> list[Any]:
         query, names = _translated(query)

@@ -10,6 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from meltano_lineage.errors import StoreDownError
+from meltano_lineage.store.schema_names import schema_of
 
 # With a second `@`, or one after a `/`, libpq would take part of the password for the host.
 _URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://((?:[^@/]*@)?[^@?]*)(?:\?([^@]*))?")
@@ -40,15 +41,17 @@ _CAUSES = {
 
 
 class PostgresUrl:
-    def __init__(self, text: str, default_schema: str) -> None:
+    def __init__(self, text: str, project_id: str | None) -> None:
         if not (url := _URL.fullmatch(text.strip())):
             raise _invalid()
-        self.schema, options = default_schema, []
+        schema, options = None, []
         for option in filter(None, (url[2] or "").split("&")):
             if option.startswith("schema="):
-                self.schema = option.removeprefix("schema=")
+                schema = option.removeprefix("schema=")
             else:
                 options.append(option)
+        self.names_schema = schema is not None
+        self.schema = schema_of(project_id) if schema is None else schema
         if not _SCHEMA.fullmatch(self.schema):
             raise StoreDownError(
                 "The `schema` in the lineage setting `store` is not a plain name.",

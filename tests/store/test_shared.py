@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +17,8 @@ import pytest
 from meltano_lineage.core.deadlines import Overdue, interrupted_at
 from meltano_lineage.errors import BusyError, StoreDownError
 from meltano_lineage.store.database import Texts, among
-from meltano_lineage.store.opening import open_store, schema_of
+from meltano_lineage.store.opening import open_store
+from meltano_lineage.store.schema_names import schema_of
 from tests.support.environment import free_port
 from tests.support.postgres import Database
 from tests.support.publishing import keys, publish
@@ -103,6 +105,41 @@ def test_sixteen_workers_create_it_at_once_and_projects_stay_apart(database):
         list(pool.map(work, range(16)))
     assert database.execute("SELECT count(*) FROM meltano_lineage_shop1.documents") == [(8,)]
     assert not any(".public." in table for table in database.columns())
+
+
+@pytest.mark.parametrize("project_id", [None, "", str(uuid.UUID(int=0))])
+def test_a_project_with_no_id_is_refused(project_id):
+    url = Database(free_port()).url
+    with pytest.raises(StoreDownError, match="no `project_id`"), opened(url, project_id):
+        pass
+
+
+@on_postgres
+def test_ids_that_meltano_makes_up_start_one_history_and_the_rest_are_told_its_id(database):
+    def container(project_id):
+        try:
+            with opened(database.url, project_id):
+                return None
+        except StoreDownError as error:
+            return str(error)
+
+    ids = [str(uuid.uuid4()) for _ in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        said = dict(zip(ids, pool.map(container, ids), strict=True))
+    [first] = (each for each in ids if not said[each])
+    assert all(f"`project_id: {first}`" in said[each] for each in ids if each != first)
+    assert container(first) is container("typed-by-hand") is None
+    with opened(f"{database.url}?schema=other", str(uuid.uuid4())):
+        assert len({table.split(".")[1] for table in database.columns()}) == 3
+
+
+@on_postgres
+def test_a_step_with_an_unknown_id_warns_and_still_publishes(database, shop, server):
+    with opened(database.url, str(uuid.uuid4())):
+        env = {"LINEAGE_STORE": database.url}
+    assert "may have made up" in shop.cli("status", env=env, status=1).stderr
+    assert "may have made up" in publish(shop, server, "--tolerate-outage", env=env).stderr
+    assert server.accepted == shop.events(env=NO_STORE)
 
 
 @on_postgres
