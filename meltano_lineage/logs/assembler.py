@@ -99,6 +99,9 @@ class Assembler:
                 tally.skipped += reader.read(batch, file, start)
                 reader = None
             if line.stdio is None or line.cmd_type == "elt":
+                if until_wrapped and b'"logger"' in raw and unwrap(raw):  # As Airflow 3 does it.
+                    taken = number - first_number
+                    break
                 self._meltano_line(line, raw, file, number)
                 continue
             writer = line.run_id, line.job_name, line.name, line.cmd_type

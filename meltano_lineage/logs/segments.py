@@ -18,6 +18,7 @@ from msgspec import Struct
 from meltano_lineage.core.files import reading
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.discovery import Log, LogFile
+from meltano_lineage.logs.exports import is_export, lines_of_export
 from meltano_lineage.logs.lines import Line, salvage, utc
 
 MAX_LINE_BYTES = 64 * 2**20
@@ -80,6 +81,7 @@ def segments_of(log: Log) -> list[Segment]:
                 if [file.name for file in again] == [s.file.name for s in segments] and all(
                     now.size >= s.file.size for now, s in zip(again, segments, strict=True)
                 ):
+                    segments = list(map(_in_lines, segments))
                     latest = datetime.max.replace(tzinfo=timezone.utc)
                     return sorted(segments, key=lambda s: (s.first_logged or latest, s.file.age))
     raise SetupError(f"{log.name} is rotated faster than it can be read.", "Rotate it less often.")
@@ -217,6 +219,16 @@ def _identify(file: LogFile) -> Segment:
     known = dated or len(head) == _HEAD_BYTES
     fingerprint = hashlib.sha256(head).hexdigest()[:32] if known else None
     return Segment(file, content is not stored, head, fingerprint, first_logged)
+
+
+def _in_lines(segment: Segment) -> Segment:
+    """An export is read whole, and stands for the log that it holds."""
+    if not is_export(segment.head):
+        return segment
+    with suppress(*_BROKEN_GZIP), _opened(segment.file) as (_, content):
+        lines = lines_of_export(content, segment.file.name)
+        return _identify(LogFile(segment.file.name, len(lines), lambda: io.BytesIO(lines)))
+    return segment
 
 
 def _time_of(raw: bytes) -> datetime | None:

@@ -43,7 +43,7 @@ class _Pod(Struct, gc=False):
 
 
 class _Envelope(Struct, rename="camel", gc=False):
-    """The members that Docker, CloudWatch, Cloud Logging and Fluent Bit put around a line."""
+    """The members that Docker, the clouds, Fluent Bit and Airflow 3 put around a line."""
 
     log: str | None = None
     message: str | None = None
@@ -58,8 +58,16 @@ class _Envelope(Struct, rename="camel", gc=False):
     resource: _Resource | None = None
     labels: dict[str, Any] = {}
     # Meltano's own lines have one of these. Under `google-cloud-logging` they have a `message` too.
-    event: Raw = Raw()
+    event: Any = None
     severity: Raw = Raw()
+    logger: Any = None
+    stdio: Raw = Raw()
+
+    @property
+    def is_of_another_logger(self) -> bool:
+        """Airflow 3 logs as Meltano does, but names its logger; `event` is what a task printed."""
+        is_named = isinstance(self.logger, str) and not self.logger.startswith("meltano")
+        return is_named and isinstance(self.event, str) and not self.stdio
 
     @property
     def container(self) -> str:
@@ -135,10 +143,12 @@ def _from_envelope(raw: bytes) -> Wrapped | None:
             return Wrapped(_dated_payload(envelope), envelope.container)
     except UNDECODABLE:
         return None
+    if envelope.is_of_another_logger:
+        return Wrapped(envelope.event.encode())
     held = (
         envelope.log or envelope.text_payload or (None if envelope.severity else envelope.message)
     )
-    if held is None or envelope.event:
+    if held is None or envelope.event is not None:
         return None
     text = held.encode()
     is_cut = len(text) >= _SPLIT_BYTES and not text.endswith(b"\n")

@@ -123,12 +123,21 @@ def test_a_killed_container_ends_and_idle_ones_are_forgotten(log, monkeypatch):
     assert list(reader.state.logs[str(log)].containers) == ["later-2", "later-3"]
 
 
-@pytest.mark.parametrize("wrapping", ["docker", "compose", "cloudwatch", "cloud-logging", None])
+@pytest.mark.parametrize(
+    "wrapping", ["docker", "compose", "cloudwatch", "cloud-logging", "airflow-3", None]
+)
 def test_a_file_without_a_line_of_meltano_is_an_error(wrapping, log, tmp_path):
     recording = Recording.copy("v4-mapper", tmp_path / "project")
     text = '{"status": 200, "timestamp": "2027-01-02T13:33:00Z"}\n'
     log.write_text("".join(wrap(f"Starting\n{text}", wrapping)) if wrapping else text)
     assert f"No line of {log} is" in recording.cli("--log-file", log, status=1).stderr
+
+
+def test_a_formatter_may_name_meltanos_own_loggers(log):
+    log.write_text(
+        re.sub(r"(?m)^\{", '{"logger": "meltano.core", ', log_of("v4-mapper").read_text())
+    )
+    assert gist(all_runs(log)) == gist(all_runs(log_of("v4-mapper")))
 
 
 def test_later_lines_of_other_programs_are_no_error(log):

@@ -38,6 +38,12 @@ def airflow(line, _container):
     return [f"[2027-01-02, 13:33:00 UTC] {{subprocess.py:93}} INFO - {line}"]
 
 
+def airflow_3(line, _container):
+    logger = "airflow.task.hooks.airflow.providers.standard.hooks.subprocess.SubprocessHook"
+    entry = {"timestamp": "2027-01-02T13:33:00.123456Z", "level": "info", "event": line}
+    return [json.dumps(entry | {"logger": logger}, separators=(",", ":"))]
+
+
 NAMING = {
     "compose": lambda line, name: [f"{name}  | {line}"],
     "compose-colour": lambda line, name: [f"\x1b[36m{name}  |\x1b[0m {line}"],
@@ -59,6 +65,8 @@ WRAPPINGS = NAMING | {
         f"[2027-01-02 13:33:00,940] {{subprocess.py:106}} INFO - {line}",
         *airflow(line, name),
     ],
+    "airflow-3": airflow_3,
+    "airflow-3-pod": lambda line, name: airflow_3(f"[base] {line}", name),
     "airflow-in-docker": lambda line, name: docker(*airflow(line, name), name),
 }
 

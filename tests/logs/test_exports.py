@@ -1,0 +1,81 @@
+"""What the clouds' own commands export gives what the plain log gives."""
+
+import codecs
+import gzip
+import json
+import random
+
+import pytest
+
+from meltano_lineage.errors import SetupError
+from meltano_lineage.logs import exports
+from meltano_lineage.logs.reader import ReaderState
+from tests.logs.test_wrapping import gist
+from tests.support.logs import all_runs, log_of, read
+from tests.support.wrappings import wrap
+
+PLAIN = log_of("v4-failures")
+
+
+def aws():
+    events = map(json.loads, wrap(PLAIN.read_text(), "cloudwatch"))
+    return json.dumps({"events": list(events), "searchedLogStreams": []}, indent=4)
+
+
+def cloud_entries(lines_an_instant=1):
+    return [
+        {
+            "insertId": str(number),
+            "jsonPayload": json.loads(line),
+            "timestamp": f"2027-01-02T13:33:00.{number // lines_an_instant:06}123Z",
+        }
+        for number, line in enumerate(PLAIN.read_text().splitlines())
+    ]
+
+
+def gcloud():
+    return json.dumps(cloud_entries(lines_an_instant=5)[::-1], indent=2)
+
+
+def sink():
+    entries = cloud_entries()
+    random.Random(1).shuffle(entries)
+    return "".join(f"{json.dumps(entry)}\n" for entry in entries)
+
+
+SAVED = {
+    "clean": str.encode,
+    "windows": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "gzipped": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "export.json"
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize("export", [aws, gcloud, sink])
+def test_an_export_gives_the_same_runs_once(export, saved, log):
+    log.write_bytes(SAVED[saved](export()))
+    state = ReaderState()
+    runs, reader = read(log, state)
+    assert gist(runs + reader.open_runs()) == gist(all_runs(PLAIN)) != []
+    assert read(log, state)[0] == []
+
+
+@pytest.mark.parametrize("text", ["[]\n", '{\n    "events": [],\n    "searchedLogStreams": []\n}'])
+def test_an_empty_export_is_an_empty_log(text, log):
+    log.write_text(text)
+    runs, reader = read(log)
+    assert (runs, reader.tally.foreign) == ([], [])
+
+
+def test_an_export_that_is_cut_short_or_too_large_is_refused(log, monkeypatch):
+    log.write_text(gcloud()[:-100])
+    with pytest.raises(SetupError, match="cut short"):
+        read(log)
+    monkeypatch.setattr(exports, "MAX_EXPORT_BYTES", 1000)
+    with pytest.raises(SetupError, match="an export of more than"):
+        read(log)
