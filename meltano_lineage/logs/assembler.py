@@ -119,7 +119,9 @@ class Assembler:
 
     def _salvage(self, raw: bytes, file: str, number: int) -> Line:
         if line := unusual_line(raw):
-            self._tally.other_json_lines += not line.event
+            # Many programs log a `message`, as Meltano does under `google-cloud-logging`.
+            is_known = line.stdio or line.run_id or _PREFIX.match(line.event)
+            self._tally.other_json_lines += not (line.event and (is_known or b'"event":' in raw))
             return line
         self._tally.json_lines -= 1
         if raw.strip():

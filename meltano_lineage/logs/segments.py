@@ -20,6 +20,7 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.discovery import Log, LogFile
 from meltano_lineage.logs.exports import is_export, lines_of_export
 from meltano_lineage.logs.lines import Line, salvage, utc
+from meltano_lineage.logs.wrapping import holds_json_object
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_LINES_PER_BYTE = 4
@@ -117,9 +118,10 @@ def read_on(segment: Segment, cursor: Cursor) -> Iterator[tuple[list[bytes], int
         else:
             pending += rest
     # A last line without a newline is whole if it parses. If not, it is still being written.
-    if pending.rstrip().endswith(b"}") and salvage(bytes(pending), Line):
+    last = bytes(pending) if pending.rstrip().endswith(b"}") else b""
+    if salvage(last, Line) or holds_json_object(last):
         cursor.offset += length
-        yield [bytes(pending)], cursor.lines + 1, segment.file.size
+        yield [last], cursor.lines + 1, segment.file.size
     elif pending and segment.gzipped and cursor.inflated_size:
         yield [_UNREADABLE], cursor.lines + 1, segment.file.size
 

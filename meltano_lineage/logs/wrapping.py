@@ -102,6 +102,12 @@ def innermost(wrapped: Wrapped) -> Wrapped:
     return wrapped
 
 
+def holds_json_object(raw: bytes) -> bool:
+    """Whether a platform's line is complete, as far as its content shows."""
+    wrapped = unwrap(raw)
+    return wrapped is not None and is_json_object(wrapped.text)
+
+
 def is_json_object(text: bytes | bytearray) -> bool:
     try:
         return text[-8:].rstrip().endswith(b"}") and _decode_members(text) is not None
@@ -140,7 +146,7 @@ def _from_envelope(raw: bytes) -> Wrapped | None:
     try:
         envelope = _decode_envelope(raw)
         if envelope.json_payload:
-            return Wrapped(_dated_payload(envelope), envelope.container)
+            return Wrapped(_restored_payload(envelope), envelope.container)
     except UNDECODABLE:
         return None
     if envelope.is_of_another_logger:
@@ -155,9 +161,11 @@ def _from_envelope(raw: bytes) -> Wrapped | None:
     return Wrapped(text, envelope.container, envelope.stream, is_cut)
 
 
-def _dated_payload(envelope: _Envelope) -> bytes:
-    """Cloud Logging may move a line's time out of it."""
+def _restored_payload(envelope: _Envelope) -> bytes:
+    """Cloud Logging moves a line's severity out of it, and may move its time."""
     members = _decode_members(envelope.json_payload)
-    if "timestamp" in members:
-        return bytes(envelope.json_payload)
-    return msgspec.json.encode({**members, "timestamp": envelope.timestamp})
+    moved = {"timestamp": envelope.timestamp}
+    # Docker's driver `gcplogs` puts a whole line in `message`, so that payload stays an envelope.
+    if "message" in members and ("stdio" in members or bytes(members["message"])[:2] != b'"{'):
+        moved["severity"] = envelope.severity or "DEFAULT"
+    return msgspec.json.encode(moved | members)

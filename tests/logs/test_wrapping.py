@@ -12,7 +12,7 @@ from meltano_lineage.logs import containers
 from meltano_lineage.logs.reader import ReaderState
 from tests.support.logs import RECORDINGS, all_runs, log_of, read
 from tests.support.recordings import Recording
-from tests.support.wrappings import NAMING, WRAPPINGS, wrap
+from tests.support.wrappings import NAMING, TIME, WRAPPINGS, wrap
 
 CASES = sorted({path.name for path in RECORDINGS.iterdir() if path.is_dir()} - {"v4-rotating"})
 
@@ -131,6 +131,36 @@ def test_a_file_without_a_line_of_meltano_is_an_error(wrapping, log, tmp_path):
     text = '{"status": 200, "timestamp": "2027-01-02T13:33:00Z"}\n'
     log.write_text("".join(wrap(f"Starting\n{text}", wrapping)) if wrapping else text)
     assert f"No line of {log} is" in recording.cli("--log-file", log, status=1).stderr
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_the_preset_for_google_cloud_is_read_in_any_wrapping(wrapping, log):
+    plain = RECORDINGS.parent / "faults" / "google-cloud-preset" / "logs" / "meltano.jsonl"
+    log.write_text("".join(wrap(plain.read_text(), wrapping)))
+    assert gist(all_runs(log)) == gist(all_runs(plain)) != []
+
+
+def test_a_line_in_the_message_of_a_payload_is_read(log):
+    """As Docker's driver `gcplogs` sends it."""
+    lines = log_of("v4-mapper").read_text().splitlines()
+    text = "\n".join(json.dumps({"message": line, "timestamp": TIME}) for line in lines)
+    log.write_text("".join(wrap(text, "cloud-logging")))
+    assert gist(all_runs(log)) == gist(all_runs(log_of("v4-mapper")))
+
+
+@pytest.mark.parametrize("wrapping", ["cloud-logging", "docker"])
+def test_a_message_with_a_severity_may_be_any_programs(wrapping, log):
+    text = json.dumps({"message": "Listening", "severity": "INFO", "timestamp": TIME})
+    log.write_text("".join(wrap(text, wrapping)))
+    assert read(log)[1].tally.foreign == [str(log)]
+
+
+@pytest.mark.parametrize("wrapping", sorted(WRAPPINGS.keys() - {"cri-short"}))
+def test_a_last_line_needs_no_newline(wrapping, log):
+    text = log_of("v4-mapper").read_text()
+    text = text[: text.index("\n", text.index("Block run completed"))]
+    log.write_text("".join(wrap(text, wrapping)).rstrip())
+    assert [run.result for run in all_runs(log)] == ["COMPLETE"]
 
 
 def test_a_formatter_may_name_meltanos_own_loggers(log):

@@ -28,7 +28,8 @@ def cloud_logging(line, container):
     entry = {"resource": {"labels": {"pod_name": container}}, "severity": "ERROR"}
     try:
         payload = json.loads(line)
-        entry |= {"timestamp": payload.pop("timestamp"), "jsonPayload": payload}
+        entry |= {name: payload.pop(name) for name in ("timestamp", "severity") if name in payload}
+        entry["jsonPayload"] = payload
     except ValueError:
         entry |= {"timestamp": TIME, "textPayload": line}
     return [json.dumps(entry, sort_keys=True)]
