@@ -9,6 +9,8 @@ from meltano_lineage.events.parents import Parent, RunReference
 
 ORCHESTRATOR = "jobDependencies"
 """The run facet that names the orchestrator's run, at every level."""
+PARENT_PRODUCER = "meltano-lineage:/meltano"
+"""DataHub names a parent's platform by the path of this URI, and answers 500 to a URN."""
 
 
 class RunHierarchy:
@@ -55,7 +57,8 @@ def without_orchestrator(event: Event) -> Event:
 
 
 def _parent(run: RunReference, root: RunReference | None) -> Facet:
-    return facet("ParentRunFacet", **_reference(run), root=root and _reference(root))
+    parent = facet("ParentRunFacet", **_reference(run), root=root and _reference(root))
+    return parent | {"_producer": PARENT_PRODUCER}
 
 
 def _reference(run: RunReference) -> dict[str, Any]:

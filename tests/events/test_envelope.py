@@ -1,5 +1,6 @@
 import json
 import uuid
+from urllib.parse import urlsplit
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,8 @@ from openlineage.client.serde import Serde
 
 from meltano_lineage.events import encode
 from meltano_lineage.events.envelope import PRODUCER, child_run_id, facet
+from meltano_lineage.events.hierarchy import RunHierarchy
+from meltano_lineage.events.parents import Parent, RunReference
 from tests.support.events import client_schema_urls, pipelines
 from tests.support.recordings import Recording
 
@@ -86,6 +89,13 @@ def test_every_standard_facet_of_ours_has_the_clients_schema_url():
     standard = {name: url for name, url in urls.items() if not url.startswith("urn:")}
     assert "ColumnLineageDatasetFacet" in standard
     assert standard == {name: client_schema_urls()[name] for name in standard}
+
+
+def test_a_parents_producer_has_the_path_that_datahub_needs():
+    above = RunReference("airflow", "dag.task", str(uuid.uuid4()))
+    runs = RunHierarchy(str(uuid.uuid4()), "meltano", "load", Parent(above, above))
+    for facets in (runs.own_facets, runs.child_facets):
+        assert urlsplit(facets["parent"]["_producer"]).path == "/meltano"
 
 
 def without_provenance(value):

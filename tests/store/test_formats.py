@@ -94,7 +94,7 @@ def without_additions(new, old):
 
 def comparable(line):
     """An event, less the release's number and the wording of gaps, which golden files hold."""
-    text = re.sub(r"urn:meltano-lineage:\d[^\"]*", "", line.decode())
+    text = re.sub(r"(urn:meltano-lineage:\d|meltano-lineage:/)[^\"]*", "", line.decode())
     return json.loads(text, object_hook=_comparable)
 
 
