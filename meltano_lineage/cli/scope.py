@@ -20,7 +20,7 @@ from meltano_lineage.cli import terminal
 from meltano_lineage.core.deadlines import Overdue, interrupted_at
 from meltano_lineage.core.debug import enable_debug
 from meltano_lineage.core.text import counted
-from meltano_lineage.errors import SetupError, UsageError
+from meltano_lineage.errors import SetupError, StoreDownError, UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.history import History
@@ -115,14 +115,24 @@ class Scope:
         from meltano_lineage.cli.times import parse_when
         from meltano_lineage.core.datasets import Gap
         from meltano_lineage.history import History
+        from meltano_lineage.settings import SettingsByEnvironment
         from meltano_lineage.sources.source import Reading
 
         since = parse_when(self.since) if self.since else None
         project = project or self.project()
         environment = self.environment_of(project)
-        with History(
-            project, environment=environment, log_files=self.log_files or (), stand_in=stand_in
-        ) as history:
+        is_shared = not stand_in and SettingsByEnvironment(project)(environment).store
+        try:  # A pooler takes connections for a server that is down, and keeps queries waiting.
+            with interrupted_at(deadline if is_shared else math.inf):
+                log_files = self.log_files or ()
+                history = History(
+                    project, environment=environment, log_files=log_files, stand_in=stand_in
+                )
+        except Overdue:
+            raise StoreDownError(
+                "The shared store did not answer in time.", "Check its server."
+            ) from None
+        with history:
             try:
                 with terminal.progress("Reading the log") as progress, interrupted_at(deadline):
                     reading = history.refresh(progress, servers=servers)

@@ -13,7 +13,7 @@ import typer
 
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.scope import Scope, View
-from meltano_lineage.errors import StoreDownError, UsageError
+from meltano_lineage.errors import SetupError, StoreDownError, UsageError
 
 if TYPE_CHECKING:
     from meltano_lineage.sources.source import Servers
@@ -81,7 +81,19 @@ def step_view(scope: Scope, servers: Servers, budget: TimeBudget) -> Iterator[Vi
     with ExitStack() as opened:
         try:
             view = opened.enter_context(scope.view(servers, budget.reading_deadline))
+            _require_store_up(view)
         except StoreDownError as error:
             terminal.warn(f"{error.reason} This step goes on without it. {error.fix}")
-            view = opened.enter_context(scope.view(servers, budget.reading_deadline, stand_in=True))
+            now = time.monotonic()
+            deadline = now + _READING_SHARE * (budget.deadline - now)
+            view = opened.enter_context(scope.view(servers, deadline, stand_in=True))
         yield view
+
+
+def _require_store_up(view: View) -> None:
+    """A role that may only read is no outage. Publishing refuses it later."""
+    try:
+        view.history.require_writable_store()
+    except SetupError as error:
+        if isinstance(error, StoreDownError):
+            raise

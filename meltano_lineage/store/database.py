@@ -22,6 +22,7 @@ Values = Sequence[Any] | Mapping[str, Any]
 
 LOCK_PATIENCE_SECONDS = 600
 WRITE_PATIENCE_SECONDS = 60
+CANNOT_PUBLISH = "Cannot publish: deliveries are"
 
 
 class Texts(list[str]):
@@ -98,7 +99,7 @@ class Database(ABC):
         except (msgspec.DecodeError, UnicodeError, TypeError):
             raise self.damaged("an entry cannot be read") from None
 
-    def require_kept(self, refusal: str = "Cannot publish: deliveries are") -> None:
+    def require_kept(self, refusal: str = CANNOT_PUBLISH) -> None:
         """For work that a private copy would lose: each publish would send every event again."""
         if not self.is_kept:
             raise SetupError(

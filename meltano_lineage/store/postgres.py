@@ -13,8 +13,10 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
+from meltano_lineage.core.deadlines import Overdue
 from meltano_lineage.errors import DamagedStoreError, LineageError, StoreDownError
 from meltano_lineage.store.database import (
+    CANNOT_PUBLISH,
     LOCK_PATIENCE_SECONDS,
     WRITE_PATIENCE_SECONDS,
     Database,
@@ -98,7 +100,13 @@ class PostgresDatabase(Database):
             self._create()
             is_primary, _, may_insert = self._start_session()
         self.is_kept = is_primary and may_insert
+        self._is_server_read_only = may_insert and not is_primary
         self._check_format()
+
+    def require_kept(self, refusal: str = CANNOT_PUBLISH) -> None:
+        if self._is_server_read_only:  # As after a failover, or with a full disk.
+            raise self._refused("its server is read-only")
+        super().require_kept(refusal)
 
     def _start_session(self) -> Any:
         schema = self._url.schema
@@ -172,10 +180,13 @@ class PostgresDatabase(Database):
     @contextmanager
     def lock(self, name: str, patience: float = LOCK_PATIENCE_SECONDS) -> Iterator[None]:
         key, milliseconds = self._key(f"lock {name}"), max(1, int(patience * 1000))
-        [version] = self._script(
-            f"SET LOCAL lock_timeout = {milliseconds}; SET LOCAL statement_timeout = 0; "
-            f"SELECT pg_advisory_lock({key}); {_FORMAT}"
-        )
+        try:
+            [version] = self._script(
+                f"SET LOCAL lock_timeout = {milliseconds}; SET LOCAL statement_timeout = 0; "
+                f"SELECT pg_advisory_lock({key}); {_FORMAT}"
+            )
+        except Overdue:
+            raise self._url.down("it stayed busy for too long") from None
         self._locks += 1
         try:
             self._require_known(version or 0)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from meltano_lineage.errors import BusyError
 from meltano_lineage.store.copying import add_rows, columns_of
-from meltano_lineage.store.database import T
+from meltano_lineage.store.database import CANNOT_PUBLISH, T
 from meltano_lineage.store.sqlite import PrivateDatabase
 
 if TYPE_CHECKING:
@@ -43,6 +43,9 @@ class ReadOnlyCopy(PrivateDatabase):
     def close(self) -> None:
         self._shared.close()
         super().close()
+
+    def require_kept(self, refusal: str = CANNOT_PUBLISH) -> None:
+        self._shared.require_kept(refusal)
 
     def decode(self, body: bytes, kind: type[T]) -> T:
         if body.startswith(_REFERENCE):

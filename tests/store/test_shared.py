@@ -7,7 +7,7 @@ import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -251,6 +251,27 @@ def test_a_step_goes_on_while_it_is_down_and_sends_nothing_twice(
 
     assert "Nothing new" in publish(shop, server).stderr
     assert shop.events() == server.accepted == events
+
+
+@on_postgres
+@pytest.mark.parametrize("fault", ["hangs", "stays busy", "is read-only"])
+def test_a_step_goes_on_without_a_store_that_takes_the_connection_but(
+    shop, server, database, fault
+):
+    import psycopg
+
+    env = {"LINEAGE_STORE": f"{database.url}?schema=lineage", "LINEAGE_STEP_SECONDS": "6"}
+    with opened(env["LINEAGE_STORE"]) as other, ExitStack() as held:
+        if fault == "hangs":
+            held.enter_context(psycopg.connect(database.url)).execute("LOCK lineage.lineage_format")
+        elif fault == "stays busy":
+            held.enter_context(other.lock("read"))
+        else:
+            env["PGOPTIONS"] = "-c default_transaction_read_only=on"
+        assert "goes on without it" in publish(shop, server, "--tolerate-outage", env=env).stderr
+    assert server.accepted
+    publish(shop, server, env=env | {"PGOPTIONS": ""})
+    assert server.accepted == shop.events(env=NO_STORE)
 
 
 @on_postgres
