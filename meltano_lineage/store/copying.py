@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from meltano_lineage.store.database import Database, Texts, among
+from meltano_lineage.store.marquez_notes import add_column_types
 from meltano_lineage.store.runs import SAVE_CURRENT, SAVE_RUN, RunStore
 
 _BATCH = 200
@@ -44,6 +45,7 @@ def merge(local: Database, shared: Database, since: float | None = None) -> int:
             add_rows(shared, table, [row for row in rows if row[0] not in owners])
         which = "" if since is None else "WHERE key LIKE 'marquez %'"
         add_rows(shared, "documents", local.rows(f"SELECT * FROM documents {which}"))
+        add_column_types(local, shared)
         for table in ("setups", "dbt_nodes", "destinations", "efforts"):
             add_rows(shared, table, local.rows(f"SELECT * FROM {table}"))
         RunStore(shared).sweep()

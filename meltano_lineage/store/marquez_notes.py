@@ -45,3 +45,11 @@ class MarquezNotes:
     def _key(self, kind: str, dataset: DatasetName | None = None) -> str:
         digest = hashlib.sha256(msgspec.json.encode((self._destination, dataset))).hexdigest()
         return f"marquez {kind} {digest[:32]}"
+
+
+def add_column_types(local: Database, shared: Database) -> None:
+    """Those that only `local` has sent. The shared store may know other columns of the dataset."""
+    for key, body in local.rows("SELECT key, body FROM documents WHERE key LIKE 'marquez types %'"):
+        known = shared.document(key, ColumnTypes) or {}
+        if (types := local.decode(body, ColumnTypes) | known) != known:
+            shared.save_document(key, types)

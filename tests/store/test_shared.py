@@ -14,9 +14,12 @@ from pathlib import Path
 
 import pytest
 
+from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.deadlines import Overdue, interrupted_at
 from meltano_lineage.errors import BusyError, StoreDownError
+from meltano_lineage.store.copying import merge
 from meltano_lineage.store.database import Texts, among
+from meltano_lineage.store.marquez_notes import MarquezNotes
 from meltano_lineage.store.opening import open_store
 from meltano_lineage.store.schema_names import schema_of
 from tests.support.environment import free_port
@@ -287,3 +290,13 @@ def test_a_run_that_ended_during_an_outage_ends_in_the_shared_store(
     publish(shop, server, "--tolerate-outage", env=locked_out(shared_store, postgres))
     publish(shop, server)
     assert server.accepted == shop.events(env=NO_STORE)
+
+
+@on_postgres
+def test_the_column_types_sent_during_an_outage_are_handed_over(shared_store, tmp_path):
+    table, text, number = DatasetName("db", "orders"), ("string",) * 2, ("number",) * 2
+    with opened(shared_store) as shared, closing(open_store(tmp_path, None, None)) as local:
+        MarquezNotes(shared, "url").save_types(table, {"id": number})
+        MarquezNotes(local, "url").save_types(table, {"id": text, "new": text})
+        merge(local, shared, since=0)
+        assert MarquezNotes(shared, "url").types(table) == {"id": number, "new": text}
