@@ -58,6 +58,7 @@ class Backlog:
         self.runs: deque[str] = deque()
         """Oldest first. The first is being delivered."""
         self._repeats: set[str] = set()
+        self._overtaken: set[str] = set()
         self.events = lru_cache(maxsize=8)(self._read_events)
         self._ends = cache(self._read_ends)
 
@@ -67,7 +68,21 @@ class Backlog:
         if self.retry:
             starts |= self._deliveries.to_retry(self._selection)
         self.runs = deque(sorted(starts.keys() - self.done, key=lambda run: (starts[run], run)))
+        if self.runs:
+            latest = self._deliveries.latest_answered()
+            self._overtaken |= {run for run in self.runs if starts[run] < latest}
         return bool(self.runs)
+
+    def undoes_newer(self, outgoing: Outgoing) -> bool:
+        """Whether it comes after a newer end of its job, and has other datasets or columns."""
+        if outgoing.run_id not in self._overtaken or not (shape := _shape(outgoing.event)):
+            return False
+        for run_id in self._deliveries.newer(outgoing.run_id):
+            end = self._ends(run_id).get(outgoing.job)
+            if end and self._deliveries.answers(run_id).is_accepted(end):
+                newest = next(each for each in self.events(run_id)[0] if each.key == end)
+                return _shape(newest.event) != shape
+        return False
 
     def probes(self, in_order_until: float, *, overtaking: bool) -> Iterator[Outgoing]:
         """Pending events to send early, some more than once.
@@ -130,3 +145,11 @@ class Backlog:
 
     def _read_ends(self, run_id: str) -> dict[tuple[str, str], str]:
         return {each.job: each.key for each in self.events(run_id)[0] if not each.is_start}
+
+
+def _shape(event: Event) -> list[object]:
+    return [
+        (side, entry["namespace"], entry["name"], entry.get("facets", {}).get("schema"))
+        for side in ("inputs", "outputs")
+        for entry in event.get(side, ())
+    ]

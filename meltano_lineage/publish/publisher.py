@@ -133,7 +133,12 @@ class _Publisher:
             if not self._probe(outgoing, error.reason):
                 raise
             return False
-        self._record(outgoing)
+        if self._backlog.undoes_newer(outgoing):
+            with self._deliveries.transaction():
+                self._record(outgoing)
+                self._backlog.restore_order(outgoing)
+        else:
+            self._record(outgoing)
         return True
 
     def _retry(self, outgoing: Outgoing) -> None:

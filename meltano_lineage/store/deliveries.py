@@ -103,6 +103,17 @@ class Deliveries:
         query = f"SELECT id, started FROM runs WHERE {where} AND {condition} ORDER BY started, id"
         return dict(self._database.rows(query, values | {"destination": self._destination}))
 
+    def latest_answered(self) -> float:
+        """When the newest run started of which the destination has had an event."""
+        query = """
+            SELECT started FROM runs
+            WHERE EXISTS (SELECT 1 FROM settled WHERE run = id AND destination = :destination)
+            OR EXISTS (SELECT 1 FROM answers WHERE run = id AND destination = :destination)
+            ORDER BY started DESC LIMIT 1
+        """
+        rows = self._database.rows(query, {"destination": self._destination})
+        return float(rows[0][0]) if rows else 0
+
     def newer(self, run_id: str) -> list[str]:
         """The later runs with answers that may be about the same jobs, newest first."""
         query = f"""

@@ -1,5 +1,6 @@
 """What a real Marquez shows after `--publish`, read back through its API."""
 
+import shutil
 import uuid
 from datetime import datetime, timezone
 from itertools import pairwise
@@ -313,11 +314,29 @@ def test_a_column_keeps_the_type_that_another_tool_gave(marquez, publish, shop):
     assert_has_the_shops_edges(marquez)
 
 
+def test_a_run_that_is_read_late_does_not_bring_back_its_columns(marquez, publish, shop):
+    late = shop.log.read_text()
+    shop.log.write_text("")
+    shop.run({"orders": ["id"]})
+    publish(shop)
+    shop.log.write_text(shop.log.read_text() + late)
+
+    publish(shop)
+
+    assert "id" in marquez.fields(POSTGRES, "warehouse.raw.customers")
+    assert "total" not in marquez.fields(POSTGRES, "warehouse.raw.orders")
+    assert "Nothing new" in publish(shop).stderr
+
+
+@pytest.mark.parametrize("has_history", [True, False], ids=["stored", "as in a store's outage"])
 def test_a_column_that_returns_with_another_type_stays_one_field(
-    marquez, publish, shop, monkeypatch
+    marquez, publish, shop, monkeypatch, has_history
 ):
     shop.run({"orders": ["id"]})
     publish(shop)
+    if not has_history:
+        shutil.rmtree(shop.root / ".meltano/lineage")
+        shop.log.write_text("")
     usual = projects.catalog_entry
 
     def with_a_number(*table):

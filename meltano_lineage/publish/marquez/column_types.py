@@ -32,6 +32,10 @@ class _Dataset(Struct):
     fields: list[_Field]
 
 
+class _Versions(Struct):
+    versions: list[_Dataset]
+
+
 class SteadyTypes:
     def __init__(self, server: HttpDestination, notes: MarquezNotes, *, replay: bool) -> None:
         self._server, self._notes, self._replay = server, notes, replay
@@ -50,26 +54,39 @@ class SteadyTypes:
         noted = self._notes.types(name)
         types = dict(noted)
         is_doubted = self._replay and name not in self._asked
-        is_new = any(field["name"] not in types for field in fields)
-        is_sure = self._learn(name, types) if is_doubted or is_new else True
+        columns = {field["name"] for field in fields}
+        is_new = not columns <= types.keys()
+        is_sure = self._learn(name, types, columns) if is_doubted or is_new else True
         steady = [_steady(field, types) for field in fields]
         if is_sure and types != noted:
             self._notes.save_types(name, types)
         return entry | {"facets": entry["facets"] | {"schema": schema | {"fields": steady}}}
 
-    def _learn(self, name: DatasetName, types: ColumnTypes) -> bool:
-        """Add the types that Marquez has, perhaps from another tool. Say whether it answered."""
+    def _learn(self, name: DatasetName, types: ColumnTypes, columns: set[str]) -> bool:
+        """Add the types that Marquez has, perhaps from another tool. Say whether it answered.
+
+        A dataset shows only its last schema, so other columns are looked for in its versions.
+        """
         path = "namespaces", name.namespace, "datasets", name.name
         status, body = self._server.ask("GET", *path) or (None, b"")
         if status is None or is_outage(status):
             return False
         self._asked.add(name)
-        if status == HTTPStatus.OK:
-            with suppress(msgspec.DecodeError):
-                for field in msgspec.json.decode(body, type=_Dataset).fields:
+        if status != HTTPStatus.OK:
+            return True
+        with suppress(msgspec.DecodeError):
+            for field in msgspec.json.decode(body, type=_Dataset).fields:
+                if field.type:
+                    types[field.name] = field.type, types.get(field.name, ("", UNTYPED))[1]
+        if columns <= types.keys():
+            return True
+        status, body = self._server.ask("GET", *path, "versions") or (None, b"")
+        with suppress(msgspec.DecodeError):
+            for version in msgspec.json.decode(body, type=_Versions).versions:
+                for field in version.fields:
                     if field.type:
-                        types[field.name] = field.type, types.get(field.name, ("", UNTYPED))[1]
-        return True
+                        types.setdefault(field.name, (field.type, UNTYPED))
+        return status is not None and not is_outage(status)
 
 
 def _steady(field: _Json, types: ColumnTypes) -> _Json:
