@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import hashlib
 import io
@@ -214,6 +215,7 @@ def _identify(file: LogFile) -> Segment:
         while not dated and (more := content.read(min(1024, _HEAD_BYTES - len(head)))):
             head += more
             dated = _DATED_LINE.search(head)
+    _require_lines(head, file.name)
     first_logged = None
     if dated:
         head = head[: dated.end()]
@@ -221,6 +223,13 @@ def _identify(file: LogFile) -> Segment:
     known = dated or len(head) == _HEAD_BYTES
     fingerprint = hashlib.sha256(head).hexdigest()[:32] if known else None
     return Segment(file, content is not stored, head, fingerprint, first_logged)
+
+
+def _require_lines(head: bytes, name: str) -> None:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise SetupError(f"{name} is UTF-16, as PowerShell's `>` writes it.", "Save it as UTF-8.")
+    if b"}\r{" in head and b"\n" not in head:
+        raise SetupError(f"The lines of {name} end in CR alone.", "Save it with LF or CRLF.")
 
 
 def _in_lines(segment: Segment) -> Segment:

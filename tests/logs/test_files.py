@@ -143,3 +143,16 @@ def test_files_long_gone_are_forgotten(log):
     log.unlink()
     assert [run.result for run in read(log, state)[0]] == ["ABORT"]
     assert state == ReaderState()
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (lambda text: text.encode("utf-16"), "UTF-16"),
+        (lambda text: text.replace("\n", "\r").encode(), "CR alone"),
+    ],
+)
+def test_a_log_that_is_not_in_lines_of_utf_8_is_refused_by_its_cause(log, saved, cause):
+    log.write_bytes(saved(log_of("v4-failures").read_text()))
+    with pytest.raises(SetupError, match=cause):
+        read(log)
