@@ -28,6 +28,7 @@ from meltano_lineage.logs.lineage_lines import read_lineage
 from meltano_lineage.logs.lines import UNDECODABLE, Line
 from meltano_lineage.logs.loads import Load, add_load, parse_load
 from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
+from meltano_lineage.recorder.packages import version_number
 from meltano_lineage.singer.schemas import MAX_STREAMS, outline
 from meltano_lineage.store.evidence.runs import (
     LoggedColumns,
@@ -48,6 +49,7 @@ _HEAD_LENGTH = 400
 _LINEAGE = f"{protocol.MARKER}{{"
 # What the SDK logs as a process starts, and transform-field as it ends.
 _ONCE_A_PROCESS = re.compile(r", Meltano SDK v\d|Exiting normally$")
+_BANNER = re.compile(r" v(\S{1,80}), Meltano SDK v\d")
 _STREAM_NAME = re.compile(r"[^\W\d][\w. -]*")
 _SYNC_TIMERS = ("sync_duration", "job_duration")
 _CLASS_NAME = re.compile(r"_?[A-Z][A-Za-z0-9]{1,80}")
@@ -133,9 +135,16 @@ class OutputReader:
             return read_lineage(self.block.run, self.role, line.name or "", line.event)
         if self.block.in_traceback or line.plugin_exception or "Traceback (most" in line.event:
             self._read_error(line)
+        elif ", Meltano SDK v" in line.event[:_HEAD_LENGTH]:
+            self._read_banner(line.event[:_HEAD_LENGTH])
         else:
             self._read_text(line)
         return True
+
+    def _read_banner(self, text: str) -> None:
+        found = _BANNER.search(text)
+        if found and self.role != "mapper" and (version := version_number(found[1])):
+            self.block.run.versions[self.role] = version
 
     def _after_metric(self, metric: Metric) -> None:
         """Called with the last of consecutive metrics."""

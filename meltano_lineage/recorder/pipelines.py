@@ -13,7 +13,7 @@ from typing import Any
 from meltano_lineage.errors import LineageError
 from meltano_lineage.recorder import lines
 from meltano_lineage.recorder.invocations import Invocation
-from meltano_lineage.recorder.packages import installed_by
+from meltano_lineage.recorder.packages import installed_by, installed_version
 from meltano_lineage.recorder.records import EVENT, VERSION, PluginRecord, Role
 from meltano_lineage.recorder.settings import ALLOWED, sanitise
 from meltano_lineage.singer.catalogs import MAX_CATALOG_BYTES, as_supplied, streams_of
@@ -81,6 +81,8 @@ def _record(invocation: Invocation, role: Role) -> PluginRecord:
         record.maps, record.may_rename = analyse_mapping(config), may_rename(plugin.name, config)
         _hide_variables(record, invocation)
         return record
+    with suppress(Exception):  # Damaged metadata of any package must not cost the record.
+        record.installed_version = installed_version(Path(invocation.arguments[0]))
     _add_settings(record, config, plugin)
     _add_inline_maps(record, config, invocation.invoker)
     _hide_variables(record, invocation)

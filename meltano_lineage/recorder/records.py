@@ -43,3 +43,5 @@ class PluginRecord:
     """The entries of its `stream_maps` that Meltano left out for being null."""
     gaps: list[tuple[str, str]] = field(default_factory=list)
     """What could not be read, each with its fix."""
+    installed_version: str | None = None
+    """That of the distribution that has its executable."""

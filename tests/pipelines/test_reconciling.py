@@ -88,6 +88,14 @@ def test_a_run_has_exactly_the_expected_edges(case, name):
         assert rows_read(stream) == edge.get("read", rows_read(stream))
 
 
+def test_the_version_that_a_loader_logs_limits_its_rule(case):
+    project = case(SDK)
+    shutil.rmtree(project.root / "plugins")  # The lock file sets `add_record_metadata`.
+    project.say("consumer", "target-postgres v0.0.4, Meltano SDK v0.17.0")
+    [(_, streams)] = project.runs()
+    assert {"at version 0.0.4" in gaps(stream) for stream in streams.values()} == {True}
+
+
 def test_real_mysql_through_changes_under_a_cached_catalog(case):
     project = case("mysql-changes")
     for (end, streams), truth in zip(project.runs(), project.truth["runs"], strict=True):

@@ -37,6 +37,8 @@ class Connector(Struct, frozen=True, omit_defaults=True):
     """If False, `scheduled` also has the settings that depend on the run's environment."""
     gap: Gap | None = None
     """Why none of its settings is known."""
+    version: str | None = None
+    """The installed version, if it is known."""
 
 
 class MappingConfig(Struct, frozen=True, omit_defaults=True):

@@ -151,6 +151,8 @@ class PipelineRun(Struct, omit_defaults=True, kw_only=True):
     columns_written: list[LoggedColumns] = field(default_factory=list)
     reconciled: bool = False
     """False in store format 1, which lacks the evidence to check a run against its log."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """The versions that the extractor and the loader logged, by role."""
     not_started: list[LaterBlock] = field(default_factory=list)
     """The blocks that would have followed, had it completed."""
     last_logged: datetime | None = None

@@ -8,7 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from meltano_lineage.recorder.packages import installed_by
+from msgspec.structs import replace
+
+from meltano_lineage.recorder.packages import installed_by, pins, version_number
 from meltano_lineage.recorder.records import PluginRecord
 from meltano_lineage.recorder.settings import ALLOWED, sanitise
 from meltano_lineage.sources.pipelines.connectors.registry import (
@@ -40,6 +42,7 @@ def capture(plugin: Plugin, directory: Path) -> Connector:
     connector = _connector(
         plugin.name, plugin.ancestry[-1], plugin.variant, _rule(plugin), str(directory.absolute())
     )
+    connector = replace(connector, version=_pinned(_rule(plugin), pins(plugin.pip_url or "")))
     for name, value, unset in location_settings(plugin):
         if len(unset) > _blank_credentials(value):
             connector.unresolved[name] = unset
@@ -73,6 +76,10 @@ def recorded(record: PluginRecord) -> Connector:
     """A plugin as it ran. A log can be edited, so its settings are checked again."""
     rule = recognise(_RULES[record.role], record.package, record.variant, record.installed)
     connector = _connector(record.name, record.package, record.variant, rule, record.directory)
+    version = version_number(record.installed_version or "")
+    connector = replace(
+        connector, version=version or _pinned(rule, dict.fromkeys(record.installed))
+    )
     for name in ALLOWED[record.role]:
         if name in record.settings:
             _keep(connector, name, sanitise(name, record.settings[name]))
@@ -86,6 +93,14 @@ def _connector(
 ) -> Connector:
     variant = variant or (rule.variant if rule else None)
     return Connector(name, package, variant, rule.name if rule else None, directory=directory)
+
+
+def _pinned(rule: Rule | None, installs: Mapping[str, str | None]) -> str | None:
+    """The version that `pip_url` fixes. Its other pins are those of libraries."""
+    for name, version in installs.items():
+        if rule and name in rule.installed_as:
+            return version or (None if "/" in name else rule.last_release)
+    return None
 
 
 def _keep(connector: Connector, name: str, value: Any) -> None:

@@ -14,6 +14,7 @@ from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors import rules
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
 from meltano_lineage.sources.pipelines.connectors.rules import Extractor, Server
+from meltano_lineage.sources.pipelines.connectors.versions import Versions
 
 Entry = CatalogStream | None
 Locate = Callable[[Config, str, Entry], DatasetName]
@@ -140,6 +141,7 @@ EXTRACTORS = (
         observed=True,
         settings="host port dbname",
         dataset=_tables(rules.host_and_port("postgres", "dbname")),
+        holds=(Versions("1.1.8", dataset=lambda _config, _stream: True),),
         emits_unselected=True,
         rediscovers=True,
         counts_all=False,

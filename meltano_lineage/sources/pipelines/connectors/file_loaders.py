@@ -7,7 +7,7 @@ import sys
 
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer import flattening
-from meltano_lineage.sources.pipelines.connectors import layouts
+from meltano_lineage.sources.pipelines.connectors import history, layouts
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
 from meltano_lineage.sources.pipelines.connectors.rules import STREAM, TIME, FileLoader
@@ -60,6 +60,7 @@ FILE_LOADERS = (
     ),
     FileLoader(
         name="target-csv--meltanolabs",
+        holds=history.CSV,
         sdk=True,
         version="0.5.0",
         observed=True,

@@ -13,6 +13,7 @@ from meltano_lineage.core.urls import Url, parse_url
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.layouts import Layout
+from meltano_lineage.sources.pipelines.connectors.versions import Versions
 
 _USUAL_INSTALLS = {
     "meltanolabs": "meltanolabs-{0}",
@@ -35,6 +36,10 @@ class Rule:
     """The allow-list, separated by spaces. Aliases follow a name after `|`."""
     hub_defaults: Mapping[str, str | bool] = field(default_factory=dict)
     """Defaults that the Hub's definition adds, for projects without lock files."""
+    holds: tuple[Versions, ...] = ()
+    """Where the connector's names have changed, the versions in which the rule's hold."""
+    last_release: str | None = None
+    """The newest version of its distribution, where the Hub installs a later one from Git."""
 
     @property
     def allowed(self) -> list[str]:

@@ -12,6 +12,7 @@ from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors import fallback
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
 from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, rule_for
+from meltano_lineage.sources.pipelines.connectors.versions import check_dataset
 from meltano_lineage.store.evidence.pipelines import Connector
 
 _STORES = {rule.package for rule in EXTRACTOR_RULES.values()} | {
@@ -45,6 +46,7 @@ def stream_source(
     try:
         if rule.message_stream:
             message_stream = rule.message_stream(config, stream, entry)
+        check_dataset(rule.holds, config, stream)
         dataset = rule.dataset(config, stream, entry)
     except UnresolvedError as error:
         dataset, gaps = fallback.unlocated_dataset(extractor, stream), (error.gap,)

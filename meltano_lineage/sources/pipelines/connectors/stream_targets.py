@@ -22,6 +22,7 @@ from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn, T
 from meltano_lineage.sources.pipelines.connectors.loads import TIME_STAMP, Loads
 from meltano_lineage.sources.pipelines.connectors.registry import LOADER_RULES, rule_for
 from meltano_lineage.sources.pipelines.connectors.rules import STREAM, TIME, FileLoader, TableLoader
+from meltano_lineage.sources.pipelines.connectors.versions import check_dataset, shared_columns
 from meltano_lineage.store.evidence.pipelines import Connector
 from meltano_lineage.store.evidence.runs import LoggedLoad
 
@@ -70,6 +71,8 @@ def stream_target(
                 dataset, load = _table(rule, config, name, index)
             else:
                 dataset, load = _file(rule, config, name, index)
+            if load is None:
+                check_dataset(rule.holds, config, name)
         except UnresolvedError as error:
             dataset, load = fallback.unlocated_dataset(loader, name), None
             gaps.append(error.gap)
@@ -100,10 +103,10 @@ def _lay_out(
         return {}, [Gap(reason, "Its datasets are linked without columns; nothing needs changing.")]
     try:
         tables = rule.layout.tables(config, schema, keys)
+        tables, gaps = shared_columns(rule.holds, config, stream, schema, tables)
     except UnresolvedError as error:
         return {}, [error.gap]
 
-    gaps = []
     for path, columns in tables.items():
         uses = Counter(column.name for column in columns)
         unique = {column.name: column for column in columns}

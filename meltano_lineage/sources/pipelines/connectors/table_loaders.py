@@ -12,8 +12,8 @@ from pathlib import PurePosixPath
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.schemas import MAX_DEPTH, properties
+from meltano_lineage.sources.pipelines.connectors import history, layouts, rules
 from meltano_lineage.sources.pipelines.connectors import identifiers as ids
-from meltano_lineage.sources.pipelines.connectors import layouts, rules
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.denesting import DENESTED
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn, Respell
@@ -151,6 +151,7 @@ _PIPELINEWISE_BIGQUERY = TableLoader(
 TABLE_LOADERS = (
     TableLoader(
         name="target-postgres--meltanolabs",
+        holds=history.POSTGRES,
         sdk=True,
         version="0.8.1",
         observed=True,
@@ -211,6 +212,8 @@ TABLE_LOADERS = (
     ),
     _pipelinewise(
         name="target-snowflake--transferwise",
+        holds=history.PIPELINEWISE_SNOWFLAKE,
+        last_release="2.3.0",
         version="2.5.2",
         settings=f"account dbname|database {_PIPELINEWISE}",
         server=rules.snowflake("dbname"),
@@ -219,6 +222,7 @@ TABLE_LOADERS = (
     ),
     TableLoader(
         name="target-snowflake--meltanolabs",
+        holds=history.SNOWFLAKE,
         sdk=True,
         version="0.20.4",
         settings="account database default_target_schema schema use_raw_stream_names load_method",
@@ -258,6 +262,8 @@ TABLE_LOADERS = (
     ),
     TableLoader(
         name="target-bigquery--z3z1ma",
+        holds=history.BIGQUERY,
+        last_release="0.7.2",
         sdk=True,
         version="0.7.2",
         installs=("z3-target-bigquery",),

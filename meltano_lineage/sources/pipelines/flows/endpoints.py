@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache, cached_property
 
+from msgspec.structs import replace
+
 from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.debug import debug
@@ -32,7 +34,7 @@ from meltano_lineage.sources.pipelines.flows.hops import Properties, TracedStrea
 from meltano_lineage.sources.pipelines.flows.model import EXTRACTOR, Endpoint, Flow, Output
 from meltano_lineage.sources.pipelines.flows.rows import record_count
 from meltano_lineage.sources.pipelines.flows.streams import SHOW_COLUMNS_FIX, SyncedStream
-from meltano_lineage.store.evidence.pipelines import PipelineEvidence
+from meltano_lineage.store.evidence.pipelines import Connector, PipelineEvidence
 from meltano_lineage.store.evidence.runs import LoggedLoad
 
 _PROBE = "1st Mixed-caseName"
@@ -41,8 +43,8 @@ _PROBE = "1st Mixed-caseName"
 class Extraction:
     def __init__(self, evidence: PipelineEvidence, settings: Settings) -> None:
         self._run, self._settings = evidence.run, settings
-        self._extractor = evidence.setup.extractor
-        self._like = naming.connector_override(settings, self._extractor).like
+        self._like = naming.connector_override(settings, evidence.setup.extractor).like
+        self._extractor = _as_run(evidence.setup.extractor, "extractor", self._like, evidence)
         self._evidence = evidence
         self.rule = rule_for(EXTRACTOR_RULES, self._extractor, self._like)
 
@@ -103,6 +105,18 @@ class Extraction:
         return column not in schemas.properties(entry.schema)
 
 
+def _as_run(
+    connector: Connector, role: str, like: str | None, evidence: PipelineEvidence
+) -> Connector:
+    """The version that a connector logs outranks its `pip_url`, but not the recorder's."""
+    if like not in (None, connector.rule):  # Its numbers are not those of the rule's connector.
+        return replace(connector, version=None)
+    logged = evidence.run.versions.get(role)
+    if not logged or (evidence.setup.basis == "record" and connector.version):
+        return connector
+    return replace(connector, version=logged)
+
+
 def _emitted(stream: SyncedStream, drift: Drift, emits_unselected: bool) -> Properties | None:
     entry = stream.entry
     if stream.logged is not None or entry is None or not entry.selected:
@@ -120,10 +134,9 @@ def _learned(stated: StreamDataset | None, rule: str | None, plugin: str) -> str
 class Loading:
     def __init__(self, evidence: PipelineEvidence, settings: Settings) -> None:
         run = self._run = evidence.run
-        self._settings, self._loader = settings, evidence.setup.loader
-        self._like = (
-            naming.connector_override(settings, self._loader).like if self._loader else None
-        )
+        self._settings, loader = settings, evidence.setup.loader
+        self._like = naming.connector_override(settings, loader).like if loader else None
+        self._loader = loader and _as_run(loader, "loader", self._like, evidence)
         self._loads = Loads(run.loads)
         self._load_index = {load: index for index, load in enumerate(run.loads)}
         self.load_of = cache(self._load_of)

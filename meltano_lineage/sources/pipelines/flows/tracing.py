@@ -80,6 +80,7 @@ def _shape(evidence: PipelineEvidence) -> Hashable:
                     run.result == "COMPLETE",
                     run.sources,
                     run.targets,
+                    run.versions,
                 ),
                 (run.mappers, run.mappings, run.processes, run.announced),
                 [(hop.mapper, hop.mapping) for hop in run.hops],
