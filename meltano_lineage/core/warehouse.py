@@ -8,6 +8,25 @@ from meltano_lineage.core import databases
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap
 
 
+class PartlyKnown(Dataset, kw_only=True):
+    """A table that is sure to have some columns, in no known order, and may have others."""
+
+    some_columns: list[Column]
+
+    @staticmethod
+    def of(table: Dataset) -> Dataset:
+        """The table, with its columns taken as only some of those that it has."""
+        some = table.columns
+        return PartlyKnown(table.name, some_columns=some) if some else Dataset(table.name)
+
+
+def sure_columns(table: Dataset | None) -> list[Column]:
+    """Those that a table is known to have, whether or not they are all."""
+    if isinstance(table, PartlyKnown):
+        return table.some_columns
+    return (table and table.columns) or []
+
+
 class Warehouse:
     def __init__(self, tables: Iterable[Dataset] = ()) -> None:
         self._tables: dict[tuple[str, str], dict[str, Dataset]] = {}
@@ -75,4 +94,7 @@ class Warehouse:
 
     def _put(self, name: DatasetName, table: Dataset) -> None:
         spellings = self._tables.setdefault((name.namespace, name.name.casefold()), {})
-        spellings[name.name] = Dataset(name, table.columns)
+        kept = Dataset(name, table.columns)
+        if isinstance(table, PartlyKnown):
+            kept = PartlyKnown(name, some_columns=table.some_columns)
+        spellings[name.name] = kept

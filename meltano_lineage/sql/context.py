@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.warehouse import sure_columns
 from meltano_lineage.sql.dialects import Rules
-from meltano_lineage.sql.model import Lookup, Session
+from meltano_lineage.sql.model import GIVE_COLUMNS, Lookup, Session
 from meltano_lineage.sql.relations import Relation, Table
 from meltano_lineage.sql.text import Printer
 from meltano_lineage.sql.values import SqlField, Value
@@ -18,8 +19,6 @@ from meltano_lineage.sql.values import SqlField, Value
 MAX_COLUMNS = 20_000
 MAX_WORK = 5_000_000
 """Columns and edges handled for one statement."""
-
-GIVE_COLUMNS = "Make the columns known: load or build the table in the project, or give a schema."
 
 
 class UnsupportedError(Exception):
@@ -146,11 +145,11 @@ class Context:
         if key not in self._tables:
             known = self._lookup(name, self.rules.tables_ignore_case)
             table = self._tables[key] = Table(known.name.name if known else name)
-            if known and known.columns:
-                table.known = True
-                for column in known.columns:
-                    spelt = self.rules.key(column.name)
-                    table.add(column.name, spelt, column.type, column.description)
+            table.known = bool(known and known.columns)
+            table.listed = [
+                table.add(column.name, self.rules.key(column.name), column.type, column.description)
+                for column in sure_columns(known)
+            ]
         return self._tables[key]
 
     def define(self, name: str, relation: Relation | None) -> Table:

@@ -15,6 +15,8 @@ Lookup = Callable[[str, bool], Dataset | None]
 IGNORED = "ignored_parameter_"
 """What a template's ignored parameter renders as."""
 
+GIVE_COLUMNS = "Make the columns known: load or build the table in the project, or give a schema."
+
 PIVOTED = Gap(
     "Columns that a PIVOT names after its values are left out, since values are data.",
     "Give each value an alias, or select those columns by name.",

@@ -17,6 +17,8 @@ class Table:
     name: str
     known: bool = False
     fields: dict[str, SqlField] = field(default_factory=dict)
+    listed: list[SqlField] = field(default_factory=list)
+    """Unless it is `known`: the columns that it is sure to have, whatever the SQL names."""
 
     def add(self, name: str, key: str, type_: str = UNTYPED, about: str | None = None) -> SqlField:
         if key not in self.fields:
@@ -28,7 +30,7 @@ class Table:
     def relation(self) -> Relation:
         if self.known:
             return Relation(list(self.fields.values()))
-        return Relation([], [Rest(self)], placed=0)
+        return Relation(list(self.listed), [Rest(self)], placed=0)
 
 
 @dataclass(frozen=True, eq=False)
