@@ -60,6 +60,16 @@ def _path(value: Any) -> str | None:
     return os.path.expanduser(path) + wildcard  # noqa: PTH111 (Path would drop a final slash)
 
 
+def _each(sanitiser: Sanitiser) -> Sanitiser:
+    """For a list, which is kept only if all its items may be."""
+
+    def keep(value: Any) -> list[Any] | None:
+        kept = [sanitiser(item) for item in value] if isinstance(value, list) else [None]
+        return None if None in kept else kept
+
+    return keep
+
+
 def _records(**keys: Sanitiser) -> Sanitiser:
     """For a list of objects, of which only these keys are kept."""
 
@@ -95,6 +105,20 @@ _SANITISERS: dict[str, Sanitiser] = {
         ),
         _path,
     ),
+    **dict.fromkeys(
+        (
+            "hostname",
+            "airbyte_config.host",
+            "airbyte_config.endpoint",
+            "airbyte_config.provider.endpoint",
+        ),
+        _hosts,
+    ),
+    **dict.fromkeys(
+        ("csv_files_definition", "s3.prefix", "airbyte_config.provider.path_prefix"), _path
+    ),
+    **dict.fromkeys(("local.folders", "local.paths"), _each(_path)),
+    "airbyte_config.schemas": _each(_name),
     "sqlalchemy_url": _url,
     "schema_mapping": _schema_mapping,
     "files": _records(entity=_name, path=_path),
@@ -107,6 +131,14 @@ _NAMES = {
     "extractor": """
         bootstrap_servers bucket files include_schemas_in_destination_stream_name mongo.host
         mongo.port sid srv streams tables
+        account_id aws_endpoint_url aws_region csv_files_definition filepath hostname local.folders
+        local.paths region_name s3.bucket s3.prefix service_name source table_suffix
+        use_local_dynamo
+        airbyte_spec.image airbyte_config.bucket airbyte_config.connection_data.service_name
+        airbyte_config.connection_data.sid airbyte_config.database airbyte_config.dataset_id
+        airbyte_config.db airbyte_config.endpoint airbyte_config.host airbyte_config.port
+        airbyte_config.project_id airbyte_config.provider.bucket airbyte_config.provider.endpoint
+        airbyte_config.provider.path_prefix airbyte_config.schema airbyte_config.schemas
     """,
     "loader": """
         add_metadata_columns add_record_metadata cloud_provider.aws.aws_bucket
