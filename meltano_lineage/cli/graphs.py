@@ -118,7 +118,7 @@ def add_labels(graph: Graph, settings: Settings) -> None:
     from meltano_lineage.settings.labels import label
 
     for name in graph.datasets if settings.labels else ():
-        label(settings, dataset := Dataset(name), graph.column_names(name))
+        label(settings, dataset := Dataset(name), graph.column_names(name), graph.any_account(name))
         graph.add_tags(name, dataset.tags)
 
 

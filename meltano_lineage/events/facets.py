@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from meltano_lineage.core.datasets import Dataset, Gap, Origin
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.kinds import DIRECT_KINDS, Kind
 from meltano_lineage.events.envelope import Facet, Facets, facet, present
 
@@ -19,6 +19,18 @@ MAPS_DISAGREE = "The maps that may have run disagree about"
 def _is_storable(column: str) -> bool:
     """Marquez refuses a whole event over one blank or overlong field name."""
     return len(column) <= MAX_FIELD_NAME and bool(column.strip())
+
+
+def plugin(
+    name: str, variant: str | None, settings: dict[str, Any], any_account: DatasetName | None
+) -> Facet:
+    return facet(
+        "MeltanoPluginDatasetFacet",
+        plugin=name,
+        variant=variant,
+        settings=settings,
+        anyAccount=any_account and {"namespace": any_account.namespace, "name": any_account.name},
+    )
 
 
 def dataset_entry(dataset: Dataset, **extra: Facet) -> dict[str, Any]:

@@ -179,7 +179,8 @@ class _Judge:
         if place.startswith(_LABEL):
             labels = self._labels.of(Node.of(dataset))
             return any(each.matches(place.removeprefix(_LABEL)) for each in labels)
-        return matches(place.lower(), dataset.namespace.lower(), dataset.name.lower())
+        names = filter(None, (dataset, self._graph.any_account(dataset)))
+        return any(matches(place.lower(), n.namespace.lower(), n.name.lower()) for n in names)
 
     def _find_labelled(self) -> Iterator[tuple[Held, Stop | None]]:
         graph, wanted = self._graph, self._policy.label

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from meltano_lineage.core.datasets import EXPOSURE, DatasetName
 from meltano_lineage.core.kinds import UNTYPED, VALUE_KINDS
 from meltano_lineage.core.policies import Policy
+from meltano_lineage.graph.accounts import with_accounts_of
 from meltano_lineage.graph.audit import Violation, judge
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel
@@ -61,6 +62,7 @@ class Change(Struct):
 
 def diff(old: Graph, new: Graph, policies: Sequence[Policy] = ()) -> list[Change]:
     """A new column or path that breaks one of the policies is a breaking change."""
+    old = with_accounts_of(old, new)
     comparison = _Comparison(old, new)
     changes = list(comparison.changes())
     labels = {old: Labels(old), new: Labels(new)}

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.selectable import Selectable
 from meltano_lineage.errors import SetupError
 from meltano_lineage.events.facets import LEFT_BEHIND
@@ -166,6 +166,8 @@ owners = _member("ownership", "owners", list[FacetOwner])
 job_type = _member("jobType", "jobType", str)
 assertions = _member("dataQualityAssertions", "assertions", list[FacetAssertion])
 plugin = _member("meltano_plugin", "plugin", str)
+plugin_settings = _member("meltano_plugin", "settings", dict[str, Any])
+any_account = _member("meltano_plugin", "anyAccount", DatasetName)
 query = _member("sql", "query", str)
 processing_type = _member("jobType", "processingType", str)
 parent_run = _member("parent", "run", RawRun)

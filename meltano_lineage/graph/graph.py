@@ -86,6 +86,17 @@ class Graph:
         wider._index([*self.jobs, *jobs])
         return wider
 
+    def with_renamed(self, jobs: list[Job]) -> Graph:
+        """A graph that has each of its jobs replaced, by one whose inputs may have other names."""
+        other = copy(self)
+        other.jobs, other._former = jobs, list(map(copy, self._former))
+        other._more_tags = dict(self._more_tags)
+        for job, now in zip(self.jobs, jobs, strict=True):
+            for was, name in zip(job.inputs, now.inputs, strict=True):
+                other._more_tags.setdefault(name, self._more_tags.get(was, []))
+        other._index(jobs)
+        return other
+
     def add_tags(self, dataset: DatasetName, tags: Iterable[Tag]) -> None:
         """Beside those that the events give. Call it before any question."""
         self._more_tags.setdefault(dataset, []).extend(tags)
@@ -142,6 +153,10 @@ class Graph:
 
     def type_of(self, dataset: DatasetName) -> str | None:
         return next(filter(None, map(decoding.dataset_type, self._facets(dataset))), None)
+
+    def any_account(self, dataset: DatasetName) -> DatasetName | None:
+        """For an API's stream: its name without the account."""
+        return next(filter(None, map(decoding.any_account, self._facets(dataset))), None)
 
     def owners(self, dataset: DatasetName) -> list[str]:
         owners = next(filter(None, map(decoding.owners, self._facets(dataset))), ())

@@ -15,7 +15,7 @@ from meltano_lineage.recorder import lines
 from meltano_lineage.recorder.invocations import Invocation
 from meltano_lineage.recorder.packages import installed_by, installed_version
 from meltano_lineage.recorder.records import EVENT, VERSION, PluginRecord, Role
-from meltano_lineage.recorder.settings import ALLOWED, sanitise
+from meltano_lineage.recorder.settings import allowed_for, sanitise
 from meltano_lineage.singer.catalogs import MAX_CATALOG_BYTES, as_supplied, streams_of
 
 _ROLES: dict[str, Role] = {"extractors": "extractor", "mappers": "mapper", "loaders": "loader"}
@@ -93,7 +93,7 @@ def _record(invocation: Invocation, role: Role) -> PluginRecord:
 
 
 def _add_settings(record: PluginRecord, config: Mapping[str, Any], plugin: Any) -> None:
-    allowed = ALLOWED[record.role]
+    allowed = allowed_for(record.role, record.package)
     secrets = [
         f"{name}."
         for setting in plugin.all_settings
@@ -103,7 +103,8 @@ def _add_settings(record: PluginRecord, config: Mapping[str, Any], plugin: Any) 
     record.withheld = sorted(config.keys() - {name.partition(".")[0] for name in allowed})
     for name in allowed:
         if (value := _at(config, name)) is not None:
-            kept = sanitise(name, value, sensitive=f"{name}.".startswith(tuple(secrets)))
+            sensitive = f"{name}.".startswith(tuple(secrets))
+            kept = sanitise(name, value, sensitive=sensitive, package=record.package)
             if kept is None:
                 record.withheld.append(name)
             else:

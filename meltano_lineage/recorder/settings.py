@@ -8,19 +8,32 @@ from collections.abc import Callable
 from typing import Any
 
 from meltano_lineage.core.urls import parse_url, without_tokens
+from meltano_lineage.recorder.apis import HOST_SETTINGS, api_of
 
 Sanitiser = Callable[[Any], Any]
 
 _CONNECTION_STRING = re.compile(r"[@;=?\x00-\x1f]|://")
 _NOT_A_PATH = re.compile(r"[;\x00-\x1f]|:.*@|(password|pwd|token|secret|key)\s*=", re.IGNORECASE)
+_ID = re.compile(r"[\w.-]{1,100}")
 # A host name or IPv6 address with an optional port, or the folder of a Unix socket.
 _SERVER = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.\\-]+)(:[0-9]{1,5})?|/[\w./:-]+")
 
 
-def sanitise(setting: str, value: Any, *, sensitive: bool = False) -> Any:
+def allowed_for(role: str, package: str) -> list[str]:
+    """The allow-list of the role, and the settings that name the account of this one tap."""
+    own = api_of(package).settings if role == "extractor" else ()
+    return sorted({*ALLOWED[role], *own})
+
+
+def sanitise(setting: str, value: Any, *, sensitive: bool = False, package: str = "") -> Any:
     """The part of an allowed setting that names a place. None means that nothing may be kept."""
     if sensitive and setting != "sqlalchemy_url":  # That is so for its password, which is removed.
         return None
+    api = api_of(package)
+    if api.is_generic and setting in api.settings:
+        return _base_url(value)
+    if setting in api.settings and setting not in _SANITISERS:
+        return _OF_ACCOUNTS.get(setting.rpartition(".")[2], _ids)(value)
     return _SANITISERS.get(setting, _name)(value)
 
 
@@ -44,6 +57,36 @@ def _hosts(value: Any) -> str | None:
         return ",".join(hosts)
     url = parse_url(value if "://" in value else f"https://{value}")
     return url.address if url and ";" not in value else None
+
+
+def _lowercase_host(value: Any) -> str | None:
+    return host.lower() if (host := _hosts(value)) else host
+
+
+def _base_url(value: Any) -> str | None:
+    """Without a path that may hold a token, for which not even a digest stands in."""
+    if not (url := parse_url(value) if isinstance(value, str) else None):
+        return _hosts(value)
+    return str(url if without_tokens(str(url)) == str(url) else url._replace(path=""))
+
+
+def _ids(value: Any) -> str | None:
+    """One or more, as a list or as text. They are kept sorted, with commas between."""
+    ids = _listed(value)
+    return ",".join(sorted(set(ids))) if all(map(_ID.fullmatch, ids)) else None
+
+
+def _owners(value: Any) -> str | None:
+    """Of repositories, each written as `owner/name`."""
+    paths = _listed(value)
+    if not all(_ID.fullmatch(part) or part == "*" for path in paths for part in path.split("/")):
+        return None
+    return _ids([path.partition("/")[0].lower() for path in paths])
+
+
+def _listed(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return " ".join(map(str, items)).replace(",", " ").split()
 
 
 def _path(value: Any) -> str | None:
@@ -92,7 +135,11 @@ def _schema_mapping(value: Any) -> dict[str, Any] | None:
     return {schema: _name(target) for schema, target in targets.items() if target}
 
 
-HOST_SETTINGS = ("subdomain", "api_url", "base_url", "instance_url", "url", "domain", "host")
+_OF_ACCOUNTS: dict[str, Sanitiser] = {
+    **dict.fromkeys((*HOST_SETTINGS, "api_url_base"), _hosts),
+    **dict.fromkeys(("shop", "store", "admin_url", "site", "domain_name"), _lowercase_host),
+    **dict.fromkeys(("repositories", "repository", "organizations", "groups", "projects"), _owners),
+}
 _SANITISERS: dict[str, Sanitiser] = {
     **dict.fromkeys(
         (*HOST_SETTINGS, "postgres_host", "bootstrap_servers", "mongo.host", "aws_endpoint_url"),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import filter as matching
 from fnmatch import fnmatchcase
 
-from meltano_lineage.core.datasets import Dataset, Tag
+from meltano_lineage.core.datasets import Dataset, DatasetName, Tag
 from meltano_lineage.core.kinds import UNTYPED, JsonSchema
 from meltano_lineage.core.text import matches
 from meltano_lineage.settings import Settings
@@ -15,9 +15,17 @@ from meltano_lineage.singer import schemas
 from meltano_lineage.singer.flattening import SEPARATOR, PropertyPath
 
 
-def label(settings: Settings, dataset: Dataset, unselected: Iterable[str] = ()) -> None:
-    """Globs ignore letter case, which loaders change. A later rule overrides an earlier one."""
-    if not (rules := _rules(settings, dataset)):
+def label(
+    settings: Settings,
+    dataset: Dataset,
+    unselected: Iterable[str] = (),
+    alias: DatasetName | None = None,
+) -> None:
+    """Globs ignore letter case, which loaders change. A later rule overrides an earlier one.
+
+    A rule that matches the `alias` applies too.
+    """
+    if not (rules := _rules(settings, dataset, alias)):
         return
     by_folded: dict[str, list[str]] = {}
     for name in (*(column.name for column in dataset.columns or ()), *unselected):
@@ -32,10 +40,14 @@ def label(settings: Settings, dataset: Dataset, unselected: Iterable[str] = ()) 
 
 
 def label_fields(
-    settings: Settings, dataset: Dataset, columns: Mapping[str, JsonSchema], unselected: list[str]
+    settings: Settings,
+    dataset: Dataset,
+    columns: Mapping[str, JsonSchema],
+    unselected: list[str],
+    alias: DatasetName | None = None,
 ) -> list[str]:
     """Label the fields inside a stream's columns. Gives the `unselected` ones that got a label."""
-    if not (rules := [rule for rule in _rules(settings, dataset) if rule.column]):
+    if not (rules := [rule for rule in _rules(settings, dataset, alias) if rule.column]):
         return []
     paths = [path for name, schema in columns.items() for path in _inside((name,), schema)]
     paths += (tuple(name.split(".")) for name in unselected)
@@ -52,9 +64,11 @@ def label_fields(
     return [name for name in unselected if name in labelled]
 
 
-def open_labels(settings: Settings, dataset: Dataset) -> list[Tag]:
+def open_labels(
+    settings: Settings, dataset: Dataset, alias: DatasetName | None = None
+) -> list[Tag]:
     """Where the columns are not known, any rule for a column may apply."""
-    rules = _rules(settings, dataset) if dataset.columns is None else ()
+    rules = _rules(settings, dataset, alias) if dataset.columns is None else ()
     return list(dict.fromkeys(t for rule in rules if rule.column for t in as_tags(rule.labels)))
 
 
@@ -62,9 +76,9 @@ def as_tags(labels: Mapping[str, object], column: str | None = None) -> list[Tag
     return [Tag.of(key, value, column) for key, value in labels.items()]
 
 
-def _rules(settings: Settings, dataset: Dataset) -> list[LabelRule]:
-    namespace, name = dataset.name.namespace.lower(), dataset.name.name.lower()
-    return [rule for rule in settings.labels if matches(rule.dataset.lower(), namespace, name)]
+def _rules(settings: Settings, dataset: Dataset, alias: DatasetName | None) -> list[LabelRule]:
+    names = [(n.namespace.lower(), n.name.lower()) for n in (dataset.name, alias) if n]
+    return [r for r in settings.labels if any(matches(r.dataset.lower(), *n) for n in names)]
 
 
 def _last_of_each(tags: list[Tag]) -> list[Tag]:

@@ -41,6 +41,24 @@ def name_stream(
     return _overridden(settings, connector_override(settings, connector), dataset, stream=stream)
 
 
+def name_source(
+    settings: Settings, extractor: Connector, dataset: DatasetName, stream: str, api: str | None
+) -> tuple[DatasetName, DatasetName | None]:
+    """A stream's final name and, if it differs, its final name in the namespace of its `api`.
+
+    An entry of `datasets` that matches the stream in that namespace applies to every account.
+    """
+    override = connector_override(settings, extractor)
+    if api is None:
+        return _overridden(settings, override, dataset, stream=stream), None
+    own, general = (
+        _by_connector(override, each, stream=stream)
+        for each in (dataset, DatasetName(api, dataset.name))
+    )
+    name, any_account = _renamed(settings, own, general), _renamed(settings, general)
+    return name, None if any_account == name else any_account
+
+
 def name_table(settings: Settings, plugin: str | None, dataset: DatasetName) -> DatasetName:
     """The final name of a table in SQL, which the entry of a dbt plugin may change."""
     return _overridden(settings, settings.connectors.get(plugin or "", _NO_OVERRIDE), dataset)
@@ -49,16 +67,20 @@ def name_table(settings: Settings, plugin: str | None, dataset: DatasetName) -> 
 def _overridden(
     settings: Settings, override: ConnectorOverride, dataset: DatasetName, **extra: str
 ) -> DatasetName:
+    return _renamed(settings, _by_connector(override, dataset, **extra))
+
+
+def _by_connector(override: ConnectorOverride, dataset: DatasetName, **extra: str) -> DatasetName:
     name = _fill(override.name, dataset, **extra)
     if override.case:
         name = name.upper() if override.case == "upper" else name.lower()
-    return _renamed(settings, DatasetName(override.namespace or dataset.namespace, name))
+    return DatasetName(override.namespace or dataset.namespace, name)
 
 
-def _renamed(settings: Settings, dataset: DatasetName) -> DatasetName:
+def _renamed(settings: Settings, dataset: DatasetName, *aliases: DatasetName) -> DatasetName:
     """Apply the first matching entry of the `datasets` setting."""
     for override in settings.datasets:
-        if matches(override.match, dataset.namespace, dataset.name):
+        if any(matches(override.match, n.namespace, n.name) for n in (dataset, *aliases)):
             namespace = override.namespace or dataset.namespace
             dataset = DatasetName(namespace, _fill(override.name, dataset))
             break

@@ -143,11 +143,14 @@ class LeftBehind:
         settings, ends = self._settings_of(left.environment), each.ends
         table = each.table if each.is_left else each.keep_only(each.left_columns)
         read: dict[DatasetName, dict[str, Column]] = {}
+        aliases: dict[DatasetName, DatasetName | None] = {}
 
         def named(origin: Origin) -> Origin:
             name = origin.dataset
             if ends:
-                name = naming.name_stream(settings, Connector(*ends.extractor), name, ends.stream)
+                extractor = Connector(*ends.extractor)
+                name, alias = naming.name_source(settings, extractor, name, ends.stream, ends.api)
+                aliases[name] = alias
             read.setdefault(name, {})[origin.column] = Column(origin.column, UNTYPED)
             return replace(origin, dataset=name)
 
@@ -155,11 +158,16 @@ class LeftBehind:
         output = Dataset(self._name(left, each), table.columns, origins)
         inputs = [Dataset(name, list(columns.values())) for name, columns in read.items()]
         for dataset in (output, *inputs):
-            label(settings, dataset)
+            label(settings, dataset, alias=aliases.get(dataset.name))
+        extra = {
+            name: {"meltano_plugin": facets.plugin(ends.extractor[0], None, {}, alias)}
+            for name, alias in aliases.items()
+            if ends and alias
+        }
         return {
             "job": each.job,
             "whole": each.is_left,
             "replaced": each.is_replaced,
-            "inputs": list(map(facets.dataset_entry, inputs)),
+            "inputs": [facets.dataset_entry(one, **extra.get(one.name, {})) for one in inputs],
             "output": facets.dataset_entry(output),
         }

@@ -23,7 +23,7 @@ from meltano_lineage.events.envelope import (
     timestamp,
 )
 from meltano_lineage.events.hierarchy import RunHierarchy
-from meltano_lineage.sources.pipelines.flows.model import Endpoint, Flow, Routes
+from meltano_lineage.sources.pipelines.flows.model import Flow, Routes
 from meltano_lineage.sources.pipelines.flows.rows import rows_loaded, rows_read
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PLANNED, Failure
@@ -123,9 +123,9 @@ def _entries(routes: Routes) -> list[tuple[Flow, _Entry, list[_Entry], Facet]]:
     return [
         (
             flow,
-            facets.dataset_entry(flow.source, meltano_plugin=_plugin(flow.extractor)),
+            facets.dataset_entry(flow.source, meltano_plugin=facets.plugin(*flow.extractor)),
             [
-                facets.dataset_entry(out.dataset, meltano_plugin=_plugin(out.loader))
+                facets.dataset_entry(out.dataset, meltano_plugin=facets.plugin(*out.loader))
                 for out in flow.outputs
             ],
             facet(
@@ -141,12 +141,3 @@ def _entries(routes: Routes) -> list[tuple[Flow, _Entry, list[_Entry], Facet]]:
         )
         for flow in routes.flows
     ]
-
-
-def _plugin(endpoint: Endpoint) -> Facet:
-    return facet(
-        "MeltanoPluginDatasetFacet",
-        plugin=endpoint.plugin,
-        variant=endpoint.variant,
-        settings=endpoint.settings,
-    )

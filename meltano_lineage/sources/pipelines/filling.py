@@ -127,7 +127,7 @@ def _note_incomplete_run(
 
 def _ends(extractor: Connector, loader: Connector, flow: Flow, output: Output) -> StreamEnds:
     plugins = [(plugin.name, plugin.package) for plugin in (extractor, loader)]
-    return StreamEnds(plugins[0], flow.stream, plugins[1], output.stream)
+    return StreamEnds(plugins[0], flow.stream, plugins[1], output.stream, flow.api)
 
 
 def _located(flow: Flow, output: Output) -> Dataset:

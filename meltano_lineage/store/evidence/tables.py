@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from meltano_lineage.core.datasets import Dataset, DatasetName
 
 
-class StreamEnds(Struct, frozen=True):
+class StreamEnds(Struct, frozen=True, omit_defaults=True):
     """What the user's name overrides go by. Each plugin is its name and its package."""
 
     extractor: tuple[str, str]
@@ -18,6 +18,8 @@ class StreamEnds(Struct, frozen=True):
     loader: tuple[str, str]
     received: str
     """The stream's name at the loader."""
+    api: str | None = None
+    """For an API's stream: its namespace without the account."""
 
 
 class FilledTable(Struct, omit_defaults=True):

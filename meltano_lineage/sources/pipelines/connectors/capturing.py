@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
+from meltano_lineage.recorder.apis import api_of
 from meltano_lineage.recorder.packages import installed_by, pins, version_number
 from meltano_lineage.recorder.records import PluginRecord
-from meltano_lineage.recorder.settings import ALLOWED, sanitise
+from meltano_lineage.recorder.settings import allowed_for, sanitise
 from meltano_lineage.sources.pipelines.connectors.registry import (
     EXTRACTOR_RULES,
     LOADER_RULES,
@@ -44,11 +45,24 @@ def capture(plugin: Plugin, directory: Path) -> Connector:
     )
     connector = replace(connector, version=_pinned(_rule(plugin), pins(plugin.pip_url or "")))
     for name, value, unset in location_settings(plugin):
-        if len(unset) > _blank_credentials(value):
+        if (unset or value is not None) and _is_secret_account(plugin, name):
+            _keep(connector, name, None)
+        elif len(unset) > _blank_credentials(value):
             connector.unresolved[name] = unset
         elif value is not None:
-            _keep(connector, name, sanitise(name, value, sensitive=plugin.is_sensitive(name)))
+            sensitive = plugin.is_sensitive(name)
+            kept = sanitise(name, value, sensitive=sensitive, package=connector.package)
+            _keep(connector, name, kept)
     return connector
+
+
+def _is_secret_account(plugin: Plugin, name: str) -> bool:
+    """A run withholds it, so it does not matter whether its variable is set here."""
+    api = api_of(plugin.ancestry[-1])
+    if _rule(plugin) or name not in api.settings:
+        return False
+    is_marked = name in api.account_settings and plugin.variant in api.marked_in
+    return plugin.is_sensitive(name) or (is_marked and not plugin.has_definition)
 
 
 @lru_cache(maxsize=256)
@@ -56,7 +70,7 @@ def location_settings(plugin: Plugin) -> list[WrittenSetting]:
     rule, found = _rule(plugin), []
     own = {spec.split("|")[0]: spec.split("|") for spec in rule.allowed} if rule else {}
     defaults = rule.hub_defaults if rule and not plugin.has_definition else {}
-    for name in ALLOWED[_role(plugin)]:
+    for name in allowed_for(_role(plugin), plugin.ancestry[-1]):
         spellings, default = own.get(name, [name]), defaults.get(name)
         unset = tuple(sorted(plugin.unset_variables(*spellings, default=default)))
         found.append(WrittenSetting(name, plugin.setting(*spellings, default=default), unset))
@@ -80,9 +94,9 @@ def recorded(record: PluginRecord) -> Connector:
     connector = replace(
         connector, version=version or _pinned(rule, dict.fromkeys(record.installed))
     )
-    for name in ALLOWED[record.role]:
+    for name in allowed_for(record.role, record.package):
         if name in record.settings:
-            _keep(connector, name, sanitise(name, record.settings[name]))
+            _keep(connector, name, sanitise(name, record.settings[name], package=record.package))
         elif name in record.withheld or name.partition(".")[0] in record.withheld:
             _keep(connector, name, None)
     return connector

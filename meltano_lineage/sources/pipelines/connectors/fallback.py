@@ -7,12 +7,12 @@ from typing import Any
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName, Gap
-from meltano_lineage.recorder.settings import HOST_SETTINGS
+from meltano_lineage.recorder.apis import HOST_SETTINGS, api_of
+from meltano_lineage.recorder.settings import sanitise
 from meltano_lineage.sources.pipelines.connectors.config import naming_fix
 from meltano_lineage.sources.pipelines.connectors.rules import Rule
 from meltano_lineage.store.evidence.pipelines import Connector
 
-_GENERIC_REST = ("rest-api-msdk", "rest-api")
 _SHOWN = (
     *("host", "port", "database", "dbname", "sid", "account", "project", "project_id"),
     *("dataset", "dataset_id", "default_target_schema", "sqlalchemy_url", "bootstrap_servers"),
@@ -25,11 +25,17 @@ def unknown_dataset(connector: Connector, stream: str) -> DatasetName:
     """`<service>://<tenant>` or `<service>`, and the stream."""
     if connector.gap:
         return unlocated_dataset(connector, stream)
-    scheme = re.sub("^(tap|target)[-_]", "", connector.package)
+    scheme = service(connector)
     if not (tenants := list(shown_settings(connector, None).values())):
         return DatasetName(namespaces.safe(scheme), stream)
-    scheme = "https" if scheme in _GENERIC_REST else scheme
-    return DatasetName(namespaces.safe(f"{scheme}://{tenants[0]}"), stream)
+    tenant = tenants[0]
+    if api_of(connector.package).is_generic:
+        scheme, tenant = "https", sanitise("host", tenant)
+    return DatasetName(namespaces.safe(f"{scheme}://{tenant}"), stream)
+
+
+def service(connector: Connector) -> str:
+    return re.sub("^(tap|target)[-_]", "", connector.package)
 
 
 def unlocated_dataset(connector: Connector, stream: str) -> DatasetName:

@@ -7,9 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from meltano_lineage.core.datasets import DatasetName, Gap
-from meltano_lineage.recorder.settings import HOST_SETTINGS
+from meltano_lineage.recorder.apis import HOST_SETTINGS
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors import fallback
+from meltano_lineage.sources.pipelines.connectors.accounts import Usage, account_of
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
 from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, rule_for
 from meltano_lineage.sources.pipelines.connectors.versions import check_dataset
@@ -29,15 +30,27 @@ class StreamSource(Struct, frozen=True):
     message_stream: str
     """The stream's name in Singer messages."""
     emits_unselected: bool = False
+    api: str | None = None
+    """For an API's stream: the namespace without the account."""
 
 
 def stream_source(
-    extractor: Connector, stream: str, entry: CatalogStream | None, *, like: str | None = None
+    extractor: Connector,
+    stream: str,
+    entry: CatalogStream | None,
+    *,
+    like: str | None = None,
+    usage: Usage | None = None,
 ) -> StreamSource:
+    """Without a `usage`, an API's accounts are not told apart."""
     rule = rule_for(EXTRACTOR_RULES, extractor, like)
     settings = fallback.shown_settings(extractor, rule)
     if rule is None:
         dataset = fallback.unknown_dataset(extractor, stream)
+        if usage and _reads_an_api(extractor, entry):
+            namespace, settings, unknown = account_of(extractor, usage)
+            own = DatasetName(namespace, stream)
+            return StreamSource(own, settings, unknown, stream, api=dataset.namespace)
         return StreamSource(dataset, settings, _fallback_gaps(extractor, entry), stream)
 
     config = Config(extractor, rule.allowed)
@@ -53,14 +66,18 @@ def stream_source(
     return StreamSource(dataset, settings, gaps, message_stream, rule.emits_unselected)
 
 
-def _fallback_gaps(extractor: Connector, entry: CatalogStream | None) -> tuple[Gap, ...]:
-    """The fallback is an API's proper name, but a table or a file has a better one."""
+def _reads_an_api(extractor: Connector, entry: CatalogStream | None) -> bool:
     reads_a_store = (
         extractor.package in _STORES
         or _STORE_SETTINGS & {*extractor.settings, *extractor.unresolved}
         or (entry and entry.table_name and (entry.schema_name or entry.database_name))
     )
-    if reads_a_store or not extractor.defined:
+    return extractor.defined and not reads_a_store
+
+
+def _fallback_gaps(extractor: Connector, entry: CatalogStream | None) -> tuple[Gap, ...]:
+    """The fallback is an API's proper name, but a table or a file has a better one."""
+    if not _reads_an_api(extractor, entry):
         return (fallback.no_rule(extractor),)
     try:
         Config(extractor, HOST_SETTINGS).text(*HOST_SETTINGS)

@@ -15,6 +15,7 @@ from meltano_lineage.protocol import StreamDataset
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.singer import schemas
 from meltano_lineage.singer.catalogs import CatalogStream
+from meltano_lineage.sources.pipelines.connectors.accounts import Usage
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
 from meltano_lineage.sources.pipelines.connectors.loads import Loads, unstamped
 from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, rule_for
@@ -32,6 +33,7 @@ from meltano_lineage.sources.pipelines.flows.drift import (
 )
 from meltano_lineage.sources.pipelines.flows.hops import Properties, TracedStream, onward
 from meltano_lineage.sources.pipelines.flows.model import EXTRACTOR, Endpoint, Flow, Output
+from meltano_lineage.sources.pipelines.flows.planned import PlannedSetup
 from meltano_lineage.sources.pipelines.flows.rows import record_count
 from meltano_lineage.sources.pipelines.flows.streams import SHOW_COLUMNS_FIX, SyncedStream
 from meltano_lineage.store.evidence.pipelines import Connector, PipelineEvidence
@@ -47,20 +49,25 @@ class Extraction:
         self._extractor = _as_run(evidence.setup.extractor, "extractor", self._like, evidence)
         self._evidence = evidence
         self.rule = rule_for(EXTRACTOR_RULES, self._extractor, self._like)
+        # A run of store format 1 lacks the account's settings, and keeps its names.
+        self._usage = _usage(evidence, settings) if self._run.reconciled else None
 
     def start(self, stream: SyncedStream, drift: Drift) -> tuple[Flow, TracedStream]:
         extractor, entry = self._extractor, stream.entry
-        source = stream_source(extractor, stream.id, entry, like=self._like)
+        source = stream_source(extractor, stream.id, entry, like=self._like, usage=self._usage)
         stated = self._run.sources.get(source.message_stream) or self._run.sources.get(stream.id)
         located = DatasetName(stated.namespace, stated.name) if stated else source.dataset
-        dataset = Dataset(naming.name_stream(self._settings, extractor, located, stream.id))
+        api = None if stated else source.api
+        name, any_account = naming.name_source(self._settings, extractor, located, stream.id, api)
+        dataset = Dataset(name)
         dataset.type = "VIEW" if entry and entry.is_view else None
         flow = Flow(
             stream.id,
             stream.logged_as,
             dataset,
-            Endpoint(extractor.name, extractor.variant, source.settings),
+            Endpoint(extractor.name, extractor.variant, source.settings, any_account),
             located=located,
+            api=api,
         )
         overridden = naming.connector_override(self._settings, extractor).namespace
         flow.gaps += () if stated or overridden else source.gaps
@@ -115,6 +122,13 @@ def _as_run(
     if not logged or (evidence.setup.basis == "record" and connector.version):
         return connector
     return replace(connector, version=logged)
+
+
+def _usage(evidence: PipelineEvidence, settings: Settings) -> Usage:
+    run, setup = evidence.run, evidence.setup
+    project = None if settings.namespace == Settings().namespace else settings.namespace
+    suffix = setup.state_id_suffix if isinstance(setup, PlannedSetup) else run.state_id_suffix
+    return Usage(project, run.environment, suffix)
 
 
 def _emitted(stream: SyncedStream, drift: Drift, emits_unselected: bool) -> Properties | None:

@@ -19,6 +19,8 @@ class Endpoint(NamedTuple):
     plugin: str
     variant: str | None
     settings: dict[str, Any]
+    any_account: DatasetName | None = None
+    """For an API's stream: its name without the account, which the user's globs match too."""
 
 
 @dataclass(eq=False)
@@ -69,6 +71,8 @@ class Flow:
     """Why a planned run would stop at this stream."""
     located: DatasetName | None = None
     """The source's name before the user's overrides."""
+    api: str | None = None
+    """For an API's stream: the namespace without the account, before the user's overrides."""
 
 
 @dataclass(eq=False)

@@ -32,6 +32,8 @@ class PlannedSetup(Setup):
     """It is never stored."""
 
     own: dict[str, OwnMapping] = field(default_factory=dict)
+    state_id_suffix: str | None = None
+    """The one that it will run with. Its planned job may have a longer one, to be told apart."""
 
 
 @dataclass(eq=False, kw_only=True)

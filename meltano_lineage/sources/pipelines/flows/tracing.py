@@ -77,6 +77,7 @@ def _shape(evidence: PipelineEvidence) -> Hashable:
                 (
                     run.environment,
                     run.extractor,
+                    run.state_id_suffix,
                     run.result == "COMPLETE",
                     run.sources,
                     run.targets,
@@ -160,13 +161,14 @@ class _Trace:
 
     def _label(self, flow: Flow, start: TracedStream, entry: CatalogStream | None) -> None:
         settings, source = self._settings, flow.source
-        label(settings, source, flow.unselected)
+        alias = flow.extractor.any_account
+        label(settings, source, flow.unselected, alias)
         is_obeyed = entry and not (self._rule and self._rule.emits_unselected)
         removed = entry.unselected_fields if entry and is_obeyed else []
         left_out = {c: entry.unselected[c] for c in flow.unselected} if entry else {}
         columns = left_out | (start.properties or {})
-        flow.unselected = flow.unselected + label_fields(settings, source, columns, removed)
-        flow.open_labels = open_labels(settings, source)
+        flow.unselected = flow.unselected + label_fields(settings, source, columns, removed, alias)
+        flow.open_labels = open_labels(settings, source, alias)
         for output in flow.outputs:
             label(settings, output.dataset)
 

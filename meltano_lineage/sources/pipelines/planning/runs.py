@@ -125,6 +125,7 @@ class PipelinePlanner:
             gaps=[each.gap for each in mappings.values() if each.gap],
             basis="record",
             own={name: each.own for name, each in mappings.items() if each.own},
+            state_id_suffix=known.state_id_suffix,
         )
 
     def _catalog(self, extractor: Plugin) -> Catalog:
