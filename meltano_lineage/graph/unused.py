@@ -95,6 +95,8 @@ class _Search:
             self._not_judged[table] = f"{reader} may read any of it"
         elif not all(map(_is_traced, loads)):
             self._not_judged[table] = "its load has a gap, which `check` explains"
+        elif view := self._read_view_of(table):
+            self._not_judged[table] = f"it is read through {view.name}"
         elif not self._reads.has_reader(table):
             self._unused[Node.of(table)] = None
         elif any(job.provenance.selectable is None for job in loads):
@@ -105,6 +107,15 @@ class _Search:
             for name in (each.name for each in fields):
                 if name not in needed and not self._reads.is_read(table, name):
                     self._unused[Node.of(table, name)] = None
+
+    def _read_view_of(self, table: DatasetName) -> DatasetName | None:
+        """A view that the table's loader makes over it, and that something reads."""
+        for job in self._loads[table]:
+            for name, facets in job.outputs.items():
+                is_view = name != table and decoding.dataset_type(facets) == "VIEW"
+                if is_view and (self._reads.has_reader(name) or name in self._reads.untraced):
+                    return name
+        return None
 
     def _with_lines(self, node: Node) -> UnusedNode:
         lines: set[SelectLine] = set()

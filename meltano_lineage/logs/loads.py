@@ -11,8 +11,13 @@ from meltano_lineage.store.evidence.runs import LoggedLoad
 
 _ANNOUNCED = re.compile(r"Loading (\d{1,18}) rows into '(.+)'")
 _CONFIRMED = re.compile(r'Loading into (.+?): \{"inserts": (\d{1,18}), "updates": (\d{1,18})')
-_WRITTEN = re.compile(r"Writing to destination file '(.+)'")
-_UPLOADED = re.compile(r"Uploading .+? to bucket ([\w.-]+) at (.+?)(?: using .*)?$")
+_WRITTEN = re.compile(r"(?:\| target-csv\.(.+?) +\| )?Writing to destination file '(.+)'")
+_UPLOADED = re.compile(r"Uploading (.+?) to bucket ([\w.-]+) at (.+?)(?: using .*)?$")
+_UPLOADED_STREAM = re.compile(r"([^/]+)-\d{8}T\d{6}\.csv(?:\.gz)?")
+# These two name a file in the stream's own folder, of which only the folder is kept.
+_SINGER_FILE = re.compile(r"Writing to file: (.+)/[^/]+\.singer\.gz$")
+_S3_KEY = re.compile(r"(?:^|\| )key: ([\w.-]+/.+)/[\d-]*\.(?:jsonl?|parquet)\.gz$")
+_DATE_FOLDERS = re.compile(r"/(?:year=)?20\d\d(?:(?:/(?:[a-z]+=)?\d\d){1,5}(?:/[a-z=]*\d+)?)?$")
 _NAME_PART = re.compile(r'"([^"]*)"|`([^`]*)`|([^."`]+)')
 _STAGING = re.compile(r"stg_|tmp_|.*_temp$", re.IGNORECASE)
 _MAX_LINE_LENGTH = 4096
@@ -26,17 +31,30 @@ class Load(Struct):
     confirmed: int | None = None
 
 
-def parse_load(text: str) -> Load | None:
+def may_name_load(head: str) -> bool:
+    """A quick test of a line's start, which spares most lines `parse_load`."""
+    return "oading" in head or "Writing to " in head or "key: " in head
+
+
+def parse_load(text: str, logger: str | None = None) -> Load | None:
     if len(text) > _MAX_LINE_LENGTH:
         return None
     if found := _WRITTEN.search(text):
-        return Load(LoggedLoad(path=found[1]))
+        stream = found[1] or (logger or "").partition("target-csv.")[2]
+        return Load(LoggedLoad(path=found[2], stream=stream or None))
     if found := _ANNOUNCED.search(text):
         return Load(_table(found[2]), announced=int(found[1]))
     if found := _CONFIRMED.search(text):
         return Load(_table(found[1]), confirmed=int(found[2]) + int(found[3]))
     if found := _UPLOADED.search(text):
-        return Load(LoggedLoad(path=f"s3://{found[1]}/{found[2]}"))
+        local = _UPLOADED_STREAM.fullmatch(found[1].rpartition("/")[2])
+        return Load(
+            LoggedLoad(path=f"s3://{found[2]}/{found[3]}", stream=local[1] if local else None)
+        )
+    if found := _SINGER_FILE.search(text):
+        return Load(LoggedLoad(path=found[1]))
+    if found := _S3_KEY.search(text):
+        return Load(LoggedLoad(path=f"s3://{_DATE_FOLDERS.sub('', found[1])}"))
     return None
 
 

@@ -26,7 +26,7 @@ from meltano_lineage.logs.columns import (
 )
 from meltano_lineage.logs.lineage_lines import read_lineage
 from meltano_lineage.logs.lines import UNDECODABLE, Line
-from meltano_lineage.logs.loads import Load, add_load, parse_load
+from meltano_lineage.logs.loads import Load, add_load, may_name_load, parse_load
 from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
 from meltano_lineage.recorder.packages import version_number
 from meltano_lineage.singer.schemas import MAX_STREAMS, outline
@@ -287,7 +287,7 @@ class LoaderReader(OutputReader):
             self._add_columns(parse_insert(text, line.plugin_logger))
         elif "TABLE" in head:
             self._add_columns(parse_definition(text))
-        elif ("oading" in head or "destination f" in head) and (load := parse_load(text)):
+        elif may_name_load(head) and (load := parse_load(text, line.plugin_logger)):
             add_load(self.block.loads, load)
 
     def _add_columns(self, columns: LoggedColumns | None) -> None:

@@ -18,6 +18,13 @@ _ID = re.compile(r"[\w.-]{1,100}")
 # A host name or IPv6 address with an optional port, or the folder of a Unix socket.
 _SERVER = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.\\-]+)(:[0-9]{1,5})?|/[\w./:-]+")
 
+# A URL is marked for its password, which is removed. target-s3 logs the others with every batch.
+_KEPT_THOUGH_SENSITIVE = (
+    "sqlalchemy_url",
+    "cloud_provider.aws.aws_bucket",
+    "stream_name_path_override",
+)
+
 
 def allowed_for(role: str, package: str) -> list[str]:
     """The allow-list of the role, and the settings that name the account of this one tap."""
@@ -27,7 +34,7 @@ def allowed_for(role: str, package: str) -> list[str]:
 
 def sanitise(setting: str, value: Any, *, sensitive: bool = False, package: str = "") -> Any:
     """The part of an allowed setting that names a place. None means that nothing may be kept."""
-    if sensitive and setting != "sqlalchemy_url":  # That is so for its password, which is removed.
+    if sensitive and setting not in _KEPT_THOUGH_SENSITIVE:
         return None
     api = api_of(package)
     if api.is_generic and setting in api.settings:
@@ -149,6 +156,7 @@ _SANITISERS: dict[str, Sanitiser] = {
         (
             *("path", "filepath", "destination_path", "output_path", "output_path_prefix"),
             *("file_naming_scheme", "naming_convention", "s3_key_prefix", "prefix"),
+            *("key_naming_convention", "key_prefix", "local.folder", "s3.prefix", "s3_path"),
         ),
         _path,
     ),
@@ -199,6 +207,9 @@ _NAMES = {
         quoted_identifiers_ignore_case s3_bucket s3_key_prefix schema schema_mapping
         stream_name_path_override streams_in_separate_folder table_name table_prefix table_suffix
         timestamp_column use_raw_stream_names load_method overwrite upsert
+        athena_database bucket_name compression destination format.format_type generate_view
+        include_process_date key_naming_convention key_prefix local.folder s3.bucket s3.prefix
+        s3_path use_raw_stream_name
     """,
 }
 ALLOWED = {

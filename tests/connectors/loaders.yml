@@ -46,6 +46,7 @@
     column_name_transforms: {snake_case: true, add_underscore_when_invalid: true}
   dataset: [bigquery, acme.raw.public_order_items]
   columns: [camel_case, _1st place, address]
+  adds: 7
 - rule: target-bigquery--adswerve
   config: {project_id: acme, table_prefix: el_, add_metadata_columns: true}
   dataset: [bigquery, acme.tap_shop.el_public-Order Items]
@@ -76,10 +77,19 @@
   config: {s3_bucket: lake, s3_key_prefix: el_, naming_convention: "raw/{date}/{stream}-{timestamp}.csv"}
   dataset: [s3://lake, raw/el_public-Order Items.csv]
   columns: [camelCase, 1st place, Address__zip-code]
-- rule: target-s3--crowemi
-  config: {cloud_provider: {aws: {aws_bucket: lake, aws_secret_access_key: CANARY}}, prefix: raw}
-  dataset: [s3://lake, raw/public-Order Items]
-  columns: null
+- rule: target-gcs--datateer
+  config: {bucket_name: lake}
+  dataset: [gs://lake, meltano/tap_shop/public-Order Items]
+  columns: [camelCase, 1st place, Address]
+- rule: target-gcs--datateer
+  config: {bucket_name: lake, key_prefix: raw, key_naming_convention: "{stream}_{timestamp}.jsonl", add_record_metadata: true}
+  dataset: [gs://lake, raw/public-Order Items.jsonl]
+  columns: [camelCase, 1st place, Address]
+  adds: 6
+- rule: target-mssql--meltanolabs
+  config: {host: db, database: dw, table_prefix: el_}
+  dataset: ["mssql://db:1433", dw.el_public.order _items]
+  columns: [camel_case, bst place, address]
 - rule: target-duckdb--jwills
   config: {path: "md:?motherduck_token=CANARY"}
   dataset: ["duckdb://md:", my_db.tap_shop.order items]

@@ -18,7 +18,8 @@ LOADERS = YAML(typ="safe", pure=True).load(HERE / "loaders.yml")
 EXTRACTORS = YAML(typ="safe", pure=True).load(HERE / "extractors.yml")
 RECORDED = {
     f"{load['loader']}--{load['variant']}"
-    for load in json.loads((HERE.parent / "recordings/loads.json").read_text("utf-8"))
+    for file in ("loads.json", "logged-loads.json")
+    for load in json.loads((HERE.parent / "recordings" / file).read_text("utf-8"))
 }
 TEXT = {"type": "string"}
 SCHEMA = {
@@ -37,9 +38,6 @@ def test_loader(case, tmp_path):
     (table,) = found.tables
     assert "CANARY" not in repr(loader)
     assert table.dataset == DatasetName(*case["dataset"])
-    if case["columns"] is None:
-        assert (table.columns, len(found.gaps)) == (None, 1)
-        return
     assert found.gaps == ()
     assert [column.name for column in table.columns if column.sources] == case["columns"]
     assert [path[0] for column in table.columns for path in column.sources] == [

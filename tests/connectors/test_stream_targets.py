@@ -2,11 +2,14 @@
 
 import pytest
 
+from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.logs.loads import parse_load
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
 from meltano_lineage.sources.pipelines.connectors.loads import Loads
 from meltano_lineage.sources.pipelines.connectors.stream_targets import stream_target
 from meltano_lineage.store.evidence.pipelines import Connector
 from meltano_lineage.store.evidence.runs import LoggedLoad
+from tests.support.connectors import captured
 
 TEXT = {"type": "string"}
 SERVER = {"host": "db", "dbname": "dw", "default_target_schema": "raw"}
@@ -99,3 +102,56 @@ def test_datamill_splits_types_and_nests_child_tables():
         "dw.public.s__lines": {},
         "dw.public.s__lines__tags": {"_sdc_value": (("lines", "Tags"),)},
     }
+
+
+@pytest.mark.parametrize(
+    ("stream", "path", "name"),
+    [
+        ("orders", "/o/eu_orders-2027-01-02.T092209.csv", "/o/eu_orders.csv"),
+        ("orders", "/123456789012/day=2027-01-02/orders.csv", "/123456789012/orders.csv"),
+        ("sales_20260131", "/o/2027-01-02/sales_20260131.csv", "/o/sales_20260131.csv"),
+    ],
+)
+def test_a_logged_file_stands_in_for_an_unknown_naming_scheme(stream, path, name):
+    unset = {"file_naming_scheme": ("REGION",)}
+    connector = Connector("t", "t", None, "target-csv--meltanolabs", {}, "/p", unset)
+    lines = [
+        parse_load(f"Writing to destination file '{path}'...", f"target-csv.{stream}"),
+        parse_load(
+            f"INFO | target-csv.old_{stream}  | Writing to destination file '/o/old.csv'..."
+        ),
+    ]
+    loads = [line.target for line in lines]
+    assert table(connector, stream, *loads).dataset.name == name
+    assert table(connector, f"old_{stream}", *loads).dataset.name == "/o/old.csv"
+    assert "$REGION" in stream_target(connector, "empty", None, loads).gaps[0].reason
+
+
+def test_a_logged_table_keeps_its_name_on_an_unknown_server():
+    connector = Connector("t", "t", None, "target-duckdb--meltanolabs", {}, "/p", {"path": ("DB",)})
+    found = stream_target(connector, "orders", None, [LoggedLoad("wh", "raw", "orders")])
+    assert found.tables[0].dataset == DatasetName("t", "wh.raw.orders")
+    assert "$DB" in found.gaps[0].reason
+
+
+def test_target_s3s_bucket_is_kept_although_the_hub_marks_it_sensitive(tmp_path):
+    aws = {"aws_bucket": "lake", "aws_secret_access_key": "CANARY"}
+    marked = [{"name": f"cloud_provider.aws.{name}", "sensitive": True} for name in aws]
+    plugin = {"name": "target-s3", "namespace": "s3", "variant": "crowemi", "settings": marked}
+    connector = captured(tmp_path, plugin | {"config": {"cloud_provider": {"aws": aws}}})
+    assert table(connector, "orders").dataset == DatasetName("s3://lake", "None/orders")
+    assert "CANARY" not in repr(connector)
+
+
+@pytest.mark.parametrize(("depth", "owner"), [(0, "OWNER"), (1, "OWNER__NAME")])
+def test_pipelinewise_snowflake_keeps_untyped_properties_and_unions(depth, owner):
+    rule, null = "target-snowflake--transferwise", {"type": "null"}
+    found = table(
+        loader(rule, account="a-b", data_flattening_max_level=depth),
+        "s",
+        old_value={},
+        amount={"anyOf": [{"type": "number"}, null]},
+        note={"anyOf": [null, TEXT]},
+        owner={"anyOf": [null, {"type": "object", "properties": {"name": TEXT}}]},
+    )
+    assert [c.name for c in found.columns if c.sources] == ["OLD_VALUE", "AMOUNT", "NOTE", owner]

@@ -78,7 +78,8 @@ def _note_run(
         filled.note_filled(job)
         for output in flow.outputs:
             ends = _ends(setup.extractor, loader, flow, output)
-            now = FilledTable(job, _located(flow, output), ends, is_replaced=replaces)
+            is_replaced = replaces or output.dataset.type == "VIEW"
+            now = FilledTable(job, _located(flow, output), ends, is_replaced=is_replaced)
             tables[output.located] = _merged(before.get(output.located), now, flow)
             filled.note_filled(job, output.located)
         for name, each in before.items():

@@ -80,6 +80,8 @@ class LoggedLoad(Struct, frozen=True, omit_defaults=True):
     table: str | None = None
     path: str | None = None
     rows: int | None = None
+    stream: str | None = None
+    """Whose file it is, where the loader said so."""
 
 
 class LoggedColumns(Struct, frozen=True, omit_defaults=True, gc=False):

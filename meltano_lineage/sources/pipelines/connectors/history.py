@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from meltano_lineage.core.kinds import JsonSchema
-from meltano_lineage.singer.schemas import properties
+from meltano_lineage.singer.schemas import json_types, properties
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
 from meltano_lineage.sources.pipelines.connectors.versions import Versions
@@ -28,10 +28,11 @@ def _is_snake_case(name: str) -> bool:
 
 
 def _is_untyped(_config: Config, column: LoadedColumn, schema: JsonSchema) -> bool:
-    """Whether its property, or an object around that, is `{}` or an `anyOf`."""
+    """Whether its property, or an object around that, is `{}` or a union."""
     for part in column.sources[0] if column.sources else ():
         schema = properties(schema).get(part, {})
-        if "type" not in schema:
+        is_mixed = "properties" in schema and {"string", "array"} & {*json_types(schema)}
+        if "type" not in schema or is_mixed:
             return True
     return False
 
@@ -56,11 +57,14 @@ SNOWFLAKE = (
     ),
 )
 PIPELINEWISE_SNOWFLAKE = (Versions("2.5.2", column=_is_untyped),)
+DUCKDB = (Versions("0.4.4", column=_is_untyped),)
 BIGQUERY = (
     # Releases replace only `-` and `.`, and the first ones not even those. Git is ahead of 0.7.2.
     Versions("0.6.2", dataset=lambda _config, stream: bool(re.search("[-.]", stream))),
     Versions(
-        "0.7.2+git", dataset=lambda _config, stream: bool(re.search(r"[^\w.-]", stream, re.ASCII))
+        "0.7.2+git",
+        dataset=lambda _config, stream: bool(re.search(r"[^\w.-]", stream, re.ASCII)),
+        column=lambda _config, column, _schema: column.name == "_sdc_sync_started_at",
     ),
 )
 # Earlier ones know only `output_path_prefix`, which they put before the name without a slash.

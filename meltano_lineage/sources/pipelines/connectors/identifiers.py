@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 POSTGRES_LIMIT = 63
@@ -57,6 +58,12 @@ def datamill_conform(name: str) -> str:
 
 def bigquery_conform(name: str) -> str:
     return re.sub(r"\W", "_", name.replace("`", ""), flags=re.ASCII).lower()
+
+
+def glue_conform(name: str) -> str:
+    """As awswrangler names the columns of a Glue table: accents go before other characters."""
+    letters = (c for c in unicodedata.normalize("NFD", name) if unicodedata.category(c) != "Mn")
+    return re.sub(r"\W+", "_", "".join(letters), flags=re.ASCII).lower()
 
 
 def underscore_leading_digit(name: str) -> str:

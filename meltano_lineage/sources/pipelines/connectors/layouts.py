@@ -10,10 +10,11 @@ from msgspec import Struct, structs
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer import flattening
 from meltano_lineage.singer.flattening import FlatProperty, PropertyPath
-from meltano_lineage.singer.schemas import MAX_DEPTH, json_types, type_name
+from meltano_lineage.singer.schemas import MAX_DEPTH, json_types, properties, type_name
 from meltano_lineage.sources.pipelines.connectors.config import Config
 
 Respell = Callable[[str], str]
+Leaves = list[tuple[PropertyPath, JsonSchema]]
 
 SDC_TYPES = {
     "_sdc_extracted_at": "date-time",
@@ -24,6 +25,8 @@ SDC_TYPES = {
     "_sdc_table_version": "integer",
     "_sdc_sync_started_at": "integer",
 }
+EARLY_SDC_TYPES = {name: SDC_TYPES[name] for name in SDC_TYPES if name != "_sdc_sync_started_at"}
+_OPAQUE_OR_OBJECT = {"string", "array", "object"}
 # Loaders copy this one from the record, and overwrite the others.
 _PASSED_THROUGH = "_sdc_deleted_at"
 
@@ -94,6 +97,7 @@ def sdk(
     respell: Callable[[Config, str], str] = lambda _config, name: name,
     *,
     metadata: bool = False,
+    metadata_columns: Mapping[str, str] = SDC_TYPES,
     flatten: Callable[[Config, JsonSchema], list[FlatProperty]] = sdk_flattened,
     settings: str = "",
 ) -> Layout:
@@ -102,39 +106,80 @@ def sdk(
     def columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
         found = flatten(config, schema)
         if config.flag("add_record_metadata", default=metadata):
-            return loaded(found, SDC_TYPES, lambda name: respell(config, name))
-        found = [each for each in found if each.name not in SDC_TYPES]
+            return loaded(found, metadata_columns, lambda name: respell(config, name))
+        found = [each for each in found if each.name not in metadata_columns]
         return loaded(found, {}, lambda name: respell(config, name))
 
     return one_table(columns, f"add_record_metadata {SDK_FLATTENING} {settings}")
 
 
-def shortened(
-    schema: JsonSchema, depth: int, limit: int, respell_part: Respell = str
-) -> list[FlatProperty]:
+def adding(
+    layout: Layout, added: Callable[[Config], Mapping[str, str]], settings: str = ""
+) -> Layout:
+    """`layout` and more columns of the loader's own, which overwrite properties of their name."""
+
+    def columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
+        own = added(config)
+        kept = (each for each in layout.tables(config, schema, ())[()] if each.name not in own)
+        return [*kept, *loaded((), own)]
+
+    return one_table(columns, f"{layout.settings} {settings}")
+
+
+def typed_leaves(schema: JsonSchema, depth: int) -> Leaves:
     """The flattening that the SDK inherited, which also drops untyped properties."""
     return [
-        FlatProperty(
-            flattening.flat_name([*map(respell_part, path)], max_key_length=limit), path, leaf
-        )
+        (path, leaf)
         for path, leaf in flattening.leaves(schema, depth)
         if leaf.keys() - {"description"} and not flattening.is_dropped(leaf)
     ]
 
 
+def typed_leaves_and_unions(schema: JsonSchema, depth: int) -> Leaves:
+    """As `typed_leaves`, but every `anyOf` is a column."""
+    typed = {path for path, _ in typed_leaves(schema, depth)}
+    leaves = flattening.leaves(schema, depth)
+    return [(path, leaf) for path, leaf in leaves if path in typed or "anyOf" in leaf]
+
+
+def all_leaves(schema: JsonSchema, depth: int, parent: PropertyPath = ()) -> Leaves:
+    """Drops nothing, and opens an `anyOf` if an object comes before any string or array in it."""
+    found = []
+    for name, child in properties(schema).items():
+        branches = [child] if "type" in child else child.get("anyOf", ())
+        chosen = next((each for each in branches if {*json_types(each)} & _OPAQUE_OR_OBJECT), {})
+        is_object = {*json_types(chosen)} & _OPAQUE_OR_OBJECT == {"object"}
+        if depth > 0 and is_object and "properties" in chosen:
+            found += all_leaves(chosen, depth - 1, (*parent, name))
+        else:
+            found.append(((*parent, name), child))
+    return found
+
+
+def shortened(leaves: Leaves, limit: int, respell_part: Respell = str) -> list[FlatProperty]:
+    return [
+        FlatProperty(
+            flattening.flat_name([*map(respell_part, path)], max_key_length=limit), path, leaf
+        )
+        for path, leaf in leaves
+    ]
+
+
 def pipelinewise(
-    respell: Respell, limit: int, *more_metadata: str, respell_part: Respell = str
+    respell: Respell,
+    limit: int,
+    *more_metadata: str,
+    respell_part: Respell = str,
+    leaves: Callable[[JsonSchema, int], Leaves] = typed_leaves,
 ) -> Layout:
     """A PipelineWise loader, which shortens names of `limit` characters or more."""
 
     def columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
         depth = config.number("data_flattening_max_level")
-        found = shortened(schema, depth, limit, respell_part)
+        found = shortened(leaves(schema, depth), limit, respell_part)
         # Records are flattened by value, which leaves the column of an open object empty.
         empty = {
-            (path,)
-            for _, path, leaf in found
-            if len(path) <= depth and "object" in json_types(leaf)
+            (path,) for _, path, leaf in found if len(path) <= depth and type_name(leaf) == "object"
         }
         metadata = config.flag("add_metadata_columns") or config.flag("hard_delete")
         added = sdc("extracted_at", "batched_at", "deleted_at", *more_metadata)
@@ -148,8 +193,5 @@ def pipelinewise(
 
 def flattened_by_value(schema: JsonSchema, limit: int) -> list[FlatProperty]:
     """For loaders that flatten records: an open object's columns depend on the data."""
-    return [
-        FlatProperty(flattening.flat_name(path, max_key_length=limit), path, leaf)
-        for path, leaf in flattening.leaves(schema, MAX_DEPTH)
-        if "object" not in json_types(leaf)
-    ]
+    found = shortened(all_leaves(schema, MAX_DEPTH), limit)
+    return [each for each in found if "object" not in type_name(each.schema).split("|")]

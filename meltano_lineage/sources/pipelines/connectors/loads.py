@@ -20,7 +20,10 @@ class Loads:
     def __init__(self, loads: Iterable[LoggedLoad] = ()) -> None:
         self._tables: dict[str, list[LoggedLoad]] = defaultdict(list)
         self._files: dict[str, list[LoggedLoad]] = defaultdict(list)
+        self._of_stream: dict[str, list[LoggedLoad]] = defaultdict(list)
         for load in loads:
+            if load.stream:
+                self._of_stream[load.stream].append(load)
             if load.table:
                 self._tables[postgres_fold(load.table)].append(load)
             for key in {*map(_segment_key, load.path.split("/"))} if load.path else ():
@@ -32,6 +35,10 @@ class Loads:
     def files(self, segment: str) -> list[LoggedLoad]:
         """Those with a folder or file name like `segment`, time stamps aside."""
         return self._files.get(_segment_key(segment), [])
+
+    def files_of(self, stream: str) -> list[LoggedLoad]:
+        """Those that the loader itself said are this stream's."""
+        return self._of_stream.get(stream, [])
 
 
 def unstamped(load: LoggedLoad) -> LoggedLoad:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from meltano_lineage.errors import SetupError
+from meltano_lineage.sources.pipelines.connectors.bigquery_loaders import BIGQUERY_LOADERS
 from meltano_lineage.sources.pipelines.connectors.extractors import EXTRACTORS
 from meltano_lineage.sources.pipelines.connectors.file_loaders import FILE_LOADERS
 from meltano_lineage.sources.pipelines.connectors.rules import FileLoader, Rule, TableLoader
@@ -15,7 +16,7 @@ from meltano_lineage.store.evidence.pipelines import Connector
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
 EXTRACTOR_RULES = {rule.name: rule for rule in EXTRACTORS}
-_LOADERS: tuple[TableLoader | FileLoader, ...] = (*TABLE_LOADERS, *FILE_LOADERS)
+_LOADERS: tuple[TableLoader | FileLoader, ...] = (*TABLE_LOADERS, *BIGQUERY_LOADERS, *FILE_LOADERS)
 LOADER_RULES = {rule.name: rule for rule in _LOADERS}
 
 

@@ -1,4 +1,4 @@
-"""The shapes of a rule. The entries are in `extractors`, `table_loaders` and `file_loaders`."""
+"""The shapes of a rule. The entries are in `extractors` and the `*_loaders` modules."""
 
 from __future__ import annotations
 
@@ -12,9 +12,12 @@ from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.urls import Url, parse_url
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors.config import Config
+from meltano_lineage.sources.pipelines.connectors.identifiers import pipelinewise_split
 from meltano_lineage.sources.pipelines.connectors.layouts import Layout
 from meltano_lineage.sources.pipelines.connectors.versions import Versions
 
+LOAD_SCHEMA = "$MELTANO_EXTRACT__LOAD_SCHEMA"
+PIPELINEWISE_SCHEMA = "default_target_schema|schema schema_mapping"
 _USUAL_INSTALLS = {
     "meltanolabs": "meltanolabs-{0}",
     "transferwise": "pipelinewise-{0} transferwise/pipelinewise-{0}",
@@ -74,14 +77,13 @@ class Extractor(Rule):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Loader(Rule):
-    layout: Layout | None
-    """None where the columns are not known."""
+    layout: Layout
     replaces: Callable[[Config], bool] | None = None
     """Whether each run makes its table or file anew, so that no old column stays."""
 
     @property
     def allowed(self) -> list[str]:
-        return super().allowed + (self.layout.settings.split() if self.layout else [])
+        return super().allowed + self.layout.settings.split()
 
 
 class Server(NamedTuple):
@@ -89,6 +91,14 @@ class Server(NamedTuple):
 
     namespace: Callable[[Config], str]
     database: Callable[[Config], str | None]
+
+
+class LoaderView(NamedTuple):
+    """A view over a stream's table, which the loader makes anew in each run."""
+
+    suffix: str
+    is_made: Callable[[Config], bool]
+    layout: Layout
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -100,6 +110,7 @@ class TableLoader(Loader):
     """What the server does to the schema and table names that it is sent."""
     logged_prefix: str = ""
     """What precedes the table's name where the loader logs its rows."""
+    view: LoaderView | None = None
 
 
 STREAM = "{stream}"
@@ -111,8 +122,8 @@ class FileLoader(Loader):
     directory: Callable[[Config], str] = methodcaller("text", "destination_path")
     template: Callable[[Config], str]
     """A file's name under the directory, with `STREAM` and `TIME` where those go."""
-    bucket: str | None = None
-    """The setting that names the bucket, if it writes to S3."""
+    bucket: Callable[[Config], str | None] = lambda _config: None
+    """Its bucket's namespace, if it writes to one."""
 
 
 def host_and_port(
@@ -148,3 +159,12 @@ def snowflake(database: str) -> Server:
         lambda config: namespaces.snowflake(config.required("account")),
         lambda config: config.required(database).upper(),
     )
+
+
+def pipelinewise_schema(config: Config, stream: str) -> str:
+    mapping, schema = config.get("schema_mapping", {}), pipelinewise_split(stream).schema
+    if schema not in mapping:
+        return config.required("default_target_schema")
+    if not mapping[schema]:
+        raise config.lacks("usable `target_schema` in `schema_mapping`")
+    return str(mapping[schema])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,17 +9,17 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from meltano_lineage.core import namespaces
 from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.flattening import SEPARATOR
 from meltano_lineage.sources.pipelines.connectors import fallback
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
-from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn, Tables
-from meltano_lineage.sources.pipelines.connectors.loads import TIME_STAMP, Loads
+from meltano_lineage.sources.pipelines.connectors.file_targets import locate_file
+from meltano_lineage.sources.pipelines.connectors.layouts import Layout, LoadedColumn, Tables
+from meltano_lineage.sources.pipelines.connectors.loads import Loads
 from meltano_lineage.sources.pipelines.connectors.registry import LOADER_RULES, rule_for
-from meltano_lineage.sources.pipelines.connectors.rules import STREAM, TIME, FileLoader, TableLoader
+from meltano_lineage.sources.pipelines.connectors.rules import FileLoader, LoaderView, TableLoader
 from meltano_lineage.sources.pipelines.connectors.versions import check_dataset, shared_columns
 from meltano_lineage.store.evidence.pipelines import Connector
 from meltano_lineage.store.evidence.runs import LoggedLoad
@@ -35,11 +33,12 @@ class LoadedTable(Struct, frozen=True):
     """None where they are not known."""
     load: LoggedLoad | None = None
     """What the loader logged of this table: its rows are those of every stream loaded there."""
+    is_view: bool = False
 
 
 class StreamTarget(Struct, frozen=True):
     tables: list[LoadedTable]
-    """The stream's own table or file, then its child tables."""
+    """The stream's own table or file, then its child tables or its view."""
     settings: dict[str, Any]
     gaps: tuple[Gap, ...]
 
@@ -62,21 +61,27 @@ def stream_target(
 
     config = Config(loader, rule.allowed)
     index = loads if isinstance(loads, Loads) else Loads(loads)
-    layout, gaps = _lay_out(rule, config, stream, schema, keys)
+    layout, gaps = _lay_out(rule, rule.layout, config, stream, schema, keys)
     tables = []
     for path in layout or [()]:
         name = SEPARATOR.join((stream, *path))
         try:
             if isinstance(rule, TableLoader):
-                dataset, load = _table(rule, config, name, index)
+                dataset, load = _table(rule, config, name, index, gaps)
             else:
-                dataset, load = _file(rule, config, name, index)
+                dataset, load = locate_file(rule, config, name, index)
             if load is None:
                 check_dataset(rule.holds, config, name)
         except UnresolvedError as error:
             dataset, load = fallback.unlocated_dataset(loader, name), None
             gaps.append(error.gap)
         tables.append(LoadedTable(dataset, layout.get(path), load))
+    if view := _view(rule, config, gaps):
+        layout, view_gaps = _lay_out(rule, view.layout, config, stream, schema, keys)
+        own = tables[0].dataset
+        dataset = DatasetName(own.namespace, own.name + view.suffix)
+        tables.append(LoadedTable(dataset, layout.get(()), is_view=True))
+        gaps += view_gaps
     return StreamTarget(tables, settings, tuple(dict.fromkeys(gaps)))
 
 
@@ -88,8 +93,18 @@ def replaces_tables(loader: Connector, *, like: str | None = None) -> bool:
     return False
 
 
+def _view(rule: TableLoader | FileLoader, config: Config, gaps: list[Gap]) -> LoaderView | None:
+    try:
+        if isinstance(rule, TableLoader) and rule.view and rule.view.is_made(config):
+            return rule.view
+    except UnresolvedError as error:
+        gaps.append(error.gap)
+    return None
+
+
 def _lay_out(
     rule: TableLoader | FileLoader,
+    layout: Layout,
     config: Config,
     stream: str,
     schema: JsonSchema | None,
@@ -98,11 +113,8 @@ def _lay_out(
     plugin = config.connector.name
     if schema is None:
         return {}, []
-    if rule.layout is None:
-        reason = f"The rule for {plugin} does not say how it names columns."
-        return {}, [Gap(reason, "Its datasets are linked without columns; nothing needs changing.")]
     try:
-        tables = rule.layout.tables(config, schema, keys)
+        tables = layout.tables(config, schema, keys)
         tables, gaps = shared_columns(rule.holds, config, stream, schema, tables)
     except UnresolvedError as error:
         return {}, [error.gap]
@@ -118,13 +130,22 @@ def _lay_out(
     return tables, gaps
 
 
-def _table(rule: TableLoader, config: Config, stream: str, loads: Loads) -> Located:
+def _table(
+    rule: TableLoader, config: Config, stream: str, loads: Loads, gaps: list[Gap]
+) -> Located:
     table = rule.fold(rule.table(config, stream))
     load = _logged_table(rule, config, stream, table, loads)
     logged = load or LoggedLoad()
     database = logged.database or rule.server.database(config)
     schema = rule.fold(logged.schema or rule.schema(config, stream) or "")
-    return DatasetName(rule.server.namespace(config), dotted(database, schema, table)), load
+    name = dotted(database, schema, table)
+    try:
+        return DatasetName(rule.server.namespace(config), name), load
+    except UnresolvedError as error:
+        if load is None:
+            raise
+        gaps.append(error.gap)  # The log names the table, but never its server.
+        return fallback.unlocated_dataset(config.connector, name), load
 
 
 def _logged_table(
@@ -142,44 +163,3 @@ def _logged_table(
         found = [load for load in found if rule.fold(load.schema or "") == schema]
         return found[0] if len(found) == 1 else None
     return None
-
-
-def _file(rule: FileLoader, config: Config, stream: str, loads: Loads) -> Located:
-    template = rule.template(config)
-    name = _unstamped(template).replace(STREAM, stream)
-    load, logged_directory = _logged_file(template, stream, loads)
-    if rule.bucket:
-        key = posixpath.join(rule.directory(config), name).strip("/")
-        return DatasetName(namespaces.server("s3", config.required(rule.bucket)), key), load
-    directory = logged_directory or rule.directory(config)
-    return DatasetName(namespaces.FILE, config.absolute(posixpath.join(directory, name))), load
-
-
-def _logged_file(template: str, stream: str, loads: Loads) -> tuple[LoggedLoad | None, str]:
-    """The stream's logged files as one load, and their directory if they agree on it."""
-    segment = next((part for part in template.split("/") if STREAM in part), None)
-    if segment is None:
-        return None, ""
-    name = TIME_STAMP.join(re.escape(part.replace(STREAM, stream)) for part in template.split(TIME))
-    found = [
-        (load, match[1] or "")
-        for load in loads.files(segment.replace(TIME, "").replace(STREAM, stream))
-        if (match := re.fullmatch(f"(.*/)?{name}", load.path or ""))
-    ]
-    if len({directory for _, directory in found}) != 1:
-        return None, ""
-    counts = [load.rows for load, _ in found if load.rows is not None]
-    load, directory = found[-1]
-    return structs.replace(load, rows=sum(counts) if counts else None), directory
-
-
-def _unstamped(template: str) -> str:
-    """Take out each time stamp with its separator, and any folder or file named by time alone."""
-    time = re.escape(TIME)
-    segments = (re.sub(rf"[-_.]{time}|{time}[-_]?", "", part) for part in template.split("/"))
-    kept = [
-        segment
-        for segment, original in zip(segments, template.split("/"), strict=True)
-        if segment == original or not re.fullmatch(r"(\.\w+)*|\w+=", segment)
-    ]
-    return "/".join(kept)

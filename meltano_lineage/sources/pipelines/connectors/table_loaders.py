@@ -1,17 +1,16 @@
-"""Loaders that write to a database."""
+"""Loaders that write to a database other than BigQuery."""
 
 from __future__ import annotations
 
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.kinds import JsonSchema
-from meltano_lineage.singer.schemas import MAX_DEPTH, properties
+from meltano_lineage.singer.schemas import MAX_DEPTH
 from meltano_lineage.sources.pipelines.connectors import history, layouts, rules
 from meltano_lineage.sources.pipelines.connectors import identifiers as ids
 from meltano_lineage.sources.pipelines.connectors.config import Config
@@ -19,19 +18,8 @@ from meltano_lineage.sources.pipelines.connectors.denesting import DENESTED
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn, Respell
 from meltano_lineage.sources.pipelines.connectors.rules import Server, TableLoader
 
-_LOAD_SCHEMA = "$MELTANO_EXTRACT__LOAD_SCHEMA"
-_TO_LOAD_SCHEMA = {"default_target_schema": _LOAD_SCHEMA}
-_PIPELINEWISE = "default_target_schema|schema schema_mapping"
+_TO_LOAD_SCHEMA = {"default_target_schema": rules.LOAD_SCHEMA}
 _SQLALCHEMY = "sqlalchemy_url host port database default_target_schema"
-
-
-def _pipelinewise_schema(config: Config, stream: str) -> str:
-    mapping, schema = config.get("schema_mapping", {}), ids.pipelinewise_split(stream).schema
-    if schema not in mapping:
-        return config.required("default_target_schema")
-    if not mapping[schema]:
-        raise config.lacks("usable `target_schema` in `schema_mapping`")
-    return str(mapping[schema])
 
 
 def _sdk_table(respell: Respell) -> Callable[[Config, str], str]:
@@ -48,8 +36,13 @@ def _postgres_schema(config: Config, stream: str) -> str:
     return _sdk_schema(config, stream, str) or "public"
 
 
+def _mssql_split(config: Config, stream: str) -> ids.StreamParts:
+    """The prefix goes before the whole stream, so it lands on a schema if the stream has one."""
+    return ids.sdk_split(config.text("table_prefix") + stream)
+
+
 def _mssql_schema(config: Config, stream: str) -> str:
-    derived = ids.mssql_conform(ids.sdk_split(stream).schema or "public")
+    derived = ids.mssql_conform(_mssql_split(config, stream).schema or "public")
     return config.text("default_target_schema") or ("dbo" if derived == "public" else derived)
 
 
@@ -64,7 +57,9 @@ def _sqlite_namespace(config: Config) -> str:
 
 
 def _sqlite_columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
-    found = layouts.shortened(schema, MAX_DEPTH, ids.POSTGRES_LIMIT, ids.sqlite_column)
+    found = layouts.shortened(
+        layouts.typed_leaves(schema, MAX_DEPTH), ids.POSTGRES_LIMIT, ids.sqlite_column
+    )
     return layouts.loaded(
         found, {config.text("timestamp_column", default="__loaded_at"): "date-time"}
     )
@@ -91,61 +86,30 @@ def _decamelize(name: str) -> str:
     return name.replace("-", "_")
 
 
-def _bigquery(project: str) -> Server:
-    return Server(lambda _config: namespaces.BIGQUERY, lambda config: config.required(project))
-
-
-def _z3z1ma_columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
-    if config.flag("denormalized"):
-        found = layouts.sdk_flattened(config, schema)
-        found = [each for each in found if each.name not in layouts.SDC_TYPES]
-        return layouts.loaded(found, {}, lambda name: _z3z1ma_column(config, name))
-    data = LoadedColumn("data", "object", None, tuple((name,) for name in properties(schema)))
-    added = layouts.sdc(
-        "extracted_at", "received_at", "batched_at", "deleted_at", "sequence", "table_version"
-    )
-    return [data, *layouts.loaded([], added)]
-
-
-_Z3Z1MA_TRANSFORMS: dict[str, Respell] = {
-    "column_name_transforms.snake_case": lambda name: re.sub(
-        "((?!^)(?<!_)[A-Z][a-z]+|(?<=[a-z0-9])[A-Z])", r"_\1", name
-    ).lower(),
-    "column_name_transforms.lower": str.lower,
-    "column_name_transforms.add_underscore_when_invalid": ids.underscore_leading_digit,
-    "column_name_transforms.replace_period_with_underscore": lambda name: name.replace(".", "_"),
-}
-
-
-def _z3z1ma_column(config: Config, name: str) -> str:
-    for setting, transform in _Z3Z1MA_TRANSFORMS.items():
-        name = transform(name) if config.flag(setting) else name
-    return name
-
-
-def _adswerve_columns(config: Config, schema: JsonSchema) -> list[LoadedColumn]:
-    added = {"_time_extracted": "date-time", "_time_loaded": "date-time"}
-    return layouts.loaded(
-        layouts.top_level(schema),
-        added if config.flag("add_metadata_columns") else {},
-        lambda name: ids.underscore_leading_digit(re.sub("[-.]", "_", name)),
-    )
-
-
 _pipelinewise = partial(
     TableLoader,
     hub_defaults=_TO_LOAD_SCHEMA,
-    schema=_pipelinewise_schema,
+    schema=rules.pipelinewise_schema,
     table=lambda _config, stream: ids.pipelinewise_split(stream).table,
 )
-_PIPELINEWISE_BIGQUERY = TableLoader(
-    name="target-bigquery--transferwise",
-    version="1.5.0",
-    settings=f"project_id {_PIPELINEWISE}",
-    server=_bigquery("project_id"),
-    schema=_pipelinewise_schema,
-    table=lambda _config, stream: ids.bigquery_conform(ids.pipelinewise_split(stream).table),
-    layout=layouts.pipelinewise(str, 255, "table_version", respell_part=ids.bigquery_conform),
+_duckdb = partial(
+    _pipelinewise,
+    observed=True,
+    settings=f"path filepath database dbname {rules.PIPELINEWISE_SCHEMA}",
+    hub_defaults={**_TO_LOAD_SCHEMA, "filepath": "${MELTANO_PROJECT_ROOT}/output/warehouse.duckdb"},
+    server=Server(
+        lambda config: namespaces.duckdb(config.required("path", "filepath")), _duckdb_catalog
+    ),
+    layout=layouts.pipelinewise(str.lower, sys.maxsize, leaves=layouts.typed_leaves_and_unions),
+)
+_mssql = partial(
+    TableLoader,
+    sdk=True,
+    settings=f"{_SQLALCHEMY} table_prefix",
+    server=rules.host_and_port("mssql", "database", url=True),
+    schema=_mssql_schema,
+    table=lambda config, stream: ids.mssql_conform(_mssql_split(config, stream).table),
+    layout=layouts.sdk(lambda _config, name: ids.mssql_conform(name)),
 )
 
 TABLE_LOADERS = (
@@ -166,7 +130,7 @@ TABLE_LOADERS = (
         name="target-postgres--transferwise",
         version="2.1.2",
         observed=True,
-        settings=f"host port dbname {_PIPELINEWISE}",
+        settings=f"host port dbname {rules.PIPELINEWISE_SCHEMA}",
         server=rules.host_and_port("postgres", "dbname"),
         fold=ids.postgres_fold,
         layout=layouts.pipelinewise(ids.postgres_fold, ids.POSTGRES_LIMIT),
@@ -177,27 +141,19 @@ TABLE_LOADERS = (
         observed=True,
         installs=("singer-target-postgres",),
         settings="postgres_host postgres_port postgres_database postgres_schema|schema",
-        hub_defaults={"postgres_schema": _LOAD_SCHEMA},
+        hub_defaults={"postgres_schema": rules.LOAD_SCHEMA},
         server=rules.host_and_port("postgres", "postgres_database", prefix="postgres_"),
         schema=lambda config, _stream: config.text("postgres_schema", default="public"),
         table=lambda _config, stream: ids.datamill_conform(stream),
         fold=ids.postgres_cut,
         layout=DENESTED,
     ),
-    _pipelinewise(
+    _duckdb(name="target-duckdb--meltanolabs", version="0.9.0"),
+    _duckdb(
         name="target-duckdb--jwills",
         version="0.8.0",
-        observed=True,
         installs=("target-duckdb",),
-        settings=f"path filepath database dbname {_PIPELINEWISE}",
-        hub_defaults={
-            **_TO_LOAD_SCHEMA,
-            "filepath": "${MELTANO_PROJECT_ROOT}/output/warehouse.duckdb",
-        },
-        server=Server(
-            lambda config: namespaces.duckdb(config.required("path", "filepath")), _duckdb_catalog
-        ),
-        layout=layouts.pipelinewise(str.lower, sys.maxsize),
+        holds=history.DUCKDB,
     ),
     TableLoader(
         name="target-sqlite--meltanolabs",
@@ -215,10 +171,10 @@ TABLE_LOADERS = (
         holds=history.PIPELINEWISE_SNOWFLAKE,
         last_release="2.3.0",
         version="2.5.2",
-        settings=f"account dbname|database {_PIPELINEWISE}",
+        settings=f"account dbname|database {rules.PIPELINEWISE_SCHEMA}",
         server=rules.snowflake("dbname"),
         fold=str.upper,
-        layout=layouts.pipelinewise(str.upper, 255),
+        layout=layouts.pipelinewise(str.upper, 255, leaves=layouts.all_leaves),
     ),
     TableLoader(
         name="target-snowflake--meltanolabs",
@@ -240,7 +196,7 @@ TABLE_LOADERS = (
     _pipelinewise(
         name="target-redshift--transferwise",
         version="1.6.0",
-        settings=f"host port dbname {_PIPELINEWISE}",
+        settings=f"host port dbname {rules.PIPELINEWISE_SCHEMA}",
         server=rules.host_and_port("redshift", "dbname"),
         fold=str.lower,  # By default Redshift lowercases even quoted names.
         logged_prefix="stg_",
@@ -260,51 +216,8 @@ TABLE_LOADERS = (
         fold=str.lower,
         layout=layouts.sdk(lambda _config, name: ids.sdk_conform(name)),
     ),
-    TableLoader(
-        name="target-bigquery--z3z1ma",
-        holds=history.BIGQUERY,
-        last_release="0.7.2",
-        sdk=True,
-        version="0.7.2",
-        installs=("z3-target-bigquery",),
-        settings="project dataset overwrite upsert",
-        replaces=lambda config: config.flag("overwrite") and not config.flag("upsert"),
-        server=_bigquery("project"),
-        schema=lambda config, _stream: config.required("dataset"),
-        table=lambda _config, stream: re.sub("[-. ]", "_", stream.lower()),
-        layout=layouts.one_table(
-            _z3z1ma_columns, " ".join(["denormalized", layouts.SDK_FLATTENING, *_Z3Z1MA_TRANSFORMS])
-        ),
-    ),
-    TableLoader(
-        name="target-bigquery--adswerve",
-        version="0.10.2",
-        settings="project_id dataset_id table_prefix table_suffix",
-        hub_defaults={"dataset_id": _LOAD_SCHEMA},
-        server=_bigquery("project_id"),
-        schema=lambda config, _stream: config.required("dataset_id"),
-        table=lambda config, stream: (
-            config.text("table_prefix") + stream + config.text("table_suffix")
-        ),
-        layout=layouts.one_table(_adswerve_columns, "add_metadata_columns"),
-    ),
-    _PIPELINEWISE_BIGQUERY,
-    replace(
-        _PIPELINEWISE_BIGQUERY,
-        name="target-bigquery--jmriego",
-        installs=("jmriego/pipelinewise-target-bigquery",),
-    ),
-    TableLoader(
-        name="target-mssql--storebrand",
-        sdk=True,
-        version="0.2.1",
-        installs=("target-mssql",),
-        settings=_SQLALCHEMY,
-        server=rules.host_and_port("mssql", "database", url=True),
-        schema=_mssql_schema,
-        table=_sdk_table(ids.mssql_conform),
-        layout=layouts.sdk(lambda _config, name: ids.mssql_conform(name)),
-    ),
+    _mssql(name="target-mssql--meltanolabs", version="0.1.5"),
+    _mssql(name="target-mssql--storebrand", version="0.2.1", installs=("target-mssql",)),
     TableLoader(
         name="target-mysql--thkwag",
         sdk=True,

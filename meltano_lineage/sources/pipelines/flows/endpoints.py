@@ -214,6 +214,8 @@ class Loading:
             name = naming.name_stream(self._settings, loader, table.dataset, stream.name)
             debug("dataset named", stream=stream.name, dataset=name, evidence=flow.learned[-1])
             dataset = Dataset(name, row_origins=list(stream.row_origins))
+            if table.is_view:
+                dataset.type = "VIEW"
             if table.columns is not None:
                 dataset.columns = [Column(c.name, c.type, c.description) for c in table.columns]
                 dataset.origins = {c.name: o for c in table.columns if (o := _origins(stream, c))}
