@@ -13,6 +13,7 @@ import typer
 
 from meltano_lineage.cli import (
     audit,
+    dbt,
     diffing,
     forgetting,
     initializing,
@@ -48,6 +49,7 @@ app.command()(forgetting.forget)
 app.command()(setup.dismiss)
 app.command()(migrating.migrate)
 app.command()(sql.sql)
+app.command()(dbt.dbt)
 app.add_typer(superset.app, name="superset")
 
 

@@ -29,6 +29,7 @@ from meltano_lineage.recorder.dbt_projects import (
     DbtProject,
 )
 from meltano_lineage.recorder.dbt_records import (
+    CATALOG,
     ENDED,
     MANIFEST,
     RESULTS,
@@ -42,7 +43,8 @@ from meltano_lineage.recorder.invocations import Invocation
 from meltano_lineage.recorder.later_blocks import later_blocks
 
 MAX_COPIED_BYTES = 2**29
-_ARTIFACTS = (RESULTS, MANIFEST)
+_ARTIFACTS = {**dict.fromkeys(WORKING_VERBS, (RESULTS, MANIFEST)), "docs": (CATALOG,)}
+"""What is copied after each verb. The first file shows whether the command wrote any."""
 
 
 class _Running(NamedTuple):
@@ -50,8 +52,8 @@ class _Running(NamedTuple):
     run_id: str | None
     target_path: Path
     copies: Path
-    results_written: int | None
-    """When the results that were there before it were."""
+    written: int | None
+    """When the artifacts that were there before it were."""
 
 
 _running: list[_Running] = []
@@ -80,7 +82,7 @@ def starting(invocation: Invocation) -> None:
         _selection(invocation, project),
         later_blocks(invocation),
     )
-    copies, written = copies_folder(meltano.sys_dir_root), _results_written(project.target_path)
+    copies, written = copies_folder(meltano.sys_dir_root), _written(project.target_path, verb)
     context.call_on_close(_meltano_ended)
     _running.append(_Running(record, invocation.run_id, project.target_path, copies, written))
     lines.write(STARTED, run_id=invocation.run_id, name=record.plugin, record=record)
@@ -148,25 +150,25 @@ def _from_root(folder: Path, root: Path) -> str:
     return (folder.relative_to(root) if folder.is_relative_to(root) else folder).as_posix()
 
 
-def _results_written(target_path: Path) -> int | None:
-    with suppress(OSError):
-        return (target_path / RESULTS).stat().st_mtime_ns
+def _written(target_path: Path, verb: str | None) -> int | None:
+    with suppress(OSError, KeyError):
+        return (target_path / _ARTIFACTS[verb or ""][0]).stat().st_mtime_ns
     return None
 
 
 def _copy_artifacts(command: _Running) -> bool:
-    is_new = _results_written(command.target_path) not in (None, command.results_written)
-    if not (is_new and command.record.verb in WORKING_VERBS):
-        return False
     copy, source = command.copies / command.record.id, command.target_path
+    if _written(source, command.record.verb) in (None, command.written):
+        return False
+    names = _ARTIFACTS[command.record.verb or ""]
     try:
-        room = MAX_COPIED_BYTES - sum((source / name).stat().st_size for name in _ARTIFACTS)
+        room = MAX_COPIED_BYTES - sum((source / name).stat().st_size for name in names)
         if room < 0:
             return False
         command.copies.mkdir(mode=0o700, parents=True, exist_ok=True)
         _keep_newest(command.copies, room)
         copy.mkdir()
-        for name in _ARTIFACTS:
+        for name in names:
             shutil.copyfile(source / name, copy / name)
     except OSError:
         shutil.rmtree(copy, ignore_errors=True)
@@ -178,8 +180,8 @@ def _keep_newest(copies: Path, room: int) -> None:
     found = []
     for copy in os.scandir(copies):
         written = size = 0
-        with suppress(OSError):  # One that is not whole goes first.
-            files = [os.stat(f"{copy.path}/{name}") for name in _ARTIFACTS]  # noqa: PTH116 (speed)
+        with suppress(OSError, IndexError):  # An empty one goes first.
+            files = [file.stat() for file in os.scandir(copy.path)]
             written, size = files[0].st_mtime_ns, sum(file.st_size for file in files)
         found.append((written, size, copy.path))
     for _, size, path in sorted(found, reverse=True):

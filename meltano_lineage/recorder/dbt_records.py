@@ -10,7 +10,7 @@ from meltano_lineage.recorder.block_records import DbtSelection, LaterBlock
 
 STARTED = "Lineage record of dbt's start"
 ENDED = "Lineage record of dbt's end"
-MANIFEST, RESULTS = "manifest.json", "run_results.json"
+MANIFEST, RESULTS, CATALOG = "manifest.json", "run_results.json", "catalog.json"
 BUILDING_VERBS = frozenset({"run", "build", "seed", "snapshot", "retry"})
 # Others, such as `docs generate`, report success for nodes that they only compile.
 WORKING_VERBS = BUILDING_VERBS | {"test"}

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 
 import msgspec
 from msgspec.structs import replace
 
+from meltano_lineage.core.datasets import Dataset, DatasetName
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.project import Project
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.left_behind import LeftBehind
 from meltano_lineage.sources.project_log import ProjectLog
-from meltano_lineage.sources.source import Source
+from meltano_lineage.sources.source import Declarer, Source
 from meltano_lineage.sql import Analyser
 from meltano_lineage.store.clock import correct_dates
 from meltano_lineage.store.evidence.definitions import Definition
@@ -79,6 +80,22 @@ class SourceContext:
             if not isinstance(stored, Definition) and last_runs[owner_of(stored)] is stored:
                 self.left_behind.add_tables(owner_of(stored), until, warehouse)
         return warehouse
+
+    def declared_tables(
+        self,
+        project: Project,
+        environment: str | None,
+        moment: datetime | None,
+        wanted: Collection[DatasetName],
+        known: Warehouse,
+    ) -> list[Dataset]:
+        """From every `Declarer`, wherever it stands in the order of the sources."""
+        return [
+            table
+            for source in self.sources.values()
+            if isinstance(source, Declarer)
+            for table in source.declared_tables(project, environment, moment, wanted, known)
+        ]
 
     @contextmanager
     def analyser(

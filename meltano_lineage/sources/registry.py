@@ -1,4 +1,4 @@
-"""Every source. Each can resolve its SQL against the tables of those before it."""
+"""Every source. Each resolves its SQL against the tables of those before it, and of `Declarer`s."""
 
 from __future__ import annotations
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
-from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
@@ -119,6 +119,21 @@ class Finding(NamedTuple):
     gap: Gap
     is_problem: bool = True
     """If not, it is advice, and `check` still passes."""
+
+
+@runtime_checkable
+class Declarer(Protocol):
+    """A source whose files say which columns tables have, before any source has run."""
+
+    def declared_tables(
+        self,
+        project: Project,
+        environment: str | None,
+        moment: datetime | None,
+        wanted: Collection[DatasetName],
+        known: Warehouse,
+    ) -> list[Dataset]:
+        """Those of `wanted` that it knows in whole, if its files are unchanged since `moment`."""
 
 
 class Source(Protocol):

@@ -33,6 +33,8 @@ class Dbt:
         self.nodes, self.sources, self.sql = {}, {}, {}
         self.others = {"exposures": {}}
         self.warehouse = Warehouse()
+        self.held = {}
+        """The columns of the database's tables, by unique id, for `docs generate`."""
         self.write("transform/dbt_project.yml", {"name": "shop", "profile": "shop"})
         self.configure()
         self.profile(POSTGRES)
@@ -195,6 +197,24 @@ class Dbt:
         }.items():
             self.write(self.target / name, {"metadata": metadata, **content})
             os.utime(self.target / name, (self.now.timestamp(),) * 2)
+        if verb == "docs":
+            self.write_catalog(metadata)
+
+    def write_catalog(self, metadata):
+        catalog = {"metadata": metadata, "nodes": {}, "sources": {}}
+        for i, columns in self.held.items():
+            node = (self.nodes | self.sources)[i]
+            catalog["sources" if i in self.sources else "nodes"][i] = {
+                "metadata": {key: node[key] for key in ("database", "schema", "name")}
+                | {"owner": "CANARY", "comment": "CANARY"},
+                "columns": {
+                    name: {"name": name, "index": at, "type": "ENUM('CANARY')", "comment": "CANARY"}
+                    for at, name in sorted(enumerate(columns), key=lambda pair: pair[1])
+                },
+                "stats": {"rows": {"value": "CANARY"}},
+            }
+        self.write(self.target / "catalog.json", catalog)
+        os.utime(self.target / "catalog.json", (self.now.timestamp(),) * 2)
 
     def capture(self, **variables):
         commands = read(self.root / "log.jsonl")[1].state.commands

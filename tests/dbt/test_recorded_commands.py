@@ -132,14 +132,17 @@ def test_a_later_failure_of_the_job_is_not_the_commands(dbt, orders):
     assert (evidence.run.result, len(copies(dbt))) == ("COMPLETE", 1)
 
 
-@pytest.mark.parametrize("arguments", [["docs", "generate"], ["run", "--help"]])
-def test_a_command_that_builds_nothing_has_no_copy_and_no_gap(dbt, orders, arguments):
+@pytest.mark.parametrize(
+    ("arguments", "copied"), [(["docs", "generate"], ["catalog.json"]), (["run", "--help"], [])]
+)
+def test_a_command_that_builds_nothing_has_no_results_and_no_gap(dbt, orders, arguments, copied):
     with dbt.recorded(*arguments):
         dbt.work("docs")
 
     [evidence] = dbt.capture()
 
-    assert (evidence.run.nodes, evidence.run.gaps, copies(dbt)) == ([], [], [])
+    assert (evidence.run.nodes, evidence.run.gaps) == ([], [])
+    assert [file.name for copy in copies(dbt) for file in copy.iterdir()] == copied
 
 
 def test_results_that_two_commands_may_have_written_go_to_neither(dbt, orders):

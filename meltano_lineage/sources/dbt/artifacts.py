@@ -37,6 +37,7 @@ class DocumentedColumn(Struct, omit_defaults=True):
     name: str
     description: str | None = None
     data_type: str | None = None
+    quote: bool | None = None
     tags: tuple[str, ...] = ()
     meta: dict[str, Any] = field(default_factory=dict)
     config: ColumnConfig | None = None

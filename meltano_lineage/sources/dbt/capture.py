@@ -20,6 +20,7 @@ from meltano_lineage.recorder.dbt_records import WORKING_VERBS, ProfileOutput
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.assertions import assertions_of, removed_from
+from meltano_lineage.sources.dbt.catalog_choice import CatalogChoice
 from meltano_lineage.sources.dbt.copies import Copies
 from meltano_lineage.sources.dbt.exposures import exposures_of
 from meltano_lineage.sources.dbt.locations import Location, locate
@@ -28,6 +29,7 @@ from meltano_lineage.sources.dbt.outcomes import NodeOutcome, verb_of
 from meltano_lineage.sources.dbt.projects import project_of, recorded_project
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.target import Target
+from meltano_lineage.sources.dbt.unloaded import Declared, UnloadedSources, catalogued_sources
 from meltano_lineage.sql import Analyser
 from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence, DbtRun, DbtSetup, NodeRun
 from meltano_lineage.store.evidence.runs import Result, from_root
@@ -50,6 +52,9 @@ class CommandCapture:
         self._configured = cache(partial(_configured_project, project))
         self._writers: dict[Path, list[CommandRun]] = defaultdict(list)
         self._target = cache(lambda path: Target(path, self._writers[path], stored))
+        self._catalogs = cache(
+            lambda path: CatalogChoice(path, self._writers[path], self.copies.path)
+        )
         self._rebuilt: set[DatasetName] = set()
         """Tables that were built again, to columns that are not known."""
         for command in commands:
@@ -57,7 +62,11 @@ class CommandCapture:
                 self._writers[self._dbt_project(command).target_path].append(command)
 
     def evidence(
-        self, command: CommandRun, analyser: Analyser, failed_tests: Sequence[Assertion] = ()
+        self,
+        command: CommandRun,
+        analyser: Analyser,
+        failed_tests: Sequence[Assertion] = (),
+        declared: Declared = lambda *_: (),
     ) -> DbtEvidence:
         """The columns of each model that was built are added to `analyser.warehouse`."""
         evidence = without_nodes(command, self._project.root)
@@ -65,7 +74,7 @@ class CommandCapture:
             dbt = self._dbt_project(command)
             copy = self.copies.target_of(command, self._writers[dbt.target_path])
             target = copy or self._target(dbt.target_path)
-            self._add_nodes(evidence, command, dbt, target, analyser)
+            self._add_nodes(evidence, command, dbt, target, analyser, declared)
             if target.manifest and evidence.setup.manifest_nodes is not None:
                 evidence.run.removed_tests = removed_from(target.manifest, failed_tests)
             if (results := target.results_of(command)) and results.results:
@@ -87,6 +96,7 @@ class CommandCapture:
         dbt: DbtProject,
         target: Target,
         analyser: Analyser,
+        declared: Declared,
     ) -> None:
         run, manifest, results = evidence.run, target.manifest, target.results_of(command)
         run.verb = verb_of(command, results)
@@ -115,8 +125,16 @@ class CommandCapture:
         warehouse = analyser.warehouse
         untraced = lost + [o.node for o in outcomes if o.node.is_built and location.gap]
         self._forget_columns(untraced, location, warehouse)
-        tables = Tables(warehouse, location, dbt, self._settings_of(command.environment))
-        _describe(evidence, outcomes, manifest, tables, analyser)
+        built = [o.node for o in outcomes if o.node.is_built and o.status == "success"]
+        chosen = self._catalogs(dbt.target_path).of(command, built) if built else None
+        catalogued = catalogued_sources(chosen.catalog, manifest, location.kind) if chosen else {}
+        unloaded = UnloadedSources(manifest, location, warehouse, catalogued, declared)
+        tables = Tables(warehouse, location, dbt, self._settings_of(command.environment), unloaded)
+        later = chosen.catalog if chosen and chosen.is_later else None
+        _describe(
+            evidence, outcomes, manifest, tables, Describer(manifest, tables, analyser, later)
+        )
+        evidence.setup.catalogued = unloaded.used
         skipped = target.skipped(command)
         run.skipped = [tables.unaliased(Dataset(tables.name_of(node))).name for node in skipped]
         self._rebuilt -= {tables.name_of(o.node) for o in outcomes if o.status == "success"}
@@ -197,9 +215,9 @@ def _describe(
     outcomes: list[NodeOutcome],
     manifest: Manifest,
     tables: Tables,
-    analyser: Analyser,
+    describer: Describer,
 ) -> None:
-    run, describer = evidence.run, Describer(manifest, tables, analyser)
+    run = evidence.run
     built = {outcome.node.unique_id: outcome for outcome in outcomes if outcome.node.is_built}
     for node in manifest.in_order(outcome.node for outcome in built.values()):
         outcome = built[node.unique_id]

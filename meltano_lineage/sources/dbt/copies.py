@@ -27,7 +27,7 @@ class Copies:
 
     def target_of(self, command: CommandRun, writers: Sequence[CommandRun]) -> Target | None:
         """None unless the copy is sure to be its own. `writers` share its target folder."""
-        if not (path := self._path(command)):
+        if not (path := self.path(command)):
             return None
         with suppress(SetupError, OSError):
             target = Target(path, [command], self._stored)
@@ -39,18 +39,18 @@ class Copies:
         return None
 
     def delete(self, command: CommandRun) -> None:
-        if path := self._path(command):
+        if path := self.path(command):
             shutil.rmtree(path, ignore_errors=True)
 
     def _may_have_written(self, command: CommandRun, metadata: Metadata) -> bool:
         if not command.started <= utc(metadata.generated_at) <= command.ended:
             return False
-        if not (path := self._path(command)):
+        if not (path := self.path(command)):
             return not command.record
         results = read_artifact(path / RESULTS, RunResults)
         return not results or results.metadata.invocation_id == metadata.invocation_id
 
-    def _path(self, command: CommandRun) -> Path | None:
+    def path(self, command: CommandRun) -> Path | None:
         record = command.record
         is_there = command.is_copied and record and _RECORD_ID.fullmatch(record.id)
         return self._folder / record.id if record and is_there else None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from meltano_lineage.core import namespaces
@@ -9,7 +11,9 @@ from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Ori
 from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import UsageError
+from meltano_lineage.recorder.dbt_projects import PROJECT_FILE
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
+from meltano_lineage.sources.dbt.catalogs import DbtCatalog, as_catalogued
 from meltano_lineage.sources.dbt.documentation import Documenter, as_tags
 from meltano_lineage.sources.dbt.increments import as_increment
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
@@ -18,12 +22,38 @@ from meltano_lineage.sources.dbt.seeds import seed_header, stored_case
 from meltano_lineage.sources.dbt.snapshots import with_history
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sql import Analyser, Session, Statement
+from meltano_lineage.sql.model import GIVE_COLUMNS
+
+
+class Fixes(NamedTuple):
+    """How to give the `columns` of a table, and a model's compiled `sql`."""
+
+    columns: str
+    sql: str
+
+
+_IN_PROJECT = Fixes(
+    columns="Run `dbt docs generate` under Meltano between the build and lineage, or put the "
+    "source's DDL in a `sql` folder.",
+    sql="Put `lineage` right after the dbt command that builds it.",
+)
 
 
 class Describer:
-    """Give it the nodes of one command, each after those that it reads."""
+    """Give it the nodes of one command, each after those that it reads.
 
-    def __init__(self, manifest: Manifest, tables: Tables, analyser: Analyser) -> None:
+    `catalog` is one that was written after they were built.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        tables: Tables,
+        analyser: Analyser,
+        catalog: DbtCatalog | None = None,
+        fixes: Fixes = _IN_PROJECT,
+    ) -> None:
+        self._catalog, self._fixes = catalog, fixes
         self._manifest, self._tables, self._analyser = manifest, tables, analyser
         self._location = tables.location
         self._documenter = Documenter()
@@ -35,16 +65,21 @@ class Describer:
         declared = [(parent, tables.declare(parent)) for parent in self._manifest.parents(node)]
         found = self._seed(outcome) if node.resource_type == "seed" else self._query(outcome)
         is_built = outcome.status == "success"
+        found = self._checked(found, node) if is_built else found
         # SQL that failed may name columns that do not exist.
         own = tables.name_of(node)
         output = replace(found.output, name=own) if found.output and is_built else Dataset(own)
         if is_built:
-            tables.written(output if found.defines_output else Dataset(own))
+            tables.written(output, is_whole=found.defines_output)
         if output.columns and not found.defines_output:
             self.partial.append(node.unique_id)
 
         inputs = {t.name: t for t in map(tables.unaliased, found.inputs) if is_built}
-        gaps = list(found.gaps) if is_built else []
+        gaps = [
+            Gap(gap.reason, self._fixes.columns) if gap.fix == GIVE_COLUMNS else gap
+            for gap in found.gaps
+            if is_built
+        ]
         for parent, table in declared:
             named = tables.unaliased(table)
             inputs[named.name] = document(inputs.get(named.name, named), parent)
@@ -69,6 +104,18 @@ class Describer:
             gaps=gaps,
         )
 
+    def _checked(self, found: Statement, node: DbtNode) -> Statement:
+        """Where there is no SQL to read, the catalog still gives the columns, for later models."""
+        held = (
+            self._catalog.columns_of(node, self._location.kind.dialect) if self._catalog else None
+        )
+        if not held:
+            return found
+        if found.output is None and (node.language == "python" or node.resource_type == "seed"):
+            output = Dataset(self._tables.name_of(node), held)
+            return replace(found, output=output, defines_output=True)
+        return as_catalogued(found, node, held)
+
     def _query(self, outcome: NodeOutcome) -> Statement:
         node, location = outcome.node, self._location
         if node.language == "python":
@@ -79,7 +126,7 @@ class Describer:
         if not outcome.sql:
             return _unknown(
                 f"The compiled SQL of {node.name} is gone, so its columns are not traced.",
-                "Put `lineage` right after the dbt command that builds it.",
+                self._fixes.sql,
             )
         # A table with no schema is found by the connection's search path, not beside the model.
         session = Session(location.kind.dialect, location.namespace, node.database)
@@ -104,6 +151,11 @@ class Describer:
     def _seed(self, outcome: NodeOutcome) -> Statement:
         node, file = outcome.node, self._tables.file_of(outcome.node, self._manifest)
         source = DatasetName(namespaces.FILE, str(file))
+        if not (file.exists() or (self._tables.project.directory / PROJECT_FILE).exists()):
+            return _unknown(
+                f"The file of the seed {node.name} is not here, so it is not traced.",
+                "Run this where dbt's project is.",
+            )
         if not (header := seed_header(node, file, outcome.ended)):
             found = _unknown(
                 f"The file of the seed {node.name} has changed since dbt loaded it, or its first "

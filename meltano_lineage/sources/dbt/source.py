@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
-from meltano_lineage.core.datasets import EXPOSURE, Dataset, Gap
+from meltano_lineage.core.datasets import EXPOSURE, Gap
 from meltano_lineage.core.text import counted
 from meltano_lineage.core.transforms import Transform
-from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.core.warehouse import PartlyKnown, Warehouse
 from meltano_lineage.errors import SetupError
 from meltano_lineage.events import Event
 from meltano_lineage.logs.commands import CommandRun
@@ -52,7 +52,8 @@ class DbtSource:
             for run in self._last_runs(max(command.ended for command in commands))
             if run.invocation_id
         }
-        capture = CommandCapture(refresh.project_now(), commands, stored)
+        project = refresh.project_now()
+        capture = CommandCapture(project, commands, stored)
         with ExitStack() as stack:
             analysers = {
                 name: stack.enter_context(context.analyser(self.name, name, Warehouse()))
@@ -63,7 +64,10 @@ class DbtSource:
                 analyser.warehouse = context.warehouse(
                     environment, definitions=False, until=command.started
                 )
-                evidence = capture.evidence(command, analyser, self._failed_tests(command))
+                declared = partial(context.declared_tables, project, environment, command.started)
+                evidence = capture.evidence(
+                    command, analyser, self._failed_tests(command), declared
+                )
                 context.log.save([evidence], position=False)
                 refresh.finished.append(evidence)
         context.log.save_commands_as_stored()
@@ -96,7 +100,7 @@ class DbtSource:
     def add_tables(self, stored: DbtEvidence, warehouse: Warehouse) -> None:
         for node in stored.parts:
             for table in stored.setup.nodes[node].outputs:
-                warehouse.add(Dataset(table.name) if node in stored.setup.partial else table)
+                warehouse.add(PartlyKnown.of(table) if node in stored.setup.partial else table)
 
     def note_filled(
         self, runs: Iterable[DbtEvidence], filled: FilledTables
@@ -166,7 +170,8 @@ class DbtSource:
             if (known := planning.snapshot.get(part, KnownDbt)) is None:
                 continue
             with context.analyser(self.name, environment, planning.warehouse) as analyser:
-                build = PlannedBuild(planning, dbt, known, context.settings, analyser)
+                declared = partial(context.declared_tables, planning.project, environment, None)
+                build = PlannedBuild(planning, dbt, known, context.settings, analyser, declared)
                 planning.snapshot.put(part, built := build.build())
             yield build.evidence(built)
 

@@ -10,20 +10,29 @@ from msgspec.structs import replace
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
-from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.core.warehouse import PartlyKnown, Warehouse
 from meltano_lineage.recorder.dbt_projects import DbtProject
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.naming import name_table
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Exposure, Manifest
 from meltano_lineage.sources.dbt.locations import Location
+from meltano_lineage.sources.dbt.unloaded import UnloadedSources
 
 _DUCKDB = "duckdb://"
 
 
 class Tables:
     def __init__(
-        self, warehouse: Warehouse, location: Location, project: DbtProject, settings: Settings
+        self,
+        warehouse: Warehouse,
+        location: Location,
+        project: DbtProject,
+        settings: Settings,
+        unloaded: UnloadedSources | None = None,
     ) -> None:
+        self._unloaded = unloaded
+        self._not_loaded: set[DatasetName] = set()
+        self._seen: set[str] = set()
         self.location, self.project = location, project
         self._warehouse, self.settings = warehouse, settings
         self._aliases: dict[DatasetName, DatasetName] = {}
@@ -53,17 +62,17 @@ class Tables:
         """The table as SQL finds it. From here on its spelling is known, if not its columns."""
         name = self.name_of(node)
         table = self._warehouse.find(name, ignore_case=self.location.ignores_case)
-        if node.resource_type == "source" and not (table and table.columns):
-            loaded = self._by_final_name.find(self.final_name(name))
-            if loaded:
-                self._warehouse.add(table := Dataset(table.name if table else name, loaded.columns))
+        is_new_source = node.resource_type == "source" and node.unique_id not in self._seen
+        if is_new_source and not (table and table.columns):
+            self._seen.add(node.unique_id)
+            self._warehouse.add(table := self._source(node, table or Dataset(name)))
         if table is None:
             self._warehouse.add(table := Dataset(name))
-        return table
+        return Dataset(table.name, table.columns)
 
-    def written(self, table: Dataset) -> None:
+    def written(self, table: Dataset, *, is_whole: bool = True) -> None:
         self._aliases.pop(table.name, None)
-        self._warehouse.add(table)
+        self._warehouse.add(table if is_whole else PartlyKnown.of(table))
 
     def unaliased(self, dataset: Dataset) -> Dataset:
         """With each alias, in its name and its origins, replaced by the loader's name."""
@@ -82,7 +91,7 @@ class Tables:
 
     def namespace_gap(self, source: Dataset) -> Gap | None:
         """For a source that nothing loads here."""
-        if source.columns is not None or source.name in self._aliases:
+        if source.name not in self._not_loaded or source.name in self._aliases:
             return None
 
         def fix(other: str) -> str:
@@ -90,6 +99,13 @@ class Tables:
             return f"spell it alike in the profile and the loader, or set `datasets: [{override}]`."
 
         return self._warehouse.namespace_gap("dbt", source.name, fix)
+
+    def _source(self, node: DbtNode, known: Dataset) -> Dataset:
+        """For one whose columns are not known under its own name."""
+        if loaded := self._by_final_name.find(self.final_name(self.name_of(node))):
+            return Dataset(known.name, loaded.columns)
+        self._not_loaded.add(known.name)
+        return self._unloaded.table(node, known) if self._unloaded else known
 
     @cached_property
     def _by_final_name(self) -> Warehouse:

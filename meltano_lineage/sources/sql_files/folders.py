@@ -31,10 +31,18 @@ def read_folders(
     folders: Sequence[SqlFolder], locate: Callable[[str], Path], analyser: Analyser
 ) -> list[Transform]:
     """`locate` finds a local folder by the path that the setting gives."""
+    scripts, failed = read_scripts(folders, locate, analyser.warehouse)
+    return analyse_scripts(scripts, analyser) + failed
+
+
+def read_scripts(
+    folders: Sequence[SqlFolder], locate: Callable[[str], Path], warehouse: Warehouse
+) -> tuple[list[Script], list[Transform]]:
+    """The scripts, and a job with a gap for each file that cannot be read."""
     scripts: list[Script] = []
     failed = []
     for folder in folders:
-        session = _session(folder, analyser.warehouse)
+        session = _session(folder, warehouse)
         debug("SQL folder", path=public_name(folder.path), dialect=session.dialect)
         for name, text in _files(folder, locate):
             path = f"{public_name(folder.path).rstrip('/')}/{name}".removeprefix("./")
@@ -45,7 +53,7 @@ def read_folders(
                 scripts += list(_scripts(folder, session, name, path, text))
             except LineageError as error:
                 failed.append(unreadable(path, Gap.of(error)))
-    return analyse_scripts(scripts, analyser) + failed
+    return scripts, failed
 
 
 def _session(folder: SqlFolder, warehouse: Warehouse) -> Session:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from datetime import datetime
 from typing import ClassVar
 
-from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import LineageError
 from meltano_lineage.project import Project
+from meltano_lineage.project.unchanged import changed_at
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.settings.utility import SqlFolder
 from meltano_lineage.sources.definition_source import DefinitionSource
@@ -52,6 +55,34 @@ class SqlFileSource(DefinitionSource):
         for table in stored.setup.transform.outputs:
             if not warehouse.find(table.name):
                 warehouse.add(table)
+
+    def declared_tables(
+        self,
+        project: Project,
+        environment: str | None,
+        moment: datetime | None,
+        wanted: Collection[DatasetName],
+        known: Warehouse,
+    ) -> list[Dataset]:
+        """Of local folders only: a remote file cannot be shown to be unchanged."""
+        settings = SettingsByEnvironment(project)(environment)
+        if not (folders := [folder for folder in settings.sql if "://" not in folder.path]):
+            return []
+        files = (file for folder in folders for file in project.file(folder.path).rglob("*.sql"))
+        is_newer = moment and any(changed_at(project, f) > moment.timestamp() for f in files)
+        if is_newer and not settings.assume_unchanged:
+            return []
+        from meltano_lineage.sources.sql_files.declarations import declared_tables
+        from meltano_lineage.sources.sql_files.folders import read_scripts
+
+        try:
+            scripts, unread = read_scripts(folders, project.file, known)
+        except LineageError:  # The folders' own refresh says why.
+            return []
+        if unread:  # Such a file may alter any table.
+            return []
+        with self.context.analyser("declarations", environment, known) as analyser:
+            return declared_tables(scripts, wanted, analyser)
 
     def _read(
         self, folders: list[SqlFolder], project: Project, warehouse: Warehouse

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.core.datasets import Column, DatasetName, Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.recorder.block_records import DbtSelection, LaterBlock
@@ -80,6 +80,8 @@ class DbtSetup(Shared):
     """The nodes whose outputs have more columns than are listed, so no `*` may rely on them."""
     manifest_nodes: list[str] | None = None
     """Every node of the command's manifest that has a table. None if no manifest is proven."""
+    catalogued: dict[str, list[Column]] = field(default_factory=dict)
+    """The columns of the sources that dbt's catalog gave, by the table's name in lower case."""
 
 
 class DbtEvidence(Struct):

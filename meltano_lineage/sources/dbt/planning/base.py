@@ -31,7 +31,11 @@ def update_base(base: Planning, head: Planning, revision: Revision) -> None:
             files = DbtFiles(dbt, base.project.file(str(dbt.directory)))
             if files.content(PROJECT_FILE) is None:
                 continue
-            old = replace(old, nodes=_nodes(old, new, files))
+            # What a later catalog shows of a source is not this change's doing either.
+            shared = new.source_tables()
+            catalogued = {name: of for name, of in old.catalogued.items() if name not in shared}
+            nodes = _nodes(old, new, files)
+            old = replace(old, nodes=nodes, catalogued=catalogued | new.catalogued)
             base.snapshot.put(part, old)
             if isinstance(new, CompiledDbt) or new.nodes != old.nodes:
                 fix = f"Take a snapshot at {revision.name}, and commit it there."

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from meltano_lineage.core.datasets import Column, Dataset, Gap, Origin
 from meltano_lineage.core.literals import BLANK
 from meltano_lineage.core.transforms import Transform
+from meltano_lineage.core.warehouse import PartlyKnown, sure_columns
 from meltano_lineage.recorder.dbt_projects import DbtProject
 from meltano_lineage.recorder.dbt_records import ProfileOutput
 from meltano_lineage.settings import Settings
@@ -28,6 +29,7 @@ from meltano_lineage.sources.dbt.planning.known import (
     without_code,
 )
 from meltano_lineage.sources.dbt.tables import Tables
+from meltano_lineage.sources.dbt.unloaded import Declared, UnloadedSources
 from meltano_lineage.sources.source import Planning
 from meltano_lineage.sql import Analyser
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup, NodeRun
@@ -42,11 +44,15 @@ class PlannedBuild:
         known: KnownDbt,
         settings: Settings,
         analyser: Analyser,
+        declared: Declared,
     ) -> None:
         self._planning, self._known, self._warehouse = planning, known, analyser.warehouse
         location = locate(dbt, known.adapter, lambda: _profile(dbt, known))
-        self._tables = Tables(analyser.warehouse, location, dbt, settings)
         self._manifest = _manifest(known, planning.started)
+        unloaded = UnloadedSources(
+            self._manifest, location, self._warehouse, known.catalogued, declared
+        )
+        self._tables = Tables(self._warehouse, location, dbt, settings, unloaded)
         self._describer = Describer(self._manifest, self._tables, analyser)
 
     def build(self) -> KnownDbt:
@@ -80,6 +86,7 @@ class PlannedBuild:
             nodes=nodes,
             exposures=exposures,
             assertions=assertions,
+            catalogued=known.catalogued,
         )
 
     def evidence(self, built: KnownDbt) -> DbtEvidence:
@@ -115,14 +122,14 @@ class PlannedBuild:
         own = tables.name_of(node)
         table = before.outputs[0] if before and before.outputs[0].name == own else None
         if table:  # An incremental model keeps the columns that it has.
-            tables.written(Dataset(own) if known.is_partial else table)
+            tables.written(table, is_whole=not known.is_partial)
         if before and table and known.reads and known.reads == self._reads(before):
             return known
         outcome = self._outcome(node, node.compiled_code or (before.sql if before else None))
         lineage = self._describer.transform(outcome, self._known.verb)
         if before and table and not node.compiled_code and BLANK in (before.sql or ""):
             if self._needs_literals(before, lineage):
-                tables.written(Dataset(own) if known.is_partial else table)
+                tables.written(table, is_whole=not known.is_partial)
                 gaps = list(dict.fromkeys([*before.gaps, NEEDS_LITERALS]))
                 return replace(known, node=without_code(node), lineage=replace(before, gaps=gaps))
             self._keep_types(before, lineage.outputs[0])
@@ -157,13 +164,15 @@ class PlannedBuild:
                 columns[at] = replace(column, type=had.get(column.name, column.type))
 
     def _column_of(self, origin: Origin) -> Column | None:
-        table = self._warehouse.find(origin.dataset)
-        columns = (table.columns if table else None) or ()
+        columns = sure_columns(self._warehouse.find(origin.dataset))
         return next((column for column in columns if column.name == origin.column), None)
 
     def _reads(self, lineage: Transform) -> str:
         tables = (self._warehouse.find(each.name) for each in lineage.inputs)
-        columns = [[(c.name, c.type) for c in (t.columns if t else None) or ()] for t in tables]
+        columns = [
+            [(c.name, c.type) for c in sure_columns(t)] + [("*", "")] * isinstance(t, PartlyKnown)
+            for t in tables
+        ]
         return digest_of(msgspec.json.encode(columns))[:12]
 
     def _outcome(self, node: DbtNode, sql: str | None = None) -> NodeOutcome:

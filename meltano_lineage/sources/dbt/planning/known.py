@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.datasets import Column, Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.recorder.dbt_records import ProfileOutput
 from meltano_lineage.sources.dbt.artifacts import (
@@ -50,6 +50,13 @@ class KnownDbt(Struct, omit_defaults=True, kw_only=True):
     nodes: dict[str, KnownNode] = field(default_factory=dict)
     exposures: dict[str, Transform] = field(default_factory=dict)
     assertions: list[Assertion] = field(default_factory=list)
+    catalogued: dict[str, list[Column]] = field(default_factory=dict)
+    """The columns that dbt's catalog gave each source, in the last run that read it."""
+
+    def source_tables(self) -> set[str]:
+        """As `catalogued` names them."""
+        nodes = (each.node for each in self.nodes.values())
+        return {node.relation.casefold() for node in nodes if node.resource_type == "source"}
 
 
 class CompiledDbt(KnownDbt, kw_only=True):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.datasets import Column, Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.lines import utc
@@ -80,6 +80,7 @@ class DbtUpdate:
         known.verb = self._verb() or before.verb
         known.profile, known.cloned_profile = self._profiles()
         known.nodes = dict(self._nodes(manifest, known.project))
+        known.catalogued = self._catalogued(known)
         for each in (each for each in known.nodes.values() if each.is_outdated):
             self._note_unjudged(each.node.file)
         self._note_deleted_parents(known)
@@ -102,6 +103,14 @@ class DbtUpdate:
             return None
         is_active = self._planning.environment == self._planning.project.active_environment
         return manifest if shared or is_active or self._planning.is_only_environment else None
+
+    def _catalogued(self, known: KnownDbt) -> dict[str, list[Column]]:
+        found = dict(self._before.catalogued)
+        for each in self._runs:
+            for table in (table for i in each.parts for table in each.setup.nodes[i].inputs):
+                found.pop(table.name.name.casefold(), None)
+            found |= each.setup.catalogued
+        return {name: found[name] for name in sorted(found.keys() & known.source_tables())}
 
     def _verb(self) -> str | None:
         """`build` and `run` give a model's job different names."""
