@@ -129,6 +129,16 @@ def test_a_load_outranks_the_catalog_which_shows_what_it_missed(dbt):
     assert traced(dbt.capture()[0]) == (["id"], True)
 
 
+def test_a_column_that_the_catalog_shows_an_increment_to_lack_stays_out(dbt):
+    dbt.load("dw.raw.orders", "total", "id", "late")
+    dbt.nodes[MODEL]["config"] = {"materialized": "incremental"}
+    dbt.invoke("run")
+    dbt.invoke("docs", "generate")
+    dbt.invoke("run")
+    first, _, second = dbt.capture()
+    assert traced(first) == traced(second) == (["total", "id"], True)
+
+
 def test_the_values_that_name_a_pivots_columns_stay_in_the_catalog(dbt):
     dbt.profile({"type": "duckdb"})
     dbt.node("wide", "pivot dw.raw.orders on id using sum(total)", SOURCE)
@@ -215,7 +225,9 @@ def test_a_plan_agrees_with_the_run_here_and_in_a_clone(dbt, evidence):
     project = with_ddl(dbt, {"a.sql": CREATE if evidence == "ddl" else ""}, assume_unchanged=True)
     document(dbt, "id")
     dbt.node("copy", "select * from dw.main.staged", MODEL)
-    dbt.held["model.shop.copy"] = dbt.held[MODEL]
+    scored = dbt.node("scored", None, MODEL, language="python")
+    scores = dbt.node("scores", "select * from dw.main.scored", scored)
+    dbt.held |= {"model.shop.copy": dbt.held[MODEL], scored: ["score"], scores: ["score"]}
     dbt.invoke("run")
     if "catalog" in evidence:
         dbt.invoke("docs", "generate")

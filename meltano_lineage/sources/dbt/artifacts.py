@@ -140,6 +140,10 @@ class DbtNode(Struct, omit_defaults=True, kw_only=True):
         return self.resource_type in ("model", "seed", "snapshot")
 
     @property
+    def is_query(self) -> bool:
+        return self.resource_type in ("model", "snapshot") and self.language != "python"
+
+    @property
     def is_test(self) -> bool:
         return self.resource_type in ("test", "unit_test")
 

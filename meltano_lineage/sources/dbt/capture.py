@@ -29,7 +29,7 @@ from meltano_lineage.sources.dbt.outcomes import NodeOutcome, verb_of
 from meltano_lineage.sources.dbt.projects import project_of, recorded_project
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.target import Target
-from meltano_lineage.sources.dbt.unloaded import Declared, UnloadedSources, catalogued_sources
+from meltano_lineage.sources.dbt.unloaded import Declared, UnloadedSources, catalogued_columns
 from meltano_lineage.sql import Analyser
 from meltano_lineage.store.evidence.dbt import Assertion, DbtEvidence, DbtRun, DbtSetup, NodeRun
 from meltano_lineage.store.evidence.runs import Result, from_root
@@ -126,11 +126,12 @@ class CommandCapture:
         untraced = lost + [o.node for o in outcomes if o.node.is_built and location.gap]
         self._forget_columns(untraced, location, warehouse)
         built = [o.node for o in outcomes if o.node.is_built and o.status == "success"]
-        chosen = self._catalogs(dbt.target_path).of(command, built) if built else None
-        catalogued = catalogued_sources(chosen.catalog, manifest, location.kind) if chosen else {}
+        catalogued, later = {}, None
+        if built and (chosen := self._catalogs(dbt.target_path).of(command, built)):
+            later, shown = (chosen.catalog, built) if chosen.is_later else (None, [])
+            catalogued = catalogued_columns(chosen.catalog, manifest, location.kind, shown)
         unloaded = UnloadedSources(manifest, location, warehouse, catalogued, declared)
         tables = Tables(warehouse, location, dbt, self._settings_of(command.environment), unloaded)
-        later = chosen.catalog if chosen and chosen.is_later else None
         _describe(
             evidence, outcomes, manifest, tables, Describer(manifest, tables, analyser, later)
         )

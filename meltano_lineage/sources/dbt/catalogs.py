@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meltano_lineage.core.databases import dotted
-from meltano_lineage.core.datasets import Column, Dataset, Gap
+from meltano_lineage.core.datasets import Column, Gap
 from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.core.text import counted
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Metadata
@@ -78,8 +78,8 @@ def as_catalogued(found: Statement, node: DbtNode, held: list[Column]) -> Statem
         reason = f"By dbt's catalog, {node.name} has {counted(more, 'more column')} than its SQL."
         gaps.append(Gap(reason, fix))
     origins = {name: of for name, of in output.origins.items() if name.casefold() in names}
-    checked: Dataset = replace(output, columns=kept or None, origins=origins)
-    is_whole = found.defines_output and not (more or absent)
+    checked = replace(output, columns=kept or None, origins=origins)
+    is_whole = found.defines_output and not more
     return replace(found, output=checked, gaps=gaps, defines_output=is_whole)
 
 

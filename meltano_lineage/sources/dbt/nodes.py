@@ -106,15 +106,11 @@ class Describer:
 
     def _checked(self, found: Statement, node: DbtNode) -> Statement:
         """Where there is no SQL to read, the catalog still gives the columns, for later models."""
-        held = (
-            self._catalog.columns_of(node, self._location.kind.dialect) if self._catalog else None
-        )
-        if not held:
-            return found
-        if found.output is None and (node.language == "python" or node.resource_type == "seed"):
-            output = Dataset(self._tables.name_of(node), held)
+        if not (found.output or node.is_query) and (columns := self._tables.catalogued(node)):
+            output = Dataset(self._tables.name_of(node), columns)
             return replace(found, output=output, defines_output=True)
-        return as_catalogued(found, node, held)
+        held = self._catalog and self._catalog.columns_of(node, self._location.kind.dialect)
+        return as_catalogued(found, node, held) if held else found
 
     def _query(self, outcome: NodeOutcome) -> Statement:
         node, location = outcome.node, self._location

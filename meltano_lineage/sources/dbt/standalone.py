@@ -27,7 +27,7 @@ from meltano_lineage.sources.dbt.locations import Location
 from meltano_lineage.sources.dbt.nodes import Describer, Fixes
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.tables import Tables
-from meltano_lineage.sources.dbt.unloaded import UnloadedSources, catalogued_sources
+from meltano_lineage.sources.dbt.unloaded import UnloadedSources, catalogued_columns
 from meltano_lineage.sources.transform_events import TransformEntries
 from meltano_lineage.sql import Analyser
 
@@ -60,13 +60,15 @@ def manifest_lineage(
     kind = databases.named(parsed.metadata.adapter_type or "unknown")
     location = Location(public_name(namespace or kind.scheme), kind)
     listing = _catalog(Path(catalog), parsed) if catalog else None
-    catalogued = catalogued_sources(listing, parsed, kind) if listing else {}
+    is_older = listing is not None and _is_older(listing, parsed)
+    built = () if is_older else nodes
+    catalogued = catalogued_columns(listing, parsed, kind, built) if listing else {}
     warehouse, gaps = Warehouse(), []
-    if listing and _is_older(listing, parsed):
+    if is_older:
         reason = f"{catalog} is older than {file}, so its tables may have changed since."
         listing, gaps = None, [Gap(reason, _GENERATE)]
 
-    unloaded = UnloadedSources(parsed, location, warehouse, catalogued, is_current=not gaps)
+    unloaded = UnloadedSources(parsed, location, warehouse, catalogued, is_current=not is_older)
     above, settings = file.resolve().parent.parent, settings_without_project()
     directory = above if (above / PROJECT_FILE).is_file() else Path.cwd()
     project = DbtProject("dbt", directory, directory, directory, {}, lambda _: {})
@@ -102,7 +104,7 @@ def _compiled_nodes(manifest: Manifest, file: Path) -> list[DbtNode]:
     nodes = [node for node in manifest.nodes.values() if node.is_built and not node.is_ephemeral]
     if not nodes:
         raise SetupError(f"{file} has no models, seeds or snapshots.", _GENERATE)
-    queries = [n for n in nodes if n.resource_type != "seed" and n.language != "python"]
+    queries = [node for node in nodes if node.is_query]
     if queries and not any(node.compiled_code for node in queries):
         raise SetupError(
             f"{file} has no compiled SQL, as after `dbt parse`, `dbt test` or `dbt seed`.",

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from msgspec.structs import replace
 
 from meltano_lineage.core import namespaces
-from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.warehouse import PartlyKnown, Warehouse
 from meltano_lineage.recorder.dbt_projects import DbtProject
 from meltano_lineage.settings import Settings
@@ -69,6 +69,10 @@ class Tables:
         if table is None:
             self._warehouse.add(table := Dataset(name))
         return Dataset(table.name, table.columns)
+
+    def catalogued(self, node: DbtNode) -> list[Column] | None:
+        """For a seed or a Python model."""
+        return self._unloaded.catalogued(node) if self._unloaded else None
 
     def written(self, table: Dataset, *, is_whole: bool = True) -> None:
         self._aliases.pop(table.name, None)

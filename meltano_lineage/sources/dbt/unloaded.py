@@ -21,7 +21,7 @@ _PLAIN_NAME = re.compile(r"[^\W\d][\w$]*")
 
 
 class UnloadedSources:
-    """`catalogued` is from `catalogued_sources`. Unless it `is_current`, a `*` keeps its gap.
+    """`catalogued` is from `catalogued_columns`. Unless it `is_current`, a `*` keeps its gap.
 
     The catalog is what the database held, so it outranks DDL, which outranks YAML.
     """
@@ -43,9 +43,7 @@ class UnloadedSources:
 
     def table(self, source: DbtNode, known: Dataset) -> Dataset:
         """What is `known` of a source, with what else shows its columns."""
-        key = source.relation.casefold()
-        if columns := self._catalogued.get(key):
-            self.used[key] = columns
+        if columns := self.catalogued(source):
             table = Dataset(known.name, columns)
             return table if self._is_current else PartlyKnown.of(table)
         declared = self._ddl.find(known.name, ignore_case=self._location.ignores_case)
@@ -59,6 +57,11 @@ class UnloadedSources:
         # DDL that lacks a documented column is not shown to be the whole of it.
         return PartlyKnown.of(Dataset(known.name, list(merged.values())))
 
+    def catalogued(self, node: DbtNode) -> list[Column] | None:
+        if columns := self._catalogued.get(key := node.relation.casefold()):
+            self.used[key] = columns
+        return columns
+
     @cached_property
     def _ddl(self) -> Warehouse:
         """The models' names count, as a folder of SQL takes its database from the known tables."""
@@ -69,11 +72,12 @@ class UnloadedSources:
         return Warehouse(self._declared(sources, Warehouse(map(Dataset, names))))
 
 
-def catalogued_sources(
-    catalog: DbtCatalog, manifest: Manifest, kind: DatabaseKind
+def catalogued_columns(
+    catalog: DbtCatalog, manifest: Manifest, kind: DatabaseKind, built: Iterable[DbtNode] = ()
 ) -> dict[str, list[Column]]:
-    """By the table's name, in lower case."""
-    found = ((node, catalog.columns_of(node, kind.dialect)) for node in manifest.sources.values())
+    """By the table's name in lower case: of the sources, and the `built` that have no SQL."""
+    nodes = [*manifest.sources.values(), *(node for node in built if not node.is_query)]
+    found = ((node, catalog.columns_of(node, kind.dialect)) for node in nodes)
     return {node.relation.casefold(): columns for node, columns in found if columns}
 
 

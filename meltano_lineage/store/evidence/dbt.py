@@ -81,7 +81,7 @@ class DbtSetup(Shared):
     manifest_nodes: list[str] | None = None
     """Every node of the command's manifest that has a table. None if no manifest is proven."""
     catalogued: dict[str, list[Column]] = field(default_factory=dict)
-    """The columns of the sources that dbt's catalog gave, by the table's name in lower case."""
+    """The columns that only dbt's catalog gave, by the table's name in lower case."""
 
 
 class DbtEvidence(Struct):

@@ -32,7 +32,7 @@ def update_base(base: Planning, head: Planning, revision: Revision) -> None:
             if files.content(PROJECT_FILE) is None:
                 continue
             # What a later catalog shows of a source is not this change's doing either.
-            shared = new.source_tables()
+            shared = new.tables()
             catalogued = {name: of for name, of in old.catalogued.items() if name not in shared}
             nodes = _nodes(old, new, files)
             old = replace(old, nodes=nodes, catalogued=catalogued | new.catalogued)

@@ -51,12 +51,11 @@ class KnownDbt(Struct, omit_defaults=True, kw_only=True):
     exposures: dict[str, Transform] = field(default_factory=dict)
     assertions: list[Assertion] = field(default_factory=list)
     catalogued: dict[str, list[Column]] = field(default_factory=dict)
-    """The columns that dbt's catalog gave each source, in the last run that read it."""
+    """The columns that dbt's catalog gave a table in the last run that read or built it."""
 
-    def source_tables(self) -> set[str]:
+    def tables(self) -> set[str]:
         """As `catalogued` names them."""
-        nodes = (each.node for each in self.nodes.values())
-        return {node.relation.casefold() for node in nodes if node.resource_type == "source"}
+        return {each.node.relation.casefold() for each in self.nodes.values()}
 
 
 class CompiledDbt(KnownDbt, kw_only=True):

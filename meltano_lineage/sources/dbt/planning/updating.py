@@ -106,11 +106,14 @@ class DbtUpdate:
 
     def _catalogued(self, known: KnownDbt) -> dict[str, list[Column]]:
         found = dict(self._before.catalogued)
+        sources = {n.node.relation.casefold() for n in known.nodes.values() if not n.node.is_built}
         for each in self._runs:
-            for table in (table for i in each.parts for table in each.setup.nodes[i].inputs):
-                found.pop(table.name.name.casefold(), None)
-            found |= each.setup.catalogued
-        return {name: found[name] for name in sorted(found.keys() & known.source_tables())}
+            jobs = [each.setup.nodes[node] for node in each.parts]
+            read = {table.name.name.casefold() for job in jobs for table in job.inputs}
+            built = {table.name.name.casefold() for job in jobs for table in job.outputs}
+            renewed = (read & sources) | built
+            found = {k: v for k, v in found.items() if k not in renewed} | each.setup.catalogued
+        return {name: found[name] for name in sorted(found.keys() & known.tables())}
 
     def _verb(self) -> str | None:
         """`build` and `run` give a model's job different names."""
@@ -214,8 +217,7 @@ def cloned_profile(project: Project, environment: str | None, plugin: str) -> Pr
 
 def _lacks_sql(node: DbtNode) -> bool:
     """A manifest has compiled SQL only for the nodes that its command selected."""
-    is_query = node.resource_type in ("model", "snapshot") and node.language != "python"
-    return is_query and not node.is_ephemeral and not node.compiled_code
+    return node.is_query and not node.is_ephemeral and not node.compiled_code
 
 
 def _written(file: Path) -> float:
