@@ -18,6 +18,7 @@ from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import SetupError, UsageError
 from meltano_lineage.events import Event
 from meltano_lineage.project import Project
+from meltano_lineage.sources.bi.server_source import ServerSource
 from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.unfinished import unfinished_events
 from meltano_lineage.sources.job_names import jobs_among, jobs_named
@@ -107,6 +108,11 @@ class History:
         self.project, self._is_refreshed = refresh.project, True
         refresh.reading.changed |= bool(refresh.finished)
         return refresh.reading
+
+    def servers(self) -> list[str]:
+        """The titles of the servers that the settings make sources."""
+        sources = (each for each in self._sources.values() if isinstance(each, ServerSource))
+        return [source.title for source in sources if source.is_configured]
 
     def refresh_servers(self) -> Reading:
         """Do the part that `refresh(servers="skip")` left out."""

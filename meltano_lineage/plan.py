@@ -164,7 +164,8 @@ class Plan:
             reason = f"{lacked}, so changes to sources and models may not have been judged."
             head.notes.append(Gap(reason, SNAPSHOT_FIX))
         self._start_from(base.snapshot)
-        _share(head, base)
+        remote = (source for source in self._context.sources.values() if source.is_remote)
+        _share(head, base, {part_name(self.environment, source.name) for source in remote})
         update_base(base, head, revision)
         names = {policy.name for policy in self._context.settings.policies}
         for policy in (each for each in settings.policies if each.name not in names):
@@ -205,11 +206,11 @@ class Plan:
         return Comparison(planned, changes, [*unmatched(planned.graph, policies), *planned.notes])
 
 
-def _share(head: Planning, base: Planning) -> None:
+def _share(head: Planning, base: Planning, readings: set[str]) -> None:
     """Give the base what it lacks. A server's drift is a change only if the snapshots differ."""
     new, old = head.snapshot, base.snapshot
     for name, value in new.updated().items():
-        is_servers = name.startswith(CATALOGS) or name == part_name(head.environment, "superset")
+        is_servers = name.startswith(CATALOGS) or name in readings
         if is_servers and value and (text := old.text(name)):
             if new.text(name) in (text, None):
                 old.put(name, value)

@@ -89,13 +89,14 @@ class _Rounds:
 
 def refresh_servers(view: View, deadline: float = math.inf) -> bool:
     """Say whether that gave anything new."""
-    if view.history.settings.superset is None:
+    if not (servers := view.history.servers()):
         return False
     try:
         with interrupted_at(deadline):
             reading = view.history.refresh_servers()
     except Overdue:
-        terminal.warn("There was no time to read Superset. `meltano invoke lineage` reads it.")
+        names = " and ".join(servers)
+        terminal.warn(f"There was no time to read {names}. `meltano invoke lineage` does that.")
         return False
     for warning in reading.warnings:
         terminal.warn(str(warning))

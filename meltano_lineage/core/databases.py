@@ -1,4 +1,4 @@
-"""One record for each kind of database, shared by connectors, dbt, SQL files and Superset."""
+"""One record for each kind of database, shared by connectors, dbt, SQL files and BI servers."""
 
 from __future__ import annotations
 

@@ -68,8 +68,8 @@ class SqlFolder(Struct, frozen=True, forbid_unknown_fields=True):
     files: list[SqlFileRule] = field(default_factory=list)
 
 
-class SupersetDatabase(Struct, frozen=True, forbid_unknown_fields=True):
-    """Where one of Superset's databases is, for a user who may not see its connection."""
+class DatabaseRule(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where one of a BI server's databases is, for a user who may not see its connection."""
 
     match: Name
     namespace: Name
@@ -82,7 +82,7 @@ class SupersetServer(Struct, frozen=True, forbid_unknown_fields=True):
     provider: Name = "db"
     drafts: bool = False
     dashboards: list[Name] = field(default_factory=lambda: ["*"])
-    databases: list[SupersetDatabase] = field(default_factory=list)
+    databases: list[DatabaseRule] = field(default_factory=list)
 
 
 class Settings(Struct, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from meltano_lineage.core.files import replacing
 from meltano_lineage.project.documents import read_json
-from meltano_lineage.sources.superset.client import Json
+from meltano_lineage.sources.bi.api import Json
 from meltano_lineage.superset_sync.fields import FieldChange
 
 _MAX_BYTES = 2**28

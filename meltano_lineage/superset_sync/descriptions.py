@@ -10,7 +10,8 @@ from functools import cached_property, partial
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.errors import LineageError, SetupError
 from meltano_lineage.graph import Graph
-from meltano_lineage.sources.superset.client import Client, Json, SupersetError
+from meltano_lineage.sources.bi.api import Json, ServerError
+from meltano_lineage.sources.superset.client import Client
 from meltano_lineage.sources.superset.locations import Locator
 from meltano_lineage.superset_sync import backups, fields
 from meltano_lineage.superset_sync.backups import Backups, Edit
@@ -180,7 +181,7 @@ class Push:
         try:
             fields.write(self._client, dataset, edit.changes)
         except LineageError as error:
-            status = error.status if isinstance(error, SupersetError) else 0
+            status = error.status if isinstance(error, ServerError) else 0
             if status is not None and status < 500:  # Otherwise it may have been carried out.
                 edit.changes = []
             raise

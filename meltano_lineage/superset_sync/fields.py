@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.sources.superset.client import Client, Json
+from meltano_lineage.sources.bi.api import Json
+from meltano_lineage.sources.superset.client import Client
 
 _EXTRA = "extra."
 _RESET_UNLESS_SENT = ("always_filter_main_dttm", "catalog")

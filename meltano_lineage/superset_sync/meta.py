@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from meltano_lineage.core.datasets import Gap
-from meltano_lineage.sources.superset.client import Json
+from meltano_lineage.sources.bi.api import Json
 from meltano_lineage.superset_sync.fields import lookup, value_of
 from meltano_lineage.superset_sync.models import by_name
 

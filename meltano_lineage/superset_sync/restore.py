@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.sources.bi.api import Json, ServerError
 from meltano_lineage.sources.superset.answers import embedded
-from meltano_lineage.sources.superset.client import Client, Json, SupersetError
+from meltano_lineage.sources.superset.client import Client
 from meltano_lineage.sources.superset.form_data import objects
 from meltano_lineage.superset_sync import backups, fields
 from meltano_lineage.superset_sync.backups import Edit
@@ -65,7 +66,7 @@ def _find(client: Client, edit: Edit) -> Json | None:
     assert edit.id is not None
     try:
         dataset = fields.read(client, edit.id)
-    except SupersetError as error:
+    except ServerError as error:
         if error.status == 404:
             return None
         raise

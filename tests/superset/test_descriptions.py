@@ -12,7 +12,8 @@ from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.graph import Graph
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
-from meltano_lineage.sources.superset.client import SupersetError, connect
+from meltano_lineage.sources.bi.api import ServerError
+from meltano_lineage.sources.superset.client import connect
 from meltano_lineage.superset_sync import fields
 from meltano_lineage.superset_sync.descriptions import Push
 from meltano_lineage.superset_sync.fields import FieldChange
@@ -303,7 +304,7 @@ def test_a_dataset_is_never_moved_to_the_default_catalog(shop, superset):
     superset.put(path, catalog="elsewhere")
     superset.put(database, extra="{}")
 
-    with connect(superset.settings()) as client, pytest.raises(SupersetError, match="catalog"):
+    with connect(superset.settings()) as client, pytest.raises(ServerError, match="catalog"):
         fields.write(client, superset.get(path), [FieldChange("description", None, "Text.")])
     assert superset.get(path)["catalog"] == "elsewhere"
 

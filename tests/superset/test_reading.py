@@ -11,7 +11,7 @@ import requests
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import LineageError
-from meltano_lineage.settings.utility import SupersetDatabase
+from meltano_lineage.settings.utility import DatabaseRule
 from meltano_lineage.sources.superset.client import Client, connect
 from meltano_lineage.sources.superset.reading import dashboards, read_superset
 from meltano_lineage.sql.cache import Analyser
@@ -145,7 +145,7 @@ def test_a_user_who_cannot_see_connections_needs_the_setting(superset, shop):
     assert all("{match: 'Reading shop', namespace:" in gap.fix for gap in board.gaps)
     assert board.gaps
 
-    rule = SupersetDatabase("reading *", shop.namespace)
+    rule = DatabaseRule("reading *", shop.namespace)
     told = read(superset.settings(alpha, databases=[rule], **only))
     assert told == read(superset.settings(**only))
 

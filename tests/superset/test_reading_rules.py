@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName
 from meltano_lineage.core.warehouse import Warehouse
-from meltano_lineage.settings.utility import SupersetDatabase, SupersetServer
+from meltano_lineage.settings.utility import DatabaseRule, SupersetServer
 from meltano_lineage.sources.superset.locations import Locator
 from tests.support.superset_answers import POSTGRES, SERVER, Answers
 
@@ -71,7 +71,7 @@ def test_another_host_name_is_a_gap_until_the_setting_corrects_it():
     [gap] = answers.read(table)[0].gaps
     assert "{match: 'Warehouse', namespace: postgres://localhost:5432}" in gap.fix
 
-    rule = SupersetDatabase("Warehouse", table.name.namespace)
+    rule = DatabaseRule("Warehouse", table.name.namespace)
     server = SupersetServer(url=SERVER.url, databases=[rule])
     assert Locator(answers, server, Warehouse()).table_of(answers.dataset) == table.name
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct, field
 
-from meltano_lineage.sources.superset.client import Json, Reference
+from meltano_lineage.sources.bi.api import Json, Reference
 
 
 class Owner(Struct):

@@ -11,15 +11,18 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
-from meltano_lineage.core.kinds import UNTYPED
+from meltano_lineage.core.kinds import DIRECT_KINDS, UNTYPED
 from meltano_lineage.core.literals import LIKE_SQL, blank_sql
+from meltano_lineage.sources.bi.api import Json
+from meltano_lineage.sources.bi.queries import Query
 from meltano_lineage.sources.superset import answers
-from meltano_lineage.sources.superset.client import Json, read
+from meltano_lineage.sources.superset.client import read
 from meltano_lineage.sources.superset.form_data import Term
 from meltano_lineage.sources.superset.locations import Locator
-from meltano_lineage.sources.superset.queries import Query, analyse_query, through
+from meltano_lineage.sources.superset.templates import analyse_query
 from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.sql.text import last_statement
+from meltano_lineage.sql.values import RANK
 
 _ROWS = "superset_rows"
 """A name for the dataset's table or query, in the SQL that is built around an expression."""
@@ -172,7 +175,7 @@ class SupersetDataset:
             if not _is_rows(origin.dataset):
                 value.origins += () if place.gap else [origin]
             elif (inner := column(place.rules.key(origin.column))) is not None:
-                value.origins += (through(origin, each) for each in inner)
+                value.origins += (_through(origin, each) for each in inner)
             else:  # Not named in the gap: it may be a string in the wrong quotes.
                 value.gaps += self._missing("column that its SQL names").gaps
         for table in () if place.gap else query.tables:
@@ -191,6 +194,15 @@ class SupersetDataset:
         return ChartValue(
             shown or "unknown", gaps=[Gap(reason, "Sync its columns, or edit the chart.")]
         )
+
+
+def _through(outer: Origin, inner: Origin) -> Origin:
+    """One origin for an expression (`outer`) over a column that a query gives (`inner`)."""
+    if indirect := [kind for kind in (outer.kind, inner.kind) if kind not in DIRECT_KINDS]:
+        return Origin(inner.dataset, inner.column, indirect[0])
+    kind = max(outer.kind, inner.kind, key=RANK.__getitem__)
+    masked, expression = outer.masked or inner.masked, outer.expression or inner.expression
+    return Origin(inner.dataset, inner.column, kind, masked, expression)
 
 
 def _is_rows(table: DatasetName) -> bool:

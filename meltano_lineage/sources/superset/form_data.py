@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from meltano_lineage.sources.superset.client import Json
+from meltano_lineage.sources.bi.api import Json
 
 
 class Term(NamedTuple):

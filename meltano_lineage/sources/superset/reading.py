@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
 from msgspec import Struct
 
-from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
-from meltano_lineage.core.kinds import UNTYPED, Kind
+from meltano_lineage.core.kinds import Kind
 from meltano_lineage.core.transforms import Transform
-from meltano_lineage.core.urls import parse_url
-from meltano_lineage.settings.labels import as_tags
 from meltano_lineage.settings.utility import SupersetServer
+from meltano_lineage.sources.bi.api import Json, ServerError
+from meltano_lineage.sources.bi.connections import matches
+from meltano_lineage.sources.bi.jobs import ItemJob, item_name, server_namespace
 from meltano_lineage.sources.superset import answers, form_data
 from meltano_lineage.sources.superset.answers import ListedChart, ListedDashboard
-from meltano_lineage.sources.superset.client import Client, Json, SupersetError, read
+from meltano_lineage.sources.superset.client import Client, read
 from meltano_lineage.sources.superset.datasets import SupersetDataset
 from meltano_lineage.sources.superset.form_data import Request, Term, items, objects
-from meltano_lineage.sources.superset.locations import Locator, matches
+from meltano_lineage.sources.superset.locations import Locator
 from meltano_lineage.sql.cache import Analyser
 
 _CHART_FIELDS = [f.replace("dashboards", "dashboards.id") for f in ListedChart.__struct_fields__]
-_LONGEST_TITLE = 100
 _GIVE_RIGHTS = "The user may lack rights: give it the Alpha role, or access to the datasets."
 
 
@@ -53,14 +51,12 @@ def dashboards(client: Client, server: SupersetServer, analyser: Analyser) -> li
     return _Reader(client, server, analyser).dashboards
 
 
-class _Job:
-    """Gathers what one dataset, chart or dashboard reads."""
+class _Job(ItemJob):
+    """One dataset, chart or dashboard, with the datasets that it reads."""
 
     def __init__(self, output: Dataset, kind: str, title: str) -> None:
-        self.output, self.kind, self.title = output, kind, title
-        self.inputs: list[Dataset] = []
+        super().__init__("Superset", output, kind, title)
         self.datasets: list[SupersetDataset] = []
-        self.gaps: list[Gap] = []
 
     def read(self, dataset: SupersetDataset) -> None:
         if dataset not in self.datasets:
@@ -77,34 +73,8 @@ class _Job:
             self.output.row_origins += (Origin(o.dataset, o.column, kind) for o in value.origins)
             self.gaps += value.gaps
 
-    def transform(self, sql: str | None = None, tags: Iterable[str] = ()) -> Transform:
-        output, what = self.output, f"Superset's {self.kind.lower()} {self.title!r}"
-        output.row_origins = list(dict.fromkeys(output.row_origins))
-        output.tags = as_tags(dict.fromkeys(tags, True))
-        return Transform(
-            name=f"superset.{output.name.name}",
-            integration="SUPERSET",
-            kind=self.kind,
-            inputs=self._whole_inputs(),
-            outputs=[output],
-            sql=sql,
-            description=self.title,
-            tags=output.tags,
-            learned=[what],
-            gaps=[Gap(f"{what}: {gap.reason}", gap.fix) for gap in dict.fromkeys(self.gaps)],
-        )
-
-    def _whole_inputs(self) -> list[Dataset]:
-        """Each once, and with every column that an origin names."""
-        known = {name: t for dataset in self.datasets for name, t in dataset.mentioned.items()}
-        inputs = {each.name: {c.name: c for c in each.columns or ()} for each in self.inputs}
-        for origins in (*self.output.origins.values(), self.output.row_origins):
-            for origin in origins:
-                if origin.dataset not in inputs:
-                    table = known.get(origin.dataset) or Dataset(origin.dataset)
-                    inputs[origin.dataset] = {c.name: c for c in table.columns or ()}
-                inputs[origin.dataset].setdefault(origin.column, Column(origin.column, UNTYPED))
-        return [Dataset(name, list(columns.values()) or None) for name, columns in inputs.items()]
+    def other_tables(self) -> dict[DatasetName, Dataset]:
+        return {name: t for dataset in self.datasets for name, t in dataset.mentioned.items()}
 
 
 @dataclass
@@ -119,8 +89,7 @@ class _Reader:
     def __init__(self, client: Client, server: SupersetServer, analyser: Analyser) -> None:
         self._client, self._analyser = client, analyser
         self._locator = Locator(client, server, analyser.warehouse)
-        url = parse_url(client.url)
-        self._namespace = namespaces.server("superset", url.address.lower() if url else "unknown")
+        self._namespace = server_namespace("superset", client.url)
         self._dataset = cache(self._read_dataset)
         self._dataset_jobs: dict[int, Transform] = {}
         self._boards: list[Transform] = []
@@ -143,14 +112,10 @@ class _Reader:
             *self._boards,
         ]
 
-    def _name(self, kind: str, number: int, title: str) -> DatasetName:
-        """The id makes it unique. The title comes last, so that it alone finds it."""
-        return DatasetName(self._namespace, f"{kind}.{number}.{_slug(title)}")
-
     def _wanted(self, server: SupersetServer) -> list[ListedDashboard]:
         visible = read(self._client.everything("/dashboard/"), list[ListedDashboard])
         if not visible:
-            raise SupersetError(f"Superset at {self._client.url} shows no dashboard.", _GIVE_RIGHTS)
+            raise ServerError(f"Superset at {self._client.url} shows no dashboard.", _GIVE_RIGHTS)
         wanted = [
             board
             for board in visible
@@ -162,7 +127,7 @@ class _Reader:
             )
         ]
         if not wanted:
-            raise SupersetError(
+            raise ServerError(
                 f"Superset at {self._client.url} shows no "
                 f"{'' if server.drafts else 'published '}dashboard that `dashboards` matches.",
                 f"Check `dashboards` and `drafts` in `superset`. {_GIVE_RIGHTS}",
@@ -172,13 +137,13 @@ class _Reader:
     def _listed_charts(self) -> list[ListedChart]:
         listed = self._client.everything("/chart/", {"columns": _CHART_FIELDS})
         if not listed:
-            raise SupersetError(f"Superset at {self._client.url} shows no chart.", _GIVE_RIGHTS)
+            raise ServerError(f"Superset at {self._client.url} shows no chart.", _GIVE_RIGHTS)
         return read(listed, list[ListedChart])
 
     def _read_dataset(self, number: int) -> SupersetDataset | None:
         if (answer := self._client.if_allowed(f"/dataset/{number}")) is None:
             return None
-        name = self._name("dataset", number, str(answer.get("table_name")))
+        name = item_name(self._namespace, "dataset", number, str(answer.get("table_name")))
         dataset = SupersetDataset(answer, name, self._locator, self._analyser)
         if dataset.own:
             job = _Job(dataset.own, "DATASET", dataset.detail.table_name)
@@ -194,7 +159,7 @@ class _Reader:
 
     def _read_chart(self, chart: ListedChart) -> _Chart:
         title, form = chart.slice_name or "", answers.embedded(chart.params)
-        output = Dataset(self._name("chart", chart.id, title), type="CHART")
+        output = Dataset(item_name(self._namespace, "chart", chart.id, title), type="CHART")
         output.description = chart.description or title
         job = _Job(output, "CHART", title)
         request = form_data.request_of(chart.viz_type or "", form or {})
@@ -220,10 +185,12 @@ class _Reader:
     def _read_dashboard(self, board: ListedDashboard, charts: list[_Chart]) -> Dashboard:
         answer = self._client.get(f"/dashboard/{board.id}").get("result")
         detail, title = read(answer, answers.DashboardDetail), board.dashboard_title or ""
-        output = Dataset(self._name("dashboard", board.id, title), type="DASHBOARD")
+        output = Dataset(item_name(self._namespace, "dashboard", board.id, title), type="DASHBOARD")
         job, url = _Job(output, "DASHBOARD", title), self._client.url + board.url
         output.description = f"{title} ({url})"
-        _add_chart_columns(job, charts)
+        output.columns = []
+        for chart in charts:
+            job.show(chart.id, chart.job)
         if (hidden := len(detail.charts) - len(charts)) > 0:
             job.gaps.append(Gap(f"This user cannot see {hidden} of its charts.", _GIVE_RIGHTS))
         if (metadata := answers.embedded(detail.json_metadata)) is None:
@@ -265,19 +232,6 @@ class _Reader:
         return tables, sorted({gap for job in jobs for gap in job.gaps})
 
 
-def _add_chart_columns(job: _Job, charts: list[_Chart]) -> None:
-    """Give a dashboard a column for each chart."""
-    columns: dict[str, Column] = {}
-    for chart in charts:
-        name, shown = _slug(chart.job.title), chart.job.output
-        name = f"{name}-{chart.id}" if name in columns else name
-        columns[name] = Column(name, "chart", chart.job.title)
-        job.inputs.append(shown)
-        if shown.columns:
-            job.output.origins[name] = [Origin(shown.name, each.name) for each in shown.columns]
-    job.output.columns = list(columns.values())
-
-
 def _in_scope(native: Json, charts: list[_Chart]) -> Iterator[_Chart]:
     for scope in objects(native.get("scope")):
         is_everywhere = scope.get("rootPath") == ["ROOT_ID"]
@@ -285,7 +239,3 @@ def _in_scope(native: Json, charts: list[_Chart]) -> Iterator[_Chart]:
             is_inside = is_everywhere or chart.id in items(native.get("chartsInScope"))
             if is_inside and chart.id not in items(scope.get("excluded")):
                 yield chart
-
-
-def _slug(title: str) -> str:
-    return "_".join(re.findall(r"\w+", title.casefold()))[:_LONGEST_TITLE] or "untitled"

@@ -6,11 +6,23 @@ from collections.abc import Iterable, Iterator
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
+from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.text import has_jinja
-from meltano_lineage.sql.model import IGNORED
+from meltano_lineage.sources.bi.queries import Query, shared_query
+from meltano_lineage.sql.cache import Analyser
+from meltano_lineage.sql.model import IGNORED, Session
 
 _MOST_BRANCHES = 20
 _PARSER = Environment(extensions=["jinja2.ext.do"])
+_TEMPLATED = Gap(
+    "Part of its SQL depends on Jinja, and is left out.",
+    "Name tables and columns outside the template's tags.",
+)
+
+
+def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
+    """Of a template, keep only what is true whichever of its branches is taken."""
+    return shared_query(readings(sql), session, analyser, _TEMPLATED)
 
 
 def readings(template: str) -> list[str]:

@@ -1,22 +1,20 @@
-"""The SQL that people type into Superset, analysed as far as it is certain."""
+"""The SQL that people type into a BI tool, analysed as far as it is certain."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap, Origin
-from meltano_lineage.core.kinds import DIRECT_KINDS
-from meltano_lineage.sources.superset.templates import readings
 from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.sql.model import Session, Statement, has_ignored
-from meltano_lineage.sql.values import RANK
 
-_RESULT = "superset result"
-_TEMPLATED = Gap(
-    "Part of its SQL depends on Jinja, and is left out.",
-    "Name tables and columns outside the template's tags.",
+_RESULT = "query result"
+_NO_QUERY = Gap("Its SQL is not a query.", "End it with a SELECT.")
+_EARLIER = Gap(
+    "Only the last of its statements is followed.",
+    "Write it as one query, or with temporary tables.",
 )
-_NO_QUERY = Gap("Its SQL is not a query.", "Correct it in Superset.")
 
 
 @dataclass
@@ -32,14 +30,17 @@ class Query:
     """No template adds to its select list."""
     written: str = ""
     """The text that was analysed. It is never kept."""
+    has_all_columns: bool = False
+    """Nothing, such as a `*` of an unknown table, stands for more of them."""
+    script: str | None = None
+    """As `sql`, but with every statement, also those that could not be followed."""
 
 
-def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
-    """Of a template, keep only what is true whichever of its branches is taken."""
-    texts = readings(sql)
+def shared_query(texts: Sequence[str], session: Session, analyser: Analyser, gap: Gap) -> Query:
+    """What is true of every text that a template may give. `gap` stands for the rest."""
     queries = [_query(analyser.analyse(text, session, _RESULT)) for text in texts]
     if not queries:
-        return Query(gaps=[_TEMPLATED])
+        return Query(gaps=[gap])
     first = queries[0]
 
     def shared(lists: list[list[Origin]]) -> list[Origin]:
@@ -55,9 +56,9 @@ def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
         always = all(any(table == other.name for other in query.tables) for query in queries)
         return always and not has_ignored(table.name)
 
-    gaps = [gap for query in queries for gap in query.gaps if not has_ignored(gap.reason)]
-    if len(queries) > 1 or has_ignored(first.sql or ""):
-        gaps.append(_TEMPLATED)
+    gaps = [each for query in queries for each in query.gaps if not has_ignored(each.reason)]
+    if len(queries) > 1 or _depends_on_template(first):
+        gaps.append(gap)
     return Query(
         first.sql,
         [
@@ -71,21 +72,25 @@ def analyse_query(sql: str, session: Session, analyser: Analyser) -> Query:
         has_fixed_columns=not any(map(has_ignored, first.origins))
         and all(query.origins.keys() == first.origins.keys() for query in queries),
         written=texts[0],
+        has_all_columns=all(query.has_all_columns for query in queries),
+        script=first.script,
     )
+
+
+def _depends_on_template(query: Query) -> bool:
+    """A string can name a table, and the blanked SQL no longer shows that."""
+    names = (table.name.name for table in query.tables)
+    return any(map(has_ignored, [query.script or "", *names, *(g.reason for g in query.gaps)]))
 
 
 def _query(statements: list[Statement]) -> Query:
     gaps = [gap for statement in statements for gap in statement.gaps]
+    script = ";\n".join(statement.sql for statement in statements) or None
     if not (statements and statements[-1].is_query and (output := statements[-1].output)):
-        return Query(gaps=gaps or [_NO_QUERY])
+        return Query(gaps=gaps or [_NO_QUERY], script=script)
     origins = {column.name: output.origins.get(column.name, []) for column in output.columns or ()}
-    return Query(statements[-1].sql, statements[-1].inputs, origins, output.row_origins, gaps)
-
-
-def through(outer: Origin, inner: Origin) -> Origin:
-    """One origin for an expression (`outer`) over a column that a query gives (`inner`)."""
-    if indirect := [kind for kind in (outer.kind, inner.kind) if kind not in DIRECT_KINDS]:
-        return Origin(inner.dataset, inner.column, indirect[0])
-    kind = max(outer.kind, inner.kind, key=RANK.__getitem__)
-    masked, expression = outer.masked or inner.masked, outer.expression or inner.expression
-    return Origin(inner.dataset, inner.column, kind, masked, expression)
+    *earlier, last = statements
+    gaps += [_EARLIER] if any(each.output or each.is_query for each in earlier) else []
+    query = Query(last.sql, last.inputs, origins, output.row_origins, gaps, script=script)
+    query.has_all_columns = last.defines_output
+    return query
