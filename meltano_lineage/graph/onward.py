@@ -14,6 +14,7 @@ from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.jobs import Job
 from meltano_lineage.graph.labels import Labels, Part
 from meltano_lineage.graph.model import Node, Stop
+from meltano_lineage.graph.reads import open_table_names
 
 ANYWHERE = Node("", "")
 """A dataset that no event names."""
@@ -166,6 +167,7 @@ class Onward:
     def _unplaced(self) -> list[tuple[Node, Stop]]:
         """A job whose inputs are not known may read any table."""
         jobs = [job for job in self._graph.unplaced_jobs() if job not in self._pipelines]
+        jobs += filter(open_table_names, self._graph.jobs)
         places = {
             place: _gap(job) for job in jobs for place in [*map(Node.of, job.outputs)] or [ANYWHERE]
         }

@@ -5,15 +5,19 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from fnmatch import filter as matching
 
 from meltano_lineage.core.datasets import EXPOSURE, DatasetName
 from meltano_lineage.graph import decoding
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.jobs import Job
+from meltano_lineage.sql.model import IGNORED, has_ignored
 
 _NAME = r"""(?:[\w$]+|"[^"]+"|`[^`]+`)"""
 _MENTION = re.compile(rf"(\bas\s+)?({_NAME}(?:\.{_NAME})*)(\s*\()?")
 _TABLE = re.compile(rf"(?:\bfrom|\bjoin)\s+(?:{_NAME}\.)*({_NAME})(?=(?:\s+(?:as\s+)?({_NAME}))?)")
+_FROM_CLAUSE = re.compile(r"\bfrom\b(?:(?!\b(?:select|where|by|having|limit)\b).)*", re.DOTALL)
+_LISTED_TABLE = re.compile(rf"(?:\bfrom\b|\bjoin\b|,)\s*(?:{_NAME}\.)*({_NAME})")
 _STAR = rf"(?:{_NAME}\.)?\*"
 _SET_OPERATION = r"\b(?:union|intersect|minus|except(?!\s*\(\s*(?!select\b)\w))\b"
 _WHOLE_ROWS = re.compile(
@@ -25,6 +29,15 @@ _WHOLE_ROWS = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 """A `*` whose every column is compared, or lined up with another query's, even if none is kept."""
+
+
+def open_table_names(job: Job) -> list[str]:
+    """Globs for the tables of a job's SQL whose own names depend on a parameter."""
+    if not (job.provenance.gaps and has_ignored(sql := decoding.query(job.facets) or "")):
+        return []
+    clauses = _FROM_CLAUSE.findall(sql.casefold())
+    names = (_parts(name)[-1] for clause in clauses for name in _LISTED_TABLE.findall(clause))
+    return [name.replace(IGNORED, "*") for name in names if has_ignored(name)]
 
 
 class Reads:
@@ -76,9 +89,10 @@ class Reads:
                 self.untraced.setdefault(table, job.name)
 
     def _add_namesakes(self, job: Job, mentions: _Mentions) -> None:
-        """A gap may hide a table of the job's SQL, or give it another namespace."""
+        """A gap may hide a table of the job's SQL, give it another namespace, or leave it open."""
         unwritten = (table for table in job.inputs if not self._graph.is_written(table))
-        for name in {*mentions.names, *map(_table_name, unwritten)}:
+        fitting = (n for glob in open_table_names(job) for n in matching(self._by_table_name, glob))
+        for name in {*mentions.names, *map(_table_name, unwritten), *fitting}:
             for table in self._by_table_name.get(name, ()):
                 self.untraced.setdefault(table, job.name)
 
