@@ -110,3 +110,12 @@ settings:
   sensitive: true
   label: Superset token
   description: An access or refresh token, in place of a password.
+- name: redash
+  kind: object
+  label: Redash
+  description: A Redash to take queries and dashboards from. It has at least `url`.
+- name: redash_api_key
+  kind: string
+  sensitive: true
+  label: Redash API key
+  description: A user's key, from that user's profile in Redash.

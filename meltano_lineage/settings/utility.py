@@ -85,6 +85,17 @@ class SupersetServer(Struct, frozen=True, forbid_unknown_fields=True):
     databases: list[DatabaseRule] = field(default_factory=list)
 
 
+class DataSourceRule(DatabaseRule, frozen=True, forbid_unknown_fields=True):
+    schema: Name | None = None
+
+
+class RedashServer(Struct, frozen=True, forbid_unknown_fields=True):
+    url: Name
+    drafts: bool = False
+    exclude: list[Name] = field(default_factory=list)
+    data_sources: list[DataSourceRule] = field(default_factory=list)
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     namespace: Name = "meltano"
     log_files: list[Name] = field(default_factory=list)
@@ -104,6 +115,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     superset: SupersetServer | None = None
     superset_password: Name | None = None
     superset_token: Name | None = None
+    redash: RedashServer | None = None
+    redash_api_key: Name | None = None
 
     def __post_init__(self) -> None:
         names = [policy.name for policy in self.policies]

@@ -43,6 +43,13 @@ class DefinitionSource:
             return
         refresh.reading.changed |= replace_definitions(runs, self.name, environment, transforms)
 
+    def stored_jobs(self, environment: str | None) -> list[Transform]:
+        """As last read. One that is gone has no datasets."""
+        runs = self.context.runs
+        found = runs.each(runs.current(Selection(environment=environment, kind="definition")))
+        own = (each for each in found if isinstance(each, Definition) and each.source == self.name)
+        return [each.setup.transform for each in own]
+
     def _has_last_word(self, written: float | None) -> bool:
         """A worker with older files, or with none, yields for 30 days to one that had better."""
         database, now = self.context.runs.database, time.time()
@@ -84,11 +91,8 @@ class DefinitionSource:
 
     def update_snapshot(self, planning: Planning) -> None:
         """The last reading, if there is one: a clone cannot ask the server."""
-        runs, environment = self.context.runs, planning.environment
-        found = runs.each(runs.current(Selection(environment=environment, kind="definition")))
-        own = [each for each in found if isinstance(each, Definition) and each.source == self.name]
-        if own:
-            kept = (without_literals(each.setup.transform) for each in own)
+        if own := self.stored_jobs(environment := planning.environment):
+            kept = map(without_literals, own)
             ordered = sorted((each for each in kept if each.outputs), key=attrgetter("name"))
             planning.snapshot.put(part_name(environment, self.name), ordered or None)
 

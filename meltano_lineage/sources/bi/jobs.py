@@ -25,6 +25,13 @@ def item_name(namespace: str, kind: str, number: int, title: str) -> DatasetName
     return DatasetName(namespace, f"{kind}.{number}.{_slug(title)}")
 
 
+def items_of(jobs: Iterable[Transform], namespace: str, kind: str) -> dict[int, Transform]:
+    """By id, the jobs whose outputs `item_name` has named."""
+    outputs = ((job, each.name) for job in jobs for each in job.outputs)
+    parts = ((job, name.name.split(".")) for job, name in outputs if name.namespace == namespace)
+    return {int(name[1]): job for job, name in parts if name[0] == kind}
+
+
 class ItemJob:
     """Gathers what one item, such as a chart, reads. `server` is a title such as Superset."""
 

@@ -1,0 +1,1 @@
+"""Redash's API, and its queries and dashboards as lineage."""
