@@ -44,7 +44,7 @@ def converted(answer: object, kind: type[_T], title: str) -> _T:
         raise ServerError(reason, "Check its `url`, and its version against the manual.") from None
 
 
-class Api:
+class ServerApi:
     """`page` matches what a browser's address bar adds to the server's URL."""
 
     def __init__(

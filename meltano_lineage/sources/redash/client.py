@@ -10,7 +10,7 @@ import msgspec
 import requests
 
 from meltano_lineage.errors import SetupError
-from meltano_lineage.sources.bi.api import Api, Json, ListPage, ServerError, converted
+from meltano_lineage.sources.bi.api import Json, ListPage, ServerApi, ServerError, converted
 from meltano_lineage.sources.redash.answers import (
     DataSource,
     RedashDashboard,
@@ -42,7 +42,7 @@ class _Session(msgspec.Struct):
     user: RedashUser
 
 
-class RedashClient(Api):
+class RedashClient(ServerApi):
     def __init__(
         self, session: requests.Session, url: str, key: str | None, timeout: float
     ) -> None:

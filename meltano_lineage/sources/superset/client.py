@@ -13,7 +13,7 @@ import requests
 
 from meltano_lineage.errors import SetupError
 from meltano_lineage.settings import Settings
-from meltano_lineage.sources.bi.api import Api, Json, ListPage, ServerError, converted
+from meltano_lineage.sources.bi.api import Json, ListPage, ServerApi, ServerError, converted
 
 _PAGE_SIZE = 100  # Superset cuts a larger one to this, and does not say so.
 _PAGE = re.compile(r"/(api/v1|login|superset/(welcome|dashboard/[^/]+))/?$")
@@ -44,7 +44,7 @@ def connect(settings: Settings) -> Iterator[Client]:
         yield Client(session, settings.superset.url, settings)
 
 
-class Client(Api):
+class Client(ServerApi):
     def __init__(self, session: requests.Session, url: str, settings: Settings) -> None:
         super().__init__(session, "Superset", url, _PAGE, settings.timeout)
         self._settings = settings
