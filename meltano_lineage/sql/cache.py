@@ -94,10 +94,10 @@ def _digest(*parts: object) -> str:
 
 @cache
 def _analyser_version() -> str:
-    """Changes with every installation of this package or of sqlglot."""
-    parser = find_spec("sqlglot")
-    files = [
-        *sorted(Path(__file__).parent.glob("*.py")),
-        Path(parser.origin if parser and parser.origin else "."),
-    ]
-    return _digest([file.stat().st_mtime_ns for file in files])
+    """Changes with this package's code, which includes the rule for literals, and with sqlglot."""
+    resolver, parser = Path(__file__).parent, find_spec("sqlglot")
+    code = [*sorted(resolver.glob("*.py")), *sorted((resolver.parent / "core").glob("*.py"))]
+    installed = Path(parser.origin if parser and parser.origin else ".")
+    # By content: some installers give every file the same time.
+    versions = sorted(path.name for path in installed.parent.parent.glob("sqlglot*-info"))
+    return _digest([file.read_bytes() for file in code], versions, installed.stat().st_mtime_ns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,16 +10,29 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.files import public_name
 from meltano_lineage.core.warehouse import sure_columns
 from meltano_lineage.sql.dialects import Rules
 from meltano_lineage.sql.model import GIVE_COLUMNS, Lookup, Session
-from meltano_lineage.sql.relations import Relation, Table
+from meltano_lineage.sql.pieces import Piece
+from meltano_lineage.sql.relations import Relation, Table, unlisted
 from meltano_lineage.sql.text import Printer
 from meltano_lineage.sql.values import SqlField, Value
 
 MAX_COLUMNS = 20_000
 MAX_WORK = 5_000_000
 """Columns and edges handled for one statement."""
+
+
+_TRIGGER_TABLES = ("inserted", "deleted")
+_TRIGGER_ROWS = Gap(
+    "The rows that a trigger runs for are not followed.", "Select them from their table instead."
+)
+_DECORATORS = {
+    "bigquery": re.compile(r"\$(\d+|__\w+__)$|@-?\d+(--?\d*)?$"),
+    "databricks": re.compile(r"@(v\d+|\d{17})$"),
+}
+"""What names one partition or one version of a table."""
 
 
 class UnsupportedError(Exception):
@@ -44,6 +58,7 @@ class Write:
     reads: dict[str, Table]
     replaces: bool = False
     type: str | None = None
+    alters: bool = False
 
 
 class Context:
@@ -53,12 +68,28 @@ class Context:
         self.database = session.database
         self.search_path = [session.schema] if session.schema else []
         self.temporary: dict[str, Derived] = {}
-        self.variables: set[str] = set()
+        self.variables: frozenset[str] = frozenset()
+        self._routine = 0
+        self._outside = self.database, self.search_path
         self.named_by_values: set[str] = set()
         """The columns that a PIVOT named after its values, and that no SQL has spelled."""
         self._lookup = lookup
         self._tables: dict[str, Table] = {}
         self.begin()
+
+    def enter(self, piece: Piece) -> None:
+        """Go to where a statement stands. What a routine sets holds only inside it."""
+        self.variables, self.printer.source = piece.variables, piece.source
+        if piece.routine == self._routine:
+            return
+        if self._routine and self.rules.is_tsql:  # Its routines cannot change the database.
+            self.temporary = {k: v for k, v in self.temporary.items() if k not in _TRIGGER_TABLES}
+        elif self._routine:
+            self.database, self.search_path = self._outside
+        self._routine = piece.routine
+        self._outside = self.database, self.search_path
+        for name in _TRIGGER_TABLES if piece.in_trigger else ():
+            self.temporary[name] = Derived(unlisted(Value()), gaps=[_TRIGGER_ROWS])
 
     def begin(self) -> None:
         """Start on the next statement."""
@@ -105,6 +136,9 @@ class Context:
         if not names or not all(isinstance(name, exp.Identifier) for name in names):
             raise UnsupportedError("a table's name is only known when it runs")
         parts = [self.rules.stored(name) for name in names]
+        parts[-1] = public_name(parts[-1]) if "://" in parts[-1] else parts[-1]  # Spark's paths.
+        if decorator := _DECORATORS.get(self.rules.name):
+            parts[-1] = decorator.sub("", parts[-1])
         if node.args.get("catalog") and not node.args.get("db"):
             parts.insert(1, "")
         if names[-1].args.get("temporary") or names[-1].args.get("global_"):
@@ -118,8 +152,8 @@ class Context:
         in_temporary_schema = len(parts) == 2 and parts[0].lower() in self.rules.temporary_schemas
         if in_temporary_schema or parts[-1].startswith("#"):
             parts = parts[-1:]
-        # Only Snowflake's and MySQL's temporary tables live in a schema.
-        if self.rules.name == "snowflake" or self.rules.is_mysql:
+        # Elsewhere, these live in no schema.
+        if self.rules.name in {"snowflake", "clickhouse"} or self.rules.is_mysql:
             return self.rules.key(self._candidates(parts)[0])
         return self.rules.key(".".join(parts))
 

@@ -1,4 +1,4 @@
-"""Statements that create, alter or drop tables, or that change the defaults for their names."""
+"""Statements that create or drop tables, or that change the defaults for their names."""
 
 from __future__ import annotations
 
@@ -8,13 +8,17 @@ from dataclasses import replace
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from meltano_lineage.sql.context import Context, Derived, UnsupportedError, Write
+from meltano_lineage.sql.context import Context, Derived, Write
 from meltano_lineage.sql.from_clause import renamed
-from meltano_lineage.sql.relations import Relation, Table, side_by_side, unlisted
+from meltano_lineage.sql.relations import Relation, side_by_side, unlisted
 from meltano_lineage.sql.scope import SqlScope
 from meltano_lineage.sql.types import declared_type
-from meltano_lineage.sql.values import SqlField, Value
+from meltano_lineage.sql.values import Value
 
+_READS_ELSEWHERE = re.compile(
+    "distributed|merge|mrg_myisam|federated|buffer|dictionary|mysql|postgresql|kafka|s3|url",
+    re.IGNORECASE,
+)
 _CREATES_TEMPORARY = re.compile(
     r"create (or replace |local |global )*(temp|temporary|volatile) (table|view) "
     r"(if not exists )?(?P<name>\w+)",
@@ -30,6 +34,13 @@ def create(node: exp.Create, scope: SqlScope) -> None:
     properties = node.args["properties"].expressions if node.args.get("properties") else []
     temporary = any(isinstance(one, exp.TemporaryProperty) for one in properties)
     clone = node.args.get("clone")
+    if to := next((one for one in properties if isinstance(one, exp.ToTableProperty)), None):
+        _feed(table, to.this, node.expression, scope)
+        return
+    if context.rules.name == "clickhouse" and isinstance(node.expression, exp.Table):
+        # `CREATE TABLE a AS b` copies no rows.
+        properties, node = [exp.LikeProperty(this=node.expression), *properties], exp.Create()
+    _note_outside_rows(properties, context)
     if query := clone.this if clone else node.expression:
         columns: list[exp.Expr] = [
             one for one in listed if isinstance(one, exp.Identifier | exp.ColumnDef)
@@ -40,6 +51,25 @@ def create(node: exp.Create, scope: SqlScope) -> None:
     else:
         relation = _declared([*properties, *listed], scope)
     store(table, relation, context, temporary, "VIEW" if node.kind == "VIEW" else None)
+
+
+def _feed(view: exp.Expr, table: exp.Expr, query: exp.Expr, scope: SqlScope) -> None:
+    """ClickHouse's `MATERIALIZED VIEW ... TO` inserts by name, and then reads as that table."""
+    context = scope.context
+    table = table.this if isinstance(table, exp.Schema) else table
+    scope.run(exp.Insert(this=table, expression=query, by_name=True), scope)
+    with context.reading() as reads:
+        relation = context.read(context.find(table))
+    context.temporary[context.temporary_key(view)] = Derived(relation, reads)
+
+
+def _note_outside_rows(properties: list[exp.Expr], context: Context) -> None:
+    engines = [one.this.name for one in properties if isinstance(one, exp.EngineProperty)]
+    if any(_READS_ELSEWHERE.fullmatch(engine) for engine in engines):
+        context.gap(
+            "The table's engine takes its rows from elsewhere, which is not followed.",
+            "Read the tables behind it, or a view of them.",
+        )
 
 
 def store(
@@ -61,14 +91,14 @@ def _filled(relation: Relation, columns: list[exp.Expr], scope: SqlScope) -> Rel
         extra = Relation([column for column in declared if column.key not in relation.by_key])
         return side_by_side([extra, relation])
     relation = renamed(relation, list(columns), scope)
-    described = [
-        old._replace(value=_described(column, old.value))
+    fields = [
+        old._replace(value=described(column, old.value))
         for column, old in zip(columns, relation.fields, strict=False)
     ]
-    return relation.having(described + relation.fields[len(described) :])
+    return relation.having(fields + relation.fields[len(fields) :])
 
 
-def _described(column: exp.Expr, value: Value) -> Value:
+def described(column: exp.Expr, value: Value) -> Value:
     kind, comment = column.args.get("kind"), column.find(exp.CommentColumnConstraint)
     return replace(
         value,
@@ -81,7 +111,7 @@ def _declared(items: list[exp.Expr], scope: SqlScope) -> Relation:
     context, parts = scope.context, []
     for item in items:
         if isinstance(item, exp.ColumnDef | exp.Identifier):
-            column = context.field(context.rules.stored(item), _described(item, Value()))
+            column = context.field(context.rules.stored(item), described(item, Value()))
             parts.append(Relation([column]))
         elif isinstance(item, exp.LikeProperty | exp.InheritsProperty | exp.PartitionedOfProperty):
             with context.reading():
@@ -97,11 +127,9 @@ def _declared(items: list[exp.Expr], scope: SqlScope) -> Relation:
 
 
 def declare(node: exp.Declare, scope: SqlScope) -> None:
-    """T-SQL's table variables are temporary tables, and BigQuery's variables look like columns."""
+    """T-SQL's table variables are temporary tables."""
     for item in node.expressions:
         names = item.this if isinstance(item.this, list) else [item.this]
-        bare = [name for name in names if isinstance(name, exp.Identifier)]
-        scope.context.variables.update(map(scope.rules.key_of, bare))
         if isinstance(columns := item.args.get("kind"), exp.Schema):
             store(
                 exp.Table(this=names[0]), _declared(columns.expressions, scope), scope.context, True
@@ -120,56 +148,6 @@ def drop(node: exp.Drop, context: Context) -> None:
     if node.kind in {"TABLE", "VIEW"}:
         for table in node.args.get("tables") or [node.this]:
             context.temporary.pop(context.temporary_key(table), None)
-
-
-def alter(node: exp.Alter, context: Context) -> None:
-    if node.kind not in {"TABLE", "VIEW"}:
-        return
-    for action in node.args.get("actions") or ():
-        if isinstance(action, exp.AlterRename):
-            _rename(node.this, action.this, context)
-        elif isinstance(action, exp.SwapTable):
-            raise UnsupportedError("swapping two tables is not followed")
-        elif isinstance(action, exp.ColumnDef | exp.Schema | exp.RenameColumn | exp.Drop):
-            table = context.find(node.this)
-            if isinstance(table, Derived):
-                table.relation = _altered(table.relation, action, context)
-            elif table.known:
-                context.define(table.name, _altered(table.relation(), action, context))
-
-
-def _rename(old: exp.Expr, new: exp.Expr, context: Context) -> None:
-    table = context.find(old)
-    if isinstance(table, Derived):
-        del context.temporary[context.temporary_key(old)]
-        context.temporary[context.temporary_key(new)] = table
-        return
-    keeps_schema = not (context.rules.is_mysql or context.rules.name == "snowflake")
-    made: Table = context.created(new)
-    if keeps_schema and not new.args.get("db"):
-        made = context.table(".".join([*table.name.split(".")[:-1], *context.parts(new)]))
-    context.writes.append(Write(made, context.read(table), context.reads, replaces=True))
-    context.define(table.name, None)
-
-
-def _altered(relation: Relation, action: exp.Expr, context: Context) -> Relation:
-    rules = context.rules
-    fields: list[SqlField] = list(relation.fields)
-    if isinstance(action, exp.RenameColumn):
-        old, new = rules.key_of(action.this), rules.stored(action.args["to"])
-        fields = [context.field(new, f.value) if f.key == old else f for f in fields]
-    elif isinstance(action, exp.Drop):
-        names = action.args.get("tables") or [action.this]
-        dropped = set(map(rules.key_of, names)) if action.kind == "COLUMN" else set()
-        fields = [column for column in fields if column.key not in dropped]
-    else:
-        fields += [
-            context.field(rules.stored(column), _described(column, Value()))
-            for column in action.find_all(exp.ColumnDef)
-            if column.parent is action or column is action
-            if rules.key_of(column) not in relation.by_key
-        ]
-    return relation.having(fields)
 
 
 def use(node: exp.Use, context: Context) -> None:

@@ -12,6 +12,7 @@ from sqlglot.tokens import Tokenizer
 
 from meltano_lineage.core import databases
 from meltano_lineage.errors import UsageError
+from meltano_lineage.sql.pseudo_columns import bare_calls, pseudo_columns
 
 _MYSQL = {"mysql", "doris", "starrocks", "singlestore"}
 _SPARK = {"spark", "spark2", "databricks", "hive"}
@@ -38,6 +39,10 @@ class Rules:
             _MYSQL | _PRESTO | _TSQL
         )
         """An alias may be used later in its own select list, and in WHERE."""
+        self.bare_calls = bare_calls(name)
+        self.pseudo_columns = pseudo_columns(name)
+        self.names_tables = name in {"clickhouse", "sqlite"}
+        """An expression may name a table, as in `x IN t`."""
         temp = ["temp"] if name in {"duckdb", "sqlite"} else []
         self.temporary_schemas = {"pg_temp", "_session", *temp}
         self.has_json_arrow = self.is_mysql or name in {"postgres", "duckdb", "sqlite"}
@@ -53,7 +58,10 @@ class Rules:
     def tokenizer(self) -> Tokenizer:
         """One that does not swallow all that follows words such as REPLACE, PRINT or END."""
         tokenizer = self.dialect.tokenizer()
-        tokenizer._core.commands = set()
+        # Athena's hands a script to Hive's or Trino's.
+        inner = [getattr(tokenizer, f"_{name}_tokenizer", tokenizer) for name in ("hive", "trino")]
+        for each in (tokenizer, *inner):
+            each._core.commands = set()
         return tokenizer
 
     def stored(self, name: exp.Expr) -> str:

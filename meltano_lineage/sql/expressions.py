@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from meltano_lineage.core.kinds import Kind
+from meltano_lineage.sql.lookups import named_table
 from meltano_lineage.sql.relations import Relation
 from meltano_lineage.sql.scope import SqlScope
 from meltano_lineage.sql.types import type_of
@@ -113,9 +114,10 @@ class _Walk:
         stack = [(root, _Use(Derivation("TRANSFORMATION", step=root)))]
         while stack:
             node, use = stack.pop()
-            if type(node) in _LEAVES:
+            value = named_table(node, self.scope) if self.scope.rules.names_tables else None
+            if not value and type(node) in _LEAVES:
                 continue
-            value = self.found.get(id(node)) or self._resolve(node, use)
+            value = value or self.found.get(id(node)) or self._resolve(node, use)
             if value is None:
                 stack += reversed(list(self._parts(node, use)))
                 continue
@@ -221,6 +223,8 @@ class _Walk:
         if special := list(self._special_parts(node, use)):
             yield from special
             return
+        if type(node) is exp.Anonymous and self.scope.names_expression(f"{node.name}()"):
+            yield exp.column(f"{node.name}()"), use
         roles = _INDIRECT_ARGUMENTS.get(type(node), {})
         for name, argument in node.args.items():
             for part in argument if type(argument) is list else (argument,):

@@ -42,6 +42,8 @@ def renamed(relation: Relation, names: list[exp.Expr], scope: SqlScope) -> Relat
 
 
 def _item(node: exp.Expr, scope: SqlScope) -> Relation:
+    if isinstance(node, exp.Final):  # It only merges rows.
+        node = node.this
     first = len(scope.items)
     is_bracketed = isinstance(node, exp.Subquery) and not node.alias
     if is_bracketed and isinstance(node.this, exp.Table | exp.Subquery):

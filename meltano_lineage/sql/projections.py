@@ -38,6 +38,8 @@ def _single(item: exp.Expr, scope: SqlScope) -> SqlField:
     context = scope.context
     if type(item) is exp.Column and type(item.this) is exp.Identifier:
         return column_field(item, scope)
+    if type(item) is exp.Alias and context.rules.key_of(item.args["alias"]) in scope.expressions:
+        return scope.named(context.rules.stored(item.args["alias"]))
     value = Value() if _renames_in_doubt(item, scope) else evaluate(item, scope)
     if type(item) is exp.Alias:
         return context.field(context.rules.stored(item.args["alias"]), value)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -14,7 +16,7 @@ from meltano_lineage.sql.pivots import pivoted
 from meltano_lineage.sql.projections import project
 from meltano_lineage.sql.relations import Relation, Rest
 from meltano_lineage.sql.scope import SqlScope
-from meltano_lineage.sql.values import Indirect, SqlField, either
+from meltano_lineage.sql.values import Indirect, SqlField, Value, either
 from meltano_lineage.sql.writes import CHANGES, change
 
 
@@ -32,7 +34,7 @@ def resolve(node: exp.Expr, outer: SqlScope) -> Relation:
     if isinstance(node, exp.Pivot):
         add_item(node.this, scope)
         return pivoted(node, scope)
-    if isinstance(node, exp.Table) or node.args.get("joins") or node.args.get("pivots"):
+    if isinstance(node, exp.Table | exp.Final) or node.args.get("joins") or node.args.get("pivots"):
         add_item(node, scope)
         return scope.joined
     if isinstance(node, exp.Subquery | exp.Paren):
@@ -51,6 +53,9 @@ def with_ctes(node: exp.Expr, outer: SqlScope) -> SqlScope:
     for cte in clause.expressions:
         alias = cte.args["alias"]
         key = context.rules.key_of(alias.this)
+        if cte.args.get("scalar"):
+            _name_expression(key, cte.this, scope)
+            continue
         with context.reading() as reads:
             if may_recurse and _reads_itself(cte.this.unnest(), key, scope):
                 relation = _recursive(cte.this.unnest(), key, alias.columns, scope)
@@ -60,6 +65,19 @@ def with_ctes(node: exp.Expr, outer: SqlScope) -> SqlScope:
         if not isinstance(cte.this, CHANGES):
             context.ctes.append(scope.ctes[key])
     return scope
+
+
+def _name_expression(key: str, expression: exp.Expr, scope: SqlScope) -> None:
+    """ClickHouse's `WITH x + 1 AS y`. sqlglot reads the arrow of a lambda there as JSON's."""
+    expression = expression.copy()
+    arrow = expression.find(exp.JSONExtract)
+    if arrow and "start" not in arrow.meta:
+        key += "()"
+        parameters = {column.name for column in arrow.this.find_all(exp.Column)}
+        for column in list(expression.find_all(exp.Column)):
+            if column.parts[0].name in parameters:
+                column.replace(exp.to_identifier(column.name))
+    scope.expressions[key] = partial(evaluate, expression)
 
 
 def _branches(node: exp.Expr) -> tuple[exp.Expr, list[exp.SetOperation]]:
@@ -103,6 +121,8 @@ def _select(node: exp.Select, scope: SqlScope) -> Relation:
     rules, clauses = scope.rules, node.args
     if from_ := clauses.get("from_"):
         add_item(from_.this, scope)
+    if rules.name == "clickhouse":
+        scope.expressions |= _named_expressions(node, scope)
     add_joins(clauses.get("joins"), scope)
     add_joins(clauses.get("laterals"), scope)
     if clauses.get("match"):
@@ -129,6 +149,20 @@ def _select(node: exp.Select, scope: SqlScope) -> Relation:
     result.rows = rows
     scope.context.spend(len(rows))
     return _limited(node, result, scope)
+
+
+def _named_expressions(node: exp.Select, scope: SqlScope) -> dict[str, Callable[[SqlScope], Value]]:
+    def in_own_query(expression: exp.Expr, _: SqlScope) -> Value:
+        scope.context.spend(100)
+        return evaluate(expression, scope)
+
+    parts = filter(None, [*node.expressions, node.args.get("where")])
+    return {
+        scope.rules.key_of(named.args["alias"]): partial(in_own_query, named.this)
+        for part in parts
+        for named in part.walk(prune=lambda inner: isinstance(inner, exp.Query | exp.Star))
+        if type(named) is exp.Alias
+    }
 
 
 def _is_correlated(node: exp.Expr) -> bool:

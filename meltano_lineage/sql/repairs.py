@@ -8,64 +8,15 @@ from collections.abc import Iterator
 from sqlglot.tokenizer_core import Token, TokenType
 
 from meltano_lineage.sql.dialects import Rules
+from meltano_lineage.sql.outline import Outline, words
 from meltano_lineage.sql.text import enclosing_calls, takes_lambda
 
-_CHANGES = {"INSERT", "UPDATE", "DELETE", "MERGE"}
-_STARTS = _CHANGES | {"SELECT", "CREATE", "DROP", "ALTER", "TRUNCATE", "DECLARE", "SET", "USE"}
-_FLOW = {"IF", "ELSE", "WHILE", "BEGIN", "END", "COMMIT", "ROLLBACK", "RETURN", "PRINT", "EXEC"}
-_CONTINUES = {"UNION", "ALL", "EXCEPT", "INTERSECT", "AS", "THEN", "OR", "FOR", "TABLE"}
-_ONLY_FLOW = re.compile(r"(IF|ELSE|WHILE|(CREATE|ALTER) (OR ALTER )?PROC(EDURE)?)\b")
+_ATTRIBUTE = re.compile(
+    r"(TITLE|FORMAT) '|NAMED [\w?]|(NOT )?(CASESPECIFIC|CS|UPPERCASE) [,)]|DATE , (FORMAT|TITLE) "
+    r"|(BYTEINT|SMALLINT|INT|INTEGER|BIGINT|FLOAT|DECIMAL|NUMERIC|VARCHAR) [,()]|CHAR \( \d"
+)
+_LONGEST_ATTRIBUTES = 50
 _COMPOUND = {TokenType.PLUS, TokenType.DASH, TokenType.STAR, TokenType.SLASH}
-
-
-def words(tokens: list[Token]) -> list[str]:
-    """Each token in capitals; a quoted one is no word."""
-    quoted = {TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.IDENTIFIER}
-    return ["?" if token.token_type in quoted else token.text.upper() for token in tokens]
-
-
-def separated(tokens: list[Token], rules: Rules) -> Iterator[list[Token]]:
-    """The statements between two semicolons: T-SQL needs none, and BEGIN takes none."""
-    if not rules.is_tsql:
-        opens_block = len(tokens) > 2 and words(tokens[:1]) == ["BEGIN"]
-        yield tokens[1:] if opens_block and words(tokens[1:2])[0] in {*_STARTS, "WITH"} else tokens
-        return
-    text = words(tokens)
-    starts = list(_tsql_starts(text))
-    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
-        if not _ONLY_FLOW.match(" ".join(text[start : min(end, start + 4)])):
-            yield tokens[start:end]
-
-
-def _tsql_starts(text: list[str]) -> Iterator[int]:
-    yield 0
-    depth, verb = 0, text[0]
-    for at, word in enumerate(text[1:], 1):
-        closes_case = word == "END" and depth > 0
-        depth += (word in {"(", "CASE"}) - (word == ")" or closes_case) + (at == 1 and verb == "(")
-        if depth or closes_case or text[at - 1] in {".", "@", "#"}:
-            continue
-        is_cte = word == "WITH" and text[at + 2 : at + 3] == ["AS"] and text[at - 1] != "AS"
-        if word in {"VALUES", "PROC", "PROCEDURE"}:
-            verb = word
-        elif is_cte or word in _STARTS | _FLOW:
-            if not _belongs(word, verb, text[at - 1]):
-                yield at
-            verb = "MERGE" if verb == "MERGE" else word
-
-
-def _belongs(word: str, verb: str, before: str) -> bool:
-    """Whether a word that could start a statement is part of the one that `verb` is running."""
-    if word in {"BEGIN", "END"} or verb in {"PROC", "PROCEDURE"}:
-        return False
-    return (
-        before in _CONTINUES
-        or (before == "ON" and verb == "ALTER")
-        or verb in {"MERGE", "GRANT", "REVOKE", "DENY"}
-        or (verb, word) in {("INSERT", "SELECT"), ("UPDATE", "SET"), ("ALTER", "DROP")}
-        or (verb, word) in {("ALTER", "ALTER"), ("DROP", "IF")}
-        or (verb == "WITH" and word in {*_CHANGES, "SELECT"})
-    )
 
 
 def repaired(tokens: list[Token], rules: Rules) -> list[Token]:
@@ -74,13 +25,19 @@ def repaired(tokens: list[Token], rules: Rules) -> list[Token]:
 
     if rules.has_json_arrow and any(token.token_type is TokenType.ARROW for token in tokens):
         tokens = list(_without_false_lambdas(tokens, sql("+"), rules))
+    if rules.name == "clickhouse":
+        tokens = _with_dictionary_calls(tokens)
+    if rules.name == "teradata":
+        tokens = list(_without_attributes(tokens, sql("AS")))
     first, last = words(tokens[:2]), words(tokens[-3:])
     if first[0] == "CREATE" and (last[1:] == ["WITH", "DATA"] or last == ["WITH", "NO", "DATA"]):
         return tokens[: last.index("WITH") - 3]
+    if rules.name == "athena" and first[0] == "CREATE" and "SELECT" not in words(tokens):
+        return sql("CREATE EXTERNAL TABLE t")[:1] + tokens
     if first[0] == "MERGE" and last[1:] == ["REMOVE", "DUPLICATES"]:
         return tokens[:-2] + sql("WHEN NOT MATCHED THEN INSERT")
     if first[0] == "REPLACE":
-        return sql("INSERT") + tokens[1:]
+        return sql("CREATE" if first[1:] == ["VIEW"] else "INSERT") + tokens[1:]
     if first == ["ALTER", "VIEW"] and "SELECT" in words(tokens):
         return sql("CREATE") + tokens[1:]
     return _expand_compound_assignments(tokens, sql("=")) if rules.is_tsql else tokens
@@ -97,6 +54,31 @@ def _without_false_lambdas(tokens: list[Token], plus: list[Token], rules: Rules)
             if not (rules.name == "duckdb" and takes_lambda(calls[at]) and follows_list):
                 yield from plus
         yield token
+
+
+def _with_dictionary_calls(tokens: list[Token]) -> list[Token]:
+    """sqlglot takes `FROM dictionary(d)` for a table with that name."""
+    text = words(tokens)
+    return [
+        Token(TokenType.VAR, token.text, token.line, token.col, token.start, token.end)
+        if text[at : at + 2] == ["DICTIONARY", "("]
+        else token
+        for at, token in enumerate(tokens)
+    ]
+
+
+def _without_attributes(tokens: list[Token], as_: list[Token]) -> Iterator[Token]:
+    """Teradata's `amount (TITLE 'Paid')` and `amount (INTEGER)` look like calls."""
+    text, at = words(tokens), 0
+    while at < len(tokens):
+        if at and text[at] == "(" and _ATTRIBUTE.match(" ".join(text[at + 1 : at + 5])):
+            bracket = Outline(tokens[at : at + _LONGEST_ATTRIBUTES]).units[0]
+            if named := Outline(bracket[1:-1]).match(r"(.* )?NAMED (?P<name>\S+ )"):
+                yield from as_ + named["name"]
+            at += len(bracket)
+        else:
+            yield tokens[at]
+            at += 1
 
 
 def _expand_compound_assignments(tokens: list[Token], equals: list[Token]) -> list[Token]:

@@ -14,7 +14,9 @@ from meltano_lineage.sql.values import SqlField, Value
 
 def describe(write: Write, parsed: Parsed, context: Context, namespace: str) -> Statement:
     """Also lets the statements that follow know the columns of a table that was made."""
-    statement = Statement(line=parsed.line, sql=parsed.sql, gaps=list(context.gaps))
+    statement = Statement(
+        line=parsed.line, sql=parsed.sql, gaps=list(context.gaps), alters=write.alters
+    )
     reads, table = dict(write.reads), write.table
     if table:
         relation = write.relation

@@ -15,11 +15,8 @@ from meltano_lineage.sql.context import Context, Derived
 from meltano_lineage.sql.relations import Relation, Rest
 from meltano_lineage.sql.values import DERIVED, SqlField, Value, either
 
-_NOT_COLUMNS = frozenset(
-    "current_catalog current_role current_schema current_user default level localtime "  # noqa: SIM905
-    "localtimestamp rownum session_user sysdate systimestamp system_user "
-    "_file_name _partitiondate _partitiontime _table_suffix".split()
-)
+_SEQUENCE_VALUES = {"nextval", "currval"}
+_ALSO_COLUMNS = {"level", "default", "rownum"}
 _MONEY = re.compile(r"\$\d")
 _QUALIFY = "Qualify it with its table, or make the tables' columns known."
 
@@ -46,6 +43,8 @@ class SqlScope:
     """What `*` gives."""
     aliases: dict[str, SqlField] = field(default_factory=dict)
     """Names from the select list that may be used at this point."""
+    expressions: dict[str, Callable[[SqlScope], Value]] = field(default_factory=dict)
+    """ClickHouse's aliases and scalar WITH, usable anywhere in their query. A lambda is `f()`."""
     windows: dict[str, exp.Expr] = field(default_factory=dict)
     has_levels: bool = False
     """Under CONNECT BY, LEVEL is no column."""
@@ -84,17 +83,28 @@ class SqlScope:
             for length in range(len(parts) - 1, 0, -1):
                 if item := self.item(keys[:length]):
                     name = rules.stored(parts[length])
+                    if keys[length] not in item.relation.by_key and self._is_system(name):
+                        return self.context.field(name, Value()), []
                     return self.member(item, name), parts[length + 1 :]
+            if self._is_no_path(keys):
+                return self.context.field(rules.stored(parts[-1]), Value()), []
             if not rules.has_structs and keys[0] not in self.joined.by_key:
                 return self.missing(".".join(map(rules.stored, parts))), []
-        elif rules.name == "postgres" and _is_word(parts[0], "user"):
-            return self.context.field("user", Value(type="string")), []
+        elif parts[0].name.lower() in rules.bare_calls and not parts[0].args.get("quoted"):
+            return self.context.field(rules.stored(parts[0]), Value()), []
         elif rules.is_tsql and _MONEY.match(parts[0].name) and not parts[0].args.get("quoted"):
             return self.context.field(BLANK, Value(type="number")), []
         elif rules.name == "sqlite" and self._is_text(parts[0]):
             self.context.printer.quoted_texts.add(parts[0].sql("sqlite", comments=False))
             return self.context.field(BLANK, Value(type="string")), []
         return self.named(rules.stored(parts[0])), parts[1:]
+
+    def _is_no_path(self, keys: tuple[str, ...]) -> bool:
+        """A record's field, a parameter under its routine's name, or a sequence's value."""
+        if keys[0] in self.joined.by_key:
+            return False
+        is_variable = not self.context.variables.isdisjoint({keys[0], f"{keys[0]}."})
+        return is_variable or keys[-1].lower() in _SEQUENCE_VALUES
 
     def _is_text(self, name: exp.Expr) -> bool:
         """SQLite takes `"word"` for text if no column has that name."""
@@ -129,7 +139,11 @@ class SqlScope:
         """The column that an unqualified name stands for."""
         key = self.rules.key(name)
         rests: list[Rest] = []
+        if self.rules.is_mysql and key in self.context.variables:  # There, it outranks a column.
+            return SqlField(name, key, Value())
         for scope in self.outwards():
+            if value := self._expanded(scope, key):
+                return SqlField(name, key, value)
             found, hidden = scope.joined.by_key.get(key), _open_to(scope.joined, key)
             if found:
                 return self._ambiguous(name) if rests else self._only(found)
@@ -144,6 +158,24 @@ class SqlScope:
         if (is_own or not rests) and len(elements) == 1:
             return self.context.field(name, elements[0].member(key))
         return self._among(rests, name, key)
+
+    def _expanded(self, owner: SqlScope, key: str) -> Value | None:
+        """A named expression outranks a column, except inside itself."""
+        if key not in owner.expressions or (owner is not self and key in self.joined.by_key):
+            return None
+        expand = owner.expressions.pop(key)
+        try:
+            return expand(self)
+        finally:
+            owner.expressions[key] = expand
+
+    def names_expression(self, key: str) -> bool:
+        return any(key in scope.expressions for scope in self.outwards())
+
+    def _is_system(self, name: str) -> bool:
+        """Whether it is a pseudo-column, even after a table's name."""
+        name = name.lower()
+        return name in self.rules.pseudo_columns and name not in _ALSO_COLUMNS
 
     def alias_or_column(self, key: str) -> bool:
         """Whether an alias may be outranked by a column of a table whose columns are not known."""
@@ -181,7 +213,7 @@ class SqlScope:
         if key in self.context.variables:
             return SqlField(name, key, Value())
         may_be_column = name.lower() == "level" and self.joined.rests and not self.has_levels
-        if name.lower() in _NOT_COLUMNS and not may_be_column:
+        if name.lower() in self.rules.pseudo_columns and not may_be_column:
             return SqlField(name, key, Value())
         for item in self.items:
             # An unknown table `status` may well have a column `status`; an alias hardly does.
@@ -222,10 +254,6 @@ def _stands_as_value(node: exp.Expr) -> bool:
         return True  # `CASE a WHEN "x"` compares.
     is_operand = isinstance(parent, exp.Binary | exp.Predicate | exp.Func | exp.Tuple)
     return is_operand and node.arg_key != "this" and not isinstance(parent, exp.Connector)
-
-
-def _is_word(name: exp.Expr, word: str) -> bool:
-    return name.name.lower() == word and not name.args.get("quoted")
 
 
 def _open_to(relation: Relation, key: str) -> list[Rest]:

@@ -7,10 +7,13 @@ from sqlglot import exp
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.literals import spells
 from meltano_lineage.sql import ddl
+from meltano_lineage.sql.alterations import alter
 from meltano_lineage.sql.context import Context, UnsupportedError, Write
 from meltano_lineage.sql.dialects import rules_for
+from meltano_lineage.sql.harmless import moves_no_data
 from meltano_lineage.sql.model import Lookup, Session, Statement, without_quoted
-from meltano_lineage.sql.parsing import Parsed, moves_no_data, parse_script, room_to_parse, tidied
+from meltano_lineage.sql.outline import Outline
+from meltano_lineage.sql.parsing import Parsed, parse_script, room_to_parse, tidied
 from meltano_lineage.sql.queries import resolve, with_ctes
 from meltano_lineage.sql.relations import Table
 from meltano_lineage.sql.results import describe
@@ -33,8 +36,9 @@ def analyse_script(
     statements: list[Statement] = []
     with room_to_parse():
         script = list(parse_script(sql, rules))
-        last = next((p for p in reversed(script) if p.problem or _is_bare(p.tree)), None)
+        last = next((p for p in reversed(script) if _may_be_result(p)), None)
         for parsed in script:
+            context.enter(parsed.piece)
             try:
                 statements += _analyse(parsed, context, session, target if parsed is last else None)
             except UnsupportedError as error:
@@ -47,7 +51,7 @@ def analyse_script(
 
 
 def _left_out(parsed: Parsed, context: Context, why: str) -> Statement:
-    ddl.note_lost_temporary(parsed.tokens, context)
+    ddl.note_lost_temporary(parsed.piece.tokens, context)
     gap = Gap(
         f"The statement at line {parsed.line} was left out: {why}.",
         "Check the dialect, or write it as simpler statements.",
@@ -62,23 +66,36 @@ def _into(tree: exp.Expr | None) -> exp.Expr | None:
     return tree.args.get("into") if isinstance(tree, exp.Select) else None
 
 
-def _is_bare(tree: exp.Expr | None) -> bool:
-    return isinstance(tree, _QUERIES) and not _into(tree)
+def _is_bare(parsed: Parsed) -> bool:
+    tree = parsed.tree
+    return isinstance(tree, _QUERIES) and not _into(tree) and parsed.piece.gives_result
+
+
+def _may_be_result(parsed: Parsed) -> bool:
+    """A statement that could not be read may be the query that the target is meant for."""
+    piece = parsed.piece
+    if parsed.tree or not piece.gives_result:
+        return _is_bare(parsed)
+    outline = Outline(piece.tokens)
+    return not moves_no_data(outline) and not outline.match("ALTER |RENAME |EXCHANGE ")
 
 
 def _analyse(
     parsed: Parsed, context: Context, session: Session, target: str | None
 ) -> list[Statement]:
-    if parsed.problem:
-        raise UnsupportedError(parsed.problem)
+    piece = parsed.piece
+    if piece.problem:
+        raise UnsupportedError(piece.problem)
     context.begin()
     scope = SqlScope(context, resolve)
-    if (path := ddl.search_path(parsed.tokens, context)) is not None:
+    if piece.gap:
+        context.gaps[piece.gap] = None
+    if (path := ddl.search_path(piece.tokens, context)) is not None:
         context.search_path = path
-    elif (
-        parsed.tree and not _apply(parsed.tree, scope, target) and not moves_no_data(parsed.tokens)
-    ):
-        raise UnsupportedError("statements of its kind are not followed")
+    elif not (parsed.tree and _apply(parsed.tree, scope, target)):
+        outline = Outline(piece.tokens)
+        if piece.stands_for or not (alter(outline, scope) or moves_no_data(outline)):
+            raise UnsupportedError(parsed.problem or "statements of its kind are not followed")
     parsed.sql = context.printer.without_quoted_texts(parsed.sql)
     context.named_by_values = {n for n in context.named_by_values if not spells(parsed.sql, n)}
     if not context.writes:
@@ -93,7 +110,7 @@ def _analyse(
     for each in statements if context.rules.name == "sqlite" else ():
         # A clause that gives no lineage is not resolved.
         each.sql = without_quoted(each.sql, [*each.inputs, each.output])
-    statements[-1].is_query = _is_bare(parsed.tree)
+    statements[-1].is_query = _is_bare(parsed)
     return statements
 
 
@@ -109,8 +126,6 @@ def _apply(tree: exp.Expr, scope: SqlScope, target: str | None) -> bool:
         resolve(tree, scope)
     elif isinstance(tree, exp.Create) and tree.kind in {"TABLE", "VIEW"}:
         ddl.create(tree, with_ctes(tree, scope))
-    elif isinstance(tree, exp.Alter):
-        ddl.alter(tree, context)
     elif isinstance(tree, exp.Drop):
         ddl.drop(tree, context)
     elif isinstance(tree, exp.Declare):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from sqlglot import exp
@@ -13,10 +14,12 @@ from meltano_lineage.sql.dialects import Rules
 
 MAX_EXPRESSION = 200
 
-_STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
 _QUOTES = frozenset("'\"`")
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET}
+_BREAKS = {TokenType.L_PAREN, TokenType.R_PAREN, TokenType.COMMA}
+_BEFORE_STAGE = {"FROM", "INTO", "JOIN", "GET", "LIST", "LS", "REMOVE", "RM"}
 _LAMBDA_FUNCTIONS = ("transform", "filter", "apply", "reduce", "map", "columns")
 
 
@@ -28,11 +31,12 @@ def blanked(sql: str, tokens: list[Token]) -> str:
         token.token_type is TokenType.IDENTIFIER and not _QUOTES.isdisjoint(token.text)
         for token in tokens
     )
-    for token in tokens:
+    has_slash = "/" in sql[start : tokens[-1].end + 1]
+    for token in _without_locations(tokens) if has_slash else tokens:
         if token.token_type is TokenType.HINT:
             continue
         text = sql[max(start, token.start) : token.end + 1]
-        if token.token_type in _STRINGS:
+        if token.token_type in STRINGS:
             text = f"'{token.text}'" if may_be_key(token.text) and not has_odd_name else BLANK
         elif " " in token.text and token.token_type is not TokenType.IDENTIFIER:
             # GROUP BY is one token, even with a comment between its words.
@@ -40,6 +44,26 @@ def blanked(sql: str, tokens: list[Token]) -> str:
         pieces += [_spacing(sql[start : token.start]), text]
         start = token.end + 1
     return blank_sql("".join(pieces))
+
+
+def _without_locations(tokens: list[Token]) -> Iterator[Token]:
+    """A location need not be a string: `"s3://bucket/key"`, `file:///a`, `FROM @stage/folder`."""
+    runs: list[list[Token]] = []
+    for token in tokens:
+        last = runs[-1][-1] if runs else token
+        if last.end + 1 == token.start and _BREAKS.isdisjoint({last.token_type, token.token_type}):
+            runs[-1].append(token)
+        else:
+            runs.append([token])
+    before = ""
+    for run in runs:
+        text = "".join(one.text for one in run if one.token_type not in STRINGS)
+        if ":/" in text or (text.startswith("@") and "/" in text and before in _BEFORE_STAGE):
+            yield Token(TokenType.STRING, "?", run[0].line, 0, run[0].start, run[-1].end)
+            before = "FROM"  # PUT and GET have two locations in a row.
+        else:
+            yield from run
+            before = text.upper()
 
 
 def _spacing(between: str) -> str:
@@ -71,7 +95,8 @@ class Printer:
     """Prints expressions of one script, each at most once."""
 
     def __init__(self, rules: Rules, script: str) -> None:
-        self._script = script
+        self.source = script
+        """The text that the current statement's tokens point into."""
         self._tokenizer = rules.tokenizer()
         self._generator = rules.dialect.generator(
             comments=False, normalize_functions="lower", unsupported_level=ErrorLevel.IGNORE
@@ -81,7 +106,7 @@ class Printer:
         """SQLite's strings in double quotes, as written. Only resolving tells them from names."""
 
     def is_double_quoted(self, name: exp.Expr) -> bool:
-        return "start" in name.meta and self._script[name.meta["start"]] == '"'
+        return "start" in name.meta and self.source[name.meta["start"]] == '"'
 
     def without_quoted_texts(self, sql: str) -> str:
         for text in self.quoted_texts:
@@ -104,7 +129,7 @@ class Printer:
         if isinstance(call, exp.Anonymous):
             return call.name.lower()
         if "start" in call.meta:
-            return self._script[call.meta["start"] : call.meta["end"] + 1].lower()
+            return self.source[call.meta["start"] : call.meta["end"] + 1].lower()
         return self.text(call).partition("(")[0].lower()
 
 

@@ -121,6 +121,11 @@ def change(node: exp.Expr, scope: SqlScope) -> Relation:
     for target in targets:
         target.finish()
     returning = node.args.get("returning")
+    if returning and returning.args.get("into"):
+        scope.context.gap(
+            "The rows that OUTPUT writes into another table are not followed.",
+            "Write them with an INSERT of its own.",
+        )
     if not returning or not isinstance(node.parent, exp.CTE):
         return Relation()
     if isinstance(node, exp.Insert):

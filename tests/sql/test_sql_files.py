@@ -1,9 +1,12 @@
 """SQL files, on the command line and in a project."""
 
 import json
+import os
 
 import pytest
 
+from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.sql import Session, cache
 from tests.support.events import assert_valid, edges, is_definition
 from tests.support.receiver import receiving
 from tests.support.recordings import Recording, cli, parse_events
@@ -252,3 +255,51 @@ def test_a_statement_is_a_run_whose_id_follows_its_content_and_that_loads_nothin
     command = ("sql", "sql/a.sql", "--dialect", "postgres")
     [one], [other] = (parse_events(cli(*command, cwd=shop.root).stdout) for _ in range(2))
     assert one["run"] == other["run"]
+
+
+def test_an_analysis_does_not_outlive_the_code_that_made_it(tmp_path, monkeypatch):
+    def analyse_with(code, remembered):
+        for name, text in code.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(text)
+            os.utime(tmp_path / name, (0, 0))
+        monkeypatch.setattr(cache, "_analyser_version", cache._analyser_version.__wrapped__)
+        monkeypatch.setattr(cache, "__file__", str(tmp_path / "sql/cache.py"))
+        analyser = cache.Analyser(Warehouse(), remembered)
+        analyser.analyse("select 1", Session("postgres", "db"))
+        anew = analyser.worth_keeping()
+        monkeypatch.undo()
+        return anew
+
+    first = analyse_with({"sql/scope.py": "a", "core/literals.py": "a"}, None)
+    assert analyse_with({}, first) is None
+    second = analyse_with({"sql/scope.py": "b"}, first)
+    assert second.keys().isdisjoint(first)
+    assert analyse_with({"core/literals.py": "b"}, second).keys().isdisjoint(second)
+
+
+def traced(root, dialect, tables, column, **files):
+    write(root, **files)
+    (root / "tables.json").write_text(json.dumps(tables))
+    done = cli("sql", "sql/*.sql", "--dialect", dialect, "--schema", "tables.json", cwd=root)
+    assert done.stderr == ""
+    (root / "events.json").write_text(done.stdout)
+    return cli("up", column, "--load", "events.json", cwd=root).stdout
+
+
+@pytest.mark.parametrize("in_one_file", [True, False])
+def test_a_renamed_column_keeps_its_source(tmp_path, in_one_file):
+    steps = {
+        "1": "create table mart.t as select id, total from raw.orders;",
+        "2": "alter table mart.t rename column total to amount;",
+        "3": "create table mart.u as select * from mart.t;",
+    }
+    files = {"q": " ".join(steps.values())} if in_one_file else steps
+    tables = {"raw.orders": ["id", "total"]}
+    assert "raw.orders.total" in traced(tmp_path, "postgres", tables, "mart.u.amount", **files)
+
+
+def test_final_only_merges_rows(tmp_path):
+    sql = "create view mart.people as select id, name from raw.people final"
+    tables = {"raw.people": ["id", "name"]}
+    assert "raw.people.name" in traced(tmp_path, "clickhouse", tables, "mart.people.name", q=sql)

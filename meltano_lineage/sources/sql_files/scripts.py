@@ -88,16 +88,21 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
         key(statement.output): index
         for statement, index in sorted(writes, key=lambda write: _creates(write[0]))
         if statement.output and (statement.defines_output or statement.inputs)
+        if not statement.alters
     }
+    uses = [
+        {key(table) for s in statements for table in filter(None, (*s.inputs, s.output))}
+        for statements in sketches
+    ]
     needs = {
-        index: {
-            definers.get(key(table), index)
-            for s in statements
-            for table in filter(None, (*s.inputs, s.output))
-        }
-        - {index}
-        for index, statements in enumerate(sketches)
+        index: {definers.get(table, index) for table in tables} - {index}
+        for index, tables in enumerate(uses)
     }
+    # A file that alters a table keeps its place among the others that use it, as migrations do.
+    for table, altering in {(key(s.output), at) for s, at in writes if s.output and s.alters}:
+        for index, tables in enumerate(uses):
+            if table in tables and index not in (altering, definers.get(table)):
+                needs[max(index, altering)].add(min(index, altering))
     while True:
         try:
             return (scripts[index] for index in list(TopologicalSorter(needs).static_order()))

@@ -1,0 +1,27 @@
+"""One statement on its way from a script to the parser."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sqlglot.tokenizer_core import Token
+
+from meltano_lineage.core.datasets import Gap
+
+
+@dataclass
+class Piece:
+    tokens: list[Token]
+    source: str
+    """The text that its tokens point into: the script, or a routine's body in a string."""
+    problem: str | None = None
+    """Why it cannot be followed."""
+    stands_for: list[Token] | None = None
+    """A plainer statement that reads and writes the same tables."""
+    gap: Gap | None = None
+    gives_result: bool = True
+    """False for a query whose rows go to a variable or a file."""
+    variables: frozenset[str] = frozenset()
+    routine: int = 0
+    """Which of the script's routines it is in, counted from 1."""
+    in_trigger: bool = False
