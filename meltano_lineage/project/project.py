@@ -251,6 +251,11 @@ class Project:
         block = (base | self._dotenv).expand_block(self._environment(environment).env)
         return (self._dotenv | base | block).values
 
+    def state_id_suffix(self, environment: str | None) -> str | None:
+        """What an environment gives each `meltano run`. It cannot use that environment's `env:`."""
+        written = str(self._environment(environment).state_id_suffix or "")
+        return (self._dotenv | self._base_variables(environment)).expand(written) or None
+
     def _entries(self, plugin_type: str) -> list[PluginEntry]:
         return (self._file.plugins or {}).get(plugin_type) or []
 

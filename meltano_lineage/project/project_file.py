@@ -74,6 +74,7 @@ class EnvironmentConfig(Struct):
 class EnvironmentEntry(NamedEntry):
     config: EnvironmentConfig | None = None
     env: Block | None = None
+    state_id_suffix: Any = None
 
     def overrides(self, plugin_type: str, name: str) -> PluginEntry:
         plugins = self.config.plugins if self.config else None

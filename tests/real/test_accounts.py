@@ -132,3 +132,21 @@ def test_one_plugin_follows_the_account_that_a_variable_names(tmp_path):
     cli("plan", "-o", "planned.jsonl", cwd=tmp_path)
     planned = sources(parse_events((tmp_path / "planned.jsonl").read_text()))
     assert planned["us"]["namespace"] == "shopify://us"
+
+
+def test_a_pipeline_that_never_ran_is_planned_under_the_name_of_its_first_run(tmp_path):
+    tap = script(tmp_path, "tap-hubspot", SHOP_TAP) | {"capabilities": ["catalog", "discover"]}
+    project = MeltanoProject.create(
+        tmp_path,
+        environments=[{"name": "dev", "state_id_suffix": "${REGION}"}],
+        jobs=[{"name": "load", "tasks": ["tap-hubspot target-jsonl"]}],
+        plugins={"extractors": [tap], "loaders": [jsonl("out/crm")]},
+    )
+    (tmp_path / ".env").write_text("REGION=eu")
+    project.meltano("select", "tap-hubspot", "--list")
+    cli("snapshot", cwd=tmp_path)
+    cli("plan", "-o", "planned.jsonl", cwd=tmp_path)
+    project.meltano("run", "load")
+    texts = (tmp_path / "planned.jsonl").read_text(), cli("--format", "events", cwd=tmp_path).stdout
+    names = [sources(parse_events(text))["crm"]["namespace"] for text in texts]
+    assert names == ["hubspot://dev.tap-hubspot.eu"] * 2

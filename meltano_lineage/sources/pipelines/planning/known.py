@@ -99,7 +99,7 @@ def update_pipelines(
     runs_since = (each.run for each, _ in last if not changed_since(project, each.run.started))
     ran_since_edit = {(run.extractor, run.loader) for run in runs_since}
     for ends in in_jobs - {each.ends for each in known.values()}:
-        added = KnownPipeline(*ends)
+        added = KnownPipeline(*ends, state_id_suffix=project.state_id_suffix(environment))
         known[added.key] = added
     supplied = [setting for each in before.values() for setting in each.supplied]
     cloned, kept = project.as_cloned(), []

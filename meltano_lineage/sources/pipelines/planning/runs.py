@@ -67,7 +67,9 @@ class PipelinePlanner:
         were_in_jobs = {each.ends for each in configured_pipelines(base.project)} if base else set()
         known = {each.ends for each in self._known}
         new = dict.fromkeys(each.ends for each in configured if each.ends not in known)
-        for pipeline in (*self._known, *(KnownPipeline(*ends) for ends in new)):
+        suffix = self._project.state_id_suffix(self._planning.environment)
+        added = [KnownPipeline(*ends, state_id_suffix=suffix) for ends in new]
+        for pipeline in (*self._known, *added):
             ways = [each for each in configured if each.ends == pipeline.ends]
             if not (ways or pipeline.in_job or pipeline.ends in were_in_jobs):
                 ways = [Configured(*pipeline.ends, pipeline.mappings)]
