@@ -186,6 +186,18 @@ class _Comparison:
     def _obscured(self) -> set[str]:
         return {job for job, _ in self._new.job_gaps() - self._old.job_gaps()}
 
+    @cached_property
+    def _cut_at_star(self) -> set[str]:
+        """The jobs that newly have a `*` whose columns are not all known."""
+        gaps = self._new.job_gaps() - self._old.job_gaps()
+        return {job for job, reason in gaps if reason.startswith("* stands for")}
+
+    def _may_have_more_columns(self, dataset: DatasetName) -> bool:
+        """Those of a table that nothing writes are known only from its readers."""
+        writers = [job.name for job in self._new.jobs_into(dataset)]
+        jobs = writers if self._new.is_written(dataset) else self._new.job_names(dataset)
+        return not self._cut_at_star.isdisjoint(jobs)
+
     def _loss(self, dataset: DatasetName) -> Iterator[Change]:
         """For a dataset that is gone, or that is still read though nothing writes it any more."""
         old, node = self._old, Node.of(dataset)
@@ -204,6 +216,8 @@ class _Comparison:
         was, now = _sources(self._old, dataset), _sources(self._new, target)
         if self._moves:
             was = {name: self._as_read_now(of, now.get(name, {})) for name, of in was.items()}
+        if before and after and self._may_have_more_columns(target):
+            after = before | after
         renamed: dict[str, str] = {}
         if before is not None and after is not None:
             removed = [name for name in before if name not in after]

@@ -244,3 +244,17 @@ def test_a_plan_agrees_with_the_run_here_and_in_a_clone(dbt, evidence):
     (dbt.root / "log.jsonl").write_text("")
     with Plan(Project(dbt.root, os.environ)) as plan:
         assert of_model(plan.planned().events) == ran
+
+
+def test_a_build_that_lacks_the_catalog_of_the_one_before_has_removed_nothing(dbt):
+    project = dbt.with_lineage()
+    document(dbt, "id")
+    dbt.node("spend", "select total from dw.main.staged", MODEL)
+    dbt.held["model.shop.spend"] = ["total"]
+    dbt.invoke("run")
+    dbt.invoke("docs", "generate")
+    project.events()
+    dbt.invoke("run")
+    changes = json.loads(project.cli("diff", "--format", "json").stdout)["changes"]
+    assert [change["kind"] for change in changes] == ["untraced"]
+    assert "left behind" not in project.cli("list", "--columns").stdout

@@ -20,7 +20,7 @@ from meltano_lineage.sql import Statement
 
 class _Column(Struct):
     name: str
-    index: int
+    index: float
     type: str = ""
 
 

@@ -57,7 +57,7 @@ def manifest_lineage(
     file = Path(manifest)
     parsed = _read(file, Manifest, "manifest")
     nodes = _compiled_nodes(parsed, file)
-    kind = databases.named(parsed.metadata.adapter_type or "unknown")
+    kind = databases.named((parsed.metadata.adapter_type or "unknown").strip().lower())
     location = Location(public_name(namespace or kind.scheme), kind)
     listing = _catalog(Path(catalog), parsed) if catalog else None
     is_older = listing is not None and _is_older(listing, parsed)
