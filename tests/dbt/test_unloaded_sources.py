@@ -189,6 +189,13 @@ CREATE = "CREATE TABLE raw.orders (id int, total numeric)"
         ({"a.sql": CREATE, "b.sql": "CREATE TABLE raw.orders (other int)"}, ([], True)),
         ({"a.sql": CREATE, "b.sql": "CREATE TABLE raw.orders AS SELECT (("}, ([], True)),
         ({"a.sql": CREATE, "b.sql": "ALTER TABLE raw.orders ADD {{ name }} int"}, ([], True)),
+        ({"a.sql": CREATE, "b.sql": "ALTER TABLE raw.orders REPLACE COLUMNS (a int)"}, ([], True)),
+        ({"a.sql": CREATE, "b.sql": "ALTER TABLE raw.orders RENAME TO old"}, ([], True)),
+        ({"a.sql": CREATE, "b.sql": "ALTER TABLE raw.orders DROP total"}, (["id"], False)),
+        (
+            {"a.sql": CREATE, "b.sql": "ALTER TABLE ONLY raw.orders ADD PRIMARY KEY (id)"},
+            (["id", "total"], False),
+        ),
         ({"a.sql": CREATE.replace("raw.", "other.")}, ([], True)),
         ({"a.sql": "CREATE VIEW raw.ids AS SELECT id FROM raw.orders"}, ([], True)),
     ],
@@ -256,5 +263,5 @@ def test_a_build_that_lacks_the_catalog_of_the_one_before_has_removed_nothing(db
     project.events()
     dbt.invoke("run")
     changes = json.loads(project.cli("diff", "--format", "json").stdout)["changes"]
-    assert [change["kind"] for change in changes] == ["untraced"]
+    assert [change["change"] for change in changes] == ["untraced"]
     assert "left behind" not in project.cli("list", "--columns").stdout

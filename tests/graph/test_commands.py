@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.dbt.conftest import Dbt
 from tests.support.environment import CHECKOUT, require_program
 from tests.support.events import assert_valid
 from tests.support.graphs import dataset, event, save
@@ -185,6 +186,10 @@ def test_graphviz_draws_names_as_they_are(hostile):
 
 def test_the_documented_python_api(shop, monkeypatch, capsys):
     monkeypatch.chdir(shop.root)
+    dbt = Dbt(shop.root / "dbt")
+    dbt.held = {dbt.node("one", "select 1 as id"): ["id"]}
+    dbt.work("docs")
+    dbt.target.rename(shop.root / "target")
     for example in re.findall(
         r"```python\n(.*?)```", (CHECKOUT / "docs/api.md").read_text(), re.DOTALL
     ):
