@@ -9,7 +9,7 @@ from meltano_lineage.sql.altered_columns import AlteredColumns
 from meltano_lineage.sql.context import UnsupportedError
 from meltano_lineage.sql.harmless import changes_no_column
 from meltano_lineage.sql.moves import move_rows, rename_table, swap_tables
-from meltano_lineage.sql.outline import Found, Outline, split
+from meltano_lineage.sql.outline import Found, Outline, split, words
 from meltano_lineage.sql.parsing import parse_table, parse_tokens
 from meltano_lineage.sql.relations import Table
 from meltano_lineage.sql.scope import SqlScope
@@ -58,11 +58,13 @@ def _table(tokens: list[Token], scope: SqlScope) -> exp.Table:
 
 
 def _alter_table(head: Found, scope: SqlScope) -> None:
+    if (text := words(head.rest)).count("(") != text.count(")"):
+        raise UnsupportedError("its brackets do not match")
     table, actions = _table(head["table"], scope), Outline(head.rest)
     if _mutates(head, actions, scope) or _moves(table, actions, scope):
         return
     columns, new_name = AlteredColumns(table, scope), None
-    for action in map(Outline, split(head.rest)):
+    for action in map(Outline, split, words(head.rest)):
         if found := action.match(_RENAMES):
             new_name = _table(found["other"], scope)
         elif not changes_no_column(action, scope.rules):

@@ -2,10 +2,14 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
+from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.sources.sql_files.scripts import Script, analyse_scripts
+from meltano_lineage.sources.sql_files.source import SqlFileSource
 from meltano_lineage.sql import Session, cache
 from tests.support.events import assert_valid, edges, is_definition
 from tests.support.receiver import receiving
@@ -292,11 +296,22 @@ def test_a_renamed_column_keeps_its_source(tmp_path, in_one_file):
     steps = {
         "1": "create table mart.t as select id, total from raw.orders;",
         "2": "alter table mart.t rename column total to amount;",
-        "3": "create table mart.u as select * from mart.t;",
+        "10": "create table mart.u as select * from mart.t;",
     }
     files = {"q": " ".join(steps.values())} if in_one_file else steps
     tables = {"raw.orders": ["id", "total"]}
     assert "raw.orders.total" in traced(tmp_path, "postgres", tables, "mart.u.amount", **files)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_other_sources_are_not_given_an_altered_tables_old_columns(step):
+    sql = "create table t (a int); alter table t rename a to b; create table u (a int)"
+    script = Script("q.sql", sql, Session("postgres", "db"), None, "")
+    warehouse = Warehouse()
+    for transform in analyse_scripts([script], cache.Analyser(Warehouse()))[::step]:
+        stored = SimpleNamespace(setup=SimpleNamespace(transform=transform))
+        SqlFileSource.add_tables(None, stored, warehouse)
+    assert [bool(warehouse.find(DatasetName("db", name)).columns) for name in "tu"] == [False, True]
 
 
 def test_final_only_merges_rows(tmp_path):

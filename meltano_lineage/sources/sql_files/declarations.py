@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName
 from meltano_lineage.core.warehouse import Warehouse
-from meltano_lineage.sources.sql_files.scripts import Script
+from meltano_lineage.sources.sql_files.scripts import Script, migration_order
 from meltano_lineage.sql import Analyser
 from meltano_lineage.sql.dialects import rules_for
 
@@ -25,7 +25,7 @@ def declared_tables(
 
     Those are taken in the order of their paths, with numbers by value, as migrations are.
     """
-    ordered = sorted(filter(_has_ddl, scripts), key=_migration_order)
+    ordered = sorted(filter(_has_ddl, scripts), key=migration_order)
     created: dict[DatasetName, list[_Columns]] = {name: [] for name in wanted}
     later = []
     for script in ordered:
@@ -80,7 +80,3 @@ def _words_of(text: str) -> set[str]:
 
 def _has_ddl(script: Script) -> bool:
     return bool(_DDL.search(script.text))
-
-
-def _migration_order(script: Script) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), script.path)

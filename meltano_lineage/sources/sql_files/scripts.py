@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -99,16 +100,23 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
         for index, tables in enumerate(uses)
     }
     # A file that alters a table keeps its place among the others that use it, as migrations do.
+    places = list(map(migration_order, scripts))
     for table, altering in {(key(s.output), at) for s, at in writes if s.output and s.alters}:
         for index, tables in enumerate(uses):
             if table in tables and index not in (altering, definers.get(table)):
-                needs[max(index, altering)].add(min(index, altering))
+                first, second = sorted((index, altering), key=places.__getitem__)
+                needs[second].add(first)
     while True:
         try:
             return (scripts[index] for index in list(TopologicalSorter(needs).static_order()))
         except CycleError as error:
             needed, reader = error.args[1][:2]
             needs[reader].discard(needed)
+
+
+def migration_order(script: Script) -> str:
+    """Its path, with numbers by value."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), script.path)
 
 
 def _creates(statement: Statement) -> bool:

@@ -52,8 +52,13 @@ class SqlFileSource(DefinitionSource):
             return []
 
     def add_tables(self, stored: Definition, warehouse: Warehouse) -> None:
-        for table in stored.setup.transform.outputs:
-            if not warehouse.find(table.name):
+        transform = stored.setup.transform
+        for table in transform.outputs:
+            stays = all(read.name == table.name for read in transform.inputs)
+            if stays and (transform.sql or "").lower().startswith(("alter", "exec", "sp_rename")):
+                # Stored jobs have no order, so none is sure to have the table's last columns.
+                warehouse.add(Dataset(table.name))
+            elif not warehouse.find(table.name):
                 warehouse.add(table)
 
     def declared_tables(
