@@ -64,7 +64,7 @@ def _alter_table(head: Found, scope: SqlScope) -> None:
     if _mutates(head, actions, scope) or _moves(table, actions, scope):
         return
     columns, new_name = AlteredColumns(table, scope), None
-    for action in map(Outline, split, words(head.rest)):
+    for action in map(Outline, split(head.rest)):
         if found := action.match(_RENAMES):
             new_name = _table(found["other"], scope)
         elif not changes_no_column(action, scope.rules):
