@@ -30,6 +30,14 @@ def snowflake(account: str) -> str:
     return safe("snowflake://" + ".".join([first, *rest, *["us-west-1", "aws"][len(rest) :]]))
 
 
+def s3(bucket: str, endpoint: str = "") -> str:
+    """Another store with S3's API has buckets of its own, so its address comes first."""
+    is_amazon = not endpoint or re.search(
+        r"\.amazonaws\.com(\.cn)?(:\d+)?$", endpoint, re.IGNORECASE
+    )
+    return safe(f"s3://{bucket}" if is_amazon else f"s3://{endpoint}/{bucket}")
+
+
 def duckdb(path: str) -> str:
     """The path as written, less a MotherDuck token."""
     return safe(f"duckdb://{path.partition('?')[0]}")

@@ -21,6 +21,8 @@ _SERVER = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.\\-]+)(:[0-9]{1,5})?|/[\w./:-]+")
 # A URL is marked for its password, which is removed. target-s3 logs the others with every batch.
 _KEPT_THOUGH_SENSITIVE = (
     "sqlalchemy_url",
+    "aws_endpoint_url",
+    "cloud_provider.aws.aws_endpoint_override",
     "cloud_provider.aws.aws_bucket",
     "stream_name_path_override",
 )
@@ -163,6 +165,7 @@ _SANITISERS: dict[str, Sanitiser] = {
     **dict.fromkeys(
         (
             "hostname",
+            "cloud_provider.aws.aws_endpoint_override",
             "airbyte_config.host",
             "airbyte_config.endpoint",
             "airbyte_config.provider.endpoint",
@@ -170,7 +173,13 @@ _SANITISERS: dict[str, Sanitiser] = {
         _hosts,
     ),
     **dict.fromkeys(
-        ("csv_files_definition", "s3.prefix", "airbyte_config.provider.path_prefix"), _path
+        (
+            "csv_files_definition",
+            "mongo_file_location",
+            "s3.prefix",
+            "airbyte_config.provider.path_prefix",
+        ),
+        _path,
     ),
     **dict.fromkeys(("local.folders", "local.paths"), _each(_path)),
     "airbyte_config.schemas": _each(_name),
@@ -188,11 +197,11 @@ _NAMES = {
         mongo.port sid srv streams tables
         account_id aws_endpoint_url aws_region csv_files_definition filepath hostname local.folders
         local.paths region_name s3.bucket s3.prefix service_name source table_suffix
-        use_local_dynamo
+        mongo_file_location use_local_dynamo
         airbyte_spec.image airbyte_config.bucket airbyte_config.connection_data.service_name
-        airbyte_config.connection_data.sid airbyte_config.database airbyte_config.dataset_id
+        airbyte_config.connection_data.sid airbyte_config.database
         airbyte_config.db airbyte_config.endpoint airbyte_config.host airbyte_config.port
-        airbyte_config.project_id airbyte_config.provider.bucket airbyte_config.provider.endpoint
+        airbyte_config.provider.bucket airbyte_config.provider.endpoint
         airbyte_config.provider.path_prefix airbyte_config.schema airbyte_config.schemas
     """,
     "loader": """
@@ -209,6 +218,7 @@ _NAMES = {
         timestamp_column use_raw_stream_names load_method overwrite upsert
         athena_database bucket_name compression destination format.format_type generate_view
         include_process_date key_naming_convention key_prefix local.folder s3.bucket s3.prefix
+        aws_endpoint_url cloud_provider.aws.aws_endpoint_override
         s3_path use_raw_stream_name
     """,
 }

@@ -81,3 +81,87 @@
   config: {host: files, tables: [{table_name: orders, search_prefix: /export}]}
   stream: orders
   dataset: [file://files, /export/orders]
+- rule: tap-s3-csv--transferwise
+  config: {bucket: lake, aws_endpoint_url: "https://me:CANARY@s3.eu-west-1.amazonaws.com", tables: [{table_name: orders}]}
+  stream: orders
+  dataset: [s3://lake, orders]
+- rule: tap-s3-csv--s7clarke10
+  config: {bucket: lake, aws_endpoint_url: "http://store:9000/?k=CANARY", table_suffix: _eu, tables: [{table_name: orders}]}
+  stream: orders_eu
+  dataset: ["s3://store:9000/lake", orders]
+- rule: tap-parquet--ae-nv
+  config: {filepath: "s3://lake/orders.parquet"}
+  stream: s3://lake/orders.parquet
+  dataset: [s3://lake, orders.parquet]
+- rule: tap-singer-jsonl--kgpayne
+  config: {source: s3, s3: {bucket: lake, prefix: raw/orders/}}
+  stream: orders
+  dataset: [s3://lake, raw/orders]
+- rule: tap-mssql--buzzcutnorman
+  config: {host: db, database: shop, sqlalchemy_url_query: {pwd: CANARY}}
+  stream: dbo-order-items
+  catalog: {schema_name: dbo, table_name: order-items}
+  dataset: ["mssql://db:1433", shop.dbo.order-items]
+- rule: tap-oracle--s7clarke10
+  config: {host: db, sid: ORCL, service_name: SALES}
+  stream: SHOP-ORDERS
+  dataset: ["oracle://db:1521", SALES.SHOP.ORDERS]
+- rule: tap-db2--mjsqu
+  config: {hostname: db, port: 50000, database: SHOP, include_schemas_in_destination_stream_name: true}
+  stream: SALES-ORDERS
+  catalog: {database_name: SALES, table_name: ORDERS}
+  dataset: ["db2://db:50000", SHOP.SALES.ORDERS]
+  message_stream: SALES_ORDERS
+- rule: tap-redshift--monad-inc
+  config: {host: db, dbname: shop}
+  stream: shop.sales.orders
+  dataset: ["redshift://db:5439", shop.sales.orders]
+  message_stream: orders
+- rule: tap-athena--meltanolabs
+  config: {aws_region: eu-west-1, schema_name: other, aws_secret_access_key: CANARY}
+  stream: shop-orders
+  dataset: [awsathena://athena.eu-west-1.amazonaws.com, awsdatacatalog.shop.orders]
+- rule: tap-duckdb--meltanolabs
+  config: {path: data/shop.duckdb}
+  stream: main-orders
+  dataset: [duckdb://data/shop.duckdb, shop.main.orders]
+- rule: tap-dynamodb--singer-io
+  config: {region_name: eu-west-1, account_id: 1111-2222-3333, external_id: CANARY}
+  stream: orders
+  dataset: [dynamodb://eu-west-1/111122223333, orders]
+- rule: tap-postgres--airbyte
+  config: {airbyte_config: {host: db, database: shop, schemas: [sales], password: CANARY, jdbc_url_params: p=CANARY}}
+  stream: order-items
+  dataset: ["postgres://db:5432", shop.sales.order-items]
+- rule: tap-mssql--airbyte
+  config: {airbyte_config.host: db, airbyte_config.database: shop, airbyte_config.schemas: [dbo]}
+  stream: orders
+  dataset: ["mssql://db:1433", shop.dbo.orders]
+- rule: tap-redshift--airbyte
+  config: {airbyte_config: {host: db, database: shop, schemas: [sales]}}
+  stream: orders
+  dataset: ["redshift://db:5439", shop.sales.orders]
+- rule: tap-oracle--airbyte
+  config: {airbyte_config: {host: db, connection_data: {service_name: SALES}, schemas: [SHOP]}}
+  stream: ORDERS
+  dataset: ["oracle://db:1521", SALES.SHOP.ORDERS]
+- rule: tap-mysql--airbyte
+  config: {airbyte_config: {host: db, port: 3307, database: shop}}
+  stream: orders
+  dataset: ["mysql://db:3307", shop.orders]
+- rule: tap-mongodb--airbyte
+  config: {airbyte_config: {host: db, database: shop}}
+  stream: orders
+  dataset: ["mongodb://db:27017", shop.orders]
+- rule: tap-snowflake--airbyte
+  config: {airbyte_config: {host: xy12345.eu-west-1.snowflakecomputing.com, database: SHOP, schema: PUBLIC}}
+  stream: Orders
+  dataset: [snowflake://xy12345.eu-west-1.aws, SHOP.PUBLIC.Orders]
+- rule: tap-elasticsearch--airbyte
+  config: {airbyte_config: {endpoint: "https://me:CANARY@search:9200"}}
+  stream: orders
+  dataset: ["elasticsearch://search:9200", orders]
+- rule: tap-s3--airbyte
+  config: {airbyte_config: {dataset: orders, provider: {bucket: lake, path_prefix: feeds/, aws_secret_access_key: CANARY}}}
+  stream: orders
+  dataset: [s3://lake, feeds/orders]

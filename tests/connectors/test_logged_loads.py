@@ -43,8 +43,9 @@ def written(load, directory):
     if "table" in result:
         return "duckdb://wh.duckdb", "{database}.{schema}.{table}".format(**result)
     path = re.sub(CLOCK, "", result["file"])
+    store = "127.0.0.1:5000/" if "endpoint" in json.dumps(load["config"]) else ""
     return (
-        (f"s3://{result['bucket']}", path)
+        (f"s3://{store}{result['bucket']}", path)
         if "bucket" in result
         else ("file", str(directory / path))
     )

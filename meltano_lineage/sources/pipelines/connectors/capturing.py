@@ -14,6 +14,7 @@ from meltano_lineage.recorder.apis import api_of
 from meltano_lineage.recorder.packages import installed_by, pins, version_number
 from meltano_lineage.recorder.records import PluginRecord
 from meltano_lineage.recorder.settings import allowed_for, sanitise
+from meltano_lineage.sources.pipelines.connectors.airbyte import IMAGE
 from meltano_lineage.sources.pipelines.connectors.registry import (
     EXTRACTOR_RULES,
     LOADER_RULES,
@@ -82,13 +83,14 @@ def _role(plugin: Plugin) -> str:
 
 
 def _rule(plugin: Plugin) -> Rule | None:
-    installed = installed_by(plugin.pip_url or "")
+    installed = [*installed_by(plugin.pip_url or ""), str(plugin.setting(IMAGE))]
     return recognise(_RULES[_role(plugin)], plugin.ancestry[-1], plugin.variant, installed)
 
 
 def recorded(record: PluginRecord) -> Connector:
     """A plugin as it ran. A log can be edited, so its settings are checked again."""
-    rule = recognise(_RULES[record.role], record.package, record.variant, record.installed)
+    installed = [*record.installed, str(record.settings.get(IMAGE))]
+    rule = recognise(_RULES[record.role], record.package, record.variant, installed)
     connector = _connector(record.name, record.package, record.variant, rule, record.directory)
     version = version_number(record.installed_version or "")
     connector = replace(

@@ -74,6 +74,15 @@ class Config:
             raise self.lacks(f"single entry in `{name}` for each stream")
         return found[0]
 
+    def refuse(self, name: str, *, instead: str) -> None:
+        """Raise if this setting names a file, whose content takes the place of `instead`."""
+        if self.text(name):
+            plugin = self.connector.name
+            raise UnresolvedError(
+                f"{plugin} takes its `{instead}` from the file in `{name}`, which is not read.",
+                f"Move its content to `{instead}`, or {naming_fix(plugin)}",
+            )
+
     def absolute(self, path: str) -> str:
         return os.path.normpath(Path(self.connector.directory, path))
 

@@ -1,25 +1,21 @@
-"""Extractors that read a database, files or a queue. An API's tap needs no rule."""
+"""Extractors that read a database or a queue. An API's tap needs no rule."""
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Callable
+from pathlib import PurePosixPath
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import DatasetName
-from meltano_lineage.core.urls import parse_url, without_tokens
-from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors import rules
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
-from meltano_lineage.sources.pipelines.connectors.rules import Extractor, Server
+from meltano_lineage.sources.pipelines.connectors.rules import Entry, Extractor, Locate, Server
 from meltano_lineage.sources.pipelines.connectors.versions import Versions
 
-Entry = CatalogStream | None
-Locate = Callable[[Config, str, Entry], DatasetName]
 _SQLALCHEMY = "sqlalchemy_url host port database"
-_OBJECT_STORES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs"}
+_REDSHIFT = rules.host_and_port("redshift", "dbname")
 
 
 def _tables(
@@ -82,6 +78,7 @@ def _mongodb_namespace(config: Config) -> str:
 def _z3z1ma_collection(config: Config, stream: str, entry: Entry) -> DatasetName:
     if not (entry and entry.database_name and entry.table_name):
         raise _not_in_catalog(config, stream)
+    config.refuse("mongo_file_location", instead="mongo")
     namespace = _first_server("mongodb", config.required("mongo.host"), config.text("mongo.port"))
     return DatasetName(namespace, dotted(entry.database_name, entry.table_name))
 
@@ -99,34 +96,32 @@ def _bigquery_table(config: Config, stream: str, _entry: Entry) -> DatasetName:
     return DatasetName(namespaces.BIGQUERY, table.replace(":", "."))
 
 
-def _files(config: Config, path: str | None, prefix: str | None = "") -> DatasetName:
-    """A local path or a URL. None is a value that could not be kept."""
-    if not path or prefix is None:
-        raise config.lacks("path, free of credentials, for each stream")
-    url = parse_url(without_tokens(path))  # An earlier release kept them.
-    if url is None or url.scheme == "file":
-        local = url.host + url.path if url else path
-        return DatasetName(namespaces.FILE, config.absolute(posixpath.join(local, prefix)))
-    key = "/".join(filter(None, (url.path.strip("/"), prefix.strip("/"))))
-    if store := _OBJECT_STORES.get(url.scheme):
-        return DatasetName(namespaces.server(store, url.host), key)
-    scheme = namespaces.FILE if url.scheme in ("sftp", "ssh", "scp", "ftp") else url.scheme
-    return DatasetName(namespaces.safe(f"{scheme}://{url.address}"), f"/{key}")
+def _redshift_table(config: Config, stream: str, _entry: Entry) -> DatasetName:
+    """The stream's id is the table's full name. The catalog's `schema-name` is the table's."""
+    return DatasetName(_REDSHIFT.namespace(config), stream)
 
 
-def _searched(key: str, root: Callable[[Config], str] | None = None) -> Locate:
-    """A tap whose `tables` search a folder by pattern, so tables can share the folder."""
-
-    def dataset(config: Config, stream: str, _entry: Entry) -> DatasetName:
-        table = config.item("tables", key, stream)
-        path = root(config) if root else table.get("path")
-        folder = _files(config, path, table.get("search_prefix", ""))
-        return DatasetName(folder.namespace, posixpath.join(folder.name, stream))
-
-    return dataset
+def _duckdb_table(config: Config, stream: str, entry: Entry) -> DatasetName:
+    path, parts = config.required("path"), _id_parts(config, stream, entry, ["schema", "table"])
+    name = dotted(PurePosixPath(path).stem, parts["schema"], parts["table"])
+    return DatasetName(namespaces.duckdb(path), name)
 
 
-EXTRACTORS = (
+def _dynamodb_table(config: Config, stream: str, _entry: Entry) -> DatasetName:
+    """Where the account is secret or local, the plugin's name keeps it apart from others."""
+    connector = config.connector
+    account = not config.flag("use_local_dynamo") and connector.settings.get("account_id")
+    owner = str(account).replace("-", "") if account else connector.name
+    namespace = f"dynamodb://{config.required('region_name')}/{owner}"
+    return DatasetName(namespaces.safe(namespace), stream)
+
+
+def _db2_stream(config: Config, stream: str, _entry: Entry) -> str:
+    underscored = config.flag("include_schemas_in_destination_stream_name")
+    return stream.replace("-", "_") if underscored else stream
+
+
+DATABASE_EXTRACTORS = (
     Extractor(
         name="tap-postgres--meltanolabs",
         sdk=True,
@@ -170,11 +165,86 @@ EXTRACTORS = (
         rediscovers=True,
     ),
     Extractor(
+        name="tap-mssql--buzzcutnorman",
+        sdk=True,
+        version="0.1.1",
+        settings="host port database",
+        dataset=_tables(rules.host_and_port("mssql", "database")),
+    ),
+    Extractor(
         name="tap-oracle--transferwise",
         version="1.0.1",
         settings="host port sid",
         dataset=_tables(rules.host_and_port("oracle", "sid")),
         counts_all=False,
+    ),
+    Extractor(
+        name="tap-oracle--s7clarke10",
+        version="2.0.1",
+        installs=("s7clarke10/pipelinewise-tap-oracle",),
+        settings="host port service_name sid",
+        dataset=_tables(
+            Server(
+                rules.host_and_port("oracle", None).namespace,
+                lambda config: config.required("service_name", "sid"),
+            )
+        ),
+        counts_all=False,
+    ),
+    Extractor(
+        name="tap-db2--mjsqu",
+        version="7483c4e",
+        settings="hostname port database include_schemas_in_destination_stream_name",
+        dataset=_tables(
+            Server(
+                lambda config: namespaces.server(
+                    "db2", config.required("hostname"), config.text("port")
+                ),
+                lambda config: config.required("database"),
+            )
+        ),
+        message_stream=_db2_stream,
+        rediscovers=True,
+    ),
+    Extractor(
+        name="tap-redshift--monad-inc",
+        version="1.0.0b9",
+        observed=True,
+        settings="host port dbname",
+        dataset=_redshift_table,
+        message_stream=lambda _config, stream, entry: (
+            (entry and entry.stream) or stream.split(".", 2)[-1]
+        ),
+    ),
+    Extractor(
+        name="tap-athena--meltanolabs",
+        sdk=True,
+        version="1.1.0",
+        settings="aws_region",
+        dataset=_tables(
+            Server(
+                lambda config: namespaces.server(
+                    "awsathena", f"athena.{config.required('aws_region')}.amazonaws.com"
+                ),
+                lambda _config: "awsdatacatalog",
+            )
+        ),
+    ),
+    Extractor(
+        name="tap-duckdb--meltanolabs",
+        sdk=True,
+        version="0.0.1",
+        observed=True,
+        settings="path",
+        dataset=_duckdb_table,
+    ),
+    Extractor(
+        name="tap-dynamodb--singer-io",
+        version="1.4.0",
+        observed=True,
+        installs=("tap-dynamodb",),
+        settings="account_id region_name use_local_dynamo",
+        dataset=_dynamodb_table,
     ),
     Extractor(
         name="tap-snowflake--transferwise",
@@ -195,14 +265,17 @@ EXTRACTORS = (
         settings="host port srv database include_schemas_in_destination_stream_name",
         dataset=_tables(Server(_mongodb_namespace, lambda _config: None), "database-table"),
         message_stream=_collection,
+        adds=("_sdc_deleted_at",),
+        observed=True,
         counts_all=False,
     ),
     Extractor(
         name="tap-mongodb--z3z1ma",
         sdk=True,
-        version="0.4.5",
+        version="0.4.6",
+        observed=True,
         installs=("z3-tap-mongodb",),
-        settings="mongo.host mongo.port",
+        settings="mongo.host mongo.port mongo_file_location",
         dataset=_z3z1ma_collection,
     ),
     Extractor(
@@ -219,42 +292,5 @@ EXTRACTORS = (
         dataset=lambda config, stream, _entry: DatasetName(
             _first_server("kafka", config.required("bootstrap_servers")), stream
         ),
-    ),
-    Extractor(
-        name="tap-csv--meltanolabs",
-        sdk=True,
-        version="1.2.0",
-        observed=True,
-        settings="files",
-        dataset=lambda config, stream, _entry: _files(
-            config, config.item("files", "entity", stream).get("path")
-        ),
-    ),
-    Extractor(
-        name="tap-jsonl--pypi",
-        sdk=True,
-        version="0.3.1",
-        installs=("tap-jsonl",),
-        settings="path",
-        dataset=lambda config, _stream, _entry: _files(config, config.required("path")),
-    ),
-    Extractor(
-        name="tap-spreadsheets-anywhere--ets",
-        version="0.2.0",
-        installs=("tap-spreadsheets-anywhere",),
-        settings="tables",
-        dataset=_searched("name"),
-    ),
-    Extractor(
-        name="tap-s3-csv--transferwise",
-        version="3.0.1",
-        settings="bucket tables",
-        dataset=_searched("table_name", lambda config: f"s3://{config.required('bucket')}"),
-    ),
-    Extractor(
-        name="tap-sftp--meltanolabs",
-        version="2.2.0",
-        settings="host port tables",
-        dataset=_searched("table_name", lambda config: f"sftp://{config.required('host')}"),
     ),
 )

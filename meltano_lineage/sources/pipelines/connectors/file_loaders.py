@@ -165,7 +165,8 @@ FILE_LOADERS = (
         name="target-s3-csv--transferwise",
         version="2.0.0",
         observed=True,
-        settings="s3_bucket s3_key_prefix naming_convention compression",
+        settings="s3_bucket s3_key_prefix naming_convention compression aws_endpoint_url",
+        endpoint="aws_endpoint_url",
         bucket=_bucket("s3", "s3_bucket"),
         directory=lambda _config: "",
         template=_s3_csv,
@@ -177,7 +178,8 @@ FILE_LOADERS = (
         version="1.0.7",
         observed=True,
         settings="cloud_provider.aws.aws_bucket prefix stream_name_path_override "
-        "use_raw_stream_name format.format_type",
+        "use_raw_stream_name format.format_type cloud_provider.aws.aws_endpoint_override",
+        endpoint="cloud_provider.aws.aws_endpoint_override",
         bucket=_bucket("s3", "cloud_provider.aws.aws_bucket"),
         # It writes Python's None into the key where there is no prefix.
         directory=lambda config: f"{config.get('prefix')}/",

@@ -21,6 +21,16 @@ _LONE_TIME_STAMP = re.compile(rf"(?<!\d)(?=20\d\d-?[01]\d-?[0-3]\d){TIME_STAMP}(
 def locate_file(
     rule: FileLoader, config: Config, stream: str, loads: Loads
 ) -> tuple[DatasetName, LoggedLoad | None]:
+    dataset, load = _locate(rule, config, stream, loads)
+    if rule.endpoint:  # The log names only the bucket.
+        bucket = dataset.namespace.removeprefix("s3://")
+        dataset = DatasetName(namespaces.s3(bucket, config.text(rule.endpoint)), dataset.name)
+    return dataset, load
+
+
+def _locate(
+    rule: FileLoader, config: Config, stream: str, loads: Loads
+) -> tuple[DatasetName, LoggedLoad | None]:
     """A logged file that fits the template, else one logged for the stream, else the settings."""
     try:
         template = rule.template(config)

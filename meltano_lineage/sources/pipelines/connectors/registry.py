@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from meltano_lineage.errors import SetupError
+from meltano_lineage.sources.pipelines.connectors.airbyte import AIRBYTE_SOURCES
 from meltano_lineage.sources.pipelines.connectors.bigquery_loaders import BIGQUERY_LOADERS
-from meltano_lineage.sources.pipelines.connectors.extractors import EXTRACTORS
+from meltano_lineage.sources.pipelines.connectors.extractors import DATABASE_EXTRACTORS
+from meltano_lineage.sources.pipelines.connectors.file_extractors import FILE_EXTRACTORS
 from meltano_lineage.sources.pipelines.connectors.file_loaders import FILE_LOADERS
 from meltano_lineage.sources.pipelines.connectors.rules import FileLoader, Rule, TableLoader
 from meltano_lineage.sources.pipelines.connectors.table_loaders import TABLE_LOADERS
@@ -15,7 +17,9 @@ from meltano_lineage.store.evidence.pipelines import Connector
 
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
-EXTRACTOR_RULES = {rule.name: rule for rule in EXTRACTORS}
+EXTRACTOR_RULES = {
+    rule.name: rule for rule in (*DATABASE_EXTRACTORS, *FILE_EXTRACTORS, *AIRBYTE_SOURCES)
+}
 _LOADERS: tuple[TableLoader | FileLoader, ...] = (*TABLE_LOADERS, *BIGQUERY_LOADERS, *FILE_LOADERS)
 LOADER_RULES = {rule.name: rule for rule in _LOADERS}
 

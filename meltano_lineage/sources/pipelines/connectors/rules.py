@@ -1,4 +1,4 @@
-"""The shapes of a rule. The entries are in `extractors` and the `*_loaders` modules."""
+"""The shapes of a rule. The modules that `registry` imports have the entries."""
 
 from __future__ import annotations
 
@@ -18,6 +18,9 @@ from meltano_lineage.sources.pipelines.connectors.versions import Versions
 
 LOAD_SCHEMA = "$MELTANO_EXTRACT__LOAD_SCHEMA"
 PIPELINEWISE_SCHEMA = "default_target_schema|schema schema_mapping"
+Entry = CatalogStream | None
+Locate = Callable[[Config, str, Entry], DatasetName]
+
 _USUAL_INSTALLS = {
     "meltanolabs": "meltanolabs-{0}",
     "transferwise": "pipelinewise-{0} transferwise/pipelinewise-{0}",
@@ -65,9 +68,11 @@ class Rule:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Extractor(Rule):
-    dataset: Callable[[Config, str, CatalogStream | None], DatasetName]
-    message_stream: Callable[[Config, str, CatalogStream | None], str] | None = None
+    dataset: Locate
+    message_stream: Callable[[Config, str, Entry], str] | None = None
     """The stream's name in Singer messages, where that is not its id."""
+    adds: tuple[str, ...] = ()
+    """The prefixes of the columns that it makes up, such as a row's file and line."""
     emits_unselected: bool = False
     rediscovers: bool = False
     """It reads the columns that a table has now, and does not say how its catalog differs."""
@@ -124,6 +129,8 @@ class FileLoader(Loader):
     """A file's name under the directory, with `STREAM` and `TIME` where those go."""
     bucket: Callable[[Config], str | None] = lambda _config: None
     """Its bucket's namespace, if it writes to one."""
+    endpoint: str | None = None
+    """The setting that points it at another store than Amazon's S3."""
 
 
 def host_and_port(

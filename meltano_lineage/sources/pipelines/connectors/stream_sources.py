@@ -18,9 +18,18 @@ from meltano_lineage.store.evidence.pipelines import Connector
 
 _STORES = {rule.package for rule in EXTRACTOR_RULES.values()} | {
     f"tap-{store}"
-    for store in ("athena", "clickhouse", "db2", "duckdb", "parquet", "redshift", "s3", "sqlite")
+    for store in ("clickhouse", "cockroachdb", "file", "firebolt", "sqlite", "sybase", "tidb")
 }
-_STORE_SETTINGS = {"sqlalchemy_url", "database", "dbname", "bucket", "files"}
+_STORE_SETTINGS = {
+    "sqlalchemy_url",
+    "database",
+    "dbname",
+    "bucket",
+    "files",
+    "airbyte_config.database",
+    "airbyte_config.db",
+    "airbyte_config.bucket",
+}
 
 
 class StreamSource(Struct, frozen=True):

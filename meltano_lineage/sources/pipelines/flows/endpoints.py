@@ -106,7 +106,9 @@ class Extraction:
         return "the query in the log" if drift.queried else catalog_title(self._evidence)
 
     def _is_added_by_tap(self, column: str, entry: CatalogStream | None) -> bool:
-        """A tap that reads a change log marks deleted rows in a column of its own."""
+        """Also a tap that reads a change log marks deleted rows in a column of its own."""
+        if self._run.reconciled and self.rule and column.startswith(self.rule.adds):
+            return True
         if not (self._run.reconciled and column.startswith("_sdc_") and entry and entry.selected):
             return False
         return column not in schemas.properties(entry.schema)
@@ -135,6 +137,8 @@ def _emitted(stream: SyncedStream, drift: Drift, emits_unselected: bool) -> Prop
     entry = stream.entry
     if stream.logged is not None or entry is None or not entry.selected:
         return stream.logged
+    if "properties" not in entry.schema:  # Its records may have any.
+        return None
     columns = schemas.properties(entry.schema) | (entry.unselected if emits_unselected else {})
     return drift.apply(columns, entry.unselected)
 

@@ -32,6 +32,7 @@ from meltano_lineage.sources.pipelines.flows.proven import proven
 from meltano_lineage.sources.pipelines.flows.reconciling import Reconciler
 from meltano_lineage.sources.pipelines.flows.rows import record_count
 from meltano_lineage.sources.pipelines.flows.streams import (
+    SHOW_COLUMNS_FIX,
     SyncedStreams,
     extractor_output,
     logged_columns,
@@ -269,6 +270,10 @@ class _Trace:
             silent = "loader" if self._run.extractor else "extractor"
             fix = "Use `meltano run` with state updates, on Meltano 3.4 or later."
             gaps.append(Gap(f"The log does not name the {silent}.", fix))
+        is_silent = self._run.result == "COMPLETE" and not (self._streams or self._setup.catalog)
+        if is_silent and self._run.reconciled and not gaps:
+            reason = f"{self._run.extractor} has no catalog and logged none of its streams."
+            gaps.append(Gap(reason, SHOW_COLUMNS_FIX))
         return gaps
 
 
