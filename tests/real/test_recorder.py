@@ -277,11 +277,7 @@ def test_another_environment_runs_the_tap_while_the_job_is_running(tmp_path):
     first, second = shop.runs()
     assert second[0]["eventTime"] < first[0]["eventTime"]
     assert sorted(columns(output_of(first))) == sorted(shop.warehouse()["raw.customers"])
-    assert sorted(columns(second[1]["customers"]["inputs"][0])) == [
-        "_sdc_last_modified",
-        "id",
-        "ssn",
-    ]
+    assert sorted(columns(second[1]["customers"]["inputs"][0])) == ["id", "ssn"]
 
 
 def test_a_central_job_reads_what_a_container_printed(tmp_path):
