@@ -81,7 +81,8 @@ class Extraction:
             flow.gaps.append(Gap(reason, SHOW_COLUMNS_FIX))
             return flow, TracedStream(source.message_stream, None, counted_by=EXTRACTOR)
         flow.learned.append(self._learned_columns(stream, drift))
-        names = {c: c for c in properties if not self._is_added_by_tap(c, entry)}
+        flow.added_by_tap = [c for c in properties if self._is_added_by_tap(c, entry)]
+        names = {c: c for c in properties if c not in flow.added_by_tap}
         if stated and stated.columns is not None:
             names = stated.columns
         columns = {names[c]: schema for c, schema in properties.items() if c in names}

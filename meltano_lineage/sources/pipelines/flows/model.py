@@ -54,6 +54,8 @@ class Flow:
     received_as: str | None = None
     """The name under which the first mapper counted all of its rows."""
     unselected: list[str] = field(default_factory=list)
+    added_by_tap: list[str] = field(default_factory=list)
+    """The stream's columns that its source does not have."""
     dropped: dict[str, str] = field(default_factory=dict)
     """The source columns that a map drops, each with that map."""
     open_labels: list[Tag] = field(default_factory=list)

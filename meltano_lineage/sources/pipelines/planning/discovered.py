@@ -144,7 +144,8 @@ def _correct(found: Discovered, evidence: PipelineEvidence, routes: Routes) -> N
         known, given = found.get(flow.stream), evidence.setup.catalog.get(flow.stream)
         if not (known and given) or flow.source.columns is None or evidence.run.sources:
             continue
-        listed, sent = properties(known.schema), {c.name for c in flow.source.columns}
+        listed = properties(known.schema)
+        sent = {*(c.name for c in flow.source.columns), *flow.added_by_tap}
         logged = logged_columns(evidence, flow) or {}
         if not logged and sent == properties(given.schema).keys():
             continue
