@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from meltano_lineage.core.datasets import Column, DatasetName
+from meltano_lineage.core.warehouse import PartlyKnown, Warehouse
 from meltano_lineage.settings.utility import DataSourceRule
 from meltano_lineage.sources.redash.answers import DataSource, SavedQuery
 from meltano_lineage.sources.redash.data_sources import connection_of
 from meltano_lineage.sources.redash.queries import analyse_saved
 from meltano_lineage.sql.cache import Analyser
-from tests.support.redash import warehouse
+from tests.support.redash import NAMESPACE, warehouse
 
 POSTGRES = {"host": "127.0.0.1", "dbname": "logs_dwh_a"}
 
@@ -62,6 +64,17 @@ def analysed(sql, parameters=(), kind="pg", options=POSTGRES, rules=()):
             "s.t",
             "snowflake://xy1.eu-west-1.aws DW.S.T",
         ),
+        ("snowflake", {"account": "a-b", "database": "dw.s"}, "t", "snowflake://a-b DW.S.T"),
+        ("snowflake", {"account": "a-b", "database": '"Dw".s'}, "t", "snowflake://a-b Dw.S.T"),
+        (
+            "snowflake",
+            {"account": "xy1", "host": "xy1.eu-west-1.snowflakecomputing.com", "database": "dw"},
+            "s.t",
+            "snowflake://xy1.eu-west-1.aws DW.S.T",
+        ),
+        ("oracle", {"host": "_UseServiceName", "user": "app"}, "t", None),
+        ("pg", {"host": "postgres://me:CANARY@db/dw", "dbname": "dw"}, "t", None),
+        ("mssql_odbc", {"server": "db;Pwd=CANARY", "db": "dw"}, "t", None),
         ("bigquery", {"projectId": "p"}, "s.t", "bigquery p.s.t"),
         ("bigquery_gce", {"location": "US"}, "s.t", None),
         ("duckdb", {"dbpath": "/data/dw.duckdb"}, "t", "duckdb:///data/dw.duckdb dw.main.t"),
@@ -75,6 +88,24 @@ def test_a_table_is_named_by_its_data_source(kind, options, table, expected):
     names = [f"{each.name.namespace} {each.name.name}" for each in query.tables]
     assert names == ([expected] if expected else [])
     assert bool(query.gaps) == (expected is None)
+
+
+@pytest.mark.parametrize(
+    ("options", "schema"),
+    [
+        ({"user": "redash"}, "public"),
+        ({"user": "raw"}, "raw"),
+        ({"user": "raw", "dsn": "options=-csearch_path=other"}, "other"),
+        ({"dsn": "options='-c search_path=\"Raw\"'"}, "Raw"),
+        ({"dsn": "options='-c search_path=$user,RAW -c jit=off'"}, "raw"),
+        ({"dsn": r"options='-c search_path=\"$user\",\\ raw'"}, "raw"),
+        ({"dsn": "options=--search-path=raw"}, "raw"),
+        ({"dsn": "postgresql://?options=-c%20search_path%3Draw"}, "raw"),
+    ],
+)
+def test_a_bare_name_is_on_the_search_path(options, schema):
+    query = analysed("select id from orders", options=POSTGRES | options)
+    assert [table.name.name for table in query.tables] == [f"logs_dwh_a.{schema}.orders"]
 
 
 def test_an_unknown_type_keeps_no_text_until_a_rule_says_that_it_is_sql():
@@ -116,6 +147,7 @@ QUOTED = {"type": "query", "multiValuesOptions": {"prefix": '"', "suffix": '"'}}
             True,
         ),
         ("select id from {{#p}}raw.orders{{/p}}{{^p}}raw.refunds{{/p}}", TEXT, "", True),
+        ("select id from {{#p}}{{^q}}raw.refunds --{{/q}}{{/p}} raw.orders", TEXT, "", True),
         ("{{=< >=}} select <p> from raw.orders", TEXT, "", True),
         ("{{ p }}", TEXT, "", True),
     ],
@@ -125,6 +157,15 @@ def test_a_parameter_never_gives_a_guessed_edge(sql, parameter, columns, has_gap
     origins = (*query.origins.values(), query.row_origins)
     assert {origin.column for each in origins for origin in each} == set(columns.split())
     assert bool(query.gaps) == has_gap
+
+
+def test_a_pasted_filter_keeps_the_edges_from_a_partly_known_table():
+    towns = PartlyKnown(DatasetName(NAMESPACE, "logs_dwh_a.raw.t"), some_columns=[Column("a", "")])
+    known = Warehouse([towns])
+    connection = connection_of(DataSource(1, "Source", "pg", options=POSTGRES), (), known)
+    saved = SavedQuery(1, "Query", "select a, b from raw.t where {{ p }}")
+    origins = analyse_saved(saved, connection, Analyser(known)).origins
+    assert {name: len(of) for name, of in origins.items()} == {"a": 1, "b": 0}
 
 
 def test_a_table_that_a_string_names_is_a_gap():

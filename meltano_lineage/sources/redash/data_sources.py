@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from meltano_lineage.core import databases
 from meltano_lineage.core.datasets import DatasetName, Gap
@@ -36,7 +36,9 @@ _DRIVERS = {
     "bigquery_gce": "bigquery",
 }
 """The types that `core.databases` does not know by their own name."""
-_SEARCH_PATH = re.compile(r"search_path=([\w,]+)")
+_SEARCH_PATH = re.compile(r"search[_-]path=((?:\\+ |[^\s'&])+)", re.IGNORECASE)
+_NAME = re.compile(r'"([^"]+)"|([\w$]+)')
+_SNOWFLAKE_HOST = re.compile(r"([\w.-]+?)(\.privatelink)?\.snowflakecomputing\.com", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -82,22 +84,45 @@ def connection_of(
     spelling = rules_for(kind.dialect)
     if kind.dialect == "oracle":
         schema = str(options.get("user", ""))
-    schemas = [] if rule and rule.schema else _SEARCH_PATH.findall(str(options.get("dsn")))
-    parts = (database, (rule and rule.schema) or schema)
+    parts = [database, (rule and rule.schema) or schema]
     if kind.case == "upper" or kind.dialect == "oracle":  # Others take them as they are spelled.
-        parts = (spelling.fold(parts[0]), spelling.fold(parts[1]))
+        parts = [part.strip('"') if '"' in part else spelling.fold(part) for part in parts]
     session = Session(kind.dialect, namespace, *(part or None for part in parts))
     if not namespace:
         reason = f"Redash does not show this user where its data source {label!r} is."
         entry = RULES.entry(label, "<namespace>", ", database: <name>")
         return Connection(label, session, Gap(reason, f"Add {entry}"))
+    has_path = kind.dialect in {"postgres", "redshift"} and not (rule and rule.schema)
+    schemas = _search_path(options, DatasetName(namespace, database), warehouse) if has_path else []
+    path = ", ".join(f'"{each}"' for each in schemas)
     return Connection(
         label,
         session,
         name_parts=1 if kind is UNKNOWN or kind.dialect == "sqlite" else spelling.name_parts,
-        preamble=f"SET search_path TO {schemas[-1]}; " if schemas else "",
+        preamble=f"SET search_path TO {path}; " if schemas not in ([], ["public"]) else "",
         lowers_columns=bool(options.get("lower_case_columns")),
     )
+
+
+def _search_path(
+    options: Mapping[str, Any], database: DatasetName, warehouse: Warehouse
+) -> list[str]:
+    """The schemas of bare table names. `$user` counts where the project has such a schema."""
+    *_, path = "$user,public", *_SEARCH_PATH.findall(unquote(str(options.get("dsn"))))
+    names = [quoted or bare.lower() for quoted, bare in _NAME.findall(path.replace("\\", ""))]
+    user = str(options.get("user")).replace('"', "")
+    has_own = any(
+        table.namespace == database.namespace and table.name.startswith(f"{database.name}.{user}.")
+        for table in warehouse.names()
+    )
+    return [user if name == "$user" else name for name in names if has_own or name != "$user"]
+
+
+def _snowflake_account(account: str, region: str, host: str) -> str:
+    """With its region, which only the host may name."""
+    account = databases.dotted(account, "" if region == "us-west" else region)
+    own = _SNOWFLAKE_HOST.fullmatch(host)
+    return own[1] if own and own[1].lower().startswith(f"{account.lower()}.") else account
 
 
 def _url(driver: str, options: Mapping[str, Any]) -> Url | None:
@@ -121,14 +146,16 @@ def _url(driver: str, options: Mapping[str, Any]) -> Url | None:
             host = option("region") and f"athena.{option('region')}.amazonaws.com"
             path = [option("schema", "default")]
         case "snowflake":
-            region = "" if option("region") == "us-west" else option("region")
-            host, path = databases.dotted(option("account"), region), [option("database")]
+            host = _snowflake_account(option("account"), option("region"), host)
+            path = re.findall(r'"[^"]+"|[^.]+', option("database"))  # It may name a schema too.
         case "bigquery":
             host = option("projectId")
-        case "oracle" if host == "_useservicename":
+        case "oracle" if host.lower() == "_useservicename":
             host = ""
         case "duckdb" | "sqlite":
             file = option("dbpath", ":memory:").partition("?")[0]
             return None if file == ":memory:" else Url(driver, "", None, f"/{file}")
+    if re.search(r"[@;=?]|://", host):  # A pasted connection string, which may hold a password.
+        return None
     whole_path = "".join(f"/{quote(part, safe='')}" for part in path)
     return Url(driver, host, int(port) if port.isdecimal() else None, whole_path) if host else None

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import compress, product
 
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
@@ -21,19 +22,24 @@ _TAG = re.compile(r"\{\{\{([^{}]*)\}\}\}|\{\{\s*([#^/!=&>]?)([^{}]*)\}\}")
 _LITERAL = re.compile(r"-?\d+(\.\d+)?|'[^']*'")
 _VALUE = "1000000"
 """It fits wherever a number does, and is long enough to be blanked as data."""
+_MOST_SECTIONS = 4
 _BY = {TokenType.GROUP_BY, TokenType.ORDER_BY}
 _CLAUSES = {*_BY, TokenType.SELECT, TokenType.WHERE, TokenType.HAVING, TokenType.LIMIT}
 
 
 def readings(query: SavedQuery, rules: Rules) -> list[str]:
-    """The SQL with each section's parameter set, and unset. Empty if it changes the braces.
+    """The SQL with its sections' parameters set and unset, in every combination.
 
+    Empty if there are too many, or if it changes the braces.
     A parameter that can only be a value becomes one. Any other becomes IGNORED.
     """
-    if any(tag[2] == "=" for tag in _TAG.finditer(query.query)):
+    tags = list(_TAG.finditer(query.query))
+    sections = sorted({tag[3].strip() for tag in tags if tag[2] in ("#", "^")})
+    if len(sections) > _MOST_SECTIONS or any(tag[2] == "=" for tag in tags):
         return []
     values = {str(each.get("name")) for each in _definitions(query) if _is_value(each)}
-    texts = (_reading(query.query, values, rules, is_set=is_set) for is_set in (True, False))
+    choices = product((True, False), repeat=len(sections))
+    texts = (_reading(query.query, values, rules, {*compress(sections, each)}) for each in choices)
     return list(dict.fromkeys(texts))
 
 
@@ -62,10 +68,10 @@ def _is_value(parameter: Json) -> bool:
     return all(_LITERAL.fullmatch(text) for each in choices if (text := str(each).strip()))
 
 
-def _reading(template: str, values: set[str], rules: Rules, *, is_set: bool) -> str:
+def _reading(template: str, values: set[str], rules: Rules, given: set[str]) -> str:
     pieces: list[str] = []
     value_starts, length = set(), 0
-    for text, name in _pieces(template, is_set=is_set):
+    for text, name in _pieces(template, given):
         if name is not None and (name in values or name.rpartition(".")[0] in values):
             value_starts.add(length)
         pieces.append(text)
@@ -77,7 +83,7 @@ def _reading(template: str, values: set[str], rules: Rules, *, is_set: bool) -> 
     return sql
 
 
-def _pieces(template: str, *, is_set: bool) -> Iterator[tuple[str, str | None]]:
+def _pieces(template: str, given: set[str]) -> Iterator[tuple[str, str | None]]:
     """Each text that is shown, with the name of the parameter that it stands for."""
     start, shown = 0, [True]
     for tag in _TAG.finditer(template):
@@ -85,7 +91,7 @@ def _pieces(template: str, *, is_set: bool) -> Iterator[tuple[str, str | None]]:
             yield template[start : tag.start()], None
         start = tag.end()
         if tag[2] in ("#", "^"):
-            shown.append(shown[-1] and is_set == (tag[2] == "#"))
+            shown.append(shown[-1] and (tag[3].strip() in given) == (tag[2] == "#"))
         elif tag[2] == "/":
             del shown[max(1, len(shown) - 1) :]
         elif tag[2] != "!" and shown[-1]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from meltano_lineage.core.datasets import Gap, Origin
 from meltano_lineage.core.literals import spells
-from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.core.warehouse import Warehouse, sure_columns
 from meltano_lineage.sources.bi.queries import Query, shared_query
 from meltano_lineage.sources.redash import parameters, results
 from meltano_lineage.sources.redash.answers import SavedQuery
@@ -51,9 +51,8 @@ def _whatever_is_pasted(query: Query, warehouse: Warehouse) -> Query:
     """Pasted SQL can join a table that has a column too, or shift what `ORDER BY 2` means."""
 
     def is_certain(origin: Origin) -> bool:
-        table = warehouse.find(origin.dataset)
         may_shift = origin.kind in {"SORT", "GROUP_BY"} and not query.has_fixed_columns
-        columns = (table and table.columns) or ()
+        columns = sure_columns(warehouse.find(origin.dataset))
         return not may_shift and any(column.name == origin.column for column in columns)
 
     origins = {name: list(filter(is_certain, of)) for name, of in query.origins.items()}
