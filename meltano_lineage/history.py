@@ -114,10 +114,12 @@ class History:
         sources = (each for each in self._sources.values() if isinstance(each, ServerSource))
         return [source.title for source in sources if source.is_configured]
 
-    def refresh_servers(self) -> Reading:
-        """Do the part that `refresh(servers="skip")` left out."""
+    def refresh_servers(self, only: str | None = None) -> Reading:
+        """Do the part that `refresh(servers="skip")` left out, or `only` that of one server."""
         refresh = Refresh(self.project, False, "latest")
-        self._refresh_sources(refresh, remote=True)
+        for source in self._sources.values():
+            if isinstance(source, ServerSource) and only in (None, source.title):
+                source.refresh(refresh)
         return refresh.reading
 
     def select(self, environment: str | None = None, since: datetime | None = None) -> Selection:

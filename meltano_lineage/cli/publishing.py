@@ -88,19 +88,20 @@ class _Rounds:
 
 
 def refresh_servers(view: View, deadline: float = math.inf) -> bool:
-    """Say whether that gave anything new."""
-    if not (servers := view.history.servers()):
-        return False
-    try:
-        with interrupted_at(deadline):
-            reading = view.history.refresh_servers()
-    except Overdue:
-        names = " and ".join(servers)
-        terminal.warn(f"There was no time to read {names}. `meltano invoke lineage` does that.")
-        return False
-    for warning in reading.warnings:
-        terminal.warn(str(warning))
-    return reading.changed
+    """Say whether there is something new, and time to send it. Each gets a share of the time."""
+    servers, changed = view.history.servers(), False
+    for position, name in enumerate(servers):
+        now = time.monotonic()
+        try:
+            with interrupted_at(now + (deadline - now) / (len(servers) - position)):
+                reading = view.history.refresh_servers(name)
+        except Overdue:
+            terminal.warn(f"There was no time to read {name}. `meltano invoke lineage` does that.")
+            continue
+        for warning in reading.warnings:
+            terminal.warn(str(warning))
+        changed |= reading.changed
+    return changed and time.monotonic() < deadline
 
 
 @contextmanager

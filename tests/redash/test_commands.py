@@ -1,13 +1,15 @@
 """A recorded project, with the recorded Redash on its warehouse."""
 
 import json
+import socket
 
 import pytest
 
+from tests.support.environment import LOOPBACK
 from tests.support.events import assert_own_facets_fit, assert_valid
 from tests.support.receiver import receiving
 from tests.support.recordings import Recording
-from tests.support.redash import ADMIN
+from tests.support.redash import ADMIN, NAMESPACE
 from tests.support.repository import Repository
 
 OPEN = ["Scripts", "Payroll", "Any table"]
@@ -65,6 +67,15 @@ def test_check_and_the_page_have_it(project):
     assert "CANARY" not in page.read_text()
 
 
+def test_a_failed_load_makes_its_dashboards_stale(redash, tmp_path):
+    project = Recording.copy("v2-failures", tmp_path)
+    rule = {"match": "Warehouse", "namespace": NAMESPACE, "database": "logs_missing"}
+    project.configure(redash={"url": redash.url, "data_sources": [rule]}, redash_api_key=ADMIN)
+    states = {d["name"]: d["state"] for d in answer(project, "status", status=1)["datasets"]}
+    assert states["query.3.refunded_orders"] == states["dashboard.2.refunds_desk"] == "stale"
+    assert states["query.25.in_the_lake"] == "ok"
+
+
 def test_publishing_sends_it_once_and_survives_an_outage(project, redash):
     with receiving() as server:
         project.cli("--publish", "--url", server.url)
@@ -74,6 +85,18 @@ def test_publishing_sends_it_once_and_survives_an_outage(project, redash):
         redash.before = lambda _: (503, "")
         assert "answered 503" in project.cli("--publish", "--url", server.url).stderr
         assert len(server.accepted) == len(names)
+
+
+@pytest.mark.slow
+def test_a_hung_superset_leaves_time_for_it(project, redash):
+    with socket.create_server((LOOPBACK, 0)) as hung, receiving() as server:
+        superset = {"url": f"http://{LOOPBACK}:{hung.getsockname()[1]}"}
+        servers = {"superset": superset, "redash": {"url": redash.url}}
+        keys = {"superset_token": "token", "redash_api_key": ADMIN}
+        project.configure(**servers, **keys, timeout=60, step_seconds=8)
+        step = project.cli("--publish", "--tolerate-outage", "--url", server.url)
+    assert "no time to read Superset." in step.stderr
+    assert "dev.redash.dashboard.1.sales" in [event["job"]["name"] for event in server.accepted]
 
 
 def only(redash, sql):
