@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from datetime import timedelta
 
 import msgspec
 import pytest
@@ -68,18 +69,60 @@ def test_a_catalog_of_the_same_job_gives_every_column_and_nothing_else(dbt, verb
     assert b"CANARY" not in msgspec.json.encode(built)
 
 
-def test_a_catalog_from_before_the_job_is_not_used(dbt):
+def test_a_catalog_from_before_the_job_outranks_yaml_and_keeps_the_gap(dbt):
+    document(dbt, "id", "never_there")
     dbt.run("docs")
     dbt.launch()
     dbt.run("run")
-    assert traced(dbt.capture()[1]) == ([], True)
+    assert traced(dbt.capture()[1]) == (["total", "id"], True)
 
 
-def test_a_catalog_that_no_logged_command_wrote_is_not_used(dbt):
-    dbt.invoke("run")
+def by_hand(dbt, target=None, *, as_json=False):
     dbt.log("Later")
     dbt.work("docs")
+    invocation, line = f"of {dbt.now}", f"Concurrency: 4 threads (target='{target}')"
+    header = f"{'=' * 30} 00:00:00 | {{}} {'=' * 30}\r\n"
+    text = f"{header.format('other')}{line.replace(str(target), 'x')}\n{header.format(invocation)}"
+    if target:
+        entry = json.dumps({"info": {"invocation_id": invocation, "msg": line}})
+        dbt.write("transform/logs/dbt.log.1", entry if as_json else text + line)
+    dbt.now += timedelta(seconds=1)
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize(
+    ("target", "columns"), [("default", ["id", "total"]), (None, ["id", "total"]), ("prod", [])]
+)
+def test_a_catalog_written_by_hand_counts_unless_it_is_of_another_target(
+    dbt, target, columns, as_json
+):
+    dbt.invoke("run")
+    by_hand(dbt, target, as_json=as_json)
+    dbt.invoke("run")
+    assert each_build(dbt) == [(columns, target != "default"), (columns, True)]
+
+
+def test_a_catalog_with_the_models_in_another_schema_is_not_used(dbt):
+    dbt.nodes[MODEL]["schema"] = "dbt_me"
+    by_hand(dbt)
+    dbt.nodes[MODEL]["schema"] = "main"
+    dbt.invoke("run")
     assert traced(dbt.capture()[0]) == ([], True)
+
+
+@pytest.mark.parametrize(("host", "columns"), [("db", ["id", "total"]), ("elsewhere", [])])
+def test_a_catalog_serves_later_calls_of_its_own_target_only(dbt, host, columns):
+    project = dbt.with_lineage()
+    dbt.profile(POSTGRES | {"host": host})
+    dbt.invoke("docs", "generate")
+    project.events()
+    dbt.profile(POSTGRES)
+    dbt.invoke("run")
+    assert of_model(project.events()) == (columns, True)
+    shutil.rmtree(dbt.target)  # As `dbt clean` does.
+    dbt.invoke("run")
+    assert of_model(project.events()) == (columns, True)
+    assert not any(b"CANARY" in file.read_bytes() for file in dbt.root.glob(".meltano/lineage/*"))
 
 
 def test_a_catalog_of_another_server_is_not_used(dbt):
@@ -103,10 +146,9 @@ def test_each_build_has_its_own_catalog_however_late_lineage_is_called(dbt):
     dbt.held = dict.fromkeys(dbt.held, ("id", "note"))
     dbt.invoke("run")
     dbt.invoke("docs", "generate")
-    events = dbt.with_lineage().events()
-    assert [of_model([e]) for e in events if e["outputs"] and e["eventType"] == "COMPLETE"] == [
+    assert each_build(dbt) == [
         (["id", "total"], False),
-        ([], True),
+        (["id", "total"], True),
         (["id", "note"], False),
     ]
     assert list(dbt.root.glob(".meltano/run/lineage-dbt/*")) == []
@@ -170,6 +212,11 @@ def of_model(events):
     return sorted(event_edges(event["outputs"][0])) if has_edges else [], bool(gaps)
 
 
+def each_build(dbt):
+    events = dbt.with_lineage().events()
+    return [of_model([e]) for e in events if e["outputs"] and e["eventType"] == "COMPLETE"]
+
+
 CREATE = "CREATE TABLE raw.orders (id int, total numeric)"
 
 
@@ -220,6 +267,17 @@ def test_the_catalog_outranks_ddl(dbt):
     assert of_model(project.events()) == (["id", "total"], False)
 
 
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [("total int, id int", (["id", "total"], False)), ("id int, note text", (["id"], True))],
+)
+def test_an_earlier_catalog_and_ddl_give_what_they_share(dbt, columns, expected):
+    project = with_ddl(dbt, {"a.sql": f"CREATE TABLE raw.orders ({columns})"})
+    dbt.invoke("docs", "generate")
+    dbt.invoke("run")
+    assert of_model(project.events()) == expected
+
+
 def test_ddl_that_changed_after_the_build_is_not_used(dbt, monkeypatch):
     monkeypatch.delenv("LINEAGE_ASSUME_UNCHANGED")
     project = with_ddl(dbt, {"a.sql": CREATE})
@@ -241,7 +299,10 @@ def test_a_plan_agrees_with_the_run_here_and_in_a_clone(dbt, evidence):
     if evidence == "old catalog":
         dbt.invoke("run")
     ran = of_model(project.events())
-    assert ran == ((["id", "total"], False) if evidence in ("catalog", "ddl") else (["id"], True))
+    assert ran == (
+        ["id"] if evidence == "yaml" else ["id", "total"],
+        evidence not in ("catalog", "ddl"),
+    )
     with Plan(Project(dbt.root, os.environ)) as plan:
         assert plan.compare().changes == []
         files, _ = plan.write_snapshot()
@@ -261,6 +322,7 @@ def test_a_build_that_lacks_the_catalog_of_the_one_before_has_removed_nothing(db
     dbt.invoke("run")
     dbt.invoke("docs", "generate")
     project.events()
+    dbt.profile(POSTGRES | {"method": "other"})
     dbt.invoke("run")
     changes = json.loads(project.cli("diff", "--format", "json").stdout)["changes"]
     assert [change["change"] for change in changes] == ["untraced"]

@@ -128,7 +128,7 @@ def fill(database):
         for key in ("dry runs", "logs swept", "definitions"):
             database.save_document(key, filler.root(f"documents({key})"))
         database.save_document("schedules", filler.root("documents(schedules)"))
-        for name in ("marquez tags", "marquez types"):
+        for name in ("marquez tags", "marquez types", "dbt catalogs"):
             database.save_document(name, filler.root(f"documents({name})"))
         database.save_document(f"rows {stored[0].run.id}", filler.root("documents(rows)"))
 

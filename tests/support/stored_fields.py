@@ -8,6 +8,7 @@ from msgspec import inspect
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.logs.reader import ReaderState
+from meltano_lineage.sources.dbt.catalog_choice import KeptCatalogs
 from meltano_lineage.sources.dbt.planning.known import KnownDbt
 from meltano_lineage.sources.pipelines.planning.discovered import Discovered
 from meltano_lineage.sources.pipelines.planning.known import KnownPipeline
@@ -33,6 +34,7 @@ ROOTS = {
     "documents(logs swept)": int,
     "documents(definitions)": tuple[float, float],
     "documents(analyses)": dict[str, _Analysis],
+    "documents(dbt catalogs)": KeptCatalogs,
     "documents(superset reading)": bool,
     "documents(marquez tags)": list[DatasetTags],
     "documents(marquez types)": ColumnTypes,

@@ -20,7 +20,7 @@ from meltano_lineage.recorder.dbt_records import WORKING_VERBS, ProfileOutput
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.assertions import assertions_of, removed_from
-from meltano_lineage.sources.dbt.catalog_choice import CatalogChoice
+from meltano_lineage.sources.dbt.catalog_choice import CatalogChoice, KeptCatalogs
 from meltano_lineage.sources.dbt.copies import Copies
 from meltano_lineage.sources.dbt.exposures import exposures_of
 from meltano_lineage.sources.dbt.locations import Location, locate
@@ -45,15 +45,20 @@ class CommandCapture:
     """
 
     def __init__(
-        self, project: Project, commands: Sequence[CommandRun], stored: Mapping[str, str]
+        self,
+        project: Project,
+        commands: Sequence[CommandRun],
+        stored: Mapping[str, str],
+        kept: KeptCatalogs | None = None,
     ) -> None:
+        self._kept = dict(kept or {})
         self._project, self._settings_of = project, SettingsByEnvironment(project)
         self.copies = Copies(project.system_directory, stored)
         self._configured = cache(partial(_configured_project, project))
         self._writers: dict[Path, list[CommandRun]] = defaultdict(list)
         self._target = cache(lambda path: Target(path, self._writers[path], stored))
         self._catalogs = cache(
-            lambda path: CatalogChoice(path, self._writers[path], self.copies.path)
+            lambda path: CatalogChoice(path, self._writers[path], self.copies.path, self._kept)
         )
         self._rebuilt: set[DatasetName] = set()
         """Tables that were built again, to columns that are not known."""
@@ -83,6 +88,12 @@ class CommandCapture:
             evidence.run.gaps.append(Gap.of(error))
         evidence.run.is_cut_short = _is_cut_short(evidence.run, command)
         return evidence
+
+    def catalogs_to_keep(self) -> KeptCatalogs:
+        """The next call's `kept`."""
+        for folder in self._writers:
+            self._catalogs(folder).keep()
+        return self._kept
 
     def _dbt_project(self, command: CommandRun) -> DbtProject:
         if command.record:
@@ -126,16 +137,18 @@ class CommandCapture:
         untraced = lost + [o.node for o in outcomes if o.node.is_built and location.gap]
         self._forget_columns(untraced, location, warehouse)
         built = [o.node for o in outcomes if o.node.is_built and o.status == "success"]
-        catalogued, later = {}, None
-        if built and (chosen := self._catalogs(dbt.target_path).of(command, built)):
-            later, shown = (chosen.catalog, built) if chosen.is_later else (None, [])
+        catalogued, later, dated = {}, None, []
+        if built and (chosen := self._catalogs(dbt.target_path).of(command, dbt, manifest, built)):
+            later, shown = (chosen.catalog, built) if chosen.written == "after" else (None, [])
             catalogued = catalogued_columns(chosen.catalog, manifest, location.kind, shown)
-        unloaded = UnloadedSources(manifest, location, warehouse, catalogued, declared)
+            dated = sorted(catalogued) if chosen.written == "at another time" else []
+        unloaded = UnloadedSources(manifest, location, warehouse, catalogued, declared, dated=dated)
         tables = Tables(warehouse, location, dbt, self._settings_of(command.environment), unloaded)
         _describe(
             evidence, outcomes, manifest, tables, Describer(manifest, tables, analyser, later)
         )
         evidence.setup.catalogued = unloaded.used
+        evidence.setup.dated = [table for table in dated if table in unloaded.used]
         skipped = target.skipped(command)
         run.skipped = [tables.unaliased(Dataset(tables.name_of(node))).name for node in skipped]
         self._rebuilt -= {tables.name_of(o.node) for o in outcomes if o.status == "success"}

@@ -5,6 +5,8 @@ Only names and kinds of type are read. Statistics, comments and owners are not e
 
 from __future__ import annotations
 
+import re
+from datetime import datetime
 from functools import cache, cached_property
 
 from msgspec import Struct
@@ -14,14 +16,20 @@ from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import Column, Gap
 from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.core.text import counted
-from meltano_lineage.sources.dbt.artifacts import DbtNode, Metadata
+from meltano_lineage.logs.lines import utc
+from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, Metadata
 from meltano_lineage.sql import Statement
+
+_LITERALS = re.compile("'.*'", re.DOTALL)
 
 
 class _Column(Struct):
     name: str
     index: float
     type: str = ""
+
+    def __post_init__(self) -> None:
+        self.type = _LITERALS.sub("''", self.type)  # An enum's values.
 
 
 class _Relation(Struct):
@@ -39,6 +47,23 @@ class DbtCatalog(Struct, dict=True):
     metadata: Metadata
     nodes: dict[str, _Table]
     sources: dict[str, _Table]
+
+    @property
+    def written(self) -> datetime:
+        return utc(self.metadata.generated_at)
+
+    def of_sources(self) -> DbtCatalog:
+        """Without the models, since a pivot names columns after values."""
+        return DbtCatalog(self.metadata, {}, self.sources)
+
+    def misplaces(self, manifest: Manifest) -> bool:
+        """It has one of the manifest's models in another schema, as another target would."""
+        return any(
+            dotted(node.database, node.schema).casefold()
+            != dotted(table.metadata.database, table.metadata.schema).casefold()
+            for unique_id, table in self.nodes.items()
+            if (node := manifest.nodes.get(unique_id))
+        )
 
     def has(self, node: DbtNode) -> bool:
         """By the table's whole name: under another target, the same node is another table."""
@@ -85,7 +110,6 @@ def as_catalogued(found: Statement, node: DbtNode, held: list[Column]) -> Statem
 
 @cache
 def _kind_of_type(written: str, dialect: str) -> str:
-    """Never the type as written, which for an enum holds its values."""
     from sqlglot import exp
 
     from meltano_lineage.sql.types import declared_type

@@ -33,8 +33,8 @@ class Fixes(NamedTuple):
 
 
 _IN_PROJECT = Fixes(
-    columns="Run `dbt docs generate` under Meltano between the build and lineage, or put the "
-    "source's DDL in a `sql` folder.",
+    columns="Run `dbt docs generate` between the build and lineage, or put the source's DDL in a "
+    "`sql` folder. An earlier catalog cannot show that no column came or went since.",
     sql="Put `lineage` right after the dbt command that builds it.",
 )
 

@@ -27,6 +27,7 @@ from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.runs import Selection
 
 _MOST_AT_ONCE = 4
+_CATALOGS = "dbt catalogs"
 
 
 class DbtSource:
@@ -44,6 +45,7 @@ class DbtSource:
         if not ended:
             return
         from meltano_lineage.sources.dbt.capture import CommandCapture
+        from meltano_lineage.sources.dbt.catalog_choice import KeptCatalogs
 
         starts = possible_starts([command.started for command in ended])
         commands = [ended[i] for i in sorted(range(len(starts)), key=starts.__getitem__)]
@@ -52,8 +54,9 @@ class DbtSource:
             for run in self._last_runs(max(command.ended for command in commands))
             if run.invocation_id
         }
-        project = refresh.project_now()
-        capture = CommandCapture(project, commands, stored)
+        project, database = refresh.project_now(), context.runs.database
+        kept = database.document(_CATALOGS, KeptCatalogs) or {}
+        capture = CommandCapture(project, commands, stored, kept)
         with ExitStack() as stack:
             analysers = {
                 name: stack.enter_context(context.analyser(self.name, name, Warehouse()))
@@ -70,9 +73,10 @@ class DbtSource:
                 )
                 context.log.save([evidence], position=False)
                 refresh.finished.append(evidence)
+        if (catalogs := capture.catalogs_to_keep()) != kept:
+            database.save_document(_CATALOGS, catalogs)
         context.log.save_commands_as_stored()
         # Otherwise, a later call will read these commands again.
-        database = context.runs.database
         if context.log.one_off_runs is None and database.is_kept and not database.is_standing_in:
             for command in commands:
                 capture.copies.delete(command)

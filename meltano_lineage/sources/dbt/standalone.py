@@ -68,7 +68,8 @@ def manifest_lineage(
         reason = f"{catalog} is older than {file}, so its tables may have changed since."
         listing, gaps = None, [Gap(reason, _GENERATE)]
 
-    unloaded = UnloadedSources(parsed, location, warehouse, catalogued, is_current=not is_older)
+    dated = catalogued if is_older else ()
+    unloaded = UnloadedSources(parsed, location, warehouse, catalogued, dated=dated)
     above, settings = file.resolve().parent.parent, settings_without_project()
     directory = above if (above / PROJECT_FILE).is_file() else Path.cwd()
     project = DbtProject("dbt", directory, directory, directory, {}, lambda _: {})
@@ -134,5 +135,5 @@ def _are_one_invocation(catalog: DbtCatalog, manifest: Manifest) -> bool:
 
 
 def _is_older(catalog: DbtCatalog, manifest: Manifest) -> bool:
-    is_before = utc(catalog.metadata.generated_at) < utc(manifest.metadata.generated_at)
+    is_before = catalog.written < utc(manifest.metadata.generated_at)
     return is_before and not _are_one_invocation(catalog, manifest)

@@ -21,7 +21,7 @@ _PLAIN_NAME = re.compile(r"[^\W\d][\w$]*")
 
 
 class UnloadedSources:
-    """`catalogued` is from `catalogued_columns`. Unless it `is_current`, a `*` keeps its gap.
+    """`catalogued` is from `catalogued_columns`. Those that are `dated` may have changed since.
 
     The catalog is what the database held, so it outranks DDL, which outranks YAML.
     """
@@ -34,19 +34,21 @@ class UnloadedSources:
         catalogued: Mapping[str, list[Column]],
         declared: Declared = lambda *_: (),
         *,
-        is_current: bool = True,
+        dated: Collection[str] = (),
     ) -> None:
         self._manifest, self._location, self._warehouse = manifest, location, warehouse
-        self._catalogued, self._declared, self._is_current = catalogued, declared, is_current
+        self._catalogued, self._declared, self._dated = catalogued, declared, set(dated)
         self.used: dict[str, list[Column]] = {}
         """The part of `catalogued` that was asked for."""
 
     def table(self, source: DbtNode, known: Dataset) -> Dataset:
         """What is `known` of a source, with what else shows its columns."""
-        if columns := self.catalogued(source):
-            table = Dataset(known.name, columns)
-            return table if self._is_current else PartlyKnown.of(table)
+        columns = self.catalogued(source)
+        if columns and source.relation.casefold() not in self._dated:
+            return Dataset(known.name, columns)
         declared = self._ddl.find(known.name, ignore_case=self._location.ignores_case)
+        if columns:
+            return _shared(Dataset(known.name, columns), declared)
         names = (_stored_name(column, self._location.kind) for column in source.columns.values())
         listed = [*sure_columns(known), *(Column(name, UNTYPED) for name in names if name)]
         merged: dict[str, Column] = {}
@@ -70,6 +72,15 @@ class UnloadedSources:
         names = [*self._warehouse.names(), *(DatasetName(here, node.relation) for node in built)]
         sources = sorted({DatasetName(here, node.relation) for node in manifest.sources.values()})
         return Warehouse(self._declared(sources, Warehouse(map(Dataset, names))))
+
+
+def _shared(dated: Dataset, declared: Dataset | None) -> Dataset:
+    """A catalog of another time is whole only where the DDL still gives the same columns."""
+    names = [column.name.casefold() for column in sure_columns(declared)]
+    if names == [column.name.casefold() for column in sure_columns(dated)]:
+        return dated
+    columns = [c for c in sure_columns(dated) if not names or c.name.casefold() in names]
+    return PartlyKnown.of(Dataset(dated.name, columns))
 
 
 def catalogued_columns(

@@ -82,6 +82,8 @@ class DbtSetup(Shared):
     """Every node of the command's manifest that has a table. None if no manifest is proven."""
     catalogued: dict[str, list[Column]] = field(default_factory=dict)
     """The columns that only dbt's catalog gave, by the table's name in lower case."""
+    dated: list[str] = field(default_factory=list)
+    """Those of `catalogued` that may have had other columns at the time of the build."""
 
 
 class DbtEvidence(Struct):

@@ -35,7 +35,8 @@ def update_base(base: Planning, head: Planning, revision: Revision) -> None:
             shared = new.tables()
             catalogued = {name: of for name, of in old.catalogued.items() if name not in shared}
             nodes = _nodes(old, new, files)
-            old = replace(old, nodes=nodes, catalogued=catalogued | new.catalogued)
+            dated = sorted({*old.dated} - shared | {*new.dated})
+            old = replace(old, nodes=nodes, catalogued=catalogued | new.catalogued, dated=dated)
             base.snapshot.put(part, old)
             if isinstance(new, CompiledDbt) or new.nodes != old.nodes:
                 fix = f"Take a snapshot at {revision.name}, and commit it there."

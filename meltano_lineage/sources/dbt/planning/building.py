@@ -50,7 +50,7 @@ class PlannedBuild:
         location = locate(dbt, known.adapter, lambda: _profile(dbt, known))
         self._manifest = _manifest(known, planning.started)
         unloaded = UnloadedSources(
-            self._manifest, location, self._warehouse, known.catalogued, declared
+            self._manifest, location, self._warehouse, known.catalogued, declared, dated=known.dated
         )
         self._tables = Tables(self._warehouse, location, dbt, settings, unloaded)
         self._describer = Describer(self._manifest, self._tables, analyser)
@@ -87,6 +87,7 @@ class PlannedBuild:
             exposures=exposures,
             assertions=assertions,
             catalogued=known.catalogued,
+            dated=known.dated,
         )
 
     def evidence(self, built: KnownDbt) -> DbtEvidence:

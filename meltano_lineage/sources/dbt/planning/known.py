@@ -52,6 +52,8 @@ class KnownDbt(Struct, omit_defaults=True, kw_only=True):
     assertions: list[Assertion] = field(default_factory=list)
     catalogued: dict[str, list[Column]] = field(default_factory=dict)
     """The columns that dbt's catalog gave a table in the last run that read or built it."""
+    dated: list[str] = field(default_factory=list)
+    """Those of `catalogued` that may have had other columns at the time of that run."""
 
     def tables(self) -> set[str]:
         """As `catalogued` names them."""

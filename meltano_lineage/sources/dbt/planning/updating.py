@@ -80,7 +80,7 @@ class DbtUpdate:
         known.verb = self._verb() or before.verb
         known.profile, known.cloned_profile = self._profiles()
         known.nodes = dict(self._nodes(manifest, known.project))
-        known.catalogued = self._catalogued(known)
+        known.catalogued, known.dated = self._catalogued(known)
         for each in (each for each in known.nodes.values() if each.is_outdated):
             self._note_unjudged(each.node.file)
         self._note_deleted_parents(known)
@@ -104,8 +104,8 @@ class DbtUpdate:
         is_active = self._planning.environment == self._planning.project.active_environment
         return manifest if shared or is_active or self._planning.is_only_environment else None
 
-    def _catalogued(self, known: KnownDbt) -> dict[str, list[Column]]:
-        found = dict(self._before.catalogued)
+    def _catalogued(self, known: KnownDbt) -> tuple[dict[str, list[Column]], list[str]]:
+        found, dated = dict(self._before.catalogued), set(self._before.dated)
         sources = {n.node.relation.casefold() for n in known.nodes.values() if not n.node.is_built}
         for each in self._runs:
             jobs = [each.setup.nodes[node] for node in each.parts]
@@ -113,7 +113,9 @@ class DbtUpdate:
             built = {table.name.name.casefold() for job in jobs for table in job.outputs}
             renewed = (read & sources) | built
             found = {k: v for k, v in found.items() if k not in renewed} | each.setup.catalogued
-        return {name: found[name] for name in sorted(found.keys() & known.tables())}
+            dated = dated - renewed - each.setup.catalogued.keys() | {*each.setup.dated}
+        names = sorted(found.keys() & known.tables())
+        return {name: found[name] for name in names}, [name for name in names if name in dated]
 
     def _verb(self) -> str | None:
         """`build` and `run` give a model's job different names."""
