@@ -26,6 +26,8 @@ class Transform(Struct, omit_defaults=True, kw_only=True):
     """Its file, from the project's root, and line."""
     learned: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    is_partial: bool = False
+    """Its outputs may have more columns than it names."""
 
     def without_datasets(self) -> Transform:
         """What says that the job is gone."""

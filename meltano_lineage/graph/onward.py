@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.core.file_names import is_file, is_stage
 from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.events.facets import MAPS_DISAGREE
 from meltano_lineage.graph.graph import Graph
@@ -87,9 +88,31 @@ class Onward:
             yield from places
         if graph.is_written(dataset) or not graph.is_extracted(dataset):
             yield from self._unplaced
+        if is_file(dataset) and graph.is_written(dataset):
+            yield from self._same_files(dataset)
         for twin, doubt in self._twins.get(dataset.name.casefold(), ()):
             if twin != dataset and graph.is_written(dataset):
                 yield Node.of(twin), doubt
+
+    def _same_files(self, file: DatasetName) -> Iterator[tuple[Node, Stop]]:
+        """Written files may be read by a prefix, through a stage, or as an external table."""
+        graph = self._graph
+        for other in self._copied_files:
+            if other != file and _may_overlap(file, other):
+                yield Node.of(other), _other_name(graph.jobs_into(file), file)
+        if not any("meltano_stream" in job.facets for job in graph.jobs_into(file)):
+            tables = (root for root in self._roots if not is_file(root.dataset))
+            yield from ((root, _other_name(graph.jobs_into(file), file)) for root in tables)
+
+    @cached_property
+    def _copied_files(self) -> list[DatasetName]:
+        """Those that something other than an extractor reads."""
+        graph = self._graph
+        return [
+            file
+            for file in filter(is_file, graph.datasets)
+            if any("meltano_stream" not in job.facets for job in graph.jobs_from(file))
+        ]
 
     def _find_open_places(self, job: Job, dataset: DatasetName) -> list[tuple[Node, Stop]]:
         """Where a job may put the values of a dataset that it reads, beyond its edges."""
@@ -178,6 +201,19 @@ class Onward:
 
 def _is_location(namespace: str) -> bool:
     return "://" in namespace or namespace in (namespaces.FILE, namespaces.BIGQUERY)
+
+
+def _may_overlap(one: DatasetName, other: DatasetName) -> bool:
+    if one.namespace != other.namespace:
+        return is_stage(one) or is_stage(other)
+    first, second = sorted((one.name.strip("/"), other.name.strip("/")), key=len)
+    return second.startswith(first)
+
+
+def _other_name(writers: Iterable[Job], file: DatasetName) -> Stop:
+    reason = f"The files of {file.name} may be read under another name."
+    gap = Gap(reason, "Keep the column out of them, or mask it before.")
+    return Stop(next((job.name for job in writers), file.name), "not traced", gap)
 
 
 def _gap(job: Job, gap: Gap | None = None) -> Stop:

@@ -18,7 +18,7 @@ _MOST_IDLE = 2000
 
 
 class _Analysis(Struct):
-    asked: list[tuple[str, bool]]
+    asked: list[tuple[str | DatasetName, bool]]
     answers: str
     """A digest of the tables that the look-ups found."""
     statements: list[Statement]
@@ -37,12 +37,11 @@ class Analyser:
     def analyse(self, sql: str, session: Session, target: str | None = None) -> list[Statement]:
         """Analyse a script. Its last bare query writes `target`, a dotted name as it is stored."""
 
-        def find(name: str, ignore_case: bool) -> Dataset | None:
-            return self.warehouse.find(
-                DatasetName(session.namespace, name), ignore_case=ignore_case
-            )
+        def find(name: str | DatasetName, ignore_case: bool) -> Dataset | None:
+            full = DatasetName(session.namespace, name) if isinstance(name, str) else name
+            return self.warehouse.find(full, ignore_case=ignore_case)
 
-        def noted(name: str, ignore_case: bool) -> Dataset | None:
+        def noted(name: str | DatasetName, ignore_case: bool) -> Dataset | None:
             asked[name, ignore_case] = None
             return find(name, ignore_case)
 
@@ -55,7 +54,7 @@ class Analyser:
 
         from meltano_lineage.sql.script import analyse_script
 
-        asked: dict[tuple[str, bool], None] = {}
+        asked: dict[tuple[str | DatasetName, bool], None] = {}
         statements = analyse_script(sql, session, noted, target)
         answers = _digest(*(find(*question) for question in asked))
         self._used[key] = msgspec.Raw(

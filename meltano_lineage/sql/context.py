@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.files import public_name
 from meltano_lineage.core.warehouse import sure_columns
 from meltano_lineage.sql.dialects import Rules
@@ -65,6 +65,7 @@ class Context:
     def __init__(self, rules: Rules, session: Session, lookup: Lookup, script: str) -> None:
         self.rules = rules
         self.printer = Printer(rules, script)
+        self.namespace = session.namespace
         self.database = session.database
         self.search_path = [session.schema] if session.schema else []
         self.temporary: dict[str, Derived] = {}
@@ -75,6 +76,7 @@ class Context:
         """The columns that a PIVOT named after its values, and that no SQL has spelled."""
         self._lookup = lookup
         self._tables: dict[str, Table] = {}
+        self._files: dict[str, DatasetName] = {}
         self.begin()
 
     def enter(self, piece: Piece) -> None:
@@ -172,13 +174,28 @@ class Context:
         return found or tables[0]
 
     def created(self, node: exp.Expr) -> Table:
-        return self.table(self._candidates(self.parts(node))[0])
+        return self.table(self.full_name(node))
+
+    def full_name(self, node: exp.Expr) -> str:
+        return self._candidates(self.parts(node))[0]
+
+    def file(self, dataset: DatasetName) -> Table:
+        """A file or a stage, as a table under a name that no table has."""
+        name = dataset.name
+        if dataset.namespace != self.namespace:
+            name = f"{dataset.namespace}/{name.lstrip('/')}"
+        self._files[name] = dataset
+        return self.table(name)
+
+    def dataset(self, table: str) -> DatasetName:
+        return self._files.get(table) or DatasetName(self.namespace, table)
 
     def table(self, name: str) -> Table:
         key = self._table_key(name)
         if key not in self._tables:
-            known = self._lookup(name, self.rules.tables_ignore_case)
-            table = self._tables[key] = Table(known.name.name if known else name)
+            file = self._files.get(name)
+            known = self._lookup(file or name, self.rules.tables_ignore_case and not file)
+            table = self._tables[key] = Table(known.name.name if known and not file else name)
             table.known = bool(known and known.columns)
             table.listed = [
                 table.add(column.name, self.rules.key(column.name), column.type, column.description)
@@ -195,7 +212,7 @@ class Context:
         return table
 
     def _table_key(self, name: str) -> str:
-        return name.lower() if self.rules.tables_ignore_case else name
+        return name.lower() if self.rules.tables_ignore_case and name not in self._files else name
 
     def _candidates(self, parts: list[str]) -> list[str]:
         """The full names that these parts may stand for, in the order they are searched."""

@@ -9,9 +9,12 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from meltano_lineage.sql.context import Context, Derived, Write
-from meltano_lineage.sql.from_clause import renamed
+from meltano_lineage.sql.expressions import evaluate
+from meltano_lineage.sql.from_clause import names_of, renamed
+from meltano_lineage.sql.locations import locate
+from meltano_lineage.sql.moves import move_rows
 from meltano_lineage.sql.relations import Relation, side_by_side, unlisted
-from meltano_lineage.sql.scope import SqlScope
+from meltano_lineage.sql.scope import FromItem, SqlScope
 from meltano_lineage.sql.types import declared_type
 from meltano_lineage.sql.values import Value
 
@@ -50,7 +53,87 @@ def create(node: exp.Create, scope: SqlScope) -> None:
         return
     else:
         relation = _declared([*properties, *listed], scope)
+        if node.kind != "VIEW":
+            _create_empty(table, relation, [*properties, *listed], temporary, scope)
+            return
     store(table, relation, context, temporary, "VIEW" if node.kind == "VIEW" else None)
+
+
+def _create_empty(
+    node: exp.Expr, relation: Relation, items: list[exp.Expr], temporary: bool, scope: SqlScope
+) -> None:
+    """A table with no query may still compute columns, or share its rows with a parent."""
+    context = scope.context
+    _read_outside_files(items, context)
+    formulas = {scope.rules.key_of(c): found for c in items if (found := _formula(c, scope))}
+    parents = [
+        (parent.this if isinstance(parent, exp.Schema) else parent, one)
+        for one in items
+        if isinstance(one, exp.InheritsProperty | exp.PartitionedOfProperty)
+        for parent in one.expressions or [one.this]
+    ]
+    if temporary or context.temporary_key(node).startswith("#"):
+        if formulas or parents:
+            context.gap(
+                "A temporary table's generated columns and parents are not followed.",
+                "Compute the columns where the table is filled.",
+            )
+        store(node, relation, context, True)
+        return
+    table = context.define(context.created(node).name, relation)
+    own = scope.inner()
+    own.joined = table.relation()
+    own.items = [FromItem(names_of(node, table, scope), own.joined)]
+    values = {key: evaluate(formula, own) for key, formula in formulas.items()}
+    for parent, link in parents:
+        if isinstance(link, exp.PartitionedOfProperty):  # Rows put into the parent land here.
+            values |= {f.key: f.value for f in context.read(context.find(parent)).fields}
+    fields = [
+        f._replace(value=replace(values[f.key], type=f.value.type, description=f.value.description))
+        if f.key in values
+        else f
+        for f in relation.fields
+    ]
+    context.writes.append(Write(table, relation.having(fields), context.reads, replaces=True))
+    for parent, _ in parents:
+        move_rows(node, parent, scope)
+
+
+def _read_outside_files(properties: list[exp.Expr], context: Context) -> None:
+    """An external table shows the rows of files."""
+    options = [o for p in properties if isinstance(p, exp.OptionsProperty) for o in p.expressions]
+    places = [
+        one.args.get("value") or one.this
+        for one in (*properties, *options)
+        if isinstance(one, exp.LocationProperty)
+        or (type(one) is exp.Property and one.name.lower() in {"path", "uris", "location"})
+    ]
+    for place in places:
+        for text in [one.name for one in place.find_all(exp.Literal)] or [place.name]:
+            if file := locate(text, False, context):
+                context.read(context.file(file))
+    if places or any(isinstance(one, exp.ExternalProperty) for one in properties):
+        context.gap(
+            "The table shows the rows of files, whose columns are not followed.",
+            "Load them with Meltano, or copy them into a table by name.",
+        )
+
+
+def _formula(column: exp.Expr, scope: SqlScope) -> exp.Expr | None:
+    """What a column is computed from, if that names any column."""
+    for constraint in column.args.get("constraints") or ():
+        kind = constraint.args.get("kind") or constraint
+        is_default = isinstance(kind, exp.DefaultColumnConstraint)
+        formula: exp.Expr | None = None
+        if isinstance(kind, exp.GeneratedAsIdentityColumnConstraint):
+            formula = kind.expression
+        elif isinstance(kind, exp.ComputedColumnConstraint) or (
+            is_default and scope.rules.name in {"clickhouse", "mysql", "snowflake"}
+        ):
+            formula = kind.this
+        if formula and formula.find(exp.Column):
+            return formula
+    return None
 
 
 def _feed(view: exp.Expr, table: exp.Expr, query: exp.Expr, scope: SqlScope) -> None:
@@ -123,7 +206,9 @@ def _declared(items: list[exp.Expr], scope: SqlScope) -> Relation:
             for model in models:
                 empty = [f._replace(value=Value(type=f.value.type)) for f in model.fields]
                 parts.append(unlisted() if model.rests else Relation(empty))
-    return side_by_side(parts or [unlisted()])
+    whole = side_by_side(parts or [unlisted()])
+    # A column that a table both inherits and declares is one column.
+    return whole.having([same[0] for same in whole.by_key.values()])
 
 
 def declare(node: exp.Declare, scope: SqlScope) -> None:
@@ -160,10 +245,14 @@ def use(node: exp.Use, context: Context) -> None:
     )
     if database:
         context.database, context.search_path = database[0], [last]
-    elif names_database or last == context.database:
+    elif names_database or (rules.name == "duckdb" and last == context.database):
         context.database = last
         if rules.name in {"snowflake", "duckdb"}:
             context.search_path = [rules.default_schema]
+        elif kind == "CATALOG":
+            context.search_path = ["default"]
+        elif rules.is_tsql:
+            context.search_path = context.search_path or ["dbo"]
     else:
         context.search_path = [last]
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from meltano_lineage.core.kinds import Kind
+from meltano_lineage.sql.keywords import is_keyword, unit_column
 from meltano_lineage.sql.lookups import named_table
 from meltano_lineage.sql.relations import Relation
 from meltano_lineage.sql.scope import SqlScope
@@ -225,13 +226,25 @@ class _Walk:
             return
         if type(node) is exp.Anonymous and self.scope.names_expression(f"{node.name}()"):
             yield exp.column(f"{node.name}()"), use
+        if unit := unit_column(node, self.scope.rules, self.scope.context.printer.source):
+            yield unit, use
+        called = self._called(node)
         roles = _INDIRECT_ARGUMENTS.get(type(node), {})
         for name, argument in node.args.items():
             for part in argument if type(argument) is list else (argument,):
-                if isinstance(part, exp.Expr):
+                if isinstance(part, exp.Expr) and not is_keyword(
+                    part, node, called, self.scope.rules
+                ):
                     yield part, use.indirect(roles.get(name))
         if isinstance(node, exp.Window):
             yield from self._named_windows(node, use)
+
+    def _called(self, node: exp.Expr) -> str:
+        """A function's name, if it is written as a call."""
+        is_call = isinstance(node, exp.Anonymous) or (
+            isinstance(node, exp.Func) and "start" in node.meta
+        )
+        return self.scope.context.printer.function_name(node) if is_call else ""
 
     def _special_parts(self, node: exp.Expr, use: _Use) -> _Parts:
         if isinstance(node, exp.DecodeCase):

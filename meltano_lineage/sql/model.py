@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct, field
 
-from meltano_lineage.core.datasets import Dataset, Gap
+from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
 from meltano_lineage.core.literals import blank_quoted
 
-Lookup = Callable[[str, bool], Dataset | None]
-"""A known table by its dotted name, and whether to ignore letter case. Its spelling is kept."""
+Lookup = Callable[[str | DatasetName, bool], Dataset | None]
+"""A known table by its dotted name, or a file, and whether to ignore case. Spelling is kept."""
 
 IGNORED = "ignored_parameter_"
 """What a template's ignored parameter renders as."""

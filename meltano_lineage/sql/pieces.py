@@ -10,6 +10,18 @@ from meltano_lineage.core.datasets import Gap
 
 
 @dataclass
+class Transfer:
+    """The files that a statement loads or writes."""
+
+    is_load: bool
+    locations: list[str]
+    """As written, with any credentials. Empty for a program or a standard stream."""
+    is_local: bool = False
+    by_name: bool = False
+    """The files' columns go to the table's columns of the same names."""
+
+
+@dataclass
 class Piece:
     tokens: list[Token]
     source: str
@@ -25,3 +37,4 @@ class Piece:
     routine: int = 0
     """Which of the script's routines it is in, counted from 1."""
     in_trigger: bool = False
+    transfer: Transfer | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Origin
+from meltano_lineage.core.datasets import Column, Dataset, Origin
 from meltano_lineage.sql.context import Context, Write
 from meltano_lineage.sql.model import PIVOTED, Statement
 from meltano_lineage.sql.parsing import Parsed
@@ -12,7 +12,7 @@ from meltano_lineage.sql.relations import Relation, Rest, Table
 from meltano_lineage.sql.values import SqlField, Value
 
 
-def describe(write: Write, parsed: Parsed, context: Context, namespace: str) -> Statement:
+def describe(write: Write, parsed: Parsed, context: Context) -> Statement:
     """Also lets the statements that follow know the columns of a table that was made."""
     statement = Statement(
         line=parsed.line, sql=parsed.sql, gaps=list(context.gaps), alters=write.alters
@@ -24,8 +24,12 @@ def describe(write: Write, parsed: Parsed, context: Context, namespace: str) -> 
             relation = shown
             statement.gaps.append(PIVOTED)
         fields = _distinct(relation.fields, context)
-        origins = {f.name: _origins(f.value, context, namespace) for f in fields}
-        if any(one.dataset.name == table.name for found in origins.values() for one in found):
+        origins = {f.name: _origins(f.value, context) for f in fields}
+        if any(
+            one.dataset == context.dataset(table.name)
+            for found in origins.values()
+            for one in found
+        ):
             reads.setdefault(table.name, table)
         if write.replaces:
             statement.defines_output = context.define(table.name, relation.having(fields)).known
@@ -35,17 +39,17 @@ def describe(write: Write, parsed: Parsed, context: Context, namespace: str) -> 
                 (table.fields | {f.key: table.fields.get(f.key, f) for f in fields}).values()
             )
         statement.output = Dataset(
-            DatasetName(namespace, table.name),
+            context.dataset(table.name),
             _columns(fields),
             {name: found for name, found in origins.items() if found},
             [
-                Origin(DatasetName(namespace, name), column, kind)
+                Origin(context.dataset(name), column, kind)
                 for (name, column), kind in relation.rows
                 if name in reads
             ],
             type=write.type,
         )
-    statement.inputs = [_input(read, namespace) for read in reads.values()]
+    statement.inputs = [_input(read, context) for read in reads.values()]
     return statement
 
 
@@ -61,8 +65,8 @@ def _without_pivoted(relation: Relation, context: Context) -> Relation | None:
     return Relation(shown, [*relation.rests, Rest()], rows, 0)
 
 
-def _input(table: Table, namespace: str) -> Dataset:
-    return Dataset(DatasetName(namespace, table.name), _columns(table.fields.values()))
+def _input(table: Table, context: Context) -> Dataset:
+    return Dataset(context.dataset(table.name), _columns(table.fields.values()))
 
 
 def _columns(fields: Iterable[SqlField]) -> list[Column] | None:
@@ -84,14 +88,14 @@ def _distinct(fields: list[SqlField], context: Context) -> list[SqlField]:
     return list(distinct.values())
 
 
-def _origins(value: Value, context: Context, namespace: str) -> list[Origin]:
+def _origins(value: Value, context: Context) -> list[Origin]:
     text = context.printer.text
     origins = [
-        Origin(DatasetName(namespace, table), column, kind, masked, text(step) if step else None)
+        Origin(context.dataset(table), column, kind, masked, text(step) if step else None)
         for (table, column), (kind, masked, step) in value.sources.items()
     ]
     return origins + [
-        Origin(DatasetName(namespace, place[0]), place[1], kind)
+        Origin(context.dataset(place[0]), place[1], kind)
         for place, kind in value.indirect
         if place not in value.sources
     ]

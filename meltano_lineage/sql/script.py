@@ -9,6 +9,7 @@ from meltano_lineage.core.literals import spells
 from meltano_lineage.sql import ddl
 from meltano_lineage.sql.alterations import alter
 from meltano_lineage.sql.context import Context, UnsupportedError, Write
+from meltano_lineage.sql.copies import copy
 from meltano_lineage.sql.dialects import rules_for
 from meltano_lineage.sql.harmless import moves_no_data
 from meltano_lineage.sql.model import Lookup, Session, Statement, without_quoted
@@ -40,7 +41,7 @@ def analyse_script(
         for parsed in script:
             context.enter(parsed.piece)
             try:
-                statements += _analyse(parsed, context, session, target if parsed is last else None)
+                statements += _analyse(parsed, context, target if parsed is last else None)
             except UnsupportedError as error:
                 statements.append(_left_out(parsed, context, str(error)))
             except Exception:  # sqlglot accepts much that no database would, in any shape of tree.
@@ -80,9 +81,7 @@ def _may_be_result(parsed: Parsed) -> bool:
     return not moves_no_data(outline) and not outline.match("ALTER |RENAME |EXCHANGE ")
 
 
-def _analyse(
-    parsed: Parsed, context: Context, session: Session, target: str | None
-) -> list[Statement]:
+def _analyse(parsed: Parsed, context: Context, target: str | None) -> list[Statement]:
     piece = parsed.piece
     if piece.problem:
         raise UnsupportedError(piece.problem)
@@ -92,6 +91,8 @@ def _analyse(
         context.gaps[piece.gap] = None
     if (path := ddl.search_path(piece.tokens, context)) is not None:
         context.search_path = path
+    elif parsed.tree and piece.transfer:
+        copy(parsed.tree, piece.transfer, scope)
     elif not (parsed.tree and _apply(parsed.tree, scope, target)):
         outline = Outline(piece.tokens)
         if piece.stands_for or not (alter(outline, scope) or moves_no_data(outline)):
@@ -106,7 +107,7 @@ def _analyse(
     for write in context.writes:
         if write.table and write.reads:
             scope.note_hidden(write.relation.rests)
-    statements = [describe(write, parsed, context, session.namespace) for write in context.writes]
+    statements = [describe(write, parsed, context) for write in context.writes]
     for each in statements if context.rules.name == "sqlite" else ():
         # A clause that gives no lineage is not resolved.
         each.sql = without_quoted(each.sql, [*each.inputs, each.output])

@@ -1,29 +1,25 @@
 """COPY, UNLOAD and their like, which move rows between a table and files.
 
-The table is followed. A location and its options can hold credentials, so none of them is kept.
+A location and its options can hold credentials, so the statement's text shows none of them.
 """
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from meltano_lineage.core.datasets import Gap
 from meltano_lineage.sql.dialects import Rules
 from meltano_lineage.sql.outline import Found, Outline, unbracketed, words
-from meltano_lineage.sql.pieces import Piece
+from meltano_lineage.sql.pieces import Piece, Transfer
 
-_LOADED = Gap(
-    "Rows are loaded from a file or a stage, which is not followed.",
-    "Load them with Meltano, or copy them from a table.",
+_STAGE = re.compile(r'@([^\s(),;"]|"[^"]*")+')
+_BEFORE_LOCATION = (
+    r"(\S+ )*?(INFILE|INPATH|OUTFILE|DUMPFILE|DIRECTORY) (?=' )|COPY INTO (?=[@'?] (\S+ )*?FROM )"
 )
-_UNLOADED = Gap(
-    "Rows are written to a file or a stage, which is not followed.",
-    "Write them to a table, if what reads them matters.",
-)
-
+_FILE_FUNCTIONS = {"S3", "GCS", "URL", "HDFS"}
 _VERBS = {"COPY", "UNLOAD", "LOAD", "BULK", "IMPORT", "EXPORT", "INSERT", "SELECT", "WITH"}
 _MARKS = {"DIRECTORY", "FUNCTION", "INFILE", "OUTFILE", "DUMPFILE", "FORMAT"}
 _TABLE = r"(?P<table>(IDENTIFIER \(\)|[^@'(\s]\S*) )"
@@ -61,9 +57,11 @@ def as_transfer(piece: Piece, rules: Rules) -> Piece | None:
         if not _is_location(found["table"]):
             columns = found["columns"] if _lists_names(found["columns"]) else []
             plain = sql("INSERT INTO") + found["table"] + columns + sql("VALUES (NULL)")
-            return replace(piece, tokens=_shown(found, piece), stands_for=plain, gap=_LOADED)
+            transfer = _transfer(True, outline, found, piece.source)
+            return replace(piece, tokens=_shown(found, piece), stands_for=plain, transfer=transfer)
     for found in filter(None, map(outline.match, _UNLOADS)):
-        piece = replace(piece, tokens=_shown(found, piece), gap=_UNLOADED, gives_result=False)
+        transfer = _transfer(False, outline, found, piece.source)
+        piece = replace(piece, tokens=_shown(found, piece), transfer=transfer, gives_result=False)
         query = unbracketed(found["query"]) + found["tail"]
         if words(query) == ["'"]:
             try:
@@ -79,6 +77,56 @@ def as_transfer(piece: Piece, rules: Rules) -> Piece | None:
     if first == "LOAD" and len(outline.units) == 2:
         return None
     return replace(piece, tokens=piece.tokens[:1], problem="what it copies is not understood")
+
+
+def _transfer(is_load: bool, outline: Outline, found: Found, source: str) -> Transfer:
+    is_local = bool(outline.match(r"(\S+ ){1,3}LOCAL (INFILE|INPATH|DIRECTORY) "))
+    text = words(outline.tokens)
+    options = (
+        " ".join(token.text.upper() for token in outline.tokens[text.index("FROM") :])
+        if "FROM" in text
+        else ""
+    )
+    by_name = re.search(r"MATCH_BY_COLUMN_NAME = CASE_|HEADER MATCH|JSON (AS )?AUTO", options)
+    locations = _locations(is_load, outline, found, source)
+    return Transfer(is_load, locations, is_local, bool(by_name))
+
+
+def _locations(is_load: bool, outline: Outline, found: Found, source: str) -> list[str]:
+    if bracket := outline.match(r"(\S+ )*?(FROM FILES|EXPORT DATA (\S+ )*?OPTIONS) (?P<all>\(\) )"):
+        tokens = bracket["all"]
+        starts = (at for at, word in enumerate(words(tokens)) if word in {"URI", "URIS"})
+        value = Outline(tokens[next(starts, 0) + 2 :])
+        uris = value.match(r"(?P<uris>\[ (' (, )?)+\] |' )[,)]")
+        return _strings(uris["uris"]) if uris else []
+    if call := outline.match(r"INSERT INTO (TABLE )?FUNCTION (?P<name>\S+ )(?P<all>\(\) )"):
+        is_file = call.text("name") in _FILE_FUNCTIONS and words(call["all"][1:3]) in (
+            ["'", ","],
+            ["'", ")"],
+        )
+        return [call["all"][1].text] if is_file else []
+    marked = outline.match(_BEFORE_LOCATION)
+    if is_load and found["way"]:
+        marked = None
+    way = found["way"]
+    rest = marked.rest if marked else [t for t in outline.tokens if way and t.start > way[-1].end]
+    after = Outline(rest)
+    if after.match(r"\(\) "):  # A query of the files, which may read nothing else.
+        inner = unbracketed(after.units[0])
+        query = Outline(inner).match(r"SELECT (\S+ )*?FROM ")
+        if not query or words(inner).count("SELECT") > 1 or "JOIN" in words(inner):
+            return []
+        after = Outline(query.rest)
+    if after.match("@ "):
+        stage = _STAGE.match(source, after.tokens[0].start)
+        return [stage[0]] if stage else []
+    if listed := after.match(r"' (, ' )*(?![|+])"):
+        return _strings(listed.before)
+    return [after.tokens[0].text] if after.match(r"\? ") and len(after.units[0]) == 1 else []
+
+
+def _strings(tokens: list[Token]) -> list[str]:
+    return [token.text for token in tokens if words([token]) == ["'"]]
 
 
 def _is_location(name: list[Token]) -> bool:

@@ -137,6 +137,23 @@ def change(node: exp.Expr, scope: SqlScope) -> Relation:
     return replace(project(returning.expressions, scope), rows=rows)
 
 
+def load_files(node: exp.Expr, by_name: list[Relation], scope: SqlScope) -> None:
+    """Fill a table, or the columns listed after it, from those files whose columns match."""
+    target = _Target(node, scope)
+    target.fill(target.listed, Relation([SqlField("", "", Value())] * len(target.listed)), scope)
+    wanted = {
+        column.name.lower(): column.name
+        for column in (target.fields.values() or target.relation.fields)
+    }
+    for file in by_name:
+        if not target.listed:
+            scope.note_hidden(target.relation.rests)
+        for column in file.fields:
+            if name := wanted.get(column.name.lower()):
+                target.assign(name, column.value)
+    target.finish()
+
+
 def _row(node: exp.Expr, scope: SqlScope) -> Relation:
     if isinstance(node, exp.Query):
         row = scope.run(node, scope)

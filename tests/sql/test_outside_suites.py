@@ -1,6 +1,7 @@
 """The SQL test cases of sqllineage, sqlglot and OpenLineage. The manual has the method."""
 
 import json
+import re
 from collections import Counter
 
 from meltano_lineage.core.kinds import DIRECT_KINDS
@@ -54,19 +55,28 @@ def compare_edges(case, statements):
     return expected - every, direct - expected
 
 
+def spelt(dataset):
+    """The suites give a location as its statement does, and not by OpenLineage's naming."""
+    namespace, name = dataset.name.namespace, dataset.name.name.lower()
+    if namespace == "db":
+        return name
+    url = f"{namespace}/{name.lstrip('/')}".replace("gs://", "gcs://")
+    return re.sub(r"wasbs://(\w+)@([^/]+)", r"https://\2/\1", url)
+
+
 def compare_tables(case, statements):
     def same(ours, theirs):
         """The suites complete names by defaults of their own."""
         return f".{ours}".endswith(f".{theirs}") or f".{theirs}".endswith(f".{ours}")
 
     found = {
-        "inputs": {table.name.name.lower() for s in statements for table in s.inputs},
-        "outputs": {s.output.name.name.lower() for s in statements if s.output} - {RESULT},
+        "inputs": {spelt(table) for s in statements for table in s.inputs},
+        "outputs": {spelt(s.output) for s in statements if s.output} - {RESULT},
     }
     between = found["inputs"] & found["outputs"] if case.get("end_to_end") else set()
     missing, extra = set(), set()
     for side, ours in found.items():
-        theirs = {name.lower() for name in case[side]}
+        theirs = {(name.rstrip("/") if "://" in name else name).lower() for name in case[side]}
         missing |= {name for name in theirs if not any(same(our, name) for our in ours)}
         extra |= {our for our in ours - between if not any(same(our, name) for name in theirs)}
     return missing, extra
@@ -79,10 +89,16 @@ def outcome(case):
         return "same"
     if not missing and case["sql"].lower().startswith("rename table"):
         return "follows a rename"  # The suite forgets renamed tables.
+    if (
+        case["sql"].startswith("USE ")
+        and {re.sub(r"\.(dbo|default)\.", ".", n) for n in extra} == missing
+    ):
+        return "has the default schema"
+    if not missing and "EXTERNAL TABLE" in case["sql"] and all("://" in name for name in extra):
+        return "reads an external table's files"
     if extra or not any(statement.gaps for statement in statements):
         return f"{'wrong' if extra else 'silent'}: {case['id']}"
-    is_location = all(isinstance(n, str) and (n[0] == "@" or "://" in n) for n in missing)
-    return "a gap for a location" if is_location else "a gap"
+    return "a gap"
 
 
 def test_no_edge_is_wrong_and_nothing_is_missing_silently(outside):
@@ -92,4 +108,4 @@ def test_no_edge_is_wrong_and_nothing_is_missing_silently(outside):
         for case in json.loads((outside / f"sql-suites/{suite}.json").read_text())["cases"]
         if case.get("verdict") not in LEFT_OUT
     )
-    assert outcomes == {"same": 610, "a gap for a location": 14, "follows a rename": 4, "a gap": 1}
+    assert outcomes == {"same": 621, "reads an external table's files": 1, "has the default schema": 2, "follows a rename": 4, "a gap": 1}

@@ -318,3 +318,36 @@ def test_final_only_merges_rows(tmp_path):
     sql = "create view mart.people as select id, name from raw.people final"
     tables = {"raw.people": ["id", "name"]}
     assert "raw.people.name" in traced(tmp_path, "clickhouse", tables, "mart.people.name", q=sql)
+
+
+def test_a_stored_insert_proves_only_the_columns_that_it_lists():
+    def stored(sql):
+        script = Script("a.sql", sql, Session("postgres", "db"), None, "")
+        [transform] = analyse_scripts([script], cache.Analyser(Warehouse()))
+        return SimpleNamespace(setup=SimpleNamespace(transform=transform))
+
+    warehouse, name = Warehouse(), DatasetName("db", "t")
+    for sql in ("insert into t (a) values (1)", "copy t (b) from stdin"):
+        SqlFileSource.add_tables(None, stored(sql), warehouse)
+    assert warehouse.find(name).columns is None
+    assert [column.name for column in warehouse.find(name).some_columns] == ["a", "b"]
+    SqlFileSource.add_tables(None, stored("create table t (a int, b int, c int)"), warehouse)
+    assert len(warehouse.find(name).columns) == 3
+
+
+@pytest.mark.parametrize(
+    ("place", "kind"), [("out/users", "reaches"), ("*.public.again", "untraced")]
+)
+def test_audit_follows_a_column_into_files_and_out_again(shop, place, kind):
+    write(
+        shop.root,
+        a="create table users (mail text); copy users to 's3://lake/out/users';"
+        "create table again (mail text); copy again from 's3://lake/out/'",
+    )
+    shop.configure(
+        sql=[FOLDER],
+        labels=[{"dataset": "*.public.users", "column": "mail", "labels": {"pii": True}}],
+        policies=[{"name": "stays", "label": "pii:true", "never_in": [place]}],
+    )
+    found = json.loads(cli("audit", "--format", "json", cwd=shop.root, status=1).stdout)
+    assert {violation["kind"] for violation in found["violations"]} == {kind}

@@ -17,6 +17,8 @@ def analyse(sql, dialect="postgres", tables=None, target="out", **defaults):
     )
 
     def lookup(name, ignore_case):
-        return warehouse.find(DatasetName("db", name), ignore_case=ignore_case)
+        return warehouse.find(
+            DatasetName("db", name) if isinstance(name, str) else name, ignore_case=ignore_case
+        )
 
     return analyse_script(sql, Session(dialect, "db", **defaults), lookup, target)

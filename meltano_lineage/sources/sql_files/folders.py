@@ -73,7 +73,7 @@ def _session(folder: SqlFolder, warehouse: Warehouse) -> Session:
         )
     [namespace] = namespaces
     tables = (table.name for table in warehouse.names() if table.namespace in found & namespaces)
-    in_use = {name.split(".")[0] for name in tables if name.count(".") == 2}
+    in_use = {name.split(".")[0] for name in tables if name.count(".") == 2 and name[0] != "@"}
     database = folder.database or (in_use.pop() if len(in_use) == 1 else None)
     if folder.database and kind.case == "upper":  # Others take it from the connection, as typed.
         database = stored_name(folder.database, dialect)

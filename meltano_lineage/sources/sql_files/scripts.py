@@ -21,6 +21,7 @@ from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.sql.model import Session, Statement, has_ignored
 
 MAX_SQL_BYTES = 32 * 2**20
+_PARENT = re.compile(r"\b(partition\s+of|inherits)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -89,7 +90,7 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
         key(statement.output): index
         for statement, index in sorted(writes, key=lambda write: _creates(write[0]))
         if statement.output and (statement.defines_output or statement.inputs)
-        if not statement.alters
+        if not statement.alters and not _fills_parent(statement, sketches[index])
     }
     uses = [
         {key(table) for s in statements for table in filter(None, (*s.inputs, s.output))}
@@ -117,6 +118,13 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
 def migration_order(script: Script) -> str:
     """Its path, with numbers by value."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), script.path)
+
+
+def _fills_parent(statement: Statement, script: list[Statement]) -> bool:
+    """The second effect of creating a partition or a child table."""
+    if not _PARENT.search(statement.sql):
+        return False
+    return statement is not next(s for s in script if s.sql == statement.sql)
 
 
 def _creates(statement: Statement) -> bool:
@@ -150,6 +158,7 @@ def _transform(script: Script, statement: Statement) -> Transform:
         location=location,
         learned=[f"the SQL at {location}"],
         gaps=gaps,
+        is_partial=bool(outputs) and not statement.defines_output,
     )
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from meltano_lineage.core.datasets import Dataset, DatasetName, Gap
 from meltano_lineage.core.transforms import Transform
-from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.core.warehouse import PartlyKnown, Warehouse, sure_columns
 from meltano_lineage.errors import LineageError
 from meltano_lineage.project import Project
 from meltano_lineage.project.unchanged import changed_at
@@ -58,7 +58,12 @@ class SqlFileSource(DefinitionSource):
             if stays and (transform.sql or "").lower().startswith(("alter", "exec", "sp_rename")):
                 # Stored jobs have no order, so none is sure to have the table's last columns.
                 warehouse.add(Dataset(table.name))
-            elif not warehouse.find(table.name):
+            elif (known := warehouse.find(table.name)) and not isinstance(known, PartlyKnown):
+                continue
+            elif transform.is_partial:
+                some = {c.name: c for c in (*sure_columns(known), *sure_columns(table))}
+                warehouse.add(PartlyKnown(table.name, some_columns=list(some.values())))
+            else:
                 warehouse.add(table)
 
     def declared_tables(

@@ -6,11 +6,11 @@ import posixpath
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.file_names import url_dataset
 from meltano_lineage.core.urls import parse_url, without_tokens
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.rules import Entry, Extractor
 
-_OBJECT_STORES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs"}
 _SDC_SOURCE = ("_sdc_source_", "_sdc_extra")
 
 
@@ -22,11 +22,7 @@ def _files(config: Config, path: str | None, prefix: str | None = "") -> Dataset
     if url is None or url.scheme == "file":
         local = url.host + url.path if url else path
         return DatasetName(namespaces.FILE, config.absolute(posixpath.join(local, prefix)))
-    key = "/".join(filter(None, (url.path.strip("/"), prefix.strip("/"))))
-    if store := _OBJECT_STORES.get(url.scheme):
-        return DatasetName(namespaces.server(store, url.host), key)
-    scheme = namespaces.FILE if url.scheme in ("sftp", "ssh", "scp", "ftp") else url.scheme
-    return DatasetName(namespaces.safe(f"{scheme}://{url.address}"), f"/{key}")
+    return url_dataset(url, prefix)
 
 
 def _searched(config: Config, root: str | None, table: dict[str, str], stream: str) -> DatasetName:

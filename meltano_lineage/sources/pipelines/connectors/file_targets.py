@@ -9,13 +9,11 @@ from msgspec import structs
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.file_names import LONE_TIME_STAMP, TIME_STAMP, unstamped
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
-from meltano_lineage.sources.pipelines.connectors.loads import TIME_STAMP, Loads
+from meltano_lineage.sources.pipelines.connectors.loads import Loads
 from meltano_lineage.sources.pipelines.connectors.rules import STREAM, TIME, FileLoader
 from meltano_lineage.store.evidence.runs import LoggedLoad
-
-# Without a template to say where a stamp is, other long numbers must not be taken for one.
-_LONE_TIME_STAMP = re.compile(rf"(?<!\d)(?=20\d\d-?[01]\d-?[0-3]\d){TIME_STAMP}(?!\d)")
 
 
 def locate_file(
@@ -65,8 +63,8 @@ def _by_stream(stream: str, loads: Loads) -> dict[LoggedLoad, str]:
     def dataset_path(path: str) -> str:
         bucket, key = _split_bucket(path)
         # A date in the stream's own name is no time stamp.
-        template = _LONE_TIME_STAMP.sub(
-            TIME, key.replace(stream, STREAM) if _LONE_TIME_STAMP.search(stream) else key
+        template = LONE_TIME_STAMP.sub(
+            TIME, key.replace(stream, STREAM) if LONE_TIME_STAMP.search(stream) else key
         )
         return f"{bucket}/{_name(template, stream)}" if bucket else _name(template, stream)
 
@@ -93,16 +91,4 @@ def _split_bucket(path: str) -> tuple[str | None, str]:
 
 
 def _name(template: str, stream: str) -> str:
-    return _unstamped(template).replace(STREAM, stream)
-
-
-def _unstamped(template: str) -> str:
-    """Take out each time stamp with its separator, and any folder or file named by time alone."""
-    time = re.escape(TIME)
-    segments = (re.sub(rf"[-_.]{time}|{time}[-_]?", "", part) for part in template.split("/"))
-    kept = [
-        segment
-        for segment, original in zip(segments, template.split("/"), strict=True)
-        if segment == original or not re.fullmatch(r"(\.\w+)*|\w+=", segment)
-    ]
-    return "/".join(kept)
+    return unstamped(template, TIME).replace(STREAM, stream)

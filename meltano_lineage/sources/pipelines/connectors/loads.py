@@ -8,10 +8,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from meltano_lineage.core.file_names import TIME_STAMP
 from meltano_lineage.sources.pipelines.connectors.identifiers import postgres_fold
 from meltano_lineage.store.evidence.runs import LoggedLoad
-
-TIME_STAMP = r"\d{4}-?\d\d-?\d\d(?:\.?T\d{6})?"
 
 
 class Loads:
