@@ -27,12 +27,7 @@ _TAKE_TEXT = {"postgres", "duckdb", "presto", "trino", "athena", "oracle", "sqli
 
 def is_keyword(argument: exp.Expr, call: exp.Expr, name: str, rules: Rules) -> bool:
     """`name` is the function's, as written and in lower case."""
-    if (
-        not name
-        or not isinstance(argument, exp.Column)
-        or argument.table
-        or argument.this.args.get("quoted")
-    ):
+    if not isinstance(argument, exp.Column) or argument.table or argument.this.args.get("quoted"):
         return False
     if isinstance(call, exp.Extract):
         return argument.arg_key == "this" and rules.name not in _TAKE_TEXT

@@ -1,5 +1,7 @@
 """Files and stages that SQL loads or writes."""
 
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 from hypothesis import given
@@ -7,7 +9,9 @@ from hypothesis import strategies as st
 
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName
 from meltano_lineage.core.warehouse import Warehouse
+from meltano_lineage.sources.pipelines.connectors.file_targets import locate_file
 from meltano_lineage.sql import Analyser, Session
+from meltano_lineage.store.evidence.runs import LoggedLoad
 
 DB = "postgres://db:5432"
 BLOB = "acct.blob.core.windows.net"
@@ -77,3 +81,13 @@ def test_a_loaded_file_gives_its_columns_only_by_name(options, traced):
         (file.name, name) for name in traced
     ]
     assert bool(statement.gaps) != bool(traced)
+
+
+def test_a_loaders_file_is_the_one_that_sql_copies():
+    path = "s3://b/in/orders-20270101T120000.csv"
+    loader = SimpleNamespace(endpoint=None, template=lambda _: "{stream}-{time}.csv")
+    loads = SimpleNamespace(files=lambda _: [LoggedLoad(path=path)])
+    written, _ = locate_file(loader, None, "orders", loads)
+    for location in (path, "s3://b/in/orders-*.csv"):
+        [statement] = analyse(f"copy t from '{location}'", "redshift")
+        assert [each.name for each in statement.inputs] == [written]

@@ -108,4 +108,10 @@ def test_no_edge_is_wrong_and_nothing_is_missing_silently(outside):
         for case in json.loads((outside / f"sql-suites/{suite}.json").read_text())["cases"]
         if case.get("verdict") not in LEFT_OUT
     )
-    assert outcomes == {"same": 621, "reads an external table's files": 1, "has the default schema": 2, "follows a rename": 4, "a gap": 1}
+    assert outcomes == {
+        "same": 621,
+        "reads an external table's files": 1,
+        "has the default schema": 2,
+        "follows a rename": 4,
+        "a gap": 1,
+    }
