@@ -17,11 +17,12 @@ from meltano_lineage.sql.model import Session, Statement
 _MOST_IDLE = 2000
 
 
-class _Analysis(Struct):
-    asked: list[tuple[str | DatasetName, bool]]
+class _Analysis(Struct, omit_defaults=True):
+    asked: list[tuple[str, bool]]
     answers: str
     """A digest of the tables that the look-ups found."""
     statements: list[Statement]
+    asked_files: list[DatasetName] = msgspec.field(default_factory=list)
 
 
 class Analyser:
@@ -42,23 +43,30 @@ class Analyser:
             return self.warehouse.find(full, ignore_case=ignore_case)
 
         def noted(name: str | DatasetName, ignore_case: bool) -> Dataset | None:
-            asked[name, ignore_case] = None
+            if isinstance(name, str):
+                asked[name, ignore_case] = None
+            else:
+                files[name] = None
             return find(name, ignore_case)
+
+        def answers(tables: list[tuple[str, bool]], files: list[DatasetName]) -> str:
+            return _digest(*(find(*each) for each in tables), *map(self.warehouse.find, files))
 
         key = _key(sql, session, target)
         if body := self._used.get(key) or self._remembered.get(key):
             known = msgspec.json.decode(body, type=_Analysis)
-            if known.answers == _digest(*(find(*question) for question in known.asked)):
+            if known.answers == answers(known.asked, known.asked_files):
                 self._used[key] = body
                 return known.statements
 
         from meltano_lineage.sql.script import analyse_script
 
-        asked: dict[tuple[str | DatasetName, bool], None] = {}
+        asked: dict[tuple[str, bool], None] = {}
+        files: dict[DatasetName, None] = {}
         statements = analyse_script(sql, session, noted, target)
-        answers = _digest(*(find(*question) for question in asked))
+        found = answers(list(asked), list(files))
         self._used[key] = msgspec.Raw(
-            msgspec.json.encode(_Analysis(list(asked), answers, statements))
+            msgspec.json.encode(_Analysis(list(asked), found, statements, list(files)))
         )
         return statements
 
