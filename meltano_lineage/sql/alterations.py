@@ -22,10 +22,8 @@ _ALTER = (
 _OTHER = r"(?P<other>(IDENTIFIER \(\)|\S+) )"
 _SWAPS = rf"SWAP WITH {_OTHER}$"
 _EXCHANGES = rf"EXCHANGE (SUB)?PARTITION (\S+ )*?WITH TABLE {_OTHER}"
-_TAKES = (
-    rf"(APPEND |(ATTACH|REPLACE) PARTITION (\S+ )*?)FROM {_OTHER}(IGNOREEXTRA |FILLTARGET )?$",
-    rf"ATTACH PARTITION {_OTHER}(FOR VALUES |DEFAULT )",
-)
+_ATTACHES = rf"ATTACH PARTITION {_OTHER}(FOR VALUES |DEFAULT )"
+_TAKES = rf"(APPEND |(ATTACH|REPLACE) PARTITION (\S+ )*?)FROM {_OTHER}(IGNOREEXTRA |FILLTARGET )?$"
 _GIVES = rf"(SWITCH (PARTITION (\S+ )*?)?TO|MOVE PARTITION (\S+ )*?TO TABLE|INHERIT) {_OTHER}"
 _DETACHES = rf"DETACH PARTITION {_OTHER}"
 _RENAMES = rf"RENAME (TO |AS )?{_OTHER}$"
@@ -104,7 +102,11 @@ def _moves(table: exp.Table, actions: Outline, scope: SqlScope) -> bool:
         move_rows(other, table, scope)
         if name == "oracle" or scope.rules.is_mysql:  # Hive's moves rows one way only.
             move_rows(table, other, scope)
-    elif found := next(filter(None, map(actions.match, _TAKES)), None):
+    elif found := actions.match(_ATTACHES):
+        partition = _table(found["other"], scope)
+        move_rows(partition, table, scope)
+        move_rows(table, partition, scope)  # Rows put into the parent now land there.
+    elif found := actions.match(_TAKES):
         move_rows(_table(found["other"], scope), table, scope)
     elif found := actions.match(_GIVES) or (
         actions.match(_DETACHES) if name == "postgres" else None

@@ -49,6 +49,11 @@ def create(node: exp.Create, scope: SqlScope) -> None:
             one for one in listed if isinstance(one, exp.Identifier | exp.ColumnDef)
         ]
         relation = _filled(scope.run(query, scope), columns, scope)
+        if _places(properties):
+            context.gap(
+                "The table's rows are also files at its location, which is not followed.",
+                "Read the table, and not its files.",
+            )
     elif node.args.get("exists") and not temporary and context.created(table).known:
         return
     else:
@@ -99,15 +104,20 @@ def _create_empty(
         move_rows(node, parent, scope)
 
 
-def _read_outside_files(properties: list[exp.Expr], context: Context) -> None:
-    """An external table shows the rows of files."""
+def _places(properties: list[exp.Expr]) -> list[exp.Expr]:
+    """Where a table keeps its files, if its statement says so."""
     options = [o for p in properties if isinstance(p, exp.OptionsProperty) for o in p.expressions]
-    places = [
+    return [
         one.args.get("value") or one.this
         for one in (*properties, *options)
         if isinstance(one, exp.LocationProperty)
         or (type(one) is exp.Property and one.name.lower() in {"path", "uris", "location"})
     ]
+
+
+def _read_outside_files(properties: list[exp.Expr], context: Context) -> None:
+    """An external table shows the rows of files."""
+    places = _places(properties)
     for place in places:
         for text in [one.name for one in place.find_all(exp.Literal)] or [place.name]:
             if file := locate(text, False, context):

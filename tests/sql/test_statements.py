@@ -111,13 +111,13 @@ create table t (k text, v text, w text);"""
 SEEDED = {"a": ["k", "x", "y"], "c": ["y", "x", "k"]}
 
 
-def assert_holds(execute, sql, dialect, table):
-    cursor = execute(f"select * from {table}")
-    names, rows = [column[0] for column in cursor.description], cursor.fetchall()
+def assert_holds(execute, sql, dialect, written):
+    cursors = {table: execute(f"select * from {table}") for table in written.split()}
     held = {
         (*part.split("."), table, name)
-        for row in rows
-        for name, cell in zip(names, row, strict=True)
+        for table, cursor in cursors.items()
+        for row in cursor.fetchall()
+        for (name, *_), cell in zip(cursor.description, row, strict=True)
         for part in (cell or "").split()
         if "." in part and part != f"{table}.{name}"
     }
@@ -158,8 +158,9 @@ def test_postgresql_moves_the_same_values(database):
             ("alter table c inherit a", "a"),
             (
                 "create table o (k text, x text, y text) partition by list (k);"
-                "alter table o attach partition c default",
-                "o",
+                "alter table o attach partition c default;"
+                "insert into o values ('o.k', 'o.x', 'o.y')",
+                "o c",
             ),
             ("create schema q; alter table a set schema q", "q.a"),
             (
