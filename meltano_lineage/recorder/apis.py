@@ -41,13 +41,15 @@ def _also_wrapped(names: str) -> list[str]:
 
 _SERVERS = " ".join(HOST_SETTINGS[1:])
 _OTHER = Api("subdomain", _SERVERS)
-_ANALYTICS = Api("property_id view_id", marked_in=("meltanolabs", "airbyte"))
+_ANALYTICS = Api(
+    "property_id view_id", marked_in=("meltanolabs", "airbyte", "connorflyn", "sehnem")
+)
 _REST = Api(server="api_url base_url url", is_generic=True)
 APIS = {
     "tap-airbyte-wrapper": Api(server=_SERVERS),  # Its heirs may wrap different services.
     "tap-auth0": Api("domain base_url"),
     "tap-chargebee": Api("site"),
-    "tap-confluence": Api("base_url domain_name"),
+    "tap-confluence": Api("domain_name", "base_url"),
     "tap-facebook": Api("account_id", marked_in=("meltanolabs", "airbyte")),
     "tap-freshdesk": Api("domain", suffix=".freshdesk.com"),
     "tap-ga4": _ANALYTICS,
@@ -56,13 +58,13 @@ APIS = {
     "tap-google-analytics": _ANALYTICS,
     "tap-google-sheets": Api("spreadsheet_id", marked_in=("airbyte",)),
     "tap-harvest-forecast": Api("account_id"),
-    "tap-jira": Api("base_url domain"),
-    "tap-netsuite": Api("ns_account realm"),
+    "tap-jira": Api("domain", "base_url"),  # A URL's path may choose the site.
+    "tap-netsuite": Api("realm"),  # A sandbox may share `ns_account`.
     "tap-quickbooks": Api("realmId"),
     "tap-rest-api": _REST,
     "tap-rest-api-msdk": _REST,
     "tap-shopify": Api("shop store admin_url", suffix=".myshopify.com"),
-    "tap-stripe": Api("account_id", marked_in=("airbyte",)),
+    "tap-stripe": Api(),  # Test and live mode share an `account_id`: only the key tells them apart.
     "tap-xero": Api("tenant_id", marked_in=("airbyte",)),
 }
 

@@ -30,8 +30,10 @@ def wrapped(**config):
         ("google-sheets", {"spreadsheet_id": "1Bx-iM_s"}, "google-sheets://1Bx-iM_s"),
         ("google-sheets", {"sheet_id": "CANARY"}, "google-sheets://dev.tap-google-sheets"),
         ("ga4", {"property_id": 1234}, "ga4://1234"),
-        ("stripe", {"account_id": "acct_1", "client_secret": "CANARY"}, "stripe://acct_1"),
-        ("stripe", {"account_id": "key=CANARY"}, "stripe://dev.tap-stripe"),
+        ("stripe", {"account_id": "acct_1", "client_secret": "CANARY"}, "stripe://dev.tap-stripe"),
+        ("facebook", {"account_id": "key=CANARY"}, "facebook://dev.tap-facebook"),
+        ("netsuite", {"ns_account": "1", "is_sandbox": True}, "netsuite://dev.tap-netsuite"),
+        ("github", {"repository": "a/b", "base_url": "x;CANARY"}, "github://dev.tap-github"),
         ("github", {"repositories": ["Acme/a", "acme/b"]}, "github://acme"),
         ("github", {"repository": "acme/a acme/b"}, "github://acme"),
         ("github", wrapped(repository="acme/*"), "github://acme"),
@@ -42,7 +44,7 @@ def wrapped(**config):
             {"api_url": "https://git.example.com/CANARY", "groups": "", "projects": "acme/a"},
             "gitlab://git.example.com/acme",
         ),
-        ("jira", {"base_url": "https://acme.example.com/"}, "jira://acme.example.com"),
+        ("jira", {"base_url": "https://example.com/eu"}, "jira://example.com/dev.tap-jira"),
         ("jira", wrapped(domain="acme.example.com"), "jira://acme.example.com"),
         ("zendesk", {"subdomain": "acme"}, "zendesk://acme"),
         ("zendesk", wrapped(subdomain="acme"), "zendesk://acme"),
@@ -79,6 +81,23 @@ def test_the_namespace(service, config, namespace, tmp_path):
 def test_a_sensitive_account_gives_one_name_whether_or_not_it_is_set(value, entry, tmp_path):
     found = source(tmp_path, "tap-ga4", {"property_id": value}, **entry)
     assert (found.dataset.namespace, found.gaps) == ("ga4://dev.tap-ga4", ())
+
+
+@pytest.mark.parametrize(
+    ("name", "variant", "config"),
+    [
+        ("tap-google-sheets", "matatika", {"sheet_id": "CANARY"}),
+        ("tap-google-sheets", "airbyte", wrapped(spreadsheet_id="CANARY")),
+        ("tap-ga4", "sehnem", {"property_id": "CANARY"}),
+        ("tap-facebook", "meltanolabs", {"account_id": "CANARY"}),
+        ("tap-stripe", "singer-io", {"account_id": "acct_1"}),
+    ],
+)
+def test_two_plugins_stay_apart_where_no_setting_may_name_them(name, variant, config, tmp_path):
+    parent = {"name": name, "variant": variant, "config": config}
+    heirs = [captured(tmp_path, parent, {"name": n, "inherit_from": name}) for n in ("a", "b")]
+    assert "CANARY" not in repr(heirs)
+    assert len({stream_source(heir, "Sheet1", None, usage=DEV).dataset for heir in heirs}) == 2
 
 
 def test_an_unset_variable_is_a_gap(tmp_path):

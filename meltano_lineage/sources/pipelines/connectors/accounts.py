@@ -36,7 +36,8 @@ def account_of(extractor: Connector, usage: Usage) -> Account:
     accounts = {
         each.removesuffix(api.suffix) for value in named.values() for each in value.split(",")
     }
-    if len(accounts) != 1 or gaps:
+    is_withheld = not extractor.unresolved.keys().isdisjoint(api.settings)
+    if len(accounts) != 1 or gaps or is_withheld:
         parts = usage.project, usage.environment, extractor.name, usage.state_id_suffix
         accounts, named = {".".join(filter(None, parts))}, {}
     place = "/".join([*(address.rstrip("/") for address in server.values()), *accounts])
