@@ -219,7 +219,7 @@ _NAMES = {
         athena_database bucket_name compression destination format.format_type generate_view
         include_process_date key_naming_convention key_prefix local.folder s3.bucket s3.prefix
         aws_endpoint_url cloud_provider.aws.aws_endpoint_override
-        s3_path use_raw_stream_name
+        s3_path stringify_schema use_raw_stream_name
     """,
 }
 ALLOWED = {

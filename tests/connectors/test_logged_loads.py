@@ -40,6 +40,8 @@ def logged(load):
 
 def written(load, directory):
     result = load["result"]
+    if load["loader"] == "target-mysql":
+        return "mysql://127.0.0.1:3306", "{schema}.{table}".format(**result)
     if "table" in result:
         return "duckdb://wh.duckdb", "{database}.{schema}.{table}".format(**result)
     path = re.sub(CLOCK, "", result["file"])

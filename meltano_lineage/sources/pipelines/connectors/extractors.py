@@ -153,6 +153,7 @@ DATABASE_EXTRACTORS = (
         name="tap-mysql--meltanolabs",
         sdk=True,
         version="0c5a02f",
+        observed=True,
         settings=_SQLALCHEMY,
         dataset=_tables(rules.host_and_port("mysql", None, url=True)),
     ),
@@ -240,6 +241,7 @@ DATABASE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-dynamodb--singer-io",
+        is_sparse=True,
         version="1.4.0",
         observed=True,
         installs=("tap-dynamodb",),
@@ -261,6 +263,7 @@ DATABASE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-mongodb--transferwise",
+        is_sparse=True,
         version="1.5.0",
         settings="host port srv database include_schemas_in_destination_stream_name",
         dataset=_tables(Server(_mongodb_namespace, lambda _config: None), "database-table"),
@@ -271,6 +274,7 @@ DATABASE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-mongodb--z3z1ma",
+        is_sparse=True,
         sdk=True,
         version="0.4.6",
         observed=True,
@@ -280,6 +284,7 @@ DATABASE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-bigquery--anelendata",
+        is_sparse=True,
         version="0.3.10",
         installs=("tap-bigquery",),
         settings="streams",
@@ -287,6 +292,7 @@ DATABASE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-kafka--transferwise",
+        is_sparse=True,
         version="8.2.1",
         settings="bootstrap_servers",
         dataset=lambda config, stream, _entry: DatasetName(

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.core.urls import Url, parse_url
-from meltano_lineage.singer import flattening
+from meltano_lineage.singer import flattening, schemas
 from meltano_lineage.sources.pipelines.connectors import history, layouts
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.identifiers import glue_conform
@@ -69,6 +69,14 @@ def _s3_path(config: Config) -> Url:
     return url
 
 
+def _loses_fields(schema: JsonSchema) -> bool:
+    """target-s3-parquet fills only an object's first field, and only under a lowercase name."""
+    fields = schemas.properties(schema)
+    if len(fields) > 1 or any(name != name.lower() for name in fields):
+        return True
+    return any(map(_loses_fields, (*fields.values(), *schemas.parts(schema))))
+
+
 def _gcs(config: Config) -> str:
     name = config.text("key_naming_convention", default=f"{STREAM}_{TIME}.jsonl")
     return _template(f"{config.text('key_prefix')}/{name}".replace("//", "/").lstrip("/"))
@@ -121,6 +129,7 @@ FILE_LOADERS = (
         settings="destination_path",
         hub_defaults={"destination_path": "output"},
         template=lambda _config: f"{STREAM}-{TIME}.csv",
+        heads_by_first_record=True,
         layout=layouts.UNCHANGED,
     ),
     FileLoader(
@@ -170,6 +179,7 @@ FILE_LOADERS = (
         bucket=_bucket("s3", "s3_bucket"),
         directory=lambda _config: "",
         template=_s3_csv,
+        heads_by_first_record=True,
         layout=layouts.one_table(_s3_csv_columns, "add_metadata_columns"),
     ),
     FileLoader(
@@ -197,7 +207,10 @@ FILE_LOADERS = (
         sdk=True,
         version="1f5bac2",
         observed=True,
-        settings="s3_path athena_database",
+        settings="s3_path athena_database stringify_schema",
+        garbles=lambda config, schema: (
+            not config.flag("stringify_schema") and _loses_fields(schema)
+        ),
         bucket=lambda config: namespaces.server("s3", _s3_path(config).host),
         directory=lambda config: f"{_s3_path(config).path}/{config.required('athena_database')}",
         template=lambda _config: STREAM,

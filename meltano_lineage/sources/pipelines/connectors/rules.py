@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.core.urls import Url, parse_url
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors.config import Config
@@ -74,6 +75,8 @@ class Extractor(Rule):
     adds: tuple[str, ...] = ()
     """The prefixes of the columns that it makes up, such as a row's file and line."""
     emits_unselected: bool = False
+    is_sparse: bool = False
+    """Whether a record may lack a declared property, as a document or one of many files may."""
     rediscovers: bool = False
     """It reads the columns that a table has now, and does not say how its catalog differs."""
     counts_all: bool = True
@@ -85,6 +88,10 @@ class Loader(Rule):
     layout: Layout
     replaces: Callable[[Config], bool] | None = None
     """Whether each run makes its table or file anew, so that no old column stays."""
+    heads_by_first_record: bool = False
+    """Whether a file has only the columns of the stream's first record."""
+    garbles: Callable[[Config, JsonSchema], bool] | None = None
+    """Whether it may leave empty the column of a property with this schema."""
 
     @property
     def allowed(self) -> list[str]:

@@ -18,6 +18,10 @@ from meltano_lineage.sources.pipelines.connectors.config import Config, Unresolv
 from meltano_lineage.sources.pipelines.connectors.file_targets import locate_file
 from meltano_lineage.sources.pipelines.connectors.layouts import Layout, LoadedColumn, Tables
 from meltano_lineage.sources.pipelines.connectors.loads import Loads
+from meltano_lineage.sources.pipelines.connectors.lost_values import (
+    in_every_header,
+    without_garbled,
+)
 from meltano_lineage.sources.pipelines.connectors.registry import LOADER_RULES, rule_for
 from meltano_lineage.sources.pipelines.connectors.rules import FileLoader, LoaderView, TableLoader
 from meltano_lineage.sources.pipelines.connectors.versions import check_dataset, shared_columns
@@ -51,8 +55,12 @@ def stream_target(
     *,
     like: str | None = None,
     keys: Sequence[str] = (),
+    is_sparse: bool = False,
 ) -> StreamTarget:
-    """For a run of many streams, build `Loads` once. Child tables repeat the stream's `keys`."""
+    """For a run of many streams, build `Loads` once. Child tables repeat the stream's `keys`.
+
+    A record of a stream that `is_sparse` may lack any property but those keys.
+    """
     rule = rule_for(LOADER_RULES, loader, like)
     settings = fallback.shown_settings(loader, rule)
     if rule is None:
@@ -62,6 +70,9 @@ def stream_target(
     config = Config(loader, rule.allowed)
     index = loads if isinstance(loads, Loads) else Loads(loads)
     layout, gaps = _lay_out(rule, rule.layout, config, stream, schema, keys)
+    if layout and rule.heads_by_first_record and is_sparse:
+        layout[()], unsure = in_every_header(loader.name, stream, layout[()], keys)
+        gaps += unsure
     tables = []
     for path in layout or [()]:
         name = SEPARATOR.join((stream, *path))
@@ -116,6 +127,9 @@ def _lay_out(
     try:
         tables = layout.tables(config, schema, keys)
         tables, gaps = shared_columns(rule.holds, config, stream, schema, tables)
+        if rule.garbles:
+            tables[()], garbled = without_garbled(rule, config, stream, schema, tables[()])
+            gaps += garbled
     except UnresolvedError as error:
         return {}, [error.gap]
 

@@ -222,6 +222,7 @@ TABLE_LOADERS = (
         name="target-mysql--thkwag",
         sdk=True,
         version="0.1.3",
+        observed=True,
         installs=("thk-target-mysql",),
         settings=_SQLALCHEMY,
         server=rules.host_and_port("mysql", None, url=True),  # A MySQL schema is a database.
@@ -230,7 +231,9 @@ TABLE_LOADERS = (
             or rules.host_and_port("mysql", "database", url=True).database(config)
         ),
         table=_sdk_table(ids.mysql_conform),
-        layout=layouts.sdk(lambda _config, name: ids.mysql_conform(name)),
+        layout=layouts.sdk(
+            lambda _config, name: ids.mysql_conform(name), metadata_columns=layouts.EARLY_SDC_TYPES
+        ),
     ),
     TableLoader(
         name="target-clickhouse--shaped-ai",

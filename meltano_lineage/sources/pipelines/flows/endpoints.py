@@ -156,6 +156,11 @@ class Loading:
         self._settings, loader = settings, evidence.setup.loader
         self._like = naming.connector_override(settings, loader).like if loader else None
         self._loader = loader and _as_run(loader, "loader", self._like, evidence)
+        extractor = evidence.setup.extractor
+        tap = rule_for(
+            EXTRACTOR_RULES, extractor, naming.connector_override(settings, extractor).like
+        )
+        self._is_sparse = tap is None or tap.is_sparse
         self._loads = Loads(run.loads)
         self._load_index = {load: index for index, load in enumerate(run.loads)}
         self.load_of = cache(self._load_of)
@@ -208,7 +213,15 @@ class Loading:
         if (loader := self._loader) is None:
             return
         schema = None if stream.properties is None else {"properties": stream.properties}
-        found = stream_target(loader, stream.name, schema, self._loads, like=self._like, keys=keys)
+        found = stream_target(
+            loader,
+            stream.name,
+            schema,
+            self._loads,
+            like=self._like,
+            keys=keys,
+            is_sparse=self._is_sparse,
+        )
         self._explained.update(unstamped(table.load) for table in found.tables if table.load)
         stated = self._run.targets.get(stream.name)
         flow.gaps += () if stated else found.gaps

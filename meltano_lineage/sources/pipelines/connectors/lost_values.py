@@ -1,0 +1,50 @@
+"""What may be claimed of a loader that does not write all that a stream's schema declares."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import reduce
+
+from msgspec import structs
+
+from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.kinds import JsonSchema
+from meltano_lineage.singer.flattening import PropertyPath
+from meltano_lineage.singer.schemas import properties
+from meltano_lineage.sources.pipelines.connectors.config import Config
+from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
+from meltano_lineage.sources.pipelines.connectors.rules import Loader
+
+
+def in_every_header(
+    plugin: str, stream: str, columns: list[LoadedColumn], always_sent: Collection[str]
+) -> tuple[list[LoadedColumn], list[Gap]]:
+    """The columns that any first record gives. An object may be null, and so lack its fields."""
+    sure = {(name,) for name in always_sent}
+    kept = [column for column in columns if sure.issuperset(column.sources)]
+    if len(kept) == len(columns):
+        return kept, []
+    reason = (
+        f"{plugin} writes only the columns of the first record of {stream}, which may lack some."
+    )
+    fix = "Use a loader that takes its header from the schema, such as MeltanoLabs' target-csv."
+    return kept, [Gap(reason, fix)]
+
+
+def without_garbled(
+    rule: Loader, config: Config, stream: str, schema: JsonSchema, columns: list[LoadedColumn]
+) -> tuple[list[LoadedColumn], list[Gap]]:
+    """The columns, with no source for those that the loader may leave empty."""
+
+    def is_garbled(path: PropertyPath) -> bool:
+        leaf = reduce(lambda parent, name: properties(parent).get(name, {}), path, schema)
+        return bool(rule.garbles and rule.garbles(config, leaf))
+
+    if not (names := [c.name for c in columns if any(map(is_garbled, c.sources))]):
+        return columns, []
+    gap = Gap(
+        f"{config.connector.name} leaves fields empty in these columns of {stream}: "
+        f"{', '.join(names)}.",
+        "Set its `stringify_schema`, or flatten the stream.",
+    )
+    return [structs.replace(c, sources=()) if c.name in names else c for c in columns], [gap]
