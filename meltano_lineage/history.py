@@ -150,6 +150,13 @@ class History:
             self._events(starts, "graph"), unfinished_events(self._context, selection, "graph")
         )
 
+    def events_before_renaming(self, selection: Selection) -> Iterator[Event]:
+        """As `current_events` would be without the `datasets` setting."""
+        context = SourceContext(self.project, self.environment, (), SOURCES, renames=False)
+        with closing(context.runs.database):
+            for stored in context.runs.each(context.runs.current(selection)):
+                yield from context.sources[stored.source].events(stored, "graph")
+
     def previous_events(
         self, selection: Selection | None = None, jobs: Collection[str] | None = None
     ) -> Iterator[Event]:

@@ -72,13 +72,30 @@ def open_labels(
     return list(dict.fromkeys(t for rule in rules if rule.column for t in as_tags(rule.labels)))
 
 
+def may_apply(rule: LabelRule, dataset: DatasetName, columns: Iterable[str] | None) -> bool:
+    """`columns` has fields as `profile.ssn`. Where they are not known, any of them may exist."""
+    if not _names_dataset(rule, dataset):
+        return False
+    if rule.column is None or columns is None:
+        return True
+    glob = rule.column.lower()
+    return any(
+        fnmatchcase(name.lower(), glob) or _names_field(glob, tuple(name.split(".")))
+        for name in columns
+    )
+
+
 def as_tags(labels: Mapping[str, object], column: str | None = None) -> list[Tag]:
     return [Tag.of(key, value, column) for key, value in labels.items()]
 
 
 def _rules(settings: Settings, dataset: Dataset, alias: DatasetName | None) -> list[LabelRule]:
-    names = [(n.namespace.lower(), n.name.lower()) for n in (dataset.name, alias) if n]
-    return [r for r in settings.labels if any(matches(r.dataset.lower(), *n) for n in names)]
+    names = [name for name in (dataset.name, alias) if name]
+    return [r for r in settings.labels if any(_names_dataset(r, name) for name in names)]
+
+
+def _names_dataset(rule: LabelRule, dataset: DatasetName) -> bool:
+    return matches(rule.dataset.lower(), dataset.namespace.lower(), dataset.name.lower())
 
 
 def _last_of_each(tags: list[Tag]) -> list[Tag]:

@@ -138,14 +138,18 @@ _SHARED_VARIABLES = {"namespace": ("OPENLINEAGE_NAMESPACE",)}
 class SettingsByEnvironment:
     """Resolves each environment's settings once, whether or not Meltano started this process."""
 
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, *, renames: bool = True) -> None:
+        """Without `renames`, the `datasets` setting is left out."""
+        self.project, self._renames = project, renames
         self._resolved: dict[str | None, Settings] = {}
 
     def __call__(self, environment: str | None) -> Settings:
         if environment not in self._resolved:
             utility = _find_utility(self.project, environment)
-            self._resolved[environment] = _resolve(utility, self.project.variables(environment))
+            settings = _resolve(utility, self.project.variables(environment))
+            if not self._renames:
+                settings = msgspec.structs.replace(settings, datasets=[])
+            self._resolved[environment] = settings
         return self._resolved[environment]
 
 

@@ -37,10 +37,11 @@ class SourceContext:
         *,
         for_plan: bool = False,
         stand_in: bool = False,
+        renames: bool = True,
     ) -> None:
         """`for_plan`, what jobs fill and leave behind is kept apart from what runs have done."""
         self.environment = environment
-        self.settings_of = SettingsByEnvironment(project)
+        self.settings_of = SettingsByEnvironment(project, renames=renames)
         self.settings = self.settings_of(environment)
         directory, url = project.system_directory / "lineage", self.settings.store
         self.outages = Outages(directory, url) if url else None

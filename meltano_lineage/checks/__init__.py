@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from meltano_lineage.checks.names import name_findings
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.history import History
 from meltano_lineage.plan import Plan
@@ -29,6 +30,8 @@ class Findings:
 def check(history: History, reading: Reading, selection: Selection) -> Findings:
     overdue = history.overdue(selection)
     found = history.findings(selection)
+    if selection.ids is None and selection.since is None:
+        found += name_findings(history, selection)
     if selection.ids is None and Snapshot(history.project).exists():
         with Plan(history.project, history.environment) as plan:
             found += plan.snapshot_findings()
