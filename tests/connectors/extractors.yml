@@ -17,6 +17,11 @@
   config: {host: db, port: 3307, database: other}
   stream: shop-orders
   dataset: ["mysql://db:3307", shop.orders]
+- rule: tap-mysql--meltanolabs
+  config: {host: db, database: wh}
+  stream: my-shop-Order-Items
+  catalog: {schema_name: my-shop, table_name: Order-Items}
+  dataset: ["mysql://db:3306", my-shop.Order-Items]
 - rule: tap-mssql--wintersrd
   config: {host: db, database: shop}
   stream: dbo-order-items
