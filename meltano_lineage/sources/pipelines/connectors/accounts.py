@@ -19,6 +19,11 @@ class Usage(NamedTuple):
     environment: str | None = None
     state_id_suffix: str | None = None
 
+    def stand_in(self, plugin: str) -> str:
+        """What names an account that no setting does."""
+        parts = self.project, self.environment, plugin, self.state_id_suffix
+        return ".".join(filter(None, parts))
+
 
 class Account(NamedTuple):
     namespace: str
@@ -38,8 +43,7 @@ def account_of(extractor: Connector, usage: Usage) -> Account:
     }
     is_withheld = not extractor.unresolved.keys().isdisjoint(api.settings)
     if len(accounts) != 1 or gaps or is_withheld:
-        parts = usage.project, usage.environment, extractor.name, usage.state_id_suffix
-        accounts, named = {".".join(filter(None, parts))}, {}
+        accounts, named = {usage.stand_in(extractor.name)}, {}
     place = "/".join([*(address.rstrip("/") for address in server.values()), *accounts])
     if not (api.is_generic and any("://" in address for address in server.values())):
         place = f"{fallback.service(extractor)}://{place}"

@@ -33,8 +33,10 @@ def naming_fix(plugin: str) -> str:
 class Config:
     """Settings under their main names. Reading one that is not known raises `UnresolvedError`."""
 
-    def __init__(self, connector: Connector, settings: Iterable[str]) -> None:
+    def __init__(self, connector: Connector, settings: Iterable[str], stand_in: str = "") -> None:
         self.connector = connector
+        self.stand_in = stand_in or connector.name
+        """What names its account where that is secret."""
         self._spellings = {names[0]: names for names in (spec.split("|") for spec in settings)}
 
     def get(self, name: str, default: Any = None) -> Any:

@@ -111,7 +111,7 @@ def _dynamodb_table(config: Config, stream: str, _entry: Entry) -> DatasetName:
     """Where the account is secret or local, the plugin's name keeps it apart from others."""
     connector = config.connector
     account = not config.flag("use_local_dynamo") and connector.settings.get("account_id")
-    owner = str(account).replace("-", "") if account else connector.name
+    owner = str(account).replace("-", "") if account else config.stand_in
     namespace = f"dynamodb://{config.required('region_name')}/{owner}"
     return DatasetName(namespaces.safe(namespace), stream)
 

@@ -62,7 +62,7 @@ def stream_source(
             return StreamSource(own, settings, unknown, stream, api=dataset.namespace)
         return StreamSource(dataset, settings, _fallback_gaps(extractor, entry), stream)
 
-    config = Config(extractor, rule.allowed)
+    config = Config(extractor, rule.allowed, usage.stand_in(extractor.name) if usage else "")
     message_stream = stream
     gaps: tuple[Gap, ...] = ()
     try:
