@@ -29,6 +29,11 @@ from meltano_lineage.recorder.records import EVENT as RECORD_EVENT
 
 _HANDLERS = run_command.HANDLERS | el_command.HANDLERS | command_blocks.HANDLERS
 _PREFIX = re.compile("|".join(map(re.escape, _HANDLERS)))
+# Many programs log in Meltano's shape, so only its words tell. These are of commands with no run.
+_OUTSIDE_RUNS = re.compile(
+    r"Using logging configuration |The default environment '|No Meltano environment |Meltano \d"
+    r"|Install(?:ing|ed) \w+ '"
+)
 _UUID = re.compile(r"[0-9a-fA-F-]{32,36}")
 _EL_ROLES: dict[str | None, Role] = {"extractor": "extractor", "loader": "loader"}
 _RUN_ROLES: dict[tuple[bool, bool], Role] = {
@@ -50,20 +55,15 @@ class Tally(Struct):
     skipped: int = 0
     """Lines that are not JSON, are damaged or are too long."""
     json_lines: int = 0
-    other_json_lines: int = 0
-    """Those of them that are not Meltano's."""
     foreign: list[str] = field(default_factory=list)
     """The logs that have lines, and none of Meltano's, in this read or an earlier one."""
-
-    @property
-    def meltano_lines(self) -> int:
-        return self.json_lines - self.other_json_lines
 
 
 class Assembler:
     def __init__(self, tracker: BlockTracker, tally: Tally) -> None:
         self.tracker = tracker
         self._tally = tally
+        self.saw_meltano = False
         # Where a plugin's lines go, until a line of Meltano's changes what is open.
         self._readers: dict[_Writer, _Reader] = {}
 
@@ -119,9 +119,6 @@ class Assembler:
 
     def _salvage(self, raw: bytes, file: str, number: int) -> Line:
         if line := unusual_line(raw):
-            # Many programs log a `message`, as Meltano does under `google-cloud-logging`.
-            is_known = line.stdio or line.run_id or _PREFIX.match(line.event)
-            self._tally.other_json_lines += not (line.event and (is_known or b'"event":' in raw))
             return line
         self._tally.json_lines -= 1
         if raw.strip():
@@ -142,6 +139,7 @@ class Assembler:
         if line.event == DISCOVERY:
             self._note_discovery(line)
         prefix = _PREFIX.match(line.event)
+        self.saw_meltano = self.saw_meltano or bool(prefix or _OUTSIDE_RUNS.match(line.event))
         if prefix is None:
             # Meltano 3.8 and 3.9 log no start: a block begins with the first line after an end.
             invocation = state.invocations.get(run_id) if run_id else None
@@ -163,6 +161,7 @@ class Assembler:
 
     def _record_line(self, line: Line, raw: bytes, file: str, number: int) -> None:
         """It finds its block as a line of the plugin itself would."""
+        self.saw_meltano = True
         record, entry = parse_record(raw), self._entry(line, raw, file, number)
         if not (entry and line.name and record.role):
             self._tally.skipped += 1
@@ -178,6 +177,7 @@ class Assembler:
             self.tracker.supersede(block)
 
     def _reader_for(self, line: Line, raw: bytes, file: str, number: int) -> _Reader | None:
+        self.saw_meltano = True
         if not line.name or not (entry := self._entry(line, raw, file, number)):
             return None
         if self.tracker.is_late(line.run_id):

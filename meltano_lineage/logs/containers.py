@@ -82,10 +82,9 @@ class ContainerRouter:
     def feed(self, lines: list[bytes], file: str, first_number: int, cursor: Cursor) -> None:
         """`cursor` is past the lines."""
         tally = self._tally
-        meltano_lines = tally.meltano_lines
-        plain = Assembler(self._tracker, tally).feed(lines, file, first_number, until_wrapped=True)
+        assemblers = {"": Assembler(self._tracker, tally)}
+        plain = assemblers[""].feed(lines, file, first_number, until_wrapped=True)
         if plain < len(lines):
-            assemblers: dict[str, Assembler] = {}
             for container, number, texts in self._by_container(lines[plain:], first_number + plain):
                 if container not in assemblers:
                     tracker = self._tracker.of(self._state_of(container))
@@ -93,9 +92,8 @@ class ContainerRouter:
                 assemblers[container].feed(texts, file, number)
             tally.skipped += self._joiner.drop_abandoned()
             self._forget_idle_containers()
-        cursor.foreign = (first_number == 1 or cursor.foreign) and (
-            tally.meltano_lines == meltano_lines
-        )
+        saw_meltano = any(assembler.saw_meltano for assembler in assemblers.values())
+        cursor.foreign = (first_number == 1 or cursor.foreign) and not saw_meltano
         if not self._joiner.unfinished:
             while self._split:
                 self._split.pop().split_from = None

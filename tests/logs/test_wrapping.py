@@ -155,6 +155,25 @@ def test_a_message_with_a_severity_may_be_any_programs(wrapping, log):
     assert read(log)[1].tally.foreign == [str(log)]
 
 
+@pytest.mark.parametrize("wrapping", [None, "docker", "compose", "cloud-logging"])
+@pytest.mark.parametrize(
+    ("members", "is_meltano"),
+    [
+        ({"event": "request finished"}, False),
+        ({"event": "step started", "run_id": "0" * 32}, False),
+        ({"message": "step started", "run_id": "0" * 32}, False),
+        ({"event": {"kind": "click"}}, False),
+        ({"event": "Installing extractor 'tap-csv'"}, True),
+        ({"event": "Using logging configuration from logging.yaml"}, True),
+        ({"event": "Syncing", "stdio": "stderr", "name": "tap-csv"}, True),
+    ],
+)
+def test_a_line_is_meltanos_by_its_words_not_its_shape(members, is_meltano, wrapping, log):
+    text = json.dumps(members | {"level": "info", "timestamp": TIME}) + "\n"
+    log.write_text("".join(wrap(text, wrapping)) if wrapping else text)
+    assert read(log)[1].tally.foreign == ([] if is_meltano else [str(log)])
+
+
 @pytest.mark.parametrize("wrapping", sorted(WRAPPINGS.keys() - {"cri-short"}))
 def test_a_last_line_needs_no_newline(wrapping, log):
     text = log_of("v4-mapper").read_text()
