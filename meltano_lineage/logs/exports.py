@@ -14,8 +14,11 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.logs.lines import UNDECODABLE, utc
 
 MAX_EXPORT_BYTES = 256 * 2**20
-_DOCUMENT = re.compile(rb'\s*(?:\[\s*(?:\{|\]\s*\Z)|\{\s*"events"\s*:\s*\[)')
-_CLOUD_LOGGING_LINES = re.compile(rb'\s*\{\s*"insertId"')
+_DOCUMENT = re.compile(
+    rb"\s*(?:\[\s*(?:\{|\]\s*\Z)"
+    rb'|\{\s*(?:"next\w*Token"\s*:\s*"[^"]*"\s*,\s*)*"(?:events|searchedLogStreams)"\s*:\s*\[)'
+)
+_CLOUD_LOGGING_LINES = re.compile(rb'\s*\{(?:\s*"insertId"|(?=.*"insertId").*"\w+Payload")')
 
 
 class _Page(Struct):

@@ -228,7 +228,7 @@ def _identify(file: LogFile) -> Segment:
 def _require_lines(head: bytes, name: str) -> None:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise SetupError(f"{name} is UTF-16, as PowerShell's `>` writes it.", "Save it as UTF-8.")
-    if b"}\r{" in head and b"\n" not in head:
+    if b"}\r" in head[:-1] and b"\n" not in head:
         raise SetupError(f"The lines of {name} end in CR alone.", "Save it with LF or CRLF.")
 
 

@@ -20,6 +20,7 @@ _KNOWN_PREFIX = re.compile(
     rb"|\[\d{4}-[^]]+\] \{\S+\} [A-Z]+ - "
 )
 _DOCKER_TIME = re.compile(rb"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{9}Z ")
+_WHOLE_FLOAT = re.compile(rb"\.0\s*[,}\]]")
 _TASK_LABELS = ("run.googleapis.com/execution_name", "run.googleapis.com/task_index", "instanceId")
 
 
@@ -163,9 +164,17 @@ def _from_envelope(raw: bytes) -> Wrapped | None:
 
 def _restored_payload(envelope: _Envelope) -> bytes:
     """Cloud Logging moves a line's severity out of it, and may move its time."""
-    members = _decode_members(envelope.json_payload)
+    members = _decode_members(_with_integers(bytes(envelope.json_payload)))
     moved = {"timestamp": envelope.timestamp}
     # Docker's driver `gcplogs` puts a whole line in `message`, so that payload stays an envelope.
     if "message" in members and ("stdio" in members or bytes(members["message"])[:2] != b'"{'):
         moved["severity"] = envelope.severity or "DEFAULT"
     return msgspec.json.encode(moved | members)
+
+
+def _with_integers(payload: bytes) -> bytes:
+    """Cloud Logging keeps every number as a float, so a client may print a port as 5432.0."""
+    if not _WHOLE_FLOAT.search(payload):
+        return payload
+    decoder = msgspec.json.Decoder(float_hook=lambda text: Raw(text.removesuffix(".0")))
+    return msgspec.json.encode(decoder.decode(payload))

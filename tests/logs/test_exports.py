@@ -11,6 +11,7 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.logs import exports
 from meltano_lineage.logs.reader import ReaderState
 from tests.logs.test_wrapping import gist
+from tests.support.environment import CHECKOUT
 from tests.support.logs import all_runs, log_of, read
 from tests.support.wrappings import wrap
 
@@ -63,6 +64,25 @@ def test_an_export_gives_the_same_runs_once(export, saved, log):
     runs, reader = read(log, state)
     assert gist(runs + reader.open_runs()) == gist(all_runs(PLAIN)) != []
     assert read(log, state)[0] == []
+
+
+@pytest.mark.parametrize("export", [aws, sink])
+def test_members_may_come_in_any_order(export, log):
+    documents = [export()] if export is aws else export().splitlines()
+    turned = (dict(reversed(json.loads(text).items())) for text in documents)
+    log.write_text("".join(f"{json.dumps(document)}\n" for document in turned))
+    assert gist(all_runs(log)) == gist(all_runs(PLAIN))
+
+
+def test_cloud_logging_may_print_integers_as_floats(log):
+    plain = CHECKOUT / "tests/formats/records-1/meltano.jsonl"
+    entries = (
+        json.loads(line, parse_int=float) for line in wrap(plain.read_text(), "cloud-logging")
+    )
+    log.write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
+    records = [json.loads(text) for run in all_runs(log) for text in run.records]
+    assert {repr(record["version"]) for record in records} == {"1"}
+    assert records == [json.loads(text) for run in all_runs(plain) for text in run.records]
 
 
 @pytest.mark.parametrize("text", ["[]\n", '{\n    "events": [],\n    "searchedLogStreams": []\n}'])

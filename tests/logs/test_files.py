@@ -13,6 +13,7 @@ from meltano_lineage.errors import SetupError
 from meltano_lineage.logs import segments
 from meltano_lineage.logs.reader import LogReader, ReaderState
 from tests.support.logs import log_of, read
+from tests.support.wrappings import wrap
 
 CONTENT = log_of("v4-sdk-generations").read_bytes()
 LINES = CONTENT.splitlines(keepends=True)
@@ -150,6 +151,7 @@ def test_files_long_gone_are_forgotten(log):
     [
         (lambda text: text.encode("utf-16"), "UTF-16"),
         (lambda text: text.replace("\n", "\r").encode(), "CR alone"),
+        (lambda text: "".join(wrap(text, "compose")).replace("\n", "\r").encode(), "CR alone"),
     ],
 )
 def test_a_log_that_is_not_in_lines_of_utf_8_is_refused_by_its_cause(log, saved, cause):
