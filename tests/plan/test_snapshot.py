@@ -1,7 +1,6 @@
 """The snapshot's files, the comparison with the last runs, and wrong calls."""
 
 import json
-import random
 import shutil
 
 import pytest
@@ -73,24 +72,31 @@ def test_a_file_that_cannot_be_read_is_named(clone, text, message):
         assert message in error
 
 
-def test_damage_anywhere_is_an_error_or_a_plan(clone):
-    chance, outcomes = random.Random(14), set()
-    for file in sorted(clone.root.glob("lineage/**/*.json")) * 12:
-        whole = file.read_text()
-        lines = whole.splitlines()
-        at = chance.randrange(len(lines))
-        key = lines[at].partition(": ")[0]
-        lines[at] = chance.choice(
-            ["", f"{key}: null,", f"{key}: [],", f"{key}: {{}},", f'{key}: "",']
-        )
-        file.write_text("\n".join(lines))
-        try:
-            with Plan(Project(clone.root)) as plan:
-                outcomes.add(bool(plan.planned().graph.datasets))
-        except SnapshotError:
-            outcomes.add("error")
-        file.write_text(whole)
-    assert outcomes >= {True, "error"}
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": "id"},
+        {"properties": {"id": 1}},
+        {"properties": {"id": {"type": 1}}},
+        {"propertis": {}},
+    ],
+)
+@pytest.mark.parametrize("file", [CATALOG, "lineage/environments/dev/pipelines.json"])
+def test_a_damaged_schema_is_named(clone, file, schema):
+    pipeline = {"extractor": "tap-postgres", "loader": "target-postgres", "streams": {"a": schema}}
+    content = {"public-orders": {"schema": schema}} if file == CATALOG else [pipeline]
+    clone.write({file: json.dumps({"format": 1, "content": content})})
+    with (
+        Plan(Project(clone.root)) as plan,
+        pytest.raises(SnapshotError, match=f"{file} is damaged"),
+    ):
+        plan.planned()
+
+
+def test_a_node_under_another_id_is_named(clone):
+    file = clone.root / "lineage/environments/dev/dbt/dbt.json"
+    file.write_text(file.read_text().replace('"model.shop.spending": {', '"model.shop.other": {'))
+    assert "dbt.json is damaged" in clone.cli("list", "--planned", status=1).stderr
 
 
 @pytest.mark.parametrize("case", sorted(set(CASES) - MOVED))

@@ -55,6 +55,10 @@ class KnownDbt(Struct, omit_defaults=True, kw_only=True):
     dated: list[str] = field(default_factory=list)
     """Those of `catalogued` that may have had other columns at the time of that run."""
 
+    def __post_init__(self) -> None:
+        if any(key != each.node.unique_id for key, each in self.nodes.items()):
+            raise ValueError("A node is listed under another id than its `unique_id`")
+
     def tables(self) -> set[str]:
         """As `catalogued` names them."""
         return {each.node.relation.casefold() for each in self.nodes.values()}

@@ -48,6 +48,9 @@ class DiscoveredStream(Struct, omit_defaults=True):
     inclusion: dict[str, str] = field(default_factory=dict)
     """By breadcrumb, where the tap does not leave the choice to `select`."""
 
+    def __post_init__(self) -> None:
+        require_outline(self.schema)
+
     @classmethod
     def of(cls, entry: CatalogStream, inclusion: dict[str, str]) -> DiscoveredStream:
         found = msgspec.convert(entry, cls, from_attributes=True)
@@ -59,6 +62,12 @@ class DiscoveredStream(Struct, omit_defaults=True):
 
 
 Discovered = dict[str, DiscoveredStream]
+
+
+def require_outline(schema: JsonSchema) -> None:
+    """For a snapshot's schemas, whose inside the decoder does not check."""
+    if outline(schema) != schema:
+        raise ValueError("A schema has an unknown member, or one of the wrong type")
 
 
 def discover(

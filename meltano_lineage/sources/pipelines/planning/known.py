@@ -21,6 +21,7 @@ from meltano_lineage.sources.pipelines.planning.discovered import (
     discover,
     from_record,
     logged_columns,
+    require_outline,
 )
 from meltano_lineage.sources.pipelines.planning.variables import (
     SuppliedSetting,
@@ -53,6 +54,10 @@ class KnownPipeline(Struct, omit_defaults=True):
     """What the extractor's and the loader's lineage lines named."""
     overridden: list[str] = field(default_factory=list)
     """The settings that choose streams or columns, and that a variable set where it has run."""
+
+    def __post_init__(self) -> None:
+        for schema in self.streams.values():
+            require_outline(schema or {})
 
     @property
     def ends(self) -> Ends:
