@@ -34,6 +34,7 @@ def diff(
     """Compare two event files, or each pipeline's last two runs. Exit 1 on a breaking change."""
     from meltano_lineage.graph import Graph, diff
     from meltano_lineage.graph.audit import unmatched
+    from meltano_lineage.graph.failed_loads import PossibleEdges
 
     if len(files or ()) != 2 and (files or scope.load):
         raise UsageError("`diff` compares two files.", "Give OLD and NEW; --load adds to both.")
@@ -45,11 +46,12 @@ def diff(
         with scope.view("skip") as view:
             report_reading(view)
             old = Graph.from_events(_earlier_events(view, job))
-            new = Graph.from_events(view.history.current_events(view.selection))
+            new = Graph.from_events(view.history.current_events(view.selection, 1))
     policies = (settings := settings_of(scope)).policies
     for graph in (old, new) if files and policies else ():
         add_labels(graph, settings)
-    print_changes(diff(old, new, policies), unmatched(new, policies), output_format)
+    notes = unmatched(new, policies) + PossibleEdges(new).gaps()
+    print_changes(diff(old, new, policies), notes, output_format)
 
 
 def _earlier_events(view: View, job: str | None) -> Iterator[Event]:

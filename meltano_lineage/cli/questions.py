@@ -88,11 +88,17 @@ def _graph_with(
 ) -> tuple[Graph, States, list[Node]]:
     """The graph and the named nodes. What `diff` calls removed is found in the graph before."""
     from meltano_lineage.graph import Graph
+    from meltano_lineage.graph.failed_loads import failed_loads
 
     graph, states = graph_and_states(scope)
     try:
         return graph, states, chosen(graph, names, labels)
     except UsageError:
+        with suppress(UsageError):
+            starts = chosen(wider := graph.with_jobs(failed_loads(graph)), names, labels)
+            if new := [node for node in starts if not _holds(graph, node)]:
+                terminal.say(f"Only a run that failed has {new[0]}. This is what it was to load.")
+                return wider, states, starts
         if scope.load or scope.log_files or scope.planned:
             raise
         with scope.view("skip") as view, suppress(UsageError):

@@ -14,6 +14,7 @@ from meltano_lineage.core.datasets import DatasetName, Gap, Tag
 from meltano_lineage.core.policies import Policy
 from meltano_lineage.core.text import matches
 from meltano_lineage.errors import UsageError
+from meltano_lineage.graph.failed_loads import failed_loads
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import Node, Stop
@@ -104,11 +105,7 @@ def unmatched(graph: Graph, policies: Sequence[Policy]) -> list[Gap]:
 
 
 def _add_failed_loads(graph: Graph, verdicts: list[Verdict]) -> None:
-    """A loader commits as it goes, so a run that failed may have loaded what it was to load."""
-    failed = [
-        j for j in graph.failed_jobs if "meltano_stream" in j.facets and j.has_known_columns()
-    ]
-    if not failed:
+    if not (failed := failed_loads(graph)):
         return
     loads = {table: job.name for job in failed for table in job.outputs}
     wider = judge(graph.with_jobs(failed), [verdict.policy for verdict in verdicts])

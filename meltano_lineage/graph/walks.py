@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from meltano_lineage.core.kinds import VALUE_KINDS
+from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Edge, Node, Stop
 
@@ -42,14 +43,15 @@ def up(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool =
         return [*graph.edges_into(node), *rows]
 
     walk = _walk(Walk("up", list(dict.fromkeys(nodes))), step, depth, values_only)
-    _add_stops(walk, graph, graph.gaps_above, step)
+    _add_stops(walk, graph, PossibleEdges(graph).gaps_above, step)
     return walk
 
 
 def down(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool = False) -> Walk:
     """What is made from the nodes. A column that decides a dataset's rows affects all of it."""
     walk = _walk(Walk("down", list(dict.fromkeys(nodes))), graph.edges_out_of, depth, values_only)
-    _add_stops(walk, graph, graph.stops, graph.edges_out_of)
+    possible = PossibleEdges(graph)
+    _add_stops(walk, graph, possible.stops, graph.edges_out_of)
     columns = [root for root in walk.roots if root.field is not None]
     reached = _reach(graph.edges_out_of, columns, VALUE_KINDS)
 
@@ -58,8 +60,11 @@ def down(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool
         sources = {edge.source for edge in graph.edges_into(root) if edge.kind in VALUE_KINDS}
         return not sources - {root} or not sources <= reached
 
+    def any_step(node: Node) -> Sequence[Edge]:
+        return [*graph.edges_out_of(node), *possible.out_of(node)]
+
     origins = list(filter(is_origin, columns)) or columns
-    unmasked = _reach(graph.edges_out_of, origins, VALUE_KINDS - {"masked"})
+    unmasked = _reach(any_step, origins, VALUE_KINDS - {"masked"})
     walk.masked = {node: node not in unmasked for node in reached if node in walk.hops}
     return walk
 

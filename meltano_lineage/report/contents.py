@@ -14,6 +14,7 @@ from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import printable
 from meltano_lineage.graph import Edge, Graph, Node, RunSummary
 from meltano_lineage.graph.audit import Audit
+from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.formats import States
 from meltano_lineage.graph.labels import Labels, one_for_each_key
 from meltano_lineage.report.health import health, judged_datasets
@@ -40,11 +41,13 @@ def contents(graph: Graph, states: States, audit: Audit, about: Json) -> Iterato
         for source in {(e.source.namespace, e.source.name) for e in _into(graph, dataset)}:
             readers[DatasetName(*source)].append(numbers[Node.of(dataset)])
     feeds = (edge for dataset in columns for edge in graph.edges_into(Node.of(dataset)))
-    labels = Labels(graph)
+    labels, possible = Labels(graph), PossibleEdges(graph)
     yield about | {
         "datasets": [_card(graph, d, names, readers[d]) for d, names in columns.items()],
         "notes": {
-            numbers[n]: notes for d in columns for n, notes in _notes(graph, labels, d, columns[d])
+            numbers[n]: notes
+            for d in columns
+            for n, notes in _notes(graph, labels, possible, d, columns[d])
         },
         "feeds": _edges(feeds, numbers),
         "runs": [_run(run, numbers) for run in graph.runs],
@@ -98,7 +101,7 @@ def _card(graph: Graph, dataset: DatasetName, columns: list[str], readers: list[
 
 
 def _notes(
-    graph: Graph, carried: Labels, dataset: DatasetName, columns: list[str]
+    graph: Graph, carried: Labels, possible: PossibleEdges, dataset: DatasetName, columns: list[str]
 ) -> Iterator[tuple[Node, Notes]]:
     info = graph.info(dataset)
     descriptions: dict[str | None, str | None] = {None: info.description}
@@ -106,7 +109,7 @@ def _notes(
     for column in (None, *columns):
         node = Node.of(dataset, column)
         description, labels = descriptions.get(column), _labels(carried, node)
-        stops = [(printable(stop.job), printable(stop.reason)) for stop in graph.stops(node)]
+        stops = [(printable(stop.job), printable(stop.reason)) for stop in possible.stops(node)]
         if (is_left_behind := graph.is_left_behind(node)) or description or labels or stops:
             yield node, Notes(prose(description), labels, stops, is_left_behind)
 

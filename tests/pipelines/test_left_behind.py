@@ -125,6 +125,15 @@ def test_a_column_does_not_stop_if_a_failed_run_began_to_load_it(loads):
     assert "stops" not in down
 
 
+def test_a_column_is_left_behind_by_a_failed_run_that_wrote_a_batch_and_counted_nothing(loads):
+    loads.run(**PARTLY)
+    *before, counted, end = loads.log.read_text().splitlines(keepends=True)
+    timed = counted.replace("counter", "timer").replace("record_count", "batch_processing_time")
+    loads.log.write_text("".join([*before, timed, end]))
+    loads.run(**NO_SSN)
+    assert loads.left_behind() == {SSN}
+
+
 def test_down_and_up_follow_the_old_values_and_mark_them(deselected):
     down = deselected.cli("down", "public.customers.ssn").stdout
     assert f"{SSN}  copied  left behind: no longer filled" in down

@@ -20,8 +20,12 @@ def rows_read(run: PipelineRun, flow: Flow) -> int | None:
 
 
 def took_rows(run: PipelineRun, output: Output) -> bool:
-    """Whether the loader logged a load or counted rows, which even a failed run may write."""
-    return output.load is not None or bool(record_count(run.loaded.get(output.counted_as or "")))
+    """Whether the loader logged a load, a count or a batch, as even a failed run may.
+
+    The SDK's loaders time each batch as they write it, and log their counts only much later.
+    """
+    activity = run.loaded.get(output.counted_as or "")
+    return output.load is not None or bool(activity and any(activity.metrics.values()))
 
 
 def rows_loaded(run: PipelineRun, flow: Flow, output: Output) -> int | None:

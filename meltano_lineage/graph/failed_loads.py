@@ -1,0 +1,70 @@
+"""A loader commits as it goes, so a run that failed may have loaded what it was to load."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from meltano_lineage.core.datasets import DatasetName, Gap
+from meltano_lineage.core.kinds import VALUE_KINDS
+from meltano_lineage.graph.graph import Graph
+from meltano_lineage.graph.jobs import Job
+from meltano_lineage.graph.model import Edge, Node, Stop
+
+
+def failed_loads(graph: Graph) -> list[Job]:
+    """The streams whose latest run failed, where it is known what that run was to load."""
+    return [j for j in graph.failed_jobs if "meltano_stream" in j.facets and j.has_known_columns()]
+
+
+class PossibleEdges:
+    """Where failed loads went beyond the graph: to another column, or without a mask."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._loads: dict[DatasetName, list[Job]] = defaultdict(list)
+        for job in failed_loads(graph):
+            for dataset in {*job.inputs, *job.outputs}:
+                self._loads[dataset].append(job)
+
+    def gaps(self) -> list[Gap]:
+        edges = _value_edges(failed_loads(self._graph))
+        return [self._gap(edge) for edge in edges if self._is_new(edge)]
+
+    def out_of(self, node: Node) -> list[Edge]:
+        edges = _value_edges(self._loads.get(node.dataset, ()))
+        return [edge for edge in edges if edge.source == node and self._is_new(edge)]
+
+    def into(self, node: Node) -> list[Edge]:
+        edges = _value_edges(self._loads.get(node.dataset, ()))
+        return [edge for edge in edges if edge.target == node and self._is_new(edge)]
+
+    def stops(self, node: Node) -> list[Stop]:
+        """As `Graph.stops`, but a job does not stop a column that its failed run passed on."""
+        gaps = list(map(self._stop, self.out_of(node)))
+        passing = {stop.job for stop in gaps}
+        return [stop for stop in self._graph.stops(node) if stop.job not in passing] + gaps
+
+    def gaps_above(self, node: Node) -> list[Stop]:
+        return [*self._graph.gaps_above(node), *map(self._stop, self.into(node))]
+
+    def _known_kinds(self, edge: Edge) -> set[str]:
+        known = (each for each in self._graph.edges_into(edge.target) if each.source == edge.source)
+        return {each.kind for each in known if each.kind in VALUE_KINDS}
+
+    def _is_new(self, edge: Edge) -> bool:
+        known = self._known_kinds(edge)
+        return not known or (known == {"masked"} and edge.kind != "masked")
+
+    def _gap(self, edge: Edge) -> Gap:
+        how = " unmasked" if self._known_kinds(edge) else ""
+        reason = f"A run that failed may have loaded {edge.source}{how} into {edge.target}."
+        return Gap(reason, "Look at what the table holds.")
+
+    def _stop(self, edge: Edge) -> Stop:
+        return Stop(edge.job, "not traced", self._gap(edge))
+
+
+def _value_edges(jobs: Iterable[Job]) -> Iterator[Edge]:
+    edges = (edge for job in jobs for table in job.outputs for edge in job.column_edges(table))
+    return (edge for edge in edges if edge.kind in VALUE_KINDS)
