@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+PSYCOPG_FIX = (
+    "Add ` psycopg[binary]` to the end of the utility's `pip_url`, and run `meltano install`."
+)
+
 
 class LineageError(Exception):
     """A failure that the user can act on. Neither part may quote a secret or a record."""

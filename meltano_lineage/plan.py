@@ -29,7 +29,14 @@ from meltano_lineage.sources.context import SourceContext
 from meltano_lineage.sources.dbt.planning.base import update_base
 from meltano_lineage.sources.pipelines.planning.known import share_pipelines
 from meltano_lineage.sources.registry import SOURCES
-from meltano_lineage.sources.snapshot import CATALOGS, FOLDER, SNAPSHOT_FIX, Snapshot, part_name
+from meltano_lineage.sources.snapshot import (
+    CATALOGS,
+    FOLDER,
+    Snapshot,
+    part_name,
+    snapshot_command,
+    snapshot_fix,
+)
 from meltano_lineage.sources.source import Finding, Planning, Servers
 from meltano_lineage.store.evidence.definitions import Definition
 from meltano_lineage.store.evidence.tables import FilledTables
@@ -40,7 +47,6 @@ if TYPE_CHECKING:
 
 _Filled = dict[str, FilledTables]
 _MOST_NAMED = 10
-_UPDATE_FIX = "Run `meltano invoke lineage snapshot`, and commit it."
 
 
 @dataclass
@@ -128,7 +134,8 @@ class Plan:
             if is_catalog or head.snapshot.text(name):
                 newer = "the catalog" if is_catalog else "the project's last runs or its manifest"
                 reason = f"The snapshot's {FOLDER}/{name}.json is behind {newer}."
-                yield Finding(Gap(reason, _UPDATE_FIX), is_problem=is_catalog)
+                fix = f"Run {snapshot_command(self.environment)}, and commit it."
+                yield Finding(Gap(reason, fix), is_problem=is_catalog)
 
     def _planning(self, project: Project) -> Planning:
         snapshot = Snapshot(project)
@@ -162,7 +169,7 @@ class Plan:
                 f" of {self.environment}" * bool(self.environment)
             )
             reason = f"{lacked}, so changes to sources and models may not have been judged."
-            head.notes.append(Gap(reason, SNAPSHOT_FIX))
+            head.notes.append(Gap(reason, snapshot_fix(self.environment)))
         self._start_from(base.snapshot)
         remote = (source for source in self._context.sources.values() if source.is_remote)
         _share(head, base, {part_name(self.environment, source.name) for source in remote})

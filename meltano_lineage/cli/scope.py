@@ -226,10 +226,10 @@ def report_reading(view: View, *, routine: bool = False) -> None:
     if skipped and selection.environment and not is_chosen:
         terminal.say(
             f"Skipped {counted(sum(skipped.values()), 'run')} of other environments "
-            f"({', '.join(skipped)}). Add --all-environments to include them."
+            f"({', '.join(skipped)}). Add `-e {next(iter(skipped))}`, or --all-environments."
         )
     recent = " since then" if selection.since else " yet"
     if not counts:
         terminal.say(f"The log holds no pipeline run{recent}. `meltano run` adds one.")
     elif is_chosen and skipped == counts:
-        terminal.say(f"The environment {selection.environment} has had no run{recent}.")
+        terminal.say(f"The environment {selection.environment} has no run on record{recent}.")

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.errors import PSYCOPG_FIX
 
 _WAIT_SECONDS = 3
 _RETRY_SECONDS = 60
@@ -25,7 +26,7 @@ _URI = re.compile(
 _LOST = "so killed runs and stored settings may be missed"
 _NO_DRIVER = Gap(
     f"Meltano's system database is PostgreSQL, and psycopg is not installed, {_LOST}.",
-    "Add the extra `postgres` to the utility's `pip_url`, and run `meltano install`.",
+    PSYCOPG_FIX,
 )
 
 

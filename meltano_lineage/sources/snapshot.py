@@ -7,6 +7,7 @@ holds wherever the project is cloned.
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +28,6 @@ FORMAT_VERSION = 1
 MAX_PART_BYTES = 2**30
 CATALOGS = "catalogs"
 _ENVIRONMENTS, _NONE = "environments", "no-environment"
-SNAPSHOT_FIX = "Run `meltano invoke lineage snapshot` where the project has run, and commit it."
 _ROOT = "${MELTANO_PROJECT_ROOT}"
 _WIDTH = 200
 _BY_LINE = ("content", "properties", "columns", "origins")
@@ -42,6 +42,16 @@ class _File(msgspec.Struct):
 def part_name(environment: str | None, *words: str) -> str:
     """The name of a part that holds for one environment."""
     return _joined(*((_ENVIRONMENTS, environment) if environment else (_NONE,)), *words)
+
+
+def snapshot_command(environment: str | None) -> str:
+    """Each environment has its own snapshot, and the default one is seldom the one that runs."""
+    option = f" --environment {shlex.quote(environment)}" if environment else ""
+    return f"`meltano{option} invoke lineage snapshot`"
+
+
+def snapshot_fix(environment: str | None) -> str:
+    return f"Run {snapshot_command(environment)} where the project has run, and commit it."
 
 
 def catalog_name(extractor: str) -> str:

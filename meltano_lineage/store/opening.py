@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from pathlib import Path
 
-from meltano_lineage.errors import StoreDownError
+from meltano_lineage.errors import PSYCOPG_FIX, StoreDownError
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.sqlite import SqliteDatabase
 
@@ -16,8 +16,7 @@ def open_store(directory: Path, url: str | None, project_id: str | None) -> Data
     if not find_spec("psycopg"):
         raise StoreDownError(
             "The lineage setting `store` needs psycopg, which is not installed.",
-            "Add the extra to the utility's `pip_url`, as in `meltano-lineage[postgres]`, "
-            "and run `meltano install utility lineage`.",
+            PSYCOPG_FIX,
         )
     from meltano_lineage.store.postgres import PostgresDatabase
     from meltano_lineage.store.read_only import ReadOnlyCopy

@@ -85,9 +85,12 @@ def test_run_ids_are_equal_on_every_machine(shop, tmp_path):
 def test_other_environments_are_skipped_aloud(shop):
     done = shop.cli(env={"MELTANO_ENVIRONMENT": "prod"})
     assert done.stdout == ""
-    assert "Skipped 4 runs of other environments (dev)" in done.stderr
+    assert "Skipped 4 runs of other environments (dev). Add `-e dev`" in done.stderr
     chosen = shop.cli("-e", "prod")
-    assert (chosen.stdout, chosen.stderr) == ("", "The environment prod has had no run yet.\n")
+    assert (chosen.stdout, chosen.stderr) == (
+        "",
+        "The environment prod has no run on record yet.\n",
+    )
     assert (
         len(pipelines(shop.events("--all-environments", env={"MELTANO_ENVIRONMENT": "prod"}))) == 4
     )

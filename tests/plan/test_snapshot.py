@@ -210,3 +210,8 @@ def test_a_dashboard_is_touched_and_its_own_drift_is_no_change(clone, monkeypatc
         assert plan.compare("main").changes == []
     clone.edit(lambda tap: tap["select"].append("!public-orders.total"), "extractors")
     assert "takings.total" in clone.plan(status=1)[0]["removed", "raw.orders.total"]
+
+
+def test_a_missing_snapshot_is_asked_for_with_its_environment(clone):
+    shown = clone.cli("plan", "--base", "main", "-e", "prod").stdout
+    assert shown.count("Run `meltano --environment prod invoke lineage snapshot`") == 2

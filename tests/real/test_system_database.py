@@ -86,4 +86,4 @@ def test_only_check_tells_of_a_missing_driver(tmp_path, monkeypatch):
         History(project_with(tmp_path, unused.getsockname()[1])) as history,
     ):
         assert history.refresh().warnings == []
-        assert "the extra `postgres`" in str(history.findings(history.select()))
+        assert "` psycopg[binary]` to the end" in str(history.findings(history.select()))

@@ -68,7 +68,7 @@ def test_sqlite_does_not_import_psycopg_and_a_store_says_that_it_needs_it(shop):
 
     assert call().returncode == 0
     shop.configure(store=Database(free_port()).url)
-    assert b"meltano-lineage[postgres]" in call().stderr
+    assert b"` psycopg[binary]` to the end" in call().stderr
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import LineageError
 from meltano_lineage.sources.definition_source import DefinitionSource
-from meltano_lineage.sources.snapshot import SNAPSHOT_FIX
+from meltano_lineage.sources.snapshot import snapshot_fix
 from meltano_lineage.sources.source import Planning, Refresh
 from meltano_lineage.sql.cache import Analyser
 
@@ -62,7 +62,7 @@ class ServerSource(DefinitionSource, ABC):
         jobs = super().planned_jobs(planning)
         if self.is_configured and not jobs:
             reason = f"{self.title}'s {self.contents} are not known, so they were not judged."
-            fix = f"{SNAPSHOT_FIX} It must be able to reach {self.title}."
+            fix = f"{snapshot_fix(planning.environment)} It must be able to reach {self.title}."
             planning.notes.append(Gap(reason, fix))
         return jobs
 

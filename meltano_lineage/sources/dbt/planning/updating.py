@@ -31,7 +31,7 @@ from meltano_lineage.sources.dbt.planning.known import (
     without_code,
 )
 from meltano_lineage.sources.dbt.projects import find_projects
-from meltano_lineage.sources.snapshot import SNAPSHOT_FIX, part_name
+from meltano_lineage.sources.snapshot import part_name, snapshot_fix
 from meltano_lineage.sources.source import Planning
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 
@@ -66,9 +66,8 @@ class DbtUpdate:
         if not (manifest or before.nodes):
             if (self._dbt.directory / PROJECT_FILE).is_file():
                 reason = f"The models of {self._dbt.plugin} are not known, so they were not judged."
-                self._planning.unseen.append(
-                    Gap(reason, f"{SNAPSHOT_FIX} Or run `dbt compile` first.")
-                )
+                fix = f"{snapshot_fix(self._planning.environment)} Or run `dbt compile` first."
+                self._planning.unseen.append(Gap(reason, fix))
             return
         known = replace(before)
         if manifest:
