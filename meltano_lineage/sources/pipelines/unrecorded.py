@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Gap
@@ -33,6 +34,7 @@ class UnrecordedRuns:
 
     def __init__(self, project: Project, vouched: Callable[[str | None], bool]) -> None:
         self._project, self._vouched = project, vouched
+        self._configs: dict[Hashable, tuple[Setup, Project]] = {}
         self._read: dict[Hashable, tuple[Setup, float]] = {}
 
     def setup(self, run: PipelineRun) -> tuple[Hashable, Setup]:
@@ -42,11 +44,7 @@ class UnrecordedRuns:
             run.mappings = []  # Meltano logs a mapper's second mapping under the first one's name.
         if running and not running.ran(run.started, (run.extractor, run.loader), project.jobs):
             running = None
-        own_catalog = run.id if run.command == "el" else None
-        key = (*run.possible_environments, run.extractor, run.loader, bool(running), own_catalog)
-        if key not in self._read:
-            self._read[key] = self._from_files(run, running)
-        setup, catalog_written = self._read.pop(key) if own_catalog else self._read[key]
+        key, setup, catalog_written = self._with_catalog(run, running)
         if setup.basis is None or not (run.first_output or run.result == "COMPLETE"):
             return key, replace(setup, basis=None, changed=None)  # Or it has no streams to name.
         file = changed_since(project, run.started)
@@ -54,8 +52,27 @@ class UnrecordedRuns:
         is_later = catalog_written > (run.first_output or run.ended or run.started).timestamp()
         return (key, changed, is_later), replace(setup, changed=changed, catalog_changed=is_later)
 
-    def _from_files(self, run: PipelineRun, running: MeltanoRun | None) -> tuple[Setup, float]:
-        """With the time at which the catalog was last written."""
+    def _with_catalog(
+        self, run: PipelineRun, running: MeltanoRun | None
+    ) -> tuple[Hashable, Setup, float]:
+        """With the time at which the catalog was last written. Each `el` run has its own."""
+        schedule = self._elt_schedule(run) if run.command == "el" else None
+        started_by = run.command, schedule and schedule.name, bool(running)
+        key = (*run.possible_environments, run.extractor, run.loader, started_by)
+        if key in self._read:
+            return key, *self._read[key]
+        if key not in self._configs:
+            self._configs[key] = self._from_files(run, running)
+        config, project = self._configs[key]
+        setup = replace(config, gaps=config.gaps.copy())
+        written = _add_catalog(setup, project, run)
+        if run.command == "el":
+            return (key, msgspec.json.encode((setup.catalog, setup.gaps))), setup, written
+        self._read[key] = setup, written
+        return key, setup, written
+
+    def _from_files(self, run: PipelineRun, running: MeltanoRun | None) -> tuple[Setup, Project]:
+        """All but the catalog, and the project in which to look for that."""
         # A step of the same command has the very variables that the run had.
         project = self._project
         projects = [project] if running else self._possible_projects(run)
@@ -67,7 +84,7 @@ class UnrecordedRuns:
             if not running and self._agreed(run, bare) != self._agreed(run, projects[:1]):
                 setup.changed = "a variable of the shell, or a setting in Meltano's database"
             setup.basis = "files"
-        return setup, _add_catalog(setup, projects[0], run)
+        return setup, projects[0]
 
     def name_silent_plugins(self, run: PipelineRun) -> PipelineRun:
         """A plugin that logs nothing is known from its schedule, or as the only one of its type."""
