@@ -132,10 +132,16 @@ def emit(events: Iterable[Event], outfile: Path | None) -> None:
     terminal.say(f"Wrote {counted(count, 'event')} to {outfile}.")
 
 
+def _emit_runs(view: View, outfile: Path | None) -> None:
+    from meltano_lineage.events.files import with_encoded_facets
+
+    emit(with_encoded_facets(view.history.events(view.selection)), outfile)
+
+
 def _export(view: View, outfile: Path) -> None:
     if view.history.is_log(outfile):
         raise UsageError(f"{outfile} is the log that is being read.", "Choose another file.")
-    emit(view.history.events(view.selection), outfile)
+    _emit_runs(view, outfile)
 
 
 def _show(view: View, output_format: Format | None, began: float) -> None:
@@ -148,4 +154,4 @@ def _show(view: View, output_format: Format | None, began: float) -> None:
 
         print_summary(view)
     else:
-        emit(view.history.events(view.selection), None)
+        _emit_runs(view, None)

@@ -13,22 +13,53 @@ import msgspec
 
 from meltano_lineage.core.files import open_each, reading
 from meltano_lineage.errors import SetupError
-from meltano_lineage.events.envelope import Event, encode
+from meltano_lineage.events.envelope import Event, Facets, encode
 
 MAX_EVENT_BYTES = 256 * 2**20
 
 MAX_BLANK_LINES = 1_000_000
+_WRITE_BYTES = 2**16
+_MOST_ENCODED_BYTES = 2**21
 _FIX = "An event file has one OpenLineage event a line."
 _VALUE = re.compile(r"\S")
 
 
 def write_events(events: Iterable[Event], stream: BinaryIO) -> int:
     """Write the events and return how many there were."""
-    count = 0
-    for event in events:
-        stream.write(encode(event) + b"\n")
-        count += 1
+    count, pending = 0, bytearray()
+    try:
+        for event in events:
+            pending += encode(event)
+            pending += b"\n"
+            count += 1
+            if len(pending) >= _WRITE_BYTES:
+                full, pending = pending, bytearray()
+                stream.write(full)
+    finally:
+        stream.write(pending)
     return count
+
+
+def with_encoded_facets(events: Iterable[Event]) -> Iterator[Event]:
+    """The events for `write_events`, with each dataset's facets encoded only once.
+
+    They are most of an event, and the runs of a job share them, so none may be changed meanwhile.
+    """
+    known: dict[int, tuple[msgspec.Raw, Facets]] = {}  # Keeps the facets, so no id is reused.
+    size = 0
+    for event in events:
+        if size > _MOST_ENCODED_BYTES:
+            known, size = {}, 0
+        event = event.copy()
+        for side in ("inputs", "outputs"):
+            datasets, event[side] = event[side], []
+            for dataset in datasets:
+                facets = dataset["facets"]
+                if (found := known.get(id(facets))) is None:
+                    found = known[id(facets)] = msgspec.Raw(encode(facets)), facets
+                    size += len(found[0])
+                event[side].append({**dataset, "facets": found[0]})
+        yield event
 
 
 def read_events(*sources: str) -> Iterator[Event]:
