@@ -14,6 +14,8 @@ MAX_FIELD_NAME = 255
 LEFT_BEHIND = "meltano_leftBehind"
 MAPS_DISAGREE = "The maps that may have run disagree about"
 """Starts the one gap of a stream under which its loaded columns are listed, but not all of them."""
+_ROWS_READ = facet("InputStatisticsInputDatasetFacet")
+_ROWS_WRITTEN = facet("OutputStatisticsOutputDatasetFacet")
 
 
 def _is_storable(column: str) -> bool:
@@ -122,12 +124,10 @@ def error_message(message: str, language: str) -> Facet:
 def with_rows_read(entry: dict[str, Any], rows: int | None) -> dict[str, Any]:
     if rows is None:
         return entry
-    statistics = facet("InputStatisticsInputDatasetFacet", rowCount=rows)
-    return entry | {"inputFacets": {"inputStatistics": statistics}}
+    return {**entry, "inputFacets": {"inputStatistics": {**_ROWS_READ, "rowCount": rows}}}
 
 
 def with_rows_written(entry: dict[str, Any], rows: int | None) -> dict[str, Any]:
     if rows is None:
         return entry
-    statistics = facet("OutputStatisticsOutputDatasetFacet", rowCount=rows)
-    return entry | {"outputFacets": {"outputStatistics": statistics}}
+    return {**entry, "outputFacets": {"outputStatistics": {**_ROWS_WRITTEN, "rowCount": rows}}}
