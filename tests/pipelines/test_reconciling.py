@@ -1,6 +1,7 @@
 """Whatever a plugin logged is explained by the lineage, or is a gap."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -110,6 +111,19 @@ def test_real_mysql_through_changes_under_a_cached_catalog(case):
         }
         assert not any(map(gaps, [end, *streams.values()]))
     assert "_sdc_deleted_at" in columns(streams["shop_eu-events"]["outputs"][0])
+
+
+def test_runs_of_one_shape_each_name_the_date_of_their_own_catalog(case):
+    project = case("mysql-changes")
+    later = project.log.read_text()
+    earlier = re.sub(r'(?<="run_id": ")\w{4}', "0000", later).replace('"2027-', '"2026-')
+    project.log.write_text(earlier + later)
+    years = [
+        set(re.findall(r"catalog discovered at (\d{4})", json.dumps(streams)))
+        for _, streams in project.runs()
+    ]
+    half = len(years) // 2
+    assert (set().union(*years[:half]), set().union(*years[half:])) == ({"2026"}, {"2027"})
 
 
 def test_a_cached_catalog_that_the_tap_follows_is_advice(case):

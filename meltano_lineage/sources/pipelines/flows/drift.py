@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.schemas import properties
 from meltano_lineage.sources.pipelines.flows.catalog_index import CatalogIndex
 from meltano_lineage.sources.pipelines.flows.hops import Properties
+from meltano_lineage.sources.pipelines.flows.model import Routes
 from meltano_lineage.sources.pipelines.flows.streams import SyncedStream
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import PipelineRun
@@ -85,6 +86,19 @@ def catalog_title(evidence: PipelineEvidence) -> str:
         return f"a catalog that {'is' if is_recorded else 'may be'} older than the run"
     time = f"{run.catalog_discovered:%Y-%m-%d %H:%M} UTC"
     return f"the catalog discovered at {time}{'' if is_recorded else ' or later'}"
+
+
+def with_catalog_title(routes: Routes, old: str, new: str) -> Routes:
+    """The routes of a run that differs only in when its catalog was discovered."""
+    flows = [
+        replace(
+            flow,
+            learned=[new if each == old else each for each in flow.learned],
+            gaps=[Gap(gap.reason.replace(old, new), gap.fix) for gap in flow.gaps],
+        )
+        for flow in routes.flows
+    ]
+    return replace(routes, flows=flows)
 
 
 def refresh_fix(evidence: PipelineEvidence) -> str:

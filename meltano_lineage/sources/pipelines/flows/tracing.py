@@ -16,7 +16,12 @@ from meltano_lineage.settings import Settings
 from meltano_lineage.settings.labels import label, label_fields, open_labels
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.flows.candidates import EXACT_FIX, Candidates, Chain
-from meltano_lineage.sources.pipelines.flows.drift import Drift, logged_drift
+from meltano_lineage.sources.pipelines.flows.drift import (
+    Drift,
+    catalog_title,
+    logged_drift,
+    with_catalog_title,
+)
 from meltano_lineage.sources.pipelines.flows.endpoints import Extraction, Loading
 from meltano_lineage.sources.pipelines.flows.hops import Hop, TracedStream
 from meltano_lineage.sources.pipelines.flows.model import EXTRACTOR, Flow, Output, Routes
@@ -47,16 +52,18 @@ class Tracer:
 
     def __init__(self, settings_of: Callable[[str | None], Settings]) -> None:
         self._settings_of = settings_of
-        self._routes: dict[Hashable, Routes] = {}
+        self._routes: dict[Hashable, tuple[Routes, str]] = {}
 
     def routes(self, evidence: PipelineEvidence) -> Routes:
-        shape = _shape(evidence)
-        if shape not in self._routes:
+        shape, title = _shape(evidence), catalog_title(evidence)
+        if (known := self._routes.get(shape)) is None:
             if len(self._routes) == _REMEMBERED_SHAPES:
                 del self._routes[next(iter(self._routes))]
             settings = self._settings_of(evidence.run.environment)
-            self._routes[shape] = _routes(proven(evidence, settings), settings)
-        return self._routes[shape]
+            known = self._routes[shape] = _routes(proven(evidence, settings), settings), title
+        elif known[1] != title:
+            known = self._routes[shape] = with_catalog_title(*known, title), title
+        return known[0]
 
 
 def _routes(evidence: PipelineEvidence, settings: Settings) -> Routes:
@@ -67,7 +74,7 @@ def _routes(evidence: PipelineEvidence, settings: Settings) -> Routes:
 
 
 def _shape(evidence: PipelineEvidence) -> Hashable:
-    """All that tracing reads of a run."""
+    """All that tracing reads of a run, but for the date in its catalog's title."""
     run = evidence.run
     columns = tuple(run.columns_read), frozenset(run.columns_written)  # Sinks log in any order.
     return (
@@ -86,7 +93,7 @@ def _shape(evidence: PipelineEvidence) -> Hashable:
                 ),
                 (run.mappers, run.mappings, run.processes, run.announced),
                 [(hop.mapper, hop.mapping) for hop in run.hops],
-                (run.reconciled, run.catalog_cached, run.catalog_cached and run.catalog_discovered),
+                (run.reconciled, run.catalog_cached, run.catalog_discovered is None),
                 [
                     [
                         (
