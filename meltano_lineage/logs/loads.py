@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -87,6 +88,7 @@ def name_parts(name: str) -> tuple[str, ...]:
     return tuple("".join(groups) for groups in _NAME_PART.findall(name))
 
 
+@lru_cache(maxsize=1024)
 def _table(name: str) -> LoggedLoad:
     database, schema, table = [None, None, None, *name_parts(name)][-3:]
     return LoggedLoad(database, schema, table)

@@ -8,6 +8,7 @@ a run at DEBUG will not have it.
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import msgspec
@@ -42,6 +43,8 @@ _BEGINNING = re.compile(
     r"(?:'([^']{1,500}|.{1,500}?)'(?: in | with |\.\.\.|$)|stream\((.{1,500}?)\) )"
 )
 _SNOWFLAKE_TABLE = re.compile(r"Beginning to sync ([^.]{1,255})\.([^.]{1,255})\.(.{1,255})")
+_BEGINNING_LENGTH = 1200
+"""Room for the longest names of either, in a line that may go on with a large context."""
 _CHANGE_LOG = re.compile(r"Pure Logical Replication upto lsn \S+ for \((\[.*\])\)")
 _VANISHED = re.compile(r"Database (.{1,255}?) table (.{1,255}?) was selected but does not exist")
 _HEAD_LENGTH = 400
@@ -70,12 +73,13 @@ class _SingerMessage(msgspec.Struct):
 class OutputReader:
     """Follows one plugin of one block. All that it learns is kept in the block."""
 
-    __slots__ = ("block", "raised", "streams", "surplus")
+    __slots__ = ("_began_stream", "block", "raised", "streams", "surplus")
     role: ClassVar[Role]
 
     def __init__(self, block: Block) -> None:
         self.block = block
         self.raised: Line | None = None  # The last exception among the lines being read.
+        self._began_stream = False  # Since the last metric.
         self.surplus = 0  # Lines about streams past the limit.
         self.streams: dict[str, StreamActivity] = {}
         if self.role != "mapper":
@@ -83,37 +87,33 @@ class OutputReader:
 
     def read(self, lines: list[Line], file: str, start: int) -> int:
         """Take the plugin's lines from number `start` on. Return how many are damaged."""
-        streams = self.streams
+        streams, block = self.streams, self.block
         damaged: list[Line] = []
-        counted = None  # The last metric since the last line of text.
+        counted = None  # The last metric.
         for line in lines:
+            text = line.event
             if line.stdio == "stdout":
-                if '"SCHEMA"' in line.event and not self._read_message(line.event):
+                if '"SCHEMA"' in text and not self._read_message(text):
                     damaged.append(line)
                 continue
-            metric = line.metric_info
-            if metric is None:
-                payload = line.event.partition(MARKER)[2]
-                if not payload:
-                    if counted is not None:
-                        self._after_metric(counted)
-                        counted = None
-                    if not self._read_prose(line):
+            if (metric := line.metric_info) is None:
+                if MARKER not in text or not (payload := text.partition(MARKER)[2]):
+                    if not self._read_prose(line, text):
                         damaged.append(line)
                     continue
                 if (metric := parse_metric(payload)) is None:
                     damaged.append(line)
                     continue
-            counted, tags = metric, metric.tags
+            counted, tags, self._began_stream = metric, metric.tags, False
             # Nearly every metric just adds to a stream that is already known.
             if (activity := streams.get(tags.stream or "")) is None or tags.status == "failed":
                 self._read_metric(metric)
             else:
                 totals, name = activity.metrics, metric.metric
                 totals[name] = totals.get(name, 0) + metric.value
-        if counted is not None:
-            self._after_metric(counted)
-        self.block.last_logged = lines[-1].timestamp or self.block.last_logged
+        if counted is not None and self.role == "extractor":
+            block.mid_stream, block.pid = self._began_stream, counted.tags.pid
+        block.last_logged = lines[-1].timestamp or block.last_logged
         return (
             self._report(lines, file, start, damaged)
             if damaged or self.raised or self.surplus
@@ -130,15 +130,16 @@ class OutputReader:
         skipped, self.surplus, self.raised = len(damaged) + self.surplus, 0, None
         return skipped
 
-    def _read_prose(self, line: Line) -> bool:
-        if _LINEAGE in line.event:
-            return read_lineage(self.block.run, self.role, line.name or "", line.event)
-        if self.block.in_traceback or line.plugin_exception or "Traceback (most" in line.event:
-            self._read_error(line)
-        elif ", Meltano SDK v" in line.event[:_HEAD_LENGTH]:
-            self._read_banner(line.event[:_HEAD_LENGTH])
+    def _read_prose(self, line: Line, text: str) -> bool:
+        if _LINEAGE in text:
+            return read_lineage(self.block.run, self.role, line.name or "", text)
+        head = text[:_HEAD_LENGTH] if len(text) > _HEAD_LENGTH else text
+        if self.block.in_traceback or line.plugin_exception or "Traceback (most" in text:
+            self._read_error(line, head)
+        elif ", Meltano SDK v" in head:
+            self._read_banner(head)
         else:
-            self._read_text(line)
+            self._read_text(line, head)
         return True
 
     def _read_banner(self, text: str) -> None:
@@ -146,10 +147,7 @@ class OutputReader:
         if found and self.role != "mapper" and (version := version_number(found[1])):
             self.block.run.versions[self.role] = version
 
-    def _after_metric(self, metric: Metric) -> None:
-        """Called with the last of consecutive metrics."""
-
-    def _read_text(self, line: Line) -> None:
+    def _read_text(self, line: Line, head: str) -> None:
         """Any line of stderr that is neither a metric nor part of a traceback."""
 
     def _read_metric(self, metric: Metric) -> None:
@@ -167,7 +165,7 @@ class OutputReader:
             return False
         return True
 
-    def _read_error(self, line: Line) -> None:
+    def _read_error(self, line: Line, head: str) -> None:
         block, role, text = self.block, self.role, line.event
         if line.plugin_exception:
             if _CLASS_NAME.fullmatch(line.plugin_exception.type):
@@ -176,28 +174,28 @@ class OutputReader:
             if role not in block.in_traceback:
                 block.in_traceback.append(role)
         elif role not in block.in_traceback:
-            self._read_text(line)
+            self._read_text(line, head)
         elif text and not text[0].isspace():
             block.in_traceback.remove(role)
-            if found := _RAISED.match(text[:400]):
+            if found := _RAISED.match(head):
                 block.exceptions[role], self.raised = found[1] or found[2], line
 
     def _activity(self, stream: str) -> StreamActivity:
-        if stream not in self.streams:
-            if len(self.streams) >= MAX_STREAMS:
+        if (activity := self.streams.get(stream)) is None:
+            activity = StreamActivity()
+            if len(self.streams) < MAX_STREAMS:
+                self.streams[stream] = activity
+            else:
                 self.surplus += 1
-                return StreamActivity()
-            self.streams[stream] = StreamActivity()
-        return self.streams[stream]
+        return activity
 
 
 class ExtractorReader(OutputReader):
     __slots__ = ()
     role = "extractor"
 
-    def _read_text(self, line: Line) -> None:
+    def _read_text(self, line: Line, head: str) -> None:
         text = line.event
-        head = text[:_HEAD_LENGTH]
         if "Beginning" in head:
             self._read_beginning(text)
         elif "SELECT" in head or "olumns" in head or "`" in head:
@@ -210,19 +208,11 @@ class ExtractorReader(OutputReader):
             self._activity(self._tagged(*found.groups())).vanished = True
 
     def _read_beginning(self, text: str) -> None:
-        if found := _BEGINNING.search(text):
-            stream = found[1] or found[2]
-        elif found := _SNOWFLAKE_TABLE.search(text):
-            stream = "-".join(found.groups())
-        else:
-            return
-        self.block.stream, self.block.mid_stream = stream, True
-        if stream not in self.streams:
+        start = text.index("Beginning")
+        if stream := _begun_stream(text[start : start + _BEGINNING_LENGTH]):
+            self.block.stream = stream
+            self.block.mid_stream = self._began_stream = True
             self._activity(stream)
-
-    def _after_metric(self, metric: Metric) -> None:
-        self.block.mid_stream = False
-        self.block.pid = metric.tags.pid
 
     def _read_metric(self, metric: Metric) -> None:
         block, tags, name = self.block, metric.tags, metric.metric
@@ -262,11 +252,11 @@ class MapperReader(OutputReader):
     __slots__ = ()
     role = "mapper"
 
-    def _read_prose(self, line: Line) -> bool:
-        if line.name and _ONCE_A_PROCESS.search(line.event):
+    def _read_prose(self, line: Line, text: str) -> bool:
+        if line.name and _ONCE_A_PROCESS.search(text):
             processes = self.block.run.processes
             processes[line.name] = processes.get(line.name, 0) + 1
-        return super()._read_prose(line)
+        return super()._read_prose(line, text)
 
     def _read_schema(self, stream: str, schema: JsonSchema) -> None:
         self.block.mapped[stream] = schema
@@ -280,9 +270,8 @@ class LoaderReader(OutputReader):
         super().__init__(block)
         self._known: set[LoggedColumns] | None = None
 
-    def _read_text(self, line: Line) -> None:
+    def _read_text(self, line: Line, head: str) -> None:
         text = line.event
-        head = text[:_HEAD_LENGTH]
         if "with SQL" in head:
             self._add_columns(parse_insert(text, line.plugin_logger))
         elif "TABLE" in head:
@@ -312,6 +301,14 @@ class LoaderReader(OutputReader):
 READERS: dict[Role, type[OutputReader]] = {
     reader.role: reader for reader in (ExtractorReader, MapperReader, LoaderReader)
 }
+
+
+@lru_cache(maxsize=2048)
+def _begun_stream(text: str) -> str | None:
+    if found := _BEGINNING.search(text):
+        return found[1] or found[2]
+    found = _SNOWFLAKE_TABLE.search(text)
+    return "-".join(found.groups()) if found else None
 
 
 def pid_of(line: Line) -> int | str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
 import msgspec
@@ -136,19 +137,24 @@ class RunStore:
                 body = msgspec.json.encode(self._without_nodes(setup))
                 database.execute("INSERT INTO setups VALUES (?, ?)", (digest, body))
         rows = []
-        current: dict[tuple[str, str], tuple[str, str, float, str]] = {}
-        for item in batch:  # In the order of the log, which the rows keep.
+        latest: dict[tuple[str, ...], tuple[float, int, str]] = {}  # By job and all its parts.
+        for place, item in enumerate(batch):  # In the order of the log, which the rows keep.
             run, job = item.run, item.job
             started, kind = run.started.timestamp(), _KIND_NAMES[type(item)]
             indexed = (run.id, kind, job, run.environment, started, run.result, one_off)
             rows.append((*indexed, item.setup.digest, None, msgspec.json.encode(run)))
             verdicts = [] if isinstance(item, Definition) else [_VERDICT + v for v in item.verdicts]
-            for part in [""] * (run.result == "COMPLETE") + item.parts + verdicts:
-                latest = (job, part, started, run.id)
-                if current.setdefault((job, part), latest)[2] <= started:
-                    current[job, part] = latest
+            key = (job, *[""] * (run.result == "COMPLETE"), *item.parts, *verdicts)
+            this = started, place, run.id
+            latest[key] = max(this, latest.get(key, this))
         database.execute_many(SAVE_RUN, rows)
         if not one_off:
+            in_order = sorted(latest.items(), key=itemgetter(1))
+            current = {
+                (job, part): (job, part, started, run_id)
+                for (job, *parts), (started, _, run_id) in in_order
+                for part in parts
+            }
             database.execute_many(SAVE_CURRENT, list(current.values()))
 
     def _without_nodes(self, setup: Shared) -> Shared:

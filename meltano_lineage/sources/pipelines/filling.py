@@ -54,8 +54,8 @@ def _facts(evidence: PipelineEvidence) -> dict[object, object]:
         "columns": (run.catalog_cached, run.columns_read, frozenset(run.columns_written)),
     }
     for side, streams in enumerate((run.extracted, run.loaded)):
-        for name, activity in streams.items():
-            facts[side, name] = replace(activity, metrics={})
+        for name, each in streams.items():
+            facts[side, name] = each.schema, each.tagged, each.from_change_log, each.vanished
     for load in run.loads:
         facts[load.database, load.schema, load.table] = replace(load, path=None, rows=None)
     return facts
