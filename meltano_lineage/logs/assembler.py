@@ -27,6 +27,8 @@ from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry, reme
 from meltano_lineage.logs.wrapping import unwrap
 from meltano_lineage.recorder.records import EVENT as RECORD_EVENT
 
+# Meltano 4 writes this as text, before it applies MELTANO_CLI_LOG_FORMAT.
+_GREETING = re.compile(rb" Meltano \d[\w.]*, Python \d")
 _HANDLERS = run_command.HANDLERS | el_command.HANDLERS | command_blocks.HANDLERS
 _PREFIX = re.compile("|".join(map(re.escape, _HANDLERS)))
 # Many programs log in Meltano's shape, so only its words tell. These are of commands with no run.
@@ -121,7 +123,7 @@ class Assembler:
         if line := unusual_line(raw):
             return line
         self._tally.json_lines -= 1
-        if raw.strip():
+        if raw.strip() and not _GREETING.search(raw):
             self._tally.skipped += 1
             debug("line skipped", file=file, line=number, why="not JSON, or too long")
         return Line()

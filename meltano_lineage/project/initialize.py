@@ -7,13 +7,12 @@ from pathlib import Path
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.files import replacing, with_line_ends_of
-from meltano_lineage.core.process import under_meltano
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.documents import read_text
 from meltano_lineage.project.log_folders import prepare_folders
 from meltano_lineage.project.logging_config import LOG_FOLDER, config_path, find_logs, read_routing
 from meltano_lineage.project.logging_edits import edit_config, new_config
-from meltano_lineage.project.origin import is_temporary, own_pip_url
+from meltano_lineage.project.origin import is_machine_path, is_temporary, own_pip_url
 from meltano_lineage.project.project import Project
 from meltano_lineage.project.recorder_folder import installed_utility
 from meltano_lineage.project.routing import Routing
@@ -30,6 +29,8 @@ def initialize(project: Project, *, install: bool = True) -> Iterator[str]:
         yield from update_definition(project)
     elif pip_url := _pip_url(project):
         yield from add_utility(project, pip_url)
+        if is_machine_path(pip_url):
+            yield "Only this machine has that `pip_url`. For CI or containers, make it a git+ URL."
     else:
         unknown = Gap("The utility is not added, as this copy's source is not known.", _NAME_SOURCE)
         if is_temporary():
@@ -53,7 +54,7 @@ def _pip_url(project: Project) -> str | None:
 
 
 def _set_up_logging(project: Project) -> list[str]:
-    if is_temporary() and not installed_utility(project) and not under_meltano():
+    if is_temporary() and not installed_utility(project):
         raise SetupError(
             "Meltano would load the recorder from this temporary copy, as it installs no other.",
             "Give the utility a `pip_url`, or run `initialize` from an installation that stays.",

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from meltano_lineage.core.files import without_credentials
+from meltano_lineage.core.process import under_meltano
 
 DISTRIBUTION = "meltano-lineage"
 _PLAIN = re.compile(r"[\w./:+@-]*")
@@ -53,6 +54,16 @@ def _local(path: Path, root: Path) -> str:
     return path.as_posix() if _PLAIN.fullmatch(path.as_posix()) else path.as_uri()
 
 
+def is_machine_path(source: str) -> bool:
+    """Whether a `pip_url` from here names a file or folder outside the project."""
+    path = source.removeprefix("-e ")
+    return path.startswith("file:") or Path(path).is_absolute()
+
+
 def is_temporary() -> bool:
-    """Whether this runs from a cache, as under `uvx` and `pipx run`."""
-    return any((folder / "CACHEDIR.TAG").is_file() for folder in Path(sys.prefix).parents[:3])
+    """Whether this runs from a cache, as under `uvx` and `pipx run`.
+
+    Meltano 4 tags its own folder as a cache, but the plugins that it installs there stay.
+    """
+    folders = () if under_meltano() else Path(sys.prefix).parents[:3]
+    return any((folder / "CACHEDIR.TAG").is_file() for folder in folders)

@@ -60,7 +60,7 @@ def update_definition(project: Project) -> Iterator[str]:
                 _write(path, _with_additions(path, additions))
                 for key, new in missing.items():
                     names = new if isinstance(new, dict) else [each["name"] for each in new]
-                    yield f"{path.name}: added the {key} {', '.join(names)} to `{entry['name']}`."
+                    yield f"{path.name}: added {', '.join(names)} to the {key} of `{entry['name']}`."
 
 
 def _definition() -> Block:

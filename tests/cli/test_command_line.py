@@ -270,3 +270,9 @@ def test_a_schedules_variables_apply_where_the_log_names_it_and_are_a_gap_elsewh
     assert names[1] == f"{shop.root}/output/orders.jsonl"
     assert not names[3].startswith("/")
     assert names[4] == f"{shop.root}/other/orders.jsonl"
+
+
+def test_the_first_line_of_a_json_console_is_text_and_no_damage(shop):
+    first = "2027-01-04T16:50:04.030044Z [info     ] meltano      Meltano 4.4.1, Python 3.11.7\n"
+    shop.log.write_text(f"{first}{shop.log.read_text()}{first}cut sho\n")
+    assert "Skipped 1 damaged" in shop.cli().stderr

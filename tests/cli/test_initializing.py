@@ -1,6 +1,7 @@
 """What `initialize` tells of a project as it sets it up."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -53,3 +54,14 @@ def test_it_does_not_speak_of_snapshots_or_of_judging(tmp_path):
     assert "The streams of tap-postgres are not known." in shown
     assert "snapshot" not in shown
     assert "judged" not in shown
+
+
+def test_the_installed_utility_reads_the_log_before_it_changes_a_file(tmp_path, monkeypatch):
+    shop = Recording.copy("v4-mapper", tmp_path)
+    shop.configure()
+    (shop.root / ".meltano/CACHEDIR.TAG").touch()  # as Meltano 4 does
+    monkeypatch.setattr(sys, "prefix", str(shop.root / ".meltano/utilities/lineage/venv"))
+
+    shop.cli("initialize", "--no-install", env={"MELTANO_UTILITY_NAME": "lineage"})
+
+    assert shop.execute("SELECT count(*) FROM runs") == [(len(shop.truth["runs"]),)]

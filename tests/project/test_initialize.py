@@ -174,7 +174,7 @@ def test_a_copied_definition_gains_what_is_new_and_keeps_edits(make_project, tmp
         """
     project = make_project("include_paths: [more.yml]", {"more.yml": old})
 
-    assert "added the commands initialize, check" in "".join(set_up(project))
+    assert "added initialize, check" in "".join(set_up(project))
 
     [entry] = read_yaml(tmp_path / "more.yml")["plugins"]["utilities"]
     assert entry["commands"] == DEFINITION["commands"] | {"publish": "--publish"}
@@ -236,3 +236,18 @@ def test_runs_are_recorded_where_meltano_cannot_install(make_project, tmp_path, 
         list(initialize(project))
 
     assert find_logs(project.reloaded()).recorder == []
+
+
+@pytest.mark.parametrize(
+    ("source", "is_told"),
+    [
+        ("/src", True),
+        ("-e /src", True),
+        ("file:///my%20src", True),
+        ("${MELTANO_PROJECT_ROOT}/vendor", False),
+        ("git+ssh://git@localhost/lineage@main", False),
+    ],
+)
+def test_it_says_when_no_other_machine_has_the_source(make_project, monkeypatch, source, is_told):
+    monkeypatch.setattr(steps, "own_pip_url", lambda root: source)
+    assert ("Only this machine" in "".join(set_up(make_project()))) == is_told

@@ -35,5 +35,5 @@ def unseen_gap(file: str, written: datetime) -> Gap:
     return Gap(
         f"{file} has a dbt build of {written:%Y-%m-%d %H:%M} UTC that is not in the log, so "
         "lineage may be out of date for its models.",
-        "Build them again under Meltano, after `meltano invoke lineage:initialize`.",
+        "Build them again with Meltano. Builds by hand, or from before `initialize`, leave no log.",
     )
