@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from meltano_lineage import protocol
 from tests.support.environment import CHECKOUT
-from tests.support.recordings import Recording
+from tests.support.recordings import RECORDINGS, Recording, cli
 
 DOCS = CHECKOUT / "docs"
 PROMPT = "$ meltano invoke lineage "
@@ -82,6 +82,21 @@ def test_the_output_of_the_audit(shop, check_blocks):
         return f"{command}\n{shop.cli(*arguments, status=int(arguments == ['audit'])).stdout}"
 
     check_blocks("audit.md", "console", renew)
+
+
+def test_the_trace_and_the_status_in_the_readme(check_blocks, tmp_path):
+    """Its plan is checked with the plans."""
+
+    def renew(block):
+        if not (command := block.splitlines()[0]).startswith(PROMPT):
+            return block
+        arguments = command.removeprefix(PROMPT).split()
+        has_failed = arguments == ["status"]
+        events = RECORDINGS / "readme" / ("*.jsonl" if has_failed else "good-night.jsonl")
+        shown = cli(*arguments, "--load", str(events), cwd=tmp_path, status=int(has_failed))
+        return f"{command}\n{shown.stdout}"
+
+    check_blocks("../README.md", "console", renew)
 
 
 def test_a_tap_needs_only_the_standard_library_to_log_its_dataset():
