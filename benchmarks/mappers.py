@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.harness import MELTANO, Cost, compare, measure, print_table
 
@@ -23,12 +23,28 @@ PEER, OURS, RENAME = "meltano-map-transform", "mapper-lineage", "mapper-rename"
 REQUIREMENTS = {PEER: f"{PEER}==0.12.3", OURS: str(CHECKOUT)}
 DISTINCT_RECORDS = 500
 
-# By stream: how many scalar columns it has, and whether it has nested ones too.
+AS_THE_SDK: Json = {"separators": (",", ":"), "ensure_ascii": False}
+AS_SINGER_PYTHON: Json = {"separators": (", ", ": "), "ensure_ascii": True}
+
+
+class Shape(NamedTuple):
+    streams: dict[str, tuple[int, tuple[str, ...]]]
+    """By stream: how many scalar columns it has, and which nested ones."""
+    letters: str = "abcdefghijklmnop"
+    spelling: Json = AS_THE_SDK
+    gaps: float = 0
+    """The share of values that are null, and of those that are absent, where they may be."""
+
+
+NESTED = ("address", "profile", "items")
+ACCENTED = Shape({"users": (15, ("address",)), "orders": (48, ("address",))}, "abcdefghijklmnéü")
 SHAPES = {
-    "narrow": {"users": (20, False)},
-    "wide": {"users": (200, False)},
-    "nested": {"users": (11, True)},
-    "interleaved": {"users": (16, False), "orders": (46, True)},
+    "narrow": Shape({"users": (20, ())}),
+    "wide": Shape({"users": (200, ())}),
+    "nested": Shape({"users": (11, NESTED)}),
+    "interleaved": ACCENTED,
+    "escaped": ACCENTED._replace(spelling=AS_SINGER_PYTHON),
+    "ragged": Shape({"users": (30, NESTED), "orders": (9, ("items",))}, "abcdefg {ł東", gaps=0.1),
 }
 
 NEW_NAMES = {"name": "full_name", "email": "contact", "price": "unit_price"}
@@ -44,7 +60,7 @@ FLATTENING = {"flattening_enabled": True, "flattening_max_depth": 3}
 
 
 def _maps(shape: str, entry: Json) -> Json:
-    return {"stream_maps": dict.fromkeys(SHAPES[shape], entry)}
+    return {"stream_maps": dict.fromkeys(SHAPES[shape].streams, entry)}
 
 
 def _workloads(shape: str) -> dict[str, Json]:
@@ -197,15 +213,19 @@ def _meltano_runs(messages: Path, config: Json, repeats: int) -> dict[str, Cost]
 def _write_input(path: Path, shape: str, records: int) -> Path:
     """Streams take turns record by record. Only `id` differs between the repeats of a record."""
     generator = random.Random(shape)
+    layouts, letters, spelling, gaps = SHAPES[shape]
     samples = {
-        stream: [_record(generator, *layout) for _ in range(DISTINCT_RECORDS)]
-        for stream, layout in SHAPES[shape].items()
+        stream: [_record(generator, letters, *layout) for _ in range(DISTINCT_RECORDS)]
+        for stream, layout in layouts.items()
     }
+    for _, *others in samples.values():
+        for record in others:
+            _leave_gaps(generator, record, gaps)
     streams = list(samples)
-    with path.open("w") as file:
+    with path.open("w", encoding="utf-8") as file:
 
         def write(kind: str, **message: object) -> None:
-            print(json.dumps({"type": kind, **message}, separators=(",", ":")), file=file)
+            print(json.dumps({"type": kind, **message}, **spelling), file=file)
 
         for stream, (first, *_) in samples.items():
             write("SCHEMA", stream=stream, schema=_schema(first), key_properties=["id"])
@@ -219,9 +239,9 @@ def _write_input(path: Path, shape: str, records: int) -> Path:
     return path
 
 
-def _record(generator: random.Random, columns: int, nested: bool) -> Json:
+def _record(generator: random.Random, letters: str, columns: int, nested: tuple[str, ...]) -> Json:
     def word() -> str:
-        return "".join(generator.choices("abcdefghijklmnop", k=generator.randint(4, 12)))
+        return "".join(generator.choices(letters, k=generator.randint(4, 12)))
 
     def amount() -> float:
         return round(generator.uniform(0, 500), 2)
@@ -236,13 +256,20 @@ def _record(generator: random.Random, columns: int, nested: bool) -> Json:
     }
     fillers = (word, partial(generator.randrange, 10**6), amount, lambda: generator.random() < 0.5)
     record |= {f"column_{n}": fillers[n % len(fillers)]() for n in range(len(record), columns)}
-    if nested:
-        record |= {
-            "address": {"street": word(), "city": word(), "geo": {"x": amount(), "y": amount()}},
-            "profile": {"plan": word(), "limits": {"daily": {"calls": 100, "spend": amount()}}},
-            "items": [{"sku": word(), "amount": amount()} for _ in range(3)],
-        }
-    return record
+    containers = {
+        "address": {"street": word(), "city": word(), "geo": {"x": amount(), "y": amount()}},
+        "profile": {"plan": word(), "limits": {"daily": {"calls": 100, "spend": amount()}}},
+        "items": [{"sku": word(), "amount": amount()} for _ in range(3)],
+    }
+    return record | {name: containers[name] for name in nested}
+
+
+def _leave_gaps(generator: random.Random, record: Json, share: float) -> None:
+    for name in [name for name in record if name.startswith(("column_", *NESTED))]:
+        if (draw := generator.random()) < share:
+            record[name] = None
+        elif draw < 2 * share:
+            del record[name]
 
 
 def _schema(value: object) -> Json:
