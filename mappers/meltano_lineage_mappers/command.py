@@ -6,6 +6,7 @@ Importing the Singer SDK takes longer than mapping 200,000 records, so the call 
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -34,6 +35,7 @@ def _main(name: str, planner: Callable[[Mapping[str, Any]], Planner]) -> None:
     try:
         refuse_stray_keys(os.environ)
         if options == ["--config"] * len(files) and ENV not in files:
+            gc.freeze()  # No collection, not even the one at exit, looks at the imports again.
             Pipe(planner(read_config(files))).run(sys.stdin.buffer, sys.stdout.buffer)
         else:
             from meltano_lineage_mappers.sdk import MAPPERS

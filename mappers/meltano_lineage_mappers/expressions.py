@@ -14,9 +14,10 @@ from meltano_lineage.singer.streammaps.model import Flattening, StreamMap, Strea
 from meltano_lineage_mappers.comparisons import exact
 from meltano_lineage_mappers.compiler import Compiler
 from meltano_lineage_mappers.guards import AbsentColumnError
-from meltano_lineage_mappers.plans import Evaluate, MessageError, StreamSchema, UndeclaredColumn
+from meltano_lineage_mappers.messages import MessageError, StreamSchema
+from meltano_lineage_mappers.plans import Evaluate, UndeclaredColumn
 from meltano_lineage_mappers.schemas import copied_column
-from meltano_lineage_mappers.values import ExpressionError, Record, data, plain
+from meltano_lineage_mappers.values import PLAIN, ExpressionError, Record, data, plain
 
 FILTER = "__filter__"
 
@@ -85,7 +86,8 @@ class Expressions:
                 keep = _reporting(evaluate, data, f"The filter of stream `{stream}`")
             else:
                 writes[name] = _reporting(evaluate, plain, f"Column `{name}` of stream `{stream}`")
-        if self._mutates or None in reads:
+        # A row that flattening rejects is evaluated again, which would move Faker's sequence on.
+        if self._mutates or None in reads or (flat and self.uses_fake):
             return keep, writes, None
         return keep, writes, frozenset(name for name in reads if name is not None)
 
@@ -128,7 +130,8 @@ def _reporting(evaluate: Evaluate, finish: Callable[[Any], Any], subject: str) -
 
     def checked(record: Record) -> Any:
         try:
-            return finish(evaluate(record))
+            value = evaluate(record)
+            return value if type(value) in PLAIN else finish(value)
         except AbsentColumnError as error:
             raise MessageError(
                 f"{subject} tests `{error}`, which this record lacks.",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from typing import NamedTuple
 
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.singer.flattening import FlatProperty, PropertyPath, flat_name, leaves
@@ -14,12 +15,16 @@ from meltano_lineage_mappers.values import Record, as_text
 
 MAX_REMEMBERED_KEYS = 20_000
 
-_CONTAINERS = frozenset({dict, list})
+CONTAINERS = frozenset({dict, list})
 _SCALARS = frozenset({"string", "number", "boolean"})
 
-_Keys = dict[str, tuple[str | None, "_Level | None"]]
-_Level = tuple[PropertyPath, _Keys]
-"""For each key of the objects at a path: its flat name unless dropped, and its level if opened."""
+
+class Level(NamedTuple):
+    """The objects at a path."""
+
+    path: PropertyPath
+    keys: dict[str, tuple[str | None, Level | None]]
+    """For each key met so far: its flat name unless dropped, and its level if opened."""
 
 
 class Flattener:
@@ -32,7 +37,9 @@ class Flattener:
         self.names: set[str] = set()
         """The flat name of every declared property, opened and dropped ones included."""
         self.columns: dict[str, FlatProperty] = {}
-        for path, _ in leaves(outline(schema), options.max_depth):
+        self.declared: dict[str, set[str]] = {}
+        """The JSON types of each column before flattening."""
+        for path, leaf in leaves(outline(schema), options.max_depth):
             names = [self._name(path[: depth + 1]) for depth in range(len(path))]
             self.names.update(names)
             if any(name in dropped for name in names):
@@ -44,39 +51,42 @@ class Flattener:
                     "Rename one of them, or change `flattening_separator`.",
                 )
             self.columns[names[-1]] = FlatProperty(names[-1], path, _column(schema, path))
+            self.declared[names[-1]] = set(json_types(leaf))
         flat = {name: column.schema for name, column in self.columns.items()}
         self.schema = with_columns(schema, flat, lambda name: name if name in flat else None)
         self._unchanged = {name for name, column in self.columns.items() if column.path == (name,)}
-        self._top: _Level = ((), {})
+        self.top = Level((), {})
         self._remembered = 0
 
     def flatten(self, record: Record) -> Record:
-        is_flat = _CONTAINERS.isdisjoint(map(type, record.values()))
+        is_flat = CONTAINERS.isdisjoint(map(type, record.values()))
         if is_flat and self._unchanged.issuperset(record):
             return record
         flat: Record = {}
-        self._open(record, self._top, flat)
+        self._open(record, self.top, flat)
         return flat
 
-    def _open(self, node: Record, level: _Level, flat: Record) -> None:
-        keys = level[1]
+    def _open(self, node: Record, level: Level, flat: Record) -> None:
+        keys = level.keys
         for key, value in node.items():
-            name, inner = keys.get(key) or self._learn(level, key)
+            name, inner = keys.get(key) or self.lookup(level, key)
             if name is None:
                 continue
-            if type(value) not in _CONTAINERS:
+            if type(value) not in CONTAINERS:
                 flat[name] = value
             elif inner and type(value) is dict:
                 self._open(value, inner, flat)
             else:
                 flat[name] = as_text(value)
 
-    def _learn(self, level: _Level, key: str) -> tuple[str | None, _Level | None]:
+    def lookup(self, level: Level, key: str) -> tuple[str | None, Level | None]:
         parent, keys = level
+        if key in keys:
+            return keys[key]
         path = (*parent, key)
         name = self._name(path)
         opens = name not in self.columns and len(parent) < self._options.max_depth
-        inner: _Level | None = (path, {}) if opens else None
+        inner = Level(path, {}) if opens else None
         known = (None if name in self._dropped else name, inner)
         if self._remembered < MAX_REMEMBERED_KEYS:
             self._remembered += 1

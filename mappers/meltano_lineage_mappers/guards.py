@@ -19,13 +19,17 @@ _Operator = Callable[[Any, Any], Any]
 _MISSING = object()
 
 
-def _hash(algorithm: Callable[..., Any]) -> Callable[[str | None], str | None]:
+def _hash(algorithm: Callable[..., hashlib._Hash]) -> Callable[[str | None], str | None]:
+    blank = algorithm(usedforsecurity=False)  # A copy is quicker to make than a new one.
+
     def hexdigest(string: str | None) -> str | None:
         if string is None:
             return None
         if not isinstance(string, str):
             raise ExpressionError("only text can be hashed, so wrap the value in str()")
-        return str(algorithm(string.encode(), usedforsecurity=False).hexdigest())
+        digest = blank.copy()
+        digest.update(string.encode())
+        return digest.hexdigest()
 
     return hexdigest
 

@@ -22,7 +22,8 @@ from meltano_lineage.singer.streammaps.settings import SETTINGS, empty_salts, st
 from meltano_lineage_mappers.config import checked_settings
 from meltano_lineage_mappers.expressions import Expressions
 from meltano_lineage_mappers.flattening import Flattener
-from meltano_lineage_mappers.plans import OutputStream, StreamPlan, StreamSchema, warn
+from meltano_lineage_mappers.messages import StreamSchema, warn
+from meltano_lineage_mappers.plans import OutputStream, StreamPlan
 from meltano_lineage_mappers.schemas import mapped_schema
 from meltano_lineage_mappers.values import Record
 
@@ -127,7 +128,7 @@ class StreamMapPlanner:
             output = replace(
                 output,
                 schema=replace(output.schema, schema=flattener.schema),
-                flatten=flattener.flatten,
+                flattener=flattener,
                 passes_batches=output.passes_batches and is_flat,
             )
         else:

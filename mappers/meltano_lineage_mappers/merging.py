@@ -9,7 +9,8 @@ from functools import reduce
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.errors import SetupError
 from meltano_lineage.singer.schemas import json_types, outline, properties
-from meltano_lineage_mappers.plans import OutputStream, Planner, StreamSchema
+from meltano_lineage_mappers.messages import StreamSchema
+from meltano_lineage_mappers.plans import OutputStream, Planner
 from meltano_lineage_mappers.schemas import nullable
 
 _PROSE = {"title", "description"}

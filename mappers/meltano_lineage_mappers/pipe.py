@@ -8,7 +8,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import msgspec
@@ -18,9 +18,11 @@ from msgspec.structs import replace
 from meltano_lineage import protocol
 from meltano_lineage.errors import LineageError
 from meltano_lineage_mappers.merging import Merges
-from meltano_lineage_mappers.plans import MessageError, Planner, StreamPlan, StreamSchema, warn
-from meltano_lineage_mappers.streams import RecordMessage, RowCounter, Stream
-from meltano_lineage_mappers.values import UNREADABLE, decode, encode
+from meltano_lineage_mappers.messages import MessageError, StreamSchema, warn
+from meltano_lineage_mappers.plans import Planner, StreamPlan
+from meltano_lineage_mappers.records import RecordMessage, RowCounter
+from meltano_lineage_mappers.streams import Stream
+from meltano_lineage_mappers.values import UNREADABLE, decode, encode, write_line
 
 READ_SIZE = 1 << 16
 MAX_LINE_BYTES = 256 << 20
@@ -46,7 +48,7 @@ class Pipe:
         self._mapping = os.environ.get("MELTANO_MAP__MAPPING_NAME")
         self._position = 0
         self._line_number = 0
-        self._mapped: list[bytes] = []
+        self._mapped = bytearray()
         self._current: dict[str, _Current] = {}
         self._by_spelling: dict[bytes, Stream] = {}
         self._read: dict[str, RowCounter] = defaultdict(RowCounter)
@@ -63,30 +65,29 @@ class Pipe:
             try:
                 self.feed(lines)
             finally:
-                unwritten = memoryview(b"\n".join([*self.drain(), b""]))
+                unwritten = memoryview(self.drain())
                 while unwritten:  # Under PYTHONUNBUFFERED, a write may take only a part.
                     unwritten = unwritten[sink.write(unwritten) :]
                 sink.flush()
         self._finish()
 
-    def feed(self, lines: list[bytes]) -> None:
+    def feed(self, lines: bytes) -> None:
+        """Map whole lines, each with its line break."""
         self._position = self._position or protocol.position_now()
-        streams = self._by_spelling
+        # Values that stay undecoded get no other check.
+        streams = self._by_spelling if _is_utf8(lines) else {}
         number = self._line_number
         try:
-            for line in lines:
+            for line in BytesIO(lines):
                 number += 1
                 if (guess := _guess_stream(line)) and (stream := streams.get(guess[1])):
                     try:
-                        if not line.isascii():
-                            line.decode()  # Values that stay undecoded get no other check.
                         message = stream.decode(line)
                     except UNREADABLE:
                         pass
                     else:
-                        stream.read.rows += 1
-                        stream.emit(message, line)
-                        continue
+                        if stream.emit(message, line):
+                            continue
                 self._any_message(line.removeprefix(codecs.BOM_UTF8))
         except LineageError as error:
             raise type(error)(f"Line {number}: {error.reason}", error.fix) from None
@@ -94,9 +95,9 @@ class Pipe:
             raise MessageError(f"Line {number} is nested too deeply.", _UPSTREAM) from None
         self._line_number = number
 
-    def drain(self) -> list[bytes]:
+    def drain(self) -> bytes:
         """The lines that were mapped since the last call."""
-        mapped = self._mapped.copy()
+        mapped = bytes(self._mapped)
         self._mapped.clear()
         return mapped
 
@@ -121,22 +122,23 @@ class Pipe:
         for key in self._planner.unmatched(list(self._current)):
             warn(f"`{key}` in the mapping's config matched no stream.")
 
-    def _lines(self, source: BufferedIOBase) -> Iterator[list[bytes]]:
+    def _lines(self, source: BufferedIOBase) -> Iterator[bytes]:
         """The whole lines of each read, without waiting for more."""
         unfinished = bytearray()
         while chunk := source.read1(READ_SIZE):
-            first, *lines = chunk.split(b"\n")
-            unfinished += first
-            if len(unfinished) > MAX_LINE_BYTES:
+            first_end = chunk.find(b"\n")
+            if len(unfinished) + (len(chunk) if first_end < 0 else first_end) > MAX_LINE_BYTES:
                 raise MessageError(
                     f"Line {self._line_number + 1} is longer than {MAX_LINE_BYTES >> 20} MiB.",
                     "Deselect the column that holds so much.",
                 )
-            if lines:
-                first, unfinished = bytes(unfinished), bytearray(lines.pop())
-                yield [first, *lines]
+            if end := chunk.rfind(b"\n") + 1:
+                lines, unfinished = b"".join((unfinished, chunk[:end])), bytearray(chunk[end:])
+                yield lines
+            else:
+                unfinished += chunk
         if unfinished:
-            yield [bytes(unfinished)]
+            yield b"".join((unfinished, b"\n"))
 
     def _decode(self, line: bytes) -> Any:
         try:
@@ -158,11 +160,10 @@ class Pipe:
         match message:
             case {"type": "RECORD", "stream": str(name), "record": dict()}:
                 stream = self._known(name).stream
-                stream.read.rows += 1
                 extras = (message.get("version", UNSET), message.get("time_extracted", UNSET))
                 stream.map(RecordMessage("RECORD", name, message["record"], *extras), line)
             case {"type": "STATE"}:
-                self._mapped.append(line)
+                self._mapped += line
             case {"type": "SCHEMA", "stream": str(), "schema": dict()}:
                 self._schema(message, line)
             case {"type": "ACTIVATE_VERSION", "stream": str(name), "version": _}:
@@ -179,7 +180,7 @@ class Pipe:
             case {"type": str(), "stream": str(name)} if not self._known(name).stream.untouched:
                 raise MessageError(f"Stream `{name}` has a message of unknown type.", _UPSTREAM)
             case {"type": str()}:
-                self._mapped.append(line)
+                self._mapped += line
             case _:
                 raise MessageError("It is not a Singer message.", _UPSTREAM)
         self._messages[message["type"]] += message["type"] != "RECORD"
@@ -199,7 +200,11 @@ class Pipe:
             for route, (_, output) in enumerate(current.plan.routes)
             if output
         ]
-        self._mapped += (line if each == source else _schema_line(each) for each in schemas)
+        for schema in schemas:
+            if schema == source:
+                self._mapped += line
+            else:
+                write_line(self._mapped, _schema_message(schema))
 
     def _start(self, source: StreamSchema) -> _Current:
         name, plan = source.stream, self._planner.plan(source)
@@ -210,7 +215,7 @@ class Pipe:
                 _log(replace(mapping, position=self._position, mapping=self._mapping))
             if output:
                 outputs.append((output, self._written[name, route]))
-        stream = Stream(source, outputs, self._read[name], self._mapped.append)
+        stream = Stream(name, outputs, self._read[name], self._mapped)
         self._by_spelling[encode(name)] = self._by_spelling[json.dumps(name).encode()] = stream
         self._current[name] = _Current(source, plan, stream)
         return self._current[name]
@@ -226,10 +231,19 @@ class Pipe:
         self._fan_out(message, line, [output.schema.stream for output in outputs])
 
     def _fan_out(self, message: dict[str, Any], line: bytes, names: list[str]) -> None:
-        self._mapped.extend(
-            line if name == message["stream"] else encode(message | {"stream": name})
-            for name in names
-        )
+        for name in names:
+            if name == message["stream"]:
+                self._mapped += line
+            else:
+                write_line(self._mapped, message | {"stream": name})
+
+
+def _is_utf8(text: bytes) -> bool:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _log(line: protocol.StreamMapping | protocol.RowCount) -> None:
@@ -248,12 +262,14 @@ def _read_schema(message: dict[str, Any]) -> StreamSchema:
         raise MessageError(f"`{field}` of stream `{stream}` is not a list of names.", _UPSTREAM)
 
     stream, schema = message["stream"], message["schema"]
+    if not _is_utf8(stream.encode(errors="surrogatepass")):
+        raise MessageError("The name of a stream has half a surrogate pair.", _UPSTREAM)
     if not isinstance(schema.get("properties") or {}, dict):
         raise MessageError(f"`properties` of stream `{stream}` is not an object.", _UPSTREAM)
     bookmarks = names("bookmark_properties") or names("bookmark_keys")
     return StreamSchema(stream, schema, names("key_properties"), bookmarks)
 
 
-def _schema_line(schema: StreamSchema) -> bytes:
+def _schema_message(schema: StreamSchema) -> dict[str, Any]:
     fields = {name: value for name, value in vars(schema).items() if value is not None}
-    return encode({"type": "SCHEMA", **fields})
+    return {"type": "SCHEMA", **fields}

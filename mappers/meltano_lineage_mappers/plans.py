@@ -2,39 +2,20 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from meltano_lineage.core.kinds import JsonSchema
-from meltano_lineage.errors import LineageError
 from meltano_lineage.protocol import StreamMapping
-from meltano_lineage.singer.schemas import outline, properties
+from meltano_lineage_mappers.flattening import Flattener
+from meltano_lineage_mappers.messages import MessageError, StreamSchema
 from meltano_lineage_mappers.values import Record
 
 Evaluate = Callable[[Record], Any]
 
 
-class MessageError(LineageError):
-    """A line of the input cannot be mapped."""
-
-
 class UndeclaredColumn(str):
     """The source of a copy that no schema confirms. It may be a typo, so it erases nothing."""
-
-
-@dataclass(frozen=True)
-class StreamSchema:
-    """The content of a SCHEMA message."""
-
-    stream: str
-    schema: JsonSchema
-    key_properties: list[str] | None
-    bookmark_properties: list[str]
-
-    def outlined_columns(self) -> dict[str, JsonSchema]:
-        return properties(outline(self.schema))
 
 
 @dataclass(frozen=True)
@@ -48,7 +29,7 @@ class OutputStream:
     writes: dict[str, str | Evaluate] = field(default_factory=dict)
     """Columns to set: from the input column of that name, or by an expression."""
     drops_empty: bool = False
-    flatten: Callable[[Record], Record] | None = None
+    flattener: Flattener | None = None
 
     reads: frozenset[str] | None = frozenset()
     """The columns that `keep` and `writes` evaluate. None if they need the whole record."""
@@ -59,7 +40,28 @@ class OutputStream:
 
     @property
     def reshapes(self) -> bool:
-        return self.copy is not dict.copy or bool(self.writes) or self.flatten is not None
+        return self.copy is not dict.copy or bool(self.writes) or self.flattener is not None
+
+    def apply(self, record: Record) -> Record | None:
+        if self.keep and not self.keep(record):
+            return None
+        mapped = self.copy(record)
+        for name, source in self.writes.items():
+            if not isinstance(source, str):
+                mapped[name] = source(record)
+            elif source in record:
+                mapped[name] = record[source]
+            elif isinstance(source, UndeclaredColumn) and name in record:
+                raise MessageError(
+                    f"Column `{name}` of stream `{self.schema.stream}` would be erased: it is a "
+                    "copy of a name that is in neither the schema nor the record.",
+                    "Check its spelling. Text needs quotes of its own.",
+                )
+            else:
+                mapped.pop(name, None)
+        if self.drops_empty and not mapped:
+            return None
+        return self.flattener.flatten(mapped) if self.flattener else mapped
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,3 @@ class Planner(Protocol):
 
     def unmatched(self, streams: list[str]) -> list[str]:
         """The keys of the config that name none of these streams."""
-
-
-def warn(message: str) -> None:
-    print(f"WARNING: {message}", file=sys.stderr, flush=True)

@@ -23,13 +23,8 @@ from meltano_lineage.singer.streammaps.renames import (
 )
 from meltano_lineage.singer.streammaps.routing import matches, matching
 from meltano_lineage_mappers.config import checked_settings
-from meltano_lineage_mappers.plans import (
-    MessageError,
-    OutputStream,
-    StreamPlan,
-    StreamSchema,
-    warn,
-)
+from meltano_lineage_mappers.messages import MessageError, StreamSchema, warn
+from meltano_lineage_mappers.plans import OutputStream, StreamPlan
 from meltano_lineage_mappers.schemas import renamed, with_columns
 from meltano_lineage_mappers.values import Record
 

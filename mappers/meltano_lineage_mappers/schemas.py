@@ -14,7 +14,7 @@ from meltano_lineage.singer.schemas import json_types, outline, properties
 from meltano_lineage.singer.streammaps.lineage import resolve_self, self_column
 from meltano_lineage.singer.streammaps.model import Expression, StreamMap
 from meltano_lineage_mappers.inference import Inference, Kinds, declared_kinds
-from meltano_lineage_mappers.plans import StreamSchema, warn
+from meltano_lineage_mappers.messages import StreamSchema, warn
 
 _DRAFT = "https://json-schema.org/draft/2020-12/schema"
 _DELETED = "_sdc_deleted_at"

@@ -86,8 +86,9 @@ class _Mapper(InlineMapper):
 
     def _map(self, message_dict: dict[str, Any]) -> Iterable[singerlib.Message]:
         """One message at a time, for code that uses the class as a library."""
-        self._pipe.feed([encode(message_dict)])
-        return [_MESSAGES[m["type"]].from_dict(m) for m in map(decode, self._pipe.drain())]
+        self._pipe.feed(encode(message_dict) + b"\n")
+        mapped = map(decode, self._pipe.drain().splitlines())
+        return [_MESSAGES[message["type"]].from_dict(message) for message in mapped]
 
     map_schema_message = map_record_message = _map
     map_state_message = map_activate_version_message = _map

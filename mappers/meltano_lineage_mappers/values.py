@@ -16,9 +16,9 @@ Record = dict[str, Any]
 UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 """What decoding raises. Their messages may quote the input."""
 
-encode_strictly = msgspec.json.Encoder(decimal_format="number").encode
+_encoder = msgspec.json.Encoder(decimal_format="number")
 _decode_strictly = msgspec.json.Decoder(float_hook=Decimal).decode
-_PLAIN = frozenset({str, int, bool, type(None)})
+PLAIN = frozenset({str, int, bool, type(None)})
 
 
 class ExpressionError(Exception):
@@ -35,20 +35,34 @@ def decode(text: bytes) -> Any:
 
 def encode(value: Any) -> bytes:
     try:
-        return encode_strictly(value)
+        return _encoder.encode(value)
     except UnicodeEncodeError:
         return _escaped(value).encode()
+
+
+def write_line(lines: bytearray, message: Any) -> None:
+    """Add a whole line or nothing. Encoding in place saves growing a buffer for each message."""
+    end = len(lines)
+    try:
+        _encoder.encode_into(message, lines, end)
+    except (UnicodeEncodeError, RecursionError):
+        del lines[end:]
+        lines += encode(message)
+    lines += b"\n"
 
 
 def as_text(value: Any) -> str:
     """JSON that is itself data, so it is spelt exactly as the SDK does: compact and ASCII."""
     text = encode(value).decode()
-    return text if text.isascii() and "\x7f" not in text else _escaped(value)
+    if text.isascii() and "\x7f" not in text:
+        return text
+    # Escape it as one string, then take back the escapes of its own quotes and backslashes.
+    return json.dumps(text)[1:-1].replace('\\"', '"').replace("\\\\", "\\")
 
 
 def plain(value: Any) -> Any:
     """An expression's result, as a value that encodes the way the SDK would write it."""
-    if type(value) in _PLAIN:
+    if type(value) in PLAIN:
         return value
     match value:
         case Decimal():
@@ -92,4 +106,4 @@ def _escaped(value: Any) -> str:
             return _escaped({name: item for name, item in fields if item is not msgspec.UNSET})
         case list() | tuple():
             return "[" + ",".join(map(_escaped, value)) + "]"
-    return encode_strictly(value).decode()
+    return _encoder.encode(value).decode()

@@ -52,7 +52,7 @@ class PlannedHop(PredictedHop):
         return make(self.own.config)
 
     def predict(self, stream: TracedStream) -> list[StreamMapping] | None:
-        from meltano_lineage_mappers.plans import StreamSchema
+        from meltano_lineage_mappers.messages import StreamSchema
 
         schema = {"type": "object", "properties": stream.properties or {}}
         try:
