@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from meltano_lineage.errors import LineageError
 from meltano_lineage.events import Event
@@ -22,6 +22,20 @@ class Destination(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class ParallelDestination(Destination, Protocol):
+    """Its `send` is these three steps, of which only `post` may leave the calling thread."""
+
+    def takes_several(self) -> bool:
+        """Whether events of other jobs and datasets may be posted while one awaits its answer."""
+
+    def prepare(self, event: Event) -> Event: ...
+
+    def post(self, prepared: Event, patience: float) -> None: ...
+
+    def note_accepted(self, prepared: Event) -> None: ...
 
 
 def longer(timeout: float, patience: float) -> float:

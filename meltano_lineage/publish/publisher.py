@@ -1,4 +1,4 @@
-"""Delivers a destination's pending runs, one event at a time."""
+"""Delivers a destination's pending runs, oldest first."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from meltano_lineage.publish.destination import (
 from meltano_lineage.publish.marquez.destination import fitted_to_marquez
 from meltano_lineage.publish.sender import RETRY_WITHIN_SECONDS, Sender
 from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
-from meltano_lineage.store.deliveries import Deliveries, Effort, SetAside
+from meltano_lineage.store.deliveries import Answers, Deliveries, Effort, SetAside
 from meltano_lineage.store.runs import Selection
 
 _PAUSES = (0.25, 1.0)
@@ -114,7 +114,16 @@ class _Publisher:
             return
         self._sender.require_time()
         events, final = self._backlog.events(run_id)
-        for outgoing in events:
+        may_overlap = True
+        for position, outgoing in enumerate(events):
+            if may_overlap and outgoing.is_child and self._is_ready_for_several(answers):
+                children = [
+                    e for e in events[position:] if e.is_child and answers.is_pending(e.key)
+                ]
+                for accepted in self._sender.send_several(children):
+                    self._record_in_order(accepted)
+                # What is left after a failure goes one at a time.
+                may_overlap, answers = False, self._deliveries.answers(run_id)
             if answers.is_pending(outgoing.key):
                 if self._deliver(outgoing):
                     continue
@@ -125,6 +134,10 @@ class _Publisher:
         if final:
             self._deliveries.settle(run_id)
 
+    def _is_ready_for_several(self, answers: Answers) -> bool:
+        """The destination has shown that it is up, and has refused nothing of this run."""
+        return self._receipt.events > 0 and not answers.refused and self._sender.takes_several()
+
     def _deliver(self, outgoing: Outgoing) -> bool:
         """Say whether the event was accepted. If not, it has been set aside."""
         try:
@@ -133,13 +146,16 @@ class _Publisher:
             if not self._probe(outgoing, error.reason):
                 raise
             return False
-        if self._backlog.undoes_newer(outgoing):
-            with self._deliveries.transaction():
-                self._record(outgoing)
-                self._backlog.restore_order(outgoing)
-        else:
-            self._record(outgoing)
+        self._record_in_order(outgoing)
         return True
+
+    def _record_in_order(self, accepted: Outgoing) -> None:
+        if self._backlog.undoes_newer(accepted):
+            with self._deliveries.transaction():
+                self._record(accepted)
+                self._backlog.restore_order(accepted)
+        else:
+            self._record(accepted)
 
     def _retry(self, outgoing: Outgoing) -> None:
         is_new = outgoing.key in self._set_aside

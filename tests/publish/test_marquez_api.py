@@ -13,6 +13,7 @@ from meltano_lineage.history import History
 from meltano_lineage.project import Project
 from meltano_lineage.publish import publish
 from meltano_lineage.publish.http import HttpDestination
+from tests.support.publishing import as_empty_marquez
 from tests.support.receiver import receiving
 from tests.support.recordings import Recording
 
@@ -35,7 +36,7 @@ def server():
 
         def api(method, path):
             if method == "GET":
-                return (200, '{"tags": []}', {}) if path == "/api/v1/tags" else (404, "", {})
+                return as_empty_marquez(method, path)
             server.changes.append((method, path))
             return server.tagging(), "", {}
 

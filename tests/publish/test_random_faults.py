@@ -1,6 +1,7 @@
 """Whatever the server does, and wherever the publisher dies, every acceptable event arrives."""
 
 import random
+import threading
 import time
 from collections import Counter
 from contextlib import suppress
@@ -11,7 +12,7 @@ from meltano_lineage.history import History
 from meltano_lineage.project import Project
 from meltano_lineage.publish import open_destinations, publish
 from meltano_lineage.store.sqlite import SqliteDatabase
-from tests.support.publishing import key, shown
+from tests.support.publishing import as_empty_marquez, key, shown
 
 REFUSALS = (400, 413, 422, 500)
 LOST = "the event is stored, and the answer is lost"
@@ -24,8 +25,9 @@ class Killed(BaseException):
 class Faults:
     """Spells of one answer, events that are always refused, and kills at any use of the store."""
 
-    def __init__(self, chance, server, events):
+    def __init__(self, chance, server, events, *, kills):
         self.chance, self.server, self.is_calm = chance, server, False
+        self.kills, self.lock = kills, threading.Lock()
         job, kind = chance.choice(events)["job"], chance.choice(["START", "COMPLETE"])
         is_bad = chance.choice(
             [
@@ -40,6 +42,10 @@ class Faults:
         self.spell, self.in_doubt, self.refused = [], Counter(), set()
 
     def answer(self, event):
+        with self.lock:
+            return self._answer(event)
+
+    def _answer(self, event):
         if not self.spell:
             fault = self.chance.choice([201] * 5 + [*REFUSALS, 401, 429, 503, LOST])
             self.spell = [fault] * self.chance.choice([1, 1, 3, 4, 12])
@@ -55,7 +61,7 @@ class Faults:
         return answer
 
     def kill_at_times(self):
-        if not self.is_calm and self.chance.random() < 0.005:
+        if self.kills and not self.is_calm and self.chance.random() < 0.005:
             self.in_doubt.update(map(key, self.server.accepted[-1:]))
             raise Killed
 
@@ -71,12 +77,16 @@ def call(shop, server):
 @pytest.mark.parametrize(
     "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 4)) for seed in range(24)]
 )
-def test_every_acceptable_event_is_delivered(shop, server, monkeypatch, seed):
+@pytest.mark.parametrize("is_marquez", [False, True], ids=["one at a time", "several at once"])
+def test_every_acceptable_event_is_delivered(shop, server, monkeypatch, seed, is_marquez):
+    """A kill within this process would not end the requests in flight: see test_at_once."""
+    if is_marquez:
+        server.api = as_empty_marquez
     events, lines = shop.events(), shop.log.read_text().splitlines(keepends=True)
     for file in (shop.root / ".meltano/lineage").iterdir():
         file.unlink()
     chance, rows = random.Random(seed), SqliteDatabase.rows
-    faults = Faults(chance, server, events)
+    faults = Faults(chance, server, events, kills=not is_marquez)
     server.answer = faults.answer
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     monkeypatch.setattr(

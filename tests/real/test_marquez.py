@@ -1,5 +1,7 @@
 """What a real Marquez shows after `--publish`, read back through its API."""
 
+import json
+import re
 import shutil
 import uuid
 from datetime import datetime, timezone
@@ -23,6 +25,7 @@ pytestmark = pytest.mark.marquez
 STATES = {"START": "RUNNING", "COMPLETE": "COMPLETED", "FAIL": "FAILED", "ABORT": "ABORTED"}
 POSTGRES = "postgres://127.0.0.1:5432"
 PIPELINE = "dev.tap-postgres-to-target-postgres"
+RANDOM_UUID = r"\w{8}-\w{4}-4\w{3}-\w{4}-\w{12}"
 SHOP = {"customers": ["id", "fullName"], "orders": ["id", "total"], "refunds": ["id"]}
 
 
@@ -202,6 +205,48 @@ def test_late_events_leave_the_states_and_edges_right(marquez, shop):
     states = {event["run"]["runId"]: STATES[event["eventType"]] for event in events}
     assert {run_id: marquez.run(run_id)["state"] for run_id in states} == states
     assert_has_the_shops_edges(marquez)
+
+
+def read_back(marquez):
+    """All that the API says, but for the ids that it makes up and the times of its own clock."""
+    answers = {}
+    for job in marquez.jobs():
+        answers[f"job {job}"] = marquez.get("namespaces", job[0], "jobs", job[1])
+        for run_id in marquez.run_states(*job):
+            facets = marquez.get("jobs", "runs", run_id, "facets", type="job")
+            answers[f"run {run_id}"] = [marquez.run(run_id), facets]
+    for listed in marquez.get("namespaces", POSTGRES, "datasets")["datasets"]:
+        path, node = ("namespaces", POSTGRES, "datasets", listed["name"]), ":".join(name_of(listed))
+        nodes = [node, f"{node}#{listed['currentVersion']}"]
+        answers[node] = [
+            listed,
+            marquez.get(*path),
+            marquez.get(*path, "versions"),
+            marquez.upstream(*name_of(listed)),
+            *(marquez.get("column-lineage", nodeId=f"dataset:{each}") for each in nodes),
+        ]
+    return {name: comparable(answer) for name, answer in answers.items()}
+
+
+def comparable(value):
+    if isinstance(value, dict):
+        return {key: comparable(each) for key, each in value.items() if key != "updatedAt"}
+    if isinstance(value, list):
+        return sorted(map(comparable, value), key=lambda each: json.dumps(each, sort_keys=True))
+    return re.sub(RANDOM_UUID, "", value) if isinstance(value, str) else value
+
+
+def test_it_shows_what_whole_events_one_at_a_time_would(marquez, publish, shop):
+    shop.run(SHOP | {"orders": ["id", "total", "tax"]}, succeeds=False)
+    shop.run(SHOP | {"customers": ["id"]})
+    for event in Recording(shop.root).events():
+        marquez.post(event)
+    expected = read_back(marquez)
+    marquez.clear()
+
+    publish(shop)
+
+    assert read_back(marquez) == expected
 
 
 def test_a_replay_adds_no_run_and_no_field(marquez, publish, shop):

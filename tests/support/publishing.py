@@ -15,6 +15,11 @@ def start(shop, server, *arguments):
     return subprocess.Popen(command, cwd=shop.root, stderr=subprocess.DEVNULL)
 
 
+def as_empty_marquez(method, path):
+    """A receiver's `api`."""
+    return (200, '{"tags": []}', {}) if path == "/api/v1/tags" else (404, "", {})
+
+
 def eventually(condition):
     deadline = time.monotonic() + 60
     while not condition():

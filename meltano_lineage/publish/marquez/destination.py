@@ -15,6 +15,7 @@ from meltano_lineage.events.hierarchy import ORCHESTRATOR, without_orchestrator
 from meltano_lineage.publish.destination import Destination
 from meltano_lineage.publish.http import HttpDestination, is_outage
 from meltano_lineage.publish.marquez.column_types import SteadyTypes
+from meltano_lineage.publish.marquez.repeats import without_repeats
 from meltano_lineage.publish.marquez.tags import Tagger
 from meltano_lineage.publish.transports import with_innermost
 from meltano_lineage.store.marquez_notes import MarquezNotes
@@ -53,20 +54,34 @@ class _MarquezDestination:
         self._types = SteadyTypes(server, notes, replay=replay)
         self._tagger = Tagger(server, notes, known or [], replay=replay)
         self._is_up = True
+        self._starts: dict[str, Event] = {}
+        """By run id: those just accepted. Each serves one try, so an end that failed goes whole."""
 
     def send(self, event: Event, patience: float) -> None:
-        is_orchestrated = ORCHESTRATOR in event.get("run", {}).get("facets", {})
-        matters = is_orchestrated or event.get("inputs") or event.get("outputs")
+        prepared = self.prepare(event)
+        self.post(prepared, patience)
+        self.note_accepted(prepared)
+
+    def takes_several(self) -> bool:
+        return bool(self._is_marquez)
+
+    def prepare(self, event: Event) -> Event:
         self._is_up = False
-        if matters and self._is_marquez is None:
+        if self._is_marquez is None and _may_need_fitting(event):
             self._is_marquez = self._recognise()
-        if self._is_marquez:
-            event = self._types.applied(without_orchestrator(event))
-        self._server.send(event, patience)
+        return self._types.applied(without_orchestrator(event)) if self._is_marquez else event
+
+    def post(self, prepared: Event, patience: float) -> None:
+        start = self._starts.pop(prepared["run"]["runId"], None)
+        self._server.send(without_repeats(prepared, start) if start else prepared, patience)
+
+    def note_accepted(self, prepared: Event) -> None:
         self._is_up = True
         if self._is_marquez:
-            self._tagger.note(event)
-        elif matters:  # It takes events, so no outage kept it from saying what it is.
+            self._tagger.note(prepared)
+            if prepared["eventType"] == "START":
+                self._starts[prepared["run"]["runId"]] = prepared
+        elif _may_need_fitting(prepared):  # It takes events, so no outage hid what it is.
             self._is_marquez = False
 
     def place_tags(self, deadline: float) -> None:
@@ -90,3 +105,8 @@ class _MarquezDestination:
                 self._notes.save_tags([])
                 return True
         return False
+
+
+def _may_need_fitting(event: Event) -> bool:
+    is_orchestrated = ORCHESTRATOR in event.get("run", {}).get("facets", {})
+    return bool(is_orchestrated or event.get("inputs") or event.get("outputs"))
