@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from meltano_lineage.core.datasets import DatasetName, Gap
-from meltano_lineage.core.text import matches
 from meltano_lineage.graph import Graph
 from meltano_lineage.history import History
-from meltano_lineage.settings.labels import may_apply
-from meltano_lineage.settings.utility import DatasetOverride, LabelRule
+from meltano_lineage.settings import Settings
+from meltano_lineage.settings.labels import may_apply, rules_naming
 from meltano_lineage.sources.source import Finding
 from meltano_lineage.store.runs import Selection
 
@@ -21,10 +20,10 @@ def name_findings(history: History, selection: Selection) -> list[Finding]:
     settings, graph = history.settings, Graph.from_events(history.current_events(selection))
     if not graph.datasets:
         return []
-    idle = list(_idle_labels(settings.labels, graph))
+    idle = list(_idle_labels(settings, graph))
     if settings.datasets:
         before = Graph.from_events(history.events_before_renaming(selection))
-        idle += _idle_overrides(settings.datasets, before)
+        idle += _idle_overrides(settings, before)
     return [*map(Finding, unjoined(graph.datasets)), *(Finding(g, is_problem=False) for g in idle)]
 
 
@@ -45,24 +44,28 @@ def unjoined(datasets: Iterable[DatasetName]) -> Iterator[Gap]:
         )
 
 
-def _idle_labels(rules: Iterable[LabelRule], graph: Graph) -> Iterator[Gap]:
-    for rule in rules:
-        if not any(_labels(rule, graph, dataset) for dataset in graph.datasets):
-            column = f" and the column `{rule.column}`" if rule.column else ""
-            yield Gap(f"The `labels` rule for `{rule.dataset}`{column} matches nothing.", _FIX)
+def _idle_labels(settings: Settings, graph: Graph) -> Iterator[Gap]:
+    idle = dict(enumerate(settings.labels))
+    for dataset in graph.datasets:
+        for position in idle.keys() & rules_naming(settings, *_names(graph, dataset)):
+            if may_apply(idle[position], _columns(graph, dataset)):
+                del idle[position]
+    for rule in idle.values():
+        column = f" and the column `{rule.column}`" if rule.column else ""
+        yield Gap(f"The `labels` rule for `{rule.dataset}`{column} matches nothing.", _FIX)
 
 
-def _labels(rule: LabelRule, graph: Graph, dataset: DatasetName) -> bool:
+def _columns(graph: Graph, dataset: DatasetName) -> list[str] | None:
     known = graph.column_names(dataset)
     is_open = not known and graph.is_extracted(dataset)
-    columns = None if is_open else [*known, *filter(None, graph.labels(dataset))]
-    return any(may_apply(rule, name, columns) for name in _names(graph, dataset))
+    return None if is_open else [*known, *filter(None, graph.labels(dataset))]
 
 
-def _idle_overrides(overrides: Iterable[DatasetOverride], graph: Graph) -> Iterator[Gap]:
-    names = [name for dataset in graph.datasets for name in _names(graph, dataset)]
-    for override in overrides:
-        if not any(matches(override.match, name.namespace, name.name) for name in names):
+def _idle_overrides(settings: Settings, graph: Graph) -> Iterator[Gap]:
+    names = (name for dataset in graph.datasets for name in _names(graph, dataset))
+    used = {each for n in names for each in settings.override_globs.matching(n.namespace, n.name)}
+    for position, override in enumerate(settings.datasets):
+        if position not in used:
             yield Gap(f"The `datasets` entry for `{override.match}` matches nothing.", _FIX)
 
 

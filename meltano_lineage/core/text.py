@@ -24,4 +24,8 @@ def has_jinja(text: str) -> bool:
 
 def matches(glob: str, namespace: str, name: str) -> bool:
     """Whether a glob matches a name, alone or as `<namespace>/<name>`."""
-    return fnmatchcase(name, glob) or fnmatchcase(f"{namespace}/{name.lstrip('/')}", glob)
+    return fnmatchcase(name, glob) or fnmatchcase(qualified(namespace, name), glob)
+
+
+def qualified(namespace: str, name: str) -> str:
+    return f"{namespace}/{name.lstrip('/')}"

@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 
 from meltano_lineage.core.datasets import Dataset, DatasetName, Tag
 from meltano_lineage.core.kinds import UNTYPED, JsonSchema
-from meltano_lineage.core.text import matches
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.utility import LabelRule
 from meltano_lineage.singer import schemas
@@ -72,10 +71,14 @@ def open_labels(
     return list(dict.fromkeys(t for rule in rules if rule.column for t in as_tags(rule.labels)))
 
 
-def may_apply(rule: LabelRule, dataset: DatasetName, columns: Iterable[str] | None) -> bool:
+def rules_naming(settings: Settings, *names: DatasetName | None) -> list[int]:
+    """The positions of the rules whose `dataset` matches any of the names, in order."""
+    folded = ((name.namespace.lower(), name.name.lower()) for name in names if name)
+    return sorted({each for name in folded for each in settings.label_globs.matching(*name)})
+
+
+def may_apply(rule: LabelRule, columns: Iterable[str] | None) -> bool:
     """`columns` has fields as `profile.ssn`. Where they are not known, any of them may exist."""
-    if not _names_dataset(rule, dataset):
-        return False
     if rule.column is None or columns is None:
         return True
     glob = rule.column.lower()
@@ -90,12 +93,7 @@ def as_tags(labels: Mapping[str, object], column: str | None = None) -> list[Tag
 
 
 def _rules(settings: Settings, dataset: Dataset, alias: DatasetName | None) -> list[LabelRule]:
-    names = [name for name in (dataset.name, alias) if name]
-    return [r for r in settings.labels if any(_names_dataset(r, name) for name in names)]
-
-
-def _names_dataset(rule: LabelRule, dataset: DatasetName) -> bool:
-    return matches(rule.dataset.lower(), dataset.namespace.lower(), dataset.name.lower())
+    return [settings.labels[each] for each in rules_naming(settings, dataset.name, alias)]
 
 
 def _last_of_each(tags: list[Tag]) -> list[Tag]:

@@ -6,7 +6,6 @@ import re
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
-from meltano_lineage.core.text import matches
 from meltano_lineage.errors import SetupError
 from meltano_lineage.settings import Settings
 from meltano_lineage.settings.utility import ConnectorOverride
@@ -79,11 +78,11 @@ def _by_connector(override: ConnectorOverride, dataset: DatasetName, **extra: st
 
 def _renamed(settings: Settings, dataset: DatasetName, *aliases: DatasetName) -> DatasetName:
     """Apply the first matching entry of the `datasets` setting."""
-    for override in settings.datasets:
-        if any(matches(override.match, n.namespace, n.name) for n in (dataset, *aliases)):
-            namespace = override.namespace or dataset.namespace
-            dataset = DatasetName(namespace, _fill(override.name, dataset))
-            break
+    names, globs = (dataset, *aliases), settings.override_globs
+    if found := [each for n in names for each in globs.matching(n.namespace, n.name)]:
+        override = settings.datasets[min(found)]
+        namespace = override.namespace or dataset.namespace
+        dataset = DatasetName(namespace, _fill(override.name, dataset))
     return DatasetName(namespaces.safe(dataset.namespace), dataset.name)
 
 

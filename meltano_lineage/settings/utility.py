@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from meltano_lineage.core import namespaces
+from meltano_lineage.core.globs import DatasetGlobs
 from meltano_lineage.core.policies import Policy
 from meltano_lineage.errors import SetupError
 
@@ -96,7 +98,7 @@ class RedashServer(Struct, frozen=True, forbid_unknown_fields=True):
     data_sources: list[DataSourceRule] = field(default_factory=list)
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class Settings(Struct, frozen=True, kw_only=True, dict=True):
     namespace: Name = "meltano"
     log_files: list[Name] = field(default_factory=list)
     assume_unchanged: bool = False
@@ -126,6 +128,15 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def job_namespace(self) -> str:
         return namespaces.safe(self.namespace)
+
+    @cached_property
+    def label_globs(self) -> DatasetGlobs:
+        """In lower case."""
+        return DatasetGlobs(rule.dataset.lower() for rule in self.labels)
+
+    @cached_property
+    def override_globs(self) -> DatasetGlobs:
+        return DatasetGlobs(override.match for override in self.datasets)
 
     def __repr__(self) -> str:
         return "Settings(...)"  # The key and the URLs are secrets.
