@@ -1,4 +1,4 @@
-"""Every command on three sizes of project, directly and through Meltano; start-up; growth."""
+"""Every command on three sizes of project; start-up; growth."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import shutil
 import sys
 from collections.abc import Callable
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +22,8 @@ from benchmarks.harness import (
     print_table,
     serving,
 )
-from benchmarks.projects import SyntheticProject, Tables, tables
+from benchmarks.projects import FIRST_RUN, Json, SyntheticProject, Tables, tables
+from tests.support.postgres import Database, running_postgres
 
 _SIZES = {"Small": (4, 12, 10), "Large": (60, 35, 50), "Large x 10": (600, 35, 50)}
 """Streams, columns and runs."""
@@ -30,68 +32,116 @@ _COLUMN = "table_3.column_7"
 
 def main(repeats: int) -> None:
     server = serving(sys.executable, "-m", "benchmarks.publishing_peers", "serve")
-    with TemporaryDirectory() as folder, server as url:
-        _every_command(Path(folder), url, repeats)
+    with TemporaryDirectory() as folder, server as url, running_postgres() as database:
+        _every_command(Path(folder), url, database, repeats)
         _start_up(Path(folder, "step"), url, 3 * repeats)
         _growth(Path(folder), repeats)
 
 
-def _every_command(folder: Path, url: str, repeats: int) -> None:
-    query = folder / "query.sql"
-    query.write_text("create table b as select x, count(*) as n from a group by x")
-    commands: dict[str, tuple[str | Path, ...]] = {
-        "`--help`": ("--help",),
-        "`initialize`": ("initialize", "--logging-only"),
-        "Summary": ("--format", "table"),
-        "Every event": ("--format", "events"),
-        "`check`": ("check",),
-        "`list`": ("list",),
-        "`up`": ("up", f"raw.{_COLUMN}"),
-        "`down`": ("down", f"public.{_COLUMN}"),
-        "`status`": ("status",),
-        "`audit`": ("audit",),
-        "`unused`": ("unused",),
-        "`diff`": ("diff",),
-        "`report`": ("report", "-o", folder / "lineage.html"),
-        "`sql`": ("sql", query, "--dialect", "postgres"),
-        "`--publish` of one new run": ("--publish", "--url", url, "--since", "2026-01-03T02:00"),
+def _every_command(folder: Path, url: str, database: Database, repeats: int) -> None:
+    projects = {name: _Project(folder / name, *size) for name, size in _SIZES.items()}
+    commands: dict[str, Callable[[_Project], Cost]] = {
+        "`initialize`": lambda p: p.call("initialize", "--logging-only"),
+        "Summary": lambda p: p.call("--format", "table"),
+        "Every event": lambda p: p.call("--format", "events"),
+        "`check`": lambda p: p.call("check"),
+        "`list`": lambda p: p.call("list"),
+        "`list --label`": lambda p: p.call("list", "--label", "pii:true"),
+        "`up`": lambda p: p.call("up", f"marts.{_COLUMN}"),
+        "`down`": lambda p: p.call("down", f"public.{_COLUMN}"),
+        "`status`": lambda p: p.call("status"),
+        "`audit`": lambda p: p.call("audit"),
+        "`unused`": lambda p: p.call("unused"),
+        "`diff`": lambda p: p.call("diff"),
+        "`report`": lambda p: p.call("report", "-o", p.root / "lineage.html"),
+        "`snapshot`": lambda p: p.call("snapshot"),
+        "`plan`": lambda p: p.call("plan"),
+        "`sql`": lambda p: measure(*LINEAGE, "sql", *p.root.glob("sql/*"), "--dialect", "postgres"),
+        "`dbt`": lambda p: measure(*LINEAGE, "dbt", p.root / "manifest.json"),
+        "`migrate`": lambda p: p.migrate(database.create_database().url),
+        "`--publish` of one new run": lambda p: p.publish(url),
+        "`dismiss`": lambda p: p.call("dismiss"),
+        "`forget`, a column of each table": _Project.forget,
     }
-    sources = {name: tables(streams, columns) for name, (streams, columns, _) in _SIZES.items()}
-    projects = {
-        name: SyntheticProject.create(folder / name, source, _SIZES[name][2])
-        for name, source in sources.items()
-    }
-    for project in projects.values():
-        _add_policy(project.root)
-        project.runs = 50  # so that `--since` takes the new runs alone
-        measure(MELTANO, "--cwd", project.root, "invoke", "lineage", "check")
-    print_heading("CPU seconds: directly / through `meltano invoke`", ["", *projects])
-    for title, arguments in commands.items():
-        cells = []
-        for name, project in projects.items():
-            new_run = sources[name] if "--publish" in arguments else None
-            direct = (*LINEAGE, "--project-dir", project.root, *arguments)
-            invoked = (MELTANO, "--cwd", project.root, "invoke", "--", "lineage", *arguments)
-            contenders = {
-                "direct": partial(_after_run, project, new_run, *direct),
-                "invoked": partial(_after_run, project, new_run, *invoked),
+    print_heading("CPU seconds", ["", *projects, "Growth"])
+    for title, command in commands.items():
+        contenders = {name: partial(command, project) for name, project in projects.items()}
+        *_, large, larger = seconds = [cost.cpu for cost in compare(contenders, repeats).values()]
+        print_row([title, *(f"{each:.2f}" for each in seconds), f"{larger / large:.1f}x"])
+
+
+class _Project:
+    """Each loaded table has a label rule, and a view that reads all but one of its columns."""
+
+    def __init__(self, root: Path, streams: int, columns: int, runs: int) -> None:
+        self.root, self._source = root, tables(streams, columns)
+        self._pipeline = SyntheticProject.create(root, self._source, runs)
+        self._views = {
+            table: f"select {', '.join(names[1:])} from warehouse.raw.{table}"
+            for table, names in self._source.items()
+        }
+        (root / "sql").mkdir()
+        for table, query in self._views.items():
+            (root / "sql" / f"{table}.sql").write_text(f"create view marts.{table} as {query}")
+        (root / "manifest.json").write_text(json.dumps(self._manifest()))
+        self._configure()
+        self.call("--format", "table")
+
+    def call(self, *arguments: str | Path) -> Cost:
+        return measure(*LINEAGE, "--project-dir", self.root, *arguments)
+
+    def publish(self, url: str) -> Cost:
+        since = FIRST_RUN + timedelta(hours=self._pipeline.runs)
+        self._pipeline.run(self._source)
+        return self.call("--publish", "--url", url, "--since", since.isoformat())
+
+    def forget(self) -> Cost:
+        self._pipeline.run({table: [*names, "old"] for table, names in self._source.items()})
+        self._pipeline.run(self._source)
+        self.call("--format", "table")
+        return self.call("forget", "raw.*.old")
+
+    def migrate(self, store: str) -> Cost:
+        """Of a copy, as the project would go on with the shared store."""
+        copy = Path(shutil.copytree(self.root, f"{self.root} copy", dirs_exist_ok=True))
+        (copy / ".env").write_text(f"LINEAGE_STORE={store}\n")
+        return measure(*LINEAGE, "--project-dir", copy, "migrate")
+
+    def _configure(self) -> None:
+        place = {"namespace": "postgres://127.0.0.1:5432", "database": "warehouse"}
+        config = json.loads((path := self.root / "meltano.yml").read_text())
+        config["plugins"]["utilities"][0]["config"] = {
+            "sql": [{"path": "sql", "dialect": "postgres", **place}],
+            "labels": [
+                {"dataset": f"*.public.{table}", "column": "column_1", "labels": {"pii": True}}
+                for table in list(self._source)[1:]
+            ],
+            "policies": [{"name": "no-pii", "label": "pii", "never_in": ["*.marts.table_0"]}],
+        }
+        path.write_text(json.dumps(config))
+
+    def _manifest(self) -> Json:
+        models = {
+            f"model.shop.{table}": {
+                "unique_id": f"model.shop.{table}",
+                "resource_type": "model",
+                "package_name": "shop",
+                "database": "warehouse",
+                "schema": "marts",
+                "name": table,
+                "alias": table,
+                "original_file_path": f"models/{table}.sql",
+                "config": {"materialized": "view"},
+                "compiled_code": query,
             }
-            cells.append(" / ".join(f"{c.cpu:.2f}" for c in compare(contenders, repeats).values()))
-        print_row([title, *cells])
+            for table, query in self._views.items()
+        }
+        metadata = {"generated_at": FIRST_RUN.isoformat(), "adapter_type": "postgres"}
+        return {"metadata": metadata, "nodes": models, "sources": {}}
 
 
-def _add_policy(root: Path) -> None:
-    config = json.loads((path := root / "meltano.yml").read_text())
-    config["plugins"]["utilities"][0]["config"] = {
-        "labels": [{"dataset": "*.public.table_1", "column": "column_1", "labels": {"pii": True}}],
-        "policies": [{"name": "no-pii", "label": "pii", "never_in": ["*.raw.table_0"]}],
-    }
-    path.write_text(json.dumps(config))
-
-
-def _after_run(project: SyntheticProject, source: Tables | None, *command: str | Path) -> Cost:
-    if source:
-        project.run(source)
+def _after_run(project: SyntheticProject, source: Tables, *command: str | Path) -> Cost:
+    project.run(source)
     return measure(*command)
 
 
@@ -105,6 +155,9 @@ def _start_up(root: Path, url: str, repeats: int) -> None:
         ),
         "Publishing one run of 20 streams": partial(_after_run, project, source, *step),
         "`--help`": partial(measure, *LINEAGE, "--help"),
+        "`--help` through `meltano invoke`": partial(
+            measure, MELTANO, "--cwd", root, "invoke", "--", "lineage", "--help"
+        ),
     }
     print_table("Start-up", compare(contenders, repeats))
 
