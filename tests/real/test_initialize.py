@@ -61,5 +61,8 @@ def test_the_next_run_is_recorded(tmp_path, git_url, no_hub, launcher, version):
     assert project.read()["plugins"]["utilities"][0]["pip_url"] == git_url
     filters = read_yaml(project.root / "logging.yaml")["filters"]
     assert not any(os.path.isabs(each.get("sitedir", "")) for each in filters.values())  # noqa: PTH117
-    assert "no gaps in 1 job" in project.run(meltano, "invoke", "lineage:check").stdout
+    checked = project.run(meltano, "invoke", "lineage:check", check=False).stdout
+    assert [line for line in checked.splitlines() if line.startswith("  - ")] == [
+        "  - tap-x has no catalog and logged none of its streams."
+    ]
     project.run(meltano, "lock", "--update", *["--all"] * bool(version), env=variables)
