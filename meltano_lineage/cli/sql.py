@@ -36,6 +36,7 @@ def sql(
     outfile: Outfile = None,
 ) -> None:
     """Write the events of SQL files. No project is needed."""
+    from meltano_lineage.core import namespaces
     from meltano_lineage.core.files import open_each, public_name
     from meltano_lineage.core.warehouse import Warehouse
     from meltano_lineage.settings.utility import settings_without_project
@@ -49,7 +50,8 @@ def sql(
     from meltano_lineage.sql import Analyser, Session
     from meltano_lineage.sql.names import stored_table, target_name
 
-    session = Session(dialect.lower(), public_name(namespace or dialect.lower()))
+    spelled = namespace and namespaces.typed(public_name(namespace))
+    session = Session(dialect.lower(), spelled or dialect.lower())
     texts = {
         name if "://" in name else os.path.normpath(name): read_sql(name, stream)
         for file in files

@@ -22,6 +22,27 @@ def server(scheme: str, host: str, port: int | str | None = None) -> str:
     return safe(f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}")
 
 
+def typed(text: str) -> str:
+    """A namespace that a user typed, spelled as a loader's is. Take credentials off first.
+
+    >>> typed("PostgreSQL+psycopg://db/shop")
+    'postgres://db:5432'
+    """
+    written, is_url, rest = text.strip().partition("://")
+    scheme = databases.named(written.lower().partition("+")[0]).scheme
+    if scheme not in (kind.scheme for kind in databases.DATABASES):
+        return safe(text.strip().rstrip("/"))
+    if scheme in ("duckdb", "sqlite") and rest:
+        return safe(f"{scheme}://{rest}")
+    address = rest.partition("/")[0]
+    if scheme == BIGQUERY or not (is_url and address):
+        return scheme
+    if scheme == "snowflake":
+        return snowflake(re.sub(r"(\.snowflakecomputing\.com)?(:443)?$", "", address))
+    host, port = re.split(r"(?::(\d*))?$", address, maxsplit=1)[:2]
+    return server(scheme, host, port)
+
+
 def snowflake(account: str) -> str:
     """`org-account` is complete. A locator gains its default region and cloud."""
     first, *rest = account.split(".")

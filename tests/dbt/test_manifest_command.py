@@ -53,6 +53,30 @@ def test_its_events_answer_questions_and_make_a_page(dbt, files, outside):
     assert "dw.main.spend" in (dbt.root / "page.html").read_text()
 
 
+@pytest.mark.parametrize(
+    ("typed", "spelled"),
+    [
+        ("postgres://db:5432", "postgres://db:5432"),
+        ("postgresql://db", "postgres://db:5432"),
+        (" postgres://db:6543/ ", "postgres://db:6543"),
+        ("PostgreSQL+psycopg://me:CANARY@DB/shop?sslmode=require", "postgres://DB:5432"),
+        ("sqlserver://db", "mssql://db:1433"),
+        ("trino://db/", "trino://db"),
+        ("snowflake://shop-eu.snowflakecomputing.com/", "snowflake://shop-eu"),
+        ("snowflake://xy123", "snowflake://xy123.us-west-1.aws"),
+        ("bigquery://project", "bigquery"),
+        ("duckdb:///data/dw.duckdb", "duckdb:///data/dw.duckdb"),
+        ("arn:aws:glue:eu-west-1:123", "arn:aws:glue:eu-west-1:123"),
+        ("postgres", "postgres"),
+        ("My warehouse/", "My_warehouse"),
+    ],
+)
+def test_a_typed_namespace_is_spelled_as_a_loader_spells_it(files, typed, spelled):
+    for namespace in (typed, spelled):
+        events, _ = manifest_lineage(*files, namespace)
+        assert events[0]["outputs"][0]["namespace"] == spelled
+
+
 def test_gaps_are_warnings_and_an_input_is_not_overwritten(dbt, files):
     printed = cli("dbt", files[0], cwd=dbt.root)
     assert "models/staged.sql: * stands for the columns of dw.raw.orders" in printed.stderr

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from meltano_lineage.core import databases
+from meltano_lineage.core import databases, namespaces
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.files import public_name
 from meltano_lineage.core.transforms import Transform
@@ -58,7 +58,7 @@ def manifest_lineage(
     parsed = _read(file, Manifest, "manifest")
     nodes = _compiled_nodes(parsed, file)
     kind = databases.named((parsed.metadata.adapter_type or "unknown").strip().lower())
-    location = Location(public_name(namespace or kind.scheme), kind)
+    location = Location(namespaces.typed(public_name(namespace or kind.scheme)), kind)
     listing = _catalog(Path(catalog), parsed) if catalog else None
     is_older = listing is not None and _is_older(listing, parsed)
     built = () if is_older else nodes
