@@ -37,6 +37,14 @@ class Warehouse:
         for table in tables:
             self.add(table)
 
+    def copy(self) -> Warehouse:
+        """One that can change on its own."""
+        other = Warehouse()
+        other._tables = {key: dict(spellings) for key, spellings in self._tables.items()}
+        other._aliases, other._loaded = set(self._aliases), dict(self._loaded)
+        other.namespaces = set(self.namespaces)
+        return other
+
     def add(self, table: Dataset) -> None:
         """Know a table's name and columns, in place of what was known of it."""
         self._put(table.name, table)

@@ -55,6 +55,8 @@ class Statement(Struct, omit_defaults=True, kw_only=True):
     is_query: bool = False
     defines_output: bool = False
     """The output's columns are all that the table has, so later SQL can rely on them."""
+    replaces: bool = False
+    """It makes its output anew, whether or not the columns are known."""
     alters: bool = False
     """It changes the columns of a table that exists."""
     gaps: list[Gap] = field(default_factory=list)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from meltano_lineage.core.datasets import Column, Dataset, Origin
 from meltano_lineage.sql.context import Context, Write
@@ -11,11 +12,18 @@ from meltano_lineage.sql.parsing import Parsed
 from meltano_lineage.sql.relations import Relation, Rest, Table
 from meltano_lineage.sql.values import SqlField, Value
 
+_column = lru_cache(maxsize=4096)(Column)
+"""Most columns pass through many statements unchanged, and those share them."""
+
 
 def describe(write: Write, parsed: Parsed, context: Context) -> Statement:
     """Also lets the statements that follow know the columns of a table that was made."""
     statement = Statement(
-        line=parsed.line, sql=parsed.sql, gaps=list(context.gaps), alters=write.alters
+        line=parsed.line,
+        sql=parsed.sql,
+        gaps=list(context.gaps),
+        replaces=write.replaces,
+        alters=write.alters,
     )
     reads, table = dict(write.reads), write.table
     if table:
@@ -25,11 +33,8 @@ def describe(write: Write, parsed: Parsed, context: Context) -> Statement:
             statement.gaps.append(PIVOTED)
         fields = _distinct(relation.fields, context)
         origins = {f.name: _origins(f.value, context) for f in fields}
-        if any(
-            one.dataset == context.dataset(table.name)
-            for found in origins.values()
-            for one in found
-        ):
+        own = context.dataset(table.name)
+        if any(one.dataset == own for found in origins.values() for one in found):
             reads.setdefault(table.name, table)
         if write.replaces:
             statement.defines_output = context.define(table.name, relation.having(fields)).known
@@ -39,7 +44,7 @@ def describe(write: Write, parsed: Parsed, context: Context) -> Statement:
                 (table.fields | {f.key: table.fields.get(f.key, f) for f in fields}).values()
             )
         statement.output = Dataset(
-            context.dataset(table.name),
+            own,
             _columns(fields),
             {name: found for name, found in origins.items() if found},
             [
@@ -70,7 +75,7 @@ def _input(table: Table, context: Context) -> Dataset:
 
 
 def _columns(fields: Iterable[SqlField]) -> list[Column] | None:
-    return [Column(name, value.type, value.description) for name, _, value in fields] or None
+    return [_column(name, value.type, value.description) for name, _, value in fields] or None
 
 
 def _distinct(fields: list[SqlField], context: Context) -> list[SqlField]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import permutations
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.sources.sql_files.scripts import Script, analyse_scripts
 from meltano_lineage.sources.sql_files.source import SqlFileSource
-from meltano_lineage.sql import Session, cache
+from meltano_lineage.sql import Session, cache, script
 from tests.support.events import assert_valid, edges, is_definition
 from tests.support.receiver import receiving
 from tests.support.recordings import Recording, cli, parse_events
@@ -216,6 +217,47 @@ def test_a_schema_file_is_read_as_sql_reads_names(tmp_path):
 def test_a_table_is_created_before_it_is_filled(tmp_path, create):
     write(tmp_path, a=create, b="insert into t select y from s", c="create table u (x int)")
     assert outputs(command(tmp_path, "sql/*.sql")[-1:]) == {"t": {"x": ["y"]}}
+
+
+def analysed(texts, analyser):
+    session = Session("postgres", "postgres")
+    scripts = [Script(f"{n}.sql", text, session, None, "") for n, text in enumerate(texts)]
+    return analyse_scripts(scripts, analyser)
+
+
+def test_files_that_feed_each_other_are_parsed_once(monkeypatch):
+    texts = [
+        'CREATE OR REPLACE VIEW "mart"."c" AS SELECT * FROM "stage"."b"',
+        "create table stage.b as with c as (select * from a) select * from c",
+        "insert into a select y from s",
+        "create table if not exists a (x int)",
+    ]
+    parsed, parse = [], script.parse_script
+    monkeypatch.setattr(script, "parse_script", lambda *a: parsed.append(a[0]) or parse(*a))
+    jobs = analysed(texts, cache.Analyser(Warehouse()))
+    assert sorted(parsed) == sorted(texts)
+    assert [list(job.outputs[0].origins) for job in jobs[1:]] == [["x"]] * 3
+
+
+@pytest.mark.parametrize("order", list(permutations(range(4)))[::5])
+def test_the_lineage_does_not_rest_on_the_guessed_order_or_on_the_cache(monkeypatch, order):
+    texts = [
+        "select * into t from u",
+        "insert into t select y from s",
+        "create table u (x int)",
+        "create view v as select * from s, t",
+    ]
+    expected = analysed(texts, first := cache.Analyser(Warehouse()))
+    assert [job.location for job in expected[:2]] == ["2.sql:1", "0.sql:1"]
+    monkeypatch.setattr("meltano_lineage.sources.sql_files.scripts.likely_order", lambda _: order)
+    assert analysed(texts, cache.Analyser(Warehouse())) == expected
+    assert analysed(texts, cache.Analyser(Warehouse(), first.worth_keeping())) == expected
+
+
+def test_a_typed_namespace_is_spelled_as_a_loader_spells_it(tmp_path):
+    write(tmp_path, a="create view v as select x from t")
+    [event] = command(tmp_path, "sql/a.sql", "--namespace", "postgresql://h/")
+    assert event["outputs"][0]["namespace"] == "postgres://h:5432"
 
 
 def test_a_file_is_one_job_however_it_is_named(tmp_path):

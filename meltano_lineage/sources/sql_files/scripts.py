@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +16,7 @@ from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import SetupError
 from meltano_lineage.project.documents import convert, read_yaml
+from meltano_lineage.sources.sql_files.order import likely_order, needed_first
 from meltano_lineage.sql.cache import Analyser
 from meltano_lineage.sql.model import Session, Statement, has_ignored
 
@@ -83,7 +83,7 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
     def key(dataset: Dataset) -> DatasetName:
         return DatasetName(dataset.name.namespace, dataset.name.name.casefold())
 
-    sketches = [analyser.sketch(script.text, script.session, script.target) for script in scripts]
+    sketches = _sketches(scripts, analyser)
     writes = [(s, index) for index, statements in enumerate(sketches) for s in statements]
     # Of the files that write a table, the one that creates it comes first.
     definers = {
@@ -107,12 +107,23 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
             if table in tables and index not in (altering, definers.get(table)):
                 first, second = sorted((index, altering), key=places.__getitem__)
                 needs[second].add(first)
-    while True:
-        try:
-            return (scripts[index] for index in list(TopologicalSorter(needs).static_order()))
-        except CycleError as error:
-            needed, reader = error.args[1][:2]
-            needs[reader].discard(needed)
+    return (scripts[index] for index in needed_first(needs))
+
+
+def _sketches(scripts: Sequence[Script], analyser: Analyser) -> list[list[Statement]]:
+    """A trial in the likely order. A script that finds the same tables later is parsed once."""
+    known, sketches = analyser.warehouse, {}
+    analyser.warehouse = known.copy()
+    try:
+        for index in likely_order([(script.text, script.target) for script in scripts]):
+            script = scripts[index]
+            sketches[index] = analyser.sketch(script.text, script.session, script.target)
+            for statement in sketches[index]:
+                if statement.defines_output and statement.output:
+                    analyser.warehouse.add(statement.output)
+    finally:
+        analyser.warehouse = known
+    return [sketches[index] for index in range(len(scripts))]
 
 
 def migration_order(script: Script) -> str:
@@ -128,7 +139,7 @@ def _fills_parent(statement: Statement, script: list[Statement]) -> bool:
 
 
 def _creates(statement: Statement) -> bool:
-    return statement.defines_output or statement.is_query or statement.sql[:6].lower() == "create"
+    return statement.replaces or statement.sql[:6].lower() == "create"
 
 
 def _job_name(path: str, output: Dataset | None = None) -> str:
