@@ -22,14 +22,14 @@ LIKE_SQL = re.compile(r"""\w\(|[=<>]|['"].*['"]|(?i:\b(in \(|between \d|case .*w
 _MOST_DIGITS = 5
 _TRIVIAL = re.compile(r"[01](\.0)?|\$\d\d?")  # `$2` is a column, a parameter or money.
 _KEY = re.compile(r'(?!.*\d{6})[\w$.,:/*{}\[\]" -]{0,100}')
-_TOKENS = r"""
+_TOKENS = r"""(?=\S)(?:  # Indentation is much of the text, and this passes it quickly.
     (?P<text>(?:\b[A-Za-z]{1,2})?'%s'|\$\$.*?\$\$)
   | (?P<quoted>"[^"]*"|`[^`]*`|\[\w+(?:\ \w+)+\])
   | (?P<number>(?:0[xXbB][\da-fA-F_]+|(?:\$?\d[\d_]*\.?\d*|(?<![\w)\]])\.\d+)(?:[eE][-+]?\d+)?)
         [A-Za-z]{0,3}\b)
   | (?P<word>[A-Za-z]\w*(?:-\w+){1,8}(?=\.[A-Za-z_])|[\w$@]+)
   | (?P<sign>->>?|\#>>?|=>|::|\|\||\S)
-"""
+)"""
 _SQL = re.compile(_TOKENS % r"(?:[^']|'')*", re.VERBOSE | re.DOTALL)
 _PYTHON = re.compile(_TOKENS % r"(?:[^'\\]|\\.)*", re.VERBOSE | re.DOTALL)
 _MAY_HOLD_DATA = re.compile(r"""\b\d|\$|->\s*"|'(?!\*\*\*')(?<!'\*\*\*')|(?i:pivot)""")
@@ -42,6 +42,8 @@ def _words(text: str) -> frozenset[str]:
 _CLAUSES = _words("select from where having qualify on by limit offset set values union using")
 _SEPARATORS = _CLAUSES | _words(", ; and or when then else as if for join")
 _COMPARISONS = _words("= < > ~ ^ & in is between like ilike rlike regexp when of default")
+_KEYWORDS = _SEPARATORS | _COMPARISONS | {"pivot"}
+"""All that changes the state of a bracket."""
 _NO_FUNCTIONS = _SEPARATORS | _COMPARISONS | _words("not case distinct")
 _ARITHMETIC = _words("+ - * / % div")
 _BEFORE_VALUE = _NO_FUNCTIONS | _words("( [ { : || -> => return") | {""}
@@ -197,7 +199,7 @@ def _data(tokens: list[re.Match[str]]) -> Iterator[re.Match[str]]:
             del brackets[max(1, len(brackets) - 1) :]
         elif inside.lists_pivot_values and _is_pivot_value(words, at, kind):
             found.append((token, None))
-        elif (words[at - 1], word) != ("distinct", "from"):
+        elif word in _KEYWORDS and (words[at - 1], word) != ("distinct", "from"):
             inside.read(word)
             inside.lists_pivot_values &= word != "select"
     return (token for token, part in found if part is None or part.is_data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -31,8 +32,8 @@ def is_keyword(argument: exp.Expr, call: exp.Expr, name: str, rules: Rules) -> b
         return False
     if isinstance(call, exp.Extract):
         return argument.arg_key == "this" and rules.name not in _TAKE_TEXT
-    for function, (position, words) in _FUNCTIONS.items():
-        if not (re.fullmatch(function, name) and re.fullmatch(words, argument.name.lower())):
+    for position, words in _word_arguments(name):
+        if not re.fullmatch(words, argument.name.lower()):
             continue
         if words == _UNIT and rules.name in _TAKE_TEXT:
             return False
@@ -48,6 +49,11 @@ def is_keyword(argument: exp.Expr, call: exp.Expr, name: str, rules: Rules) -> b
         ):
             return True
     return False
+
+
+@lru_cache(maxsize=1024)
+def _word_arguments(name: str) -> list[tuple[int, str]]:
+    return [each for function, each in _FUNCTIONS.items() if re.fullmatch(function, name)]
 
 
 def unit_column(call: exp.Expr, rules: Rules, source: str) -> exp.Column | None:

@@ -12,19 +12,18 @@ from sqlglot.tokenizer_core import Token, TokenType
 from meltano_lineage.sql.text import STRINGS
 
 _DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+_STAND_INS = dict.fromkeys(STRINGS, "'") | {TokenType.IDENTIFIER: "?"}
 _GENERIC_TYPES = {"STRUCT", "ARRAY", "MAP"}
 _INSIDE_NAMES = {"-", "/", "@", "#"}
 
 
 def words(tokens: list[Token]) -> list[str]:
     """Each token in capitals. A string is `'`, and a quoted name is `?`."""
-    return [_word(token) for token in tokens]
+    return list(map(_word, tokens))
 
 
 def _word(token: Token) -> str:
-    if token.token_type in STRINGS:
-        return "'"
-    return "?" if token.token_type is TokenType.IDENTIFIER else token.text.upper()
+    return _STAND_INS.get(token.token_type) or token.text.upper()
 
 
 class Outline:

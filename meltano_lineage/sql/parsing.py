@@ -38,6 +38,7 @@ _COPIED_ROWS = re.compile(
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
+_PUNCTUATION = {TokenType.L_PAREN, TokenType.R_PAREN, TokenType.SEMICOLON}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
 
 
@@ -117,7 +118,8 @@ def _stretches(tokens: list[Token], rules: Rules) -> tuple[list[list[Token]], li
     """What stands before each semicolon, and after the last."""
     stretches, start, depth = [], 0, 0
     for at, token in enumerate(tokens):
-        kind = token.token_type
+        if (kind := token.token_type) not in _PUNCTUATION:
+            continue
         depth += (kind is TokenType.L_PAREN) - (kind is TokenType.R_PAREN)
         if kind is not TokenType.SEMICOLON:
             continue

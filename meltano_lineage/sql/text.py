@@ -26,23 +26,24 @@ _LAMBDA_FUNCTIONS = ("transform", "filter", "apply", "reduce", "map", "columns")
 def blanked(sql: str, tokens: list[Token]) -> str:
     """The stretch of `sql` that these tokens cover. Commented-out code holds secrets too."""
     pieces, start = [], tokens[0].start
+    name, hint = TokenType.IDENTIFIER, TokenType.HINT
     # A quote inside a name would make the rule take the strings that follow for names.
-    has_odd_name = any(
-        token.token_type is TokenType.IDENTIFIER and not _QUOTES.isdisjoint(token.text)
-        for token in tokens
-    )
-    has_slash = "/" in sql[start : tokens[-1].end + 1]
-    for token in _without_locations(tokens) if has_slash else tokens:
-        if token.token_type is TokenType.HINT:
+    has_odd_name = not _QUOTES.isdisjoint("".join([t.text for t in tokens if t.token_type is name]))
+    code = "".join([token.text for token in tokens if token.token_type not in STRINGS])
+    may_have_location = ":/" in code or ("@" in code and "/" in code)
+    for token in _without_locations(tokens) if may_have_location else tokens:
+        if (kind := token.token_type) is hint:
             continue
-        text = sql[max(start, token.start) : token.end + 1]
-        if token.token_type in STRINGS:
+        if start < token.start:
+            between, start = sql[start : token.start], token.start
+            pieces.append(between if between.isspace() else _spacing(between))
+        text, start = sql[start : token.end + 1], token.end + 1
+        if kind in STRINGS:
             text = f"'{token.text}'" if may_be_key(token.text) and not has_odd_name else BLANK
-        elif " " in token.text and token.token_type is not TokenType.IDENTIFIER:
+        elif " " in token.text and kind is not name:
             # GROUP BY is one token, even with a comment between its words.
             text = text if text.upper().split() == token.text.upper().split() else token.text
-        pieces += [_spacing(sql[start : token.start]), text]
-        start = token.end + 1
+        pieces.append(text)
     return blank_sql("".join(pieces))
 
 
@@ -68,8 +69,6 @@ def _without_locations(tokens: list[Token]) -> Iterator[Token]:
 
 def _spacing(between: str) -> str:
     """The text between two tokens, less its comments. Lines keep their numbers."""
-    if not between.strip():
-        return between
     *lines, last = between.split("\n")
     return "\n" * len(lines) + last.removesuffix(last.lstrip()) if lines else " "
 
