@@ -11,20 +11,20 @@ EXPOSURE = "EXPOSURE"
 """The type of a dbt exposure's job and dataset. It depends on whole tables."""
 
 
-class DatasetName(Struct, frozen=True, order=True):
+class DatasetName(Struct, frozen=True, order=True, gc=False):
     """A dataset's identity in OpenLineage."""
 
     namespace: str
     name: str
 
 
-class Column(Struct, frozen=True, omit_defaults=True):
+class Column(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
     type: str
     description: str | None = None
 
 
-class Origin(Struct, frozen=True, omit_defaults=True):
+class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
     """An upstream column, and how it reaches a column or the rows of a dataset."""
 
     dataset: DatasetName

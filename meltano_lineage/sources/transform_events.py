@@ -23,6 +23,8 @@ from meltano_lineage.settings.labels import label
 from meltano_lineage.sources.stored_literals import without_literals
 
 _Entry = dict[str, Any]
+_MOST_KEPT = 600
+"""Jobs whose event parts stay in memory, at some 50 kB each."""
 
 
 class EventParts(NamedTuple):
@@ -59,9 +61,12 @@ class TransformEntries:
 
     def parts(self, transform: Transform, name: str) -> EventParts:
         """A job is mostly as it was in its last run."""
-        if name not in self._last or self._last[name][0] != transform:
-            self._last[name] = transform, self._parts(transform, name)
-        return self._last[name][1]
+        if (last := self._last.get(name)) and last[0] == transform:
+            return last[1]
+        parts = self._parts(transform, name)
+        if last or len(self._last) < _MOST_KEPT:
+            self._last[name] = transform, parts
+        return parts
 
     def _parts(self, transform: Transform, name: str) -> EventParts:
         transform = without_literals(transform)

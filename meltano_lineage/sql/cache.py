@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
+import zlib
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +25,15 @@ class _Analysis(Struct, omit_defaults=True):
     """A digest of the tables that the look-ups found."""
     statements: list[Statement]
     asked_files: list[DatasetName] = msgspec.field(default_factory=list)
+
+    def packed(self) -> msgspec.Raw:
+        """As a JSON string. Names repeat so much that it shrinks to a tenth."""
+        return msgspec.Raw(msgspec.json.encode(zlib.compress(msgspec.json.encode(self), 1)))
+
+    @staticmethod
+    def unpacked(body: msgspec.Raw) -> _Analysis:
+        compressed = msgspec.json.decode(body, type=bytes)
+        return msgspec.json.decode(zlib.decompress(compressed), type=_Analysis)
 
 
 class Analyser:
@@ -54,7 +65,7 @@ class Analyser:
 
         key = _key(sql, session, target)
         if body := self._used.get(key) or self._remembered.get(key):
-            known = msgspec.json.decode(body, type=_Analysis)
+            known = _Analysis.unpacked(body)
             if known.answers == answers(known.asked, known.asked_files):
                 self._used[key] = body
                 return known.statements
@@ -64,16 +75,15 @@ class Analyser:
         asked: dict[tuple[str, bool], None] = {}
         files: dict[DatasetName, None] = {}
         statements = analyse_script(sql, session, noted, target)
+        gc.collect(0)  # Its syntax trees are cycles, which would otherwise pile up.
         found = answers(list(asked), list(files))
-        self._used[key] = msgspec.Raw(
-            msgspec.json.encode(_Analysis(list(asked), found, statements, list(files)))
-        )
+        self._used[key] = _Analysis(list(asked), found, statements, list(files)).packed()
         return statements
 
     def sketch(self, sql: str, session: Session, target: str | None = None) -> list[Statement]:
         """An analysis whose tables are right, though their columns may have changed since."""
         if body := self._remembered.get(_key(sql, session, target)):
-            return msgspec.json.decode(body, type=_Analysis).statements
+            return _Analysis.unpacked(body).statements
         return self.analyse(sql, session, target)
 
     def worth_keeping(self) -> dict[str, msgspec.Raw] | None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -33,6 +34,8 @@ _DECORATORS = {
     "databricks": re.compile(r"@(v\d+|\d{17})$"),
 }
 """What names one partition or one version of a table."""
+_dataset_name = lru_cache(maxsize=1024)(DatasetName)
+"""All the edges from a table share its name."""
 
 
 class UnsupportedError(Exception):
@@ -188,7 +191,7 @@ class Context:
         return self.table(name)
 
     def dataset(self, table: str) -> DatasetName:
-        return self._files.get(table) or DatasetName(self.namespace, table)
+        return self._files.get(table) or _dataset_name(self.namespace, table)
 
     def table(self, name: str) -> Table:
         key = self._table_key(name)

@@ -7,7 +7,7 @@ values. The two exceptions are `among` and `INDEXED BY`.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -59,7 +59,7 @@ class Database(ABC):
     def rows(self, query: str, values: Values = ()) -> list[Any]: ...
 
     @abstractmethod
-    def execute_many(self, statement: str, rows: Sequence[Sequence[Any]]) -> None: ...
+    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None: ...
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[None]:

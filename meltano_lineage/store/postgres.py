@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -142,14 +142,14 @@ class PostgresDatabase(Database):
         with nullcontext() if self._locks or self._in_transaction else self.transaction():
             self.rows(statement, values)
 
-    def execute_many(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
-        if not rows:
+    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        if not (values := [list(map(_to_server, row)) for row in rows]):
             return
         with (
             nullcontext() if self._in_transaction else self.transaction(),
             self._cursor() as cursor,
         ):
-            cursor.executemany(_translated(statement)[0], [list(map(_to_server, r)) for r in rows])
+            cursor.executemany(_translated(statement)[0], values)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -18,7 +18,8 @@ from meltano_lineage.store.database import Database, Texts, among
 from meltano_lineage.store.evidence.dbt import DbtEvidence, DbtRun, DbtSetup
 from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence, Setup
-from meltano_lineage.store.evidence.runs import PipelineRun, Shared, digest_of
+from meltano_lineage.store.evidence.runs import PipelineRun, Shared
+from meltano_lineage.store.repeats import Repeats
 
 _MOST_LOOKED_BACK = 200
 _VERDICT = "!"
@@ -161,13 +162,12 @@ class RunStore:
         """dbt's nodes are stored one by one, so that a change to one stores no other again."""
         if not isinstance(setup, DbtSetup):
             return setup
-        bodies = {name: msgspec.json.encode(node) for name, node in setup.nodes.items()}
-        digests = {name: digest_of(body) for name, body in bodies.items()}
-        rows = [(digests[name], body) for name, body in bodies.items()]
+        digests = setup.without_nodes.node_digests
+        rows = ((digests[name], msgspec.json.encode(node)) for name, node in setup.nodes.items())
         self.database.execute_many(
             "INSERT INTO dbt_nodes VALUES (?, ?) ON CONFLICT DO NOTHING", rows
         )
-        return replace(setup, nodes={}, node_digests=digests)
+        return setup.without_nodes
 
     def logged_after(self, moment: datetime) -> list[Executed]:
         """The runs whose start is later, in the order in which they were stored."""
@@ -399,8 +399,10 @@ class RunStore:
     def _read_setup(self, kind: str, digest: str) -> Shared:
         setup = self.database.decode(self._body("setups", digest), _KINDS[kind].setup)
         if isinstance(setup, DbtSetup):
+            repeats = Repeats()
             for name, node in setup.node_digests.items():
-                setup.nodes[name] = self.database.decode(self._body("dbt_nodes", node), Transform)
+                job = self.database.decode(self._body("dbt_nodes", node), Transform)
+                setup.nodes[name] = repeats.shared(job)
             setup.node_digests = {}
         setup.digest = digest
         return setup

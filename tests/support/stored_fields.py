@@ -33,7 +33,7 @@ ROOTS = {
     "documents(dry runs)": dict[str, datetime],
     "documents(logs swept)": int,
     "documents(definitions)": tuple[float, float],
-    "documents(analyses)": dict[str, _Analysis],
+    "documents(analyses)": dict[str, _Analysis],  # Each is stored compressed.
     "documents(dbt catalogs)": KeptCatalogs,
     "documents(superset reading)": bool,
     "documents(marquez tags)": list[DatasetTags],

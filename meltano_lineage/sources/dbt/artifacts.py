@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import sys
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
@@ -33,7 +34,7 @@ class ColumnConfig(Struct, omit_defaults=True):
     meta: dict[str, Any] | None = None
 
 
-class DocumentedColumn(Struct, omit_defaults=True):
+class DocumentedColumn(Struct, omit_defaults=True, gc=False):
     name: str
     description: str | None = None
     data_type: str | None = None
@@ -41,6 +42,9 @@ class DocumentedColumn(Struct, omit_defaults=True):
     tags: tuple[str, ...] = ()
     meta: dict[str, Any] = field(default_factory=dict)
     config: ColumnConfig | None = None
+
+    def __post_init__(self) -> None:
+        self.name = sys.intern(self.name)  # Models repeat each other's columns.
 
 
 class NodeConfig(Struct, omit_defaults=True):

@@ -51,15 +51,14 @@ class CommandCapture:
         stored: Mapping[str, str],
         kept: KeptCatalogs | None = None,
     ) -> None:
-        self._kept = dict(kept or {})
+        self._kept = kept = dict(kept or {})
         self._project, self._settings_of = project, SettingsByEnvironment(project)
-        self.copies = Copies(project.system_directory, stored)
+        self.copies = copies = Copies(project.system_directory, stored)
         self._configured = cache(partial(_configured_project, project))
-        self._writers: dict[Path, list[CommandRun]] = defaultdict(list)
-        self._target = cache(lambda path: Target(path, self._writers[path], stored))
-        self._catalogs = cache(
-            lambda path: CatalogChoice(path, self._writers[path], self.copies.path, self._kept)
-        )
+        self._writers = writers = defaultdict[Path, list[CommandRun]](list)
+        # These do not refer to `self`, so that the artifacts leave memory as soon as it does.
+        self._target = cache(lambda path: Target(path, writers[path], stored))
+        self._catalogs = cache(lambda path: CatalogChoice(path, writers[path], copies.path, kept))
         self._rebuilt: set[DatasetName] = set()
         """Tables that were built again, to columns that are not known."""
         for command in commands:

@@ -6,6 +6,7 @@ Only names and kinds of type are read. Statistics, comments and owners are not e
 from __future__ import annotations
 
 import re
+import sys
 from datetime import datetime
 from functools import cache, cached_property
 
@@ -23,13 +24,14 @@ from meltano_lineage.sql import Statement
 _LITERALS = re.compile("'.*'", re.DOTALL)
 
 
-class _Column(Struct):
+class _Column(Struct, gc=False):
     name: str
     index: float
     type: str = ""
 
     def __post_init__(self) -> None:
-        self.type = _LITERALS.sub("''", self.type)  # An enum's values.
+        self.name = sys.intern(self.name)
+        self.type = sys.intern(_LITERALS.sub("''", self.type))  # An enum's values.
 
 
 class _Relation(Struct):

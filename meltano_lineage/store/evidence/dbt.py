@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from datetime import datetime
+from functools import cached_property
 
+import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Column, DatasetName, Gap
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.recorder.block_records import DbtSelection, LaterBlock
-from meltano_lineage.store.evidence.runs import LogPosition, Result, Shared
+from meltano_lineage.store.evidence.runs import LogPosition, Result, Shared, digest_of
 
 
 class NodeRun(Struct, omit_defaults=True):
@@ -84,6 +87,16 @@ class DbtSetup(Shared):
     """The columns that only dbt's catalog gave, by the table's name in lower case."""
     dated: list[str] = field(default_factory=list)
     """Those of `catalogued` that may have had other columns at the time of the build."""
+
+    @cached_property
+    def without_nodes(self) -> DbtSetup:
+        digests = {name: digest_of(msgspec.json.encode(node)) for name, node in self.nodes.items()}
+        return replace(self, nodes={}, node_digests=digests)
+
+    @cached_property
+    def digest(self) -> str:
+        """Node by node, so that a large project is never in memory as one text."""
+        return digest_of(msgspec.json.encode(self.without_nodes))
 
 
 class DbtEvidence(Struct):
