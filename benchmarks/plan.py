@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.dbt import dbt_project
+from benchmarks.dbt_projects import dbt_project
 from benchmarks.harness import LINEAGE, Cost, compare, measure, print_table
 
 _STREAMS = 600
