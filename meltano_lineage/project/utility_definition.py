@@ -60,7 +60,8 @@ def update_definition(project: Project) -> Iterator[str]:
                 _write(path, _with_additions(path, additions))
                 for key, new in missing.items():
                     names = new if isinstance(new, dict) else [each["name"] for each in new]
-                    yield f"{path.name}: added {', '.join(names)} to the {key} of `{entry['name']}`."
+                    place = f"the {key} of `{entry['name']}`"
+                    yield f"{path.name}: added {', '.join(names)} to {place}."
 
 
 def _definition() -> Block:
