@@ -164,7 +164,8 @@ class Assembler:
     def _record_line(self, line: Line, raw: bytes, file: str, number: int) -> None:
         """It finds its block as a line of the plugin itself would."""
         self.saw_meltano = True
-        record, entry = parse_record(raw), self._entry(line, raw, file, number)
+        record, text = parse_record(raw)
+        entry = self._entry(line, raw, file, number)
         if not (entry and line.name and record.role):
             self._tally.skipped += 1
             return
@@ -175,7 +176,7 @@ class Assembler:
         if block is not None:
             self._readers.clear()
             self._introduce(block, record.role, line.name)
-            add_record(block.run, record)
+            add_record(block.run, record, text)
             self.tracker.supersede(block)
 
     def _reader_for(self, line: Line, raw: bytes, file: str, number: int) -> _Reader | None:

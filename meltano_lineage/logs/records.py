@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
@@ -9,10 +11,14 @@ import msgspec
 from msgspec import Struct
 
 from meltano_lineage.logs.blocks import Role
-from meltano_lineage.logs.lines import salvage, utc
+from meltano_lineage.logs.lines import UNDECODABLE, salvage, utc
 from meltano_lineage.store.evidence.runs import PipelineRun
 
 _MAX_RECORDS = 200
+_KEY = b'"record": '
+_LEFT_OUT = b'"left out"'
+_recent: deque[tuple[bytes, str]] = deque(maxlen=16)
+"""Records as they were logged, and as text."""
 
 
 class RecordLine(Struct, gc=False):
@@ -28,16 +34,29 @@ class RecordLine(Struct, gc=False):
 _decode = msgspec.json.Decoder(RecordLine).decode
 
 
-def parse_record(raw: bytes) -> RecordLine:
+def parse_record(raw: bytes) -> tuple[RecordLine, str]:
+    """The line and its record. That holds a whole catalog, so a repeated one is not parsed."""
+    start = raw.find(_KEY) + len(_KEY)
+    for logged, text in tuple(_recent):
+        if raw.startswith(logged, start):
+            with suppress(*UNDECODABLE):
+                line = _decode(raw[:start] + _LEFT_OUT + raw[start + len(logged) :])
+                if bytes(line.record) == _LEFT_OUT:
+                    return line, text
     try:
-        return _decode(raw)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        return salvage(raw, RecordLine) or RecordLine()
+        line = _decode(raw)
+    except UNDECODABLE:
+        line = salvage(raw, RecordLine) or RecordLine()
+    logged = bytes(line.record)
+    text = logged.decode(errors="replace")
+    if logged.startswith(b"{"):
+        _recent.appendleft((logged, text))
+    return line, text
 
 
-def add_record(run: PipelineRun, line: RecordLine) -> None:
+def add_record(run: PipelineRun, line: RecordLine, record: str) -> None:
     if len(run.records) < _MAX_RECORDS:
-        run.records.append(bytes(line.record).decode(errors="replace"))
+        run.records.append(record)
     run.environment, run.disputed_environments = line.environment, []
     if line.role == "extractor":
         run.catalog_cached = line.catalog_cached
