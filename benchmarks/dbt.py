@@ -112,7 +112,9 @@ def _apart(work: Callable[[], T]) -> T:
 def _install_peer(home: Path) -> Path:
     uv = (sys.executable, "-m", "uv", "--quiet")
     subprocess.run([*uv, "venv", "--python", sys.executable, home], check=True)
-    subprocess.run([*uv, "pip", "install", "--python", home, COLIBRI], check=True)
+    subprocess.run(
+        [*uv, "pip", "install", "--compile-bytecode", "--python", home, COLIBRI], check=True
+    )
     return home / "bin" / "colibri"
 
 

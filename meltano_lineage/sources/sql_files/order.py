@@ -11,7 +11,7 @@ _CREATED = re.compile(
     rf"create\s(?:\s*\w+\s){{0,4}}?\s*(?:table|view)\s+(?:if not exists\s+)?({_NAME})"
 )
 _USED = re.compile(rf"(?:from|join|into|update|using)\s+({_NAME})")
-_CTE = re.compile(r"(?:with|,)\s*(\w+)\s+as\s*\(")
+_CTE = re.compile(r"(?:with\s|,)\s*(\w+)\s+as\s*\(")
 _NO_QUOTES = str.maketrans("", "", '"`[]')
 
 
