@@ -29,11 +29,11 @@ def dbt(
     outfile: Outfile = None,
 ) -> None:
     """Write the events of a compiled dbt manifest. No project is needed."""
-    from meltano_lineage.sources.dbt.standalone import manifest_lineage
+    from meltano_lineage.sources.dbt.standalone import streamed_lineage
 
     if outfile and outfile.resolve() in {file.resolve() for file in (manifest, catalog) if file}:
         raise UsageError(f"{outfile} is being read.", "Choose another file.")
-    events, gaps = manifest_lineage(manifest, catalog, namespace)
+    events, gaps = streamed_lineage(manifest, catalog, namespace)
     for gap in gaps:
         terminal.warn(str(gap))
     emit(events, outfile)

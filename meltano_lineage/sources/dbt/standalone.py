@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from datetime import datetime, timezone
 from graphlib import CycleError
 from pathlib import Path
@@ -54,6 +55,14 @@ def manifest_lineage(
     manifest: str | Path, catalog: str | Path | None = None, namespace: str | None = None
 ) -> ManifestLineage:
     """A manifest names no server, so `namespace` is by default the kind of its database."""
+    events, gaps = streamed_lineage(manifest, catalog, namespace)
+    return ManifestLineage(list(events), gaps)
+
+
+def streamed_lineage(
+    manifest: str | Path, catalog: str | Path | None, namespace: str | None
+) -> tuple[Iterator[Event], list[Gap]]:
+    """As `manifest_lineage`, but each event is made only when it is asked for."""
     file = Path(manifest)
     parsed = _read(file, Manifest, "manifest")
     nodes = _compiled_nodes(parsed, file)
@@ -83,7 +92,7 @@ def manifest_lineage(
     jobs += exposures_of(parsed, tables).values()
     gaps += (Gap(f"{job.location}: {gap.reason}", gap.fix) for job in jobs for gap in job.gaps)
     now, entries = datetime.now(timezone.utc), TransformEntries(settings)
-    return ManifestLineage([entries.definition_event(job, job.name, now) for job in jobs], gaps)
+    return (entries.definition_event(job, job.name, now) for job in jobs), gaps
 
 
 def _read(file: Path, shape: type[_Artifact], expected: str) -> _Artifact:
