@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import shutil
 from contextlib import suppress
 from random import Random
@@ -21,13 +20,12 @@ from meltano_lineage.singer.streammaps.analysis import analyse
 from meltano_lineage.singer.streammaps.lineage import predict
 from meltano_lineage.singer.streammaps.model import StreamMapError
 from tests.support import mapping
-from tests.support.damage import damaged, damaged_lines
+from tests.support.damage import ROUNDS, damaged, damaged_lines
 from tests.support.events import assert_marquez_keeps, pipelines
 from tests.support.recordings import CASES, RECORDINGS, Recording, parse_events
 
 pytestmark = pytest.mark.slow
 
-ROUNDS = int(os.environ.get("LINEAGE_FUZZ_ROUNDS", "1"))
 MAPS = [json.loads(p.read_text("utf-8")) for p in sorted((RECORDINGS / "stream-maps").iterdir())]
 
 

@@ -2,8 +2,10 @@
 
 import copy
 import json
+import os
 import re
 
+ROUNDS = int(os.environ.get("LINEAGE_FUZZ_ROUNDS", "1"))
 ODD_TEXTS = [
     *("", " ", "\0", "\ud83d", "é", "a.b", "-", "--", ":", "*", "[", "{", "{x}", "../", "x" * 300),
     *("://", "http://[", "a://b:c", "null", "object", "array", "string", "__NULL__", "$UNSET"),
