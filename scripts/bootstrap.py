@@ -14,13 +14,14 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 VENV = CHECKOUT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PINNED = ("--constraint", "constraints.txt")
+DEVELOPMENT = ("--editable", ".[dev]")
 
 
-def run(*command: "str | Path") -> None:
-    """Run a program in the checkout. If it fails, exit with its status."""
+def run(*command: "str | Path", fix: str = "") -> None:
+    """Run a program in the checkout. If it fails, exit with its status, or with the fix."""
     status = subprocess.call(command, cwd=CHECKOUT)
     if status:
-        sys.exit(status)
+        sys.exit(fix or status)
 
 
 def announce(step: str) -> None:
@@ -34,11 +35,43 @@ def install(*requirements: str) -> None:
     announce("Installing into .venv")
     if not shutil.which("python", path=BIN):
         venv.create(VENV, symlinks=os.name != "nt")
-    run(_uv(), "pip", "install", "--quiet", "--python", VENV, *PINNED, *requirements)
+    _install_into(VENV, *PINNED, *requirements)
 
 
 def install_development_tools() -> None:
-    install("--editable", ".[dev]")
+    install(*DEVELOPMENT)
+
+
+def install_for_python(version: str, *, lowest: bool) -> Path:
+    """The development tools on another Python, in `.cache`. Gives that virtualenv's program.
+
+    With `lowest`, the package's own dependencies have the lowest versions that it allows.
+    """
+    home = CHECKOUT / ".cache" / f"venv-{version}{'-lowest' if lowest else ''}"
+    announce(f"Installing into {home.relative_to(CHECKOUT)}")
+    fix = f"Python {version} could not be fetched. Put it, or micromamba, on PATH."
+    run(_uv(), "venv", "--quiet", "--clear", "--python", _python(version), home, fix=fix)
+    _install_into(home, *PINNED, *DEVELOPMENT)
+    if lowest:
+        # A step of its own: Meltano, which users install elsewhere, would raise some of them.
+        ours = ("--requirements", "pyproject.toml", "--extra", "kafka", "--extra", "postgres")
+        _install_into(home, "--upgrade", "--resolution", "lowest-direct", *ours)
+    return home / BIN.name / "python"
+
+
+def _install_into(home: Path, *arguments: str) -> None:
+    run(_uv(), "pip", "install", "--quiet", "--python", home, *arguments)
+
+
+def _python(version: str) -> "str | Path":
+    """conda-forge's where there is micromamba. Given only a version, uv finds or downloads it."""
+    if not shutil.which("micromamba"):
+        return version
+    home = CHECKOUT / ".cache" / f"python-{version}"
+    if not home.exists():
+        channel = ("--override-channels", "--channel", "conda-forge")
+        run("micromamba", "create", "-qy", "--prefix", home, *channel, f"python={version}")
+    return home
 
 
 def _uv() -> Path:

@@ -2,6 +2,8 @@
 
 import os
 import uuid
+from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 import hypothesis
@@ -20,7 +22,8 @@ hypothesis.settings.load_profile("repeatable")
 
 
 ASSUME_UNCHANGED = "LINEAGE_ASSUME_UNCHANGED"
-NOT_QUICK = {"slow", "meltano", "postgres", "marquez", "kafka", "superset", "browser"}
+NOT_QUICK = ("marquez", "superset", "meltano", "kafka", "slow", "browser", "postgres")
+"""The markers, from that of the longest groups of tests to that of the shortest."""
 
 
 def pytest_addoption(parser):
@@ -32,7 +35,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if not (config.getoption("--all") or config.getoption("markexpr")):
         _keep_quick(config, items)
-    _group_by_server(items)
+    _schedule(items)
 
 
 def _keep_quick(config, items):
@@ -40,17 +43,30 @@ def _keep_quick(config, items):
     named = {Path(argument.partition("::")[0]).resolve() for argument in config.args}
 
     def is_kept(item):
-        return item.path in named or NOT_QUICK.isdisjoint(m.name for m in item.iter_markers())
+        return item.path in named or not any(map(item.get_closest_marker, NOT_QUICK))
 
     config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
     items[:] = filter(is_kept, items)
 
 
-def _group_by_server(items):
-    """Under `--dist loadgroup`, one worker takes all that needs a server, and files stay whole."""
+def _schedule(items):
+    """Under `--dist loadgroup`, one worker takes all that needs a server, and files stay whole.
+
+    Long groups start first, so that none is left to run alone at the end.
+    """
+    groups = defaultdict(list)
     for item in items:
         servers = (name for name in ("marquez", "superset") if name in item.fixturenames)
-        item.add_marker(pytest.mark.xdist_group(next(servers, item.path.stem)))
+        name = next(servers, f"{item.path.parent.name}.{item.path.stem}")
+        item.add_marker(pytest.mark.xdist_group(name))
+        groups[name].append(item)
+
+    def length(group):
+        markers = {marker.name for item in group for marker in item.iter_markers()}
+        return [name in markers for name in NOT_QUICK], len(group)
+
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        items[:] = chain.from_iterable(sorted(groups.values(), key=length, reverse=True))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -40,6 +40,7 @@ def test_a_name_shrinks_from_the_left(limit, name):
     assert flat_name(["billing_info", "address", "zip"], max_key_length=limit) == name
 
 
+@pytest.mark.slow
 @given(st.text())
 @settings(derandomize=True, deadline=None)
 def test_any_namespace_fits_marquez(text):

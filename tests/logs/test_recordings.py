@@ -51,6 +51,7 @@ def test_no_secret_or_record_is_kept(case, tmp_path):
         assert marker not in kept
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=120, database=None)
 @given(case=st.sampled_from(CASES), cuts=st.lists(st.integers(0, 10_000), max_size=25))
 def test_reading_in_increments_equals_one_read(case, cuts, tmp_path_factory):

@@ -111,6 +111,7 @@ def test_a_kill_repeats_only_the_event_in_flight(shop, server, moment):
     assert server.accepted == events[: moment + 1] + events[moment:]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("each_store")
 def test_two_publishers_at_once(shop, server):
     publishers = [start(shop, server) for _ in range(3)]

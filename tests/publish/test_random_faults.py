@@ -74,6 +74,7 @@ def call(shop, server):
         return history.set_aside(history.select())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 4)) for seed in range(24)]
 )

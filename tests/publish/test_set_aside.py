@@ -90,6 +90,7 @@ def test_a_late_event_is_followed_by_the_ends_that_it_should_precede(shop, serve
     assert shown(server.accepted) == shown(events)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("each_store")
 def test_tries_are_bounded_and_count_only_while_others_pass(shop, server):
     events = shop.events()

@@ -79,6 +79,7 @@ def places(value):
 ODD = st.sampled_from([None, True, -1, 1.5, "", "\ud800", "a" * 300, [], [None], {}, {"a": {}}])
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.sampled_from(RECORDS), st.integers(0, 10**6), ODD)
 def test_a_damaged_record_breaks_nothing(tmp_path_factory, index, place, value):

@@ -181,6 +181,7 @@ def chain(redash, texts):
     redash.queries[:0] = (model | {"id": number, "query": sql} for number, sql in texts.items())
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_results_is_followed(redash):
     texts = {n: f"select * from query_{n + 1}" for n in range(100, 1200)}
     chain(redash, texts | {1200: "select id from query_9"})

@@ -144,6 +144,7 @@ def test_an_unknown_dialect_lists_the_known():
         analyse("select 1", "snowflak")
 
 
+@pytest.mark.slow
 def test_long_and_deep_sql():
     twice = ", ".join(f"c{n + 1} as (select p.k + q.k k from c{n} p, c{n} q)" for n in range(300))
     for sql in [
