@@ -10,6 +10,7 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 from benchmarks.harness import (
     LINEAGE,
@@ -58,7 +59,7 @@ def _every_command(folder: Path, url: str, database: Database, repeats: int) -> 
         "`plan`": lambda p: p.call("plan"),
         "`sql`": lambda p: measure(*LINEAGE, "sql", *p.root.glob("sql/*"), "--dialect", "postgres"),
         "`dbt`": lambda p: measure(*LINEAGE, "dbt", p.root / "manifest.json"),
-        "`migrate`": lambda p: p.migrate(database.create_database().url),
+        "`migrate`": lambda p: p.migrate(f"{database.url}?schema=s{uuid4().hex}"),
         "`--publish` of one new run": lambda p: p.publish(url),
         "`dismiss`": lambda p: p.call("dismiss"),
         "`forget`, a column of each table": _Project.forget,

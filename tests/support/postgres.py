@@ -40,7 +40,7 @@ class Database:
             cursor = connection.execute(statement, parameters)
             return cursor.fetchall() if cursor.description else []
 
-    def create_database(self, prefix: str = "test") -> "Database":
+    def create_database(self, prefix="test"):
         """A new, empty database on the same server."""
         name = f"{prefix}_{uuid.uuid4().hex[:8]}"
         self.execute(f'CREATE DATABASE "{name}"')
