@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.process import MeltanoRun
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.errors import SetupError, UsageError
@@ -249,6 +249,7 @@ class History:
         self._database.require_kept("Cannot forget: what is left behind is")
         with self.lock("read"), self._database.transaction():
             graph = Graph.from_events(self.current_events(selection))
+            dropped: dict[DatasetName, set[str | None]] = {}
             for node in nodes:
                 if not graph.is_left_behind(node):
                     raise UsageError(
@@ -256,7 +257,8 @@ class History:
                         "`forget` is for what a job has stopped filling, which `list --columns` "
                         "marks. If you have just deselected or removed it, run the job first.",
                     )
-                self._context.left_behind.drop(node.dataset, node.field)
+                dropped.setdefault(node.dataset, set()).add(node.field)
+            self._context.left_behind.drop(dropped)
 
     def migrate(self) -> int:
         """Copy the SQLite history into the shared store. Say how many runs that added."""

@@ -89,20 +89,21 @@ class LeftBehind:
             whole = Dataset(table.name, columns or None)
             warehouse.add_loaded(each.job, whole, self._name(left, each))
 
-    def drop(self, dataset: DatasetName, column: str | None) -> None:
-        """Forget a column or table that was left behind. Call it inside a transaction."""
+    def drop(self, dropped: Mapping[DatasetName, set[str | None]]) -> None:
+        """Forget columns that were left behind, or with None a table. Call it in a transaction."""
         for owner in self.store.owners():
             filled = self.store.filled(owner) or FilledTables()
-            for each in filled.left_behind().tables:
-                if self._name(filled, each) != dataset:
-                    continue
-                if column is None:
+            named = ((each, self._name(filled, each)) for each in filled.left_behind().tables)
+            found = [(each, dropped[name]) for each, name in named if name in dropped]
+            for each, columns in found:
+                if None in columns:
                     filled.tables.remove(each)
                     filled.dropped.append(each.table.name)
-                elif each.is_left or column in each.left_columns:
+                elif gone := columns if each.is_left else columns & set(each.left_columns):
                     names = (other.name for other in each.table.columns or ())
-                    each.table = each.keep_only([name for name in names if name != column])
-                    each.left_columns = [name for name in each.left_columns if name != column]
+                    each.table = each.keep_only([name for name in names if name not in gone])
+                    each.left_columns = [name for name in each.left_columns if name not in gone]
+            if found:
                 self.store.correct(owner, filled)
 
     def _at(self, owner: str, moment: datetime | None) -> FilledTables:
