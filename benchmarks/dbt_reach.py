@@ -10,7 +10,7 @@ import json
 import sys
 from pathlib import Path
 
-from meltano_lineage.core.databases import dotted
+from meltano_lineage.core.text import dotted
 from meltano_lineage.sources.dbt.standalone import manifest_lineage
 
 

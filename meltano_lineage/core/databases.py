@@ -57,8 +57,3 @@ def named(name: str) -> DatabaseKind:
 def of_namespace(namespace: str) -> DatabaseKind:
     found = (kind for kind in DATABASES if f"{namespace}:".startswith(f"{kind.scheme}:"))
     return next(found, None) or named(namespace.partition(":")[0])
-
-
-def dotted(*parts: str | None) -> str:
-    """A table's name, from those of its parts that its database has."""
-    return ".".join(filter(None, parts))

@@ -18,6 +18,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
+def dotted(*parts: str | None) -> str:
+    """A table's or a job's name, from those of its parts that it has."""
+    return ".".join(filter(None, parts))
+
+
 def has_jinja(text: str) -> bool:
     return any(opener in text for opener in ("{{", "{%", "{#"))
 

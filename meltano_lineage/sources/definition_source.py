@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import ClassVar
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.text import dotted
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.events import Event
@@ -98,7 +99,7 @@ class DefinitionSource:
 
     def plan(self, planning: Planning) -> Iterator[Definition]:
         for transform in self.planned_jobs(planning):
-            job = ".".join(filter(None, (planning.environment, transform.name)))
+            job = dotted(planning.environment, transform.name)
             version = Version(
                 id=planning.run_id(job),
                 started=planning.started,

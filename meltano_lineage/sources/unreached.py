@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.text import dotted
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.recorder.block_records import UNREPEATABLE, DbtSelection, LaterBlock
 from meltano_lineage.settings import naming
@@ -44,11 +45,7 @@ def _block(context: SourceContext, stored: Executed, block: LaterBlock) -> dict[
         return {"job": pipeline_job(environment, block.plugin, block.loader, block.state_id_suffix)}
     earlier = _EarlierBuilds(context, stored, block.plugin)
     tables = earlier.entries(earlier.tables(block.verb, block.selection))
-    return {"job": _dbt_job(environment, block.plugin), "tables": tables}
-
-
-def _dbt_job(*parts: str | None) -> str:
-    return ".".join(filter(None, parts))
+    return {"job": dotted(environment, block.plugin), "tables": tables}
 
 
 def _tables(nodes: Iterable[Transform]) -> set[DatasetName]:
@@ -96,7 +93,7 @@ class _EarlierBuilds:
             environment=run.environment,
             until=run.started,
             ids=self._context.log.one_off_runs,
-            jobs=[_dbt_job(run.environment, self._plugin, verb) for verb in _KINDS],
+            jobs=[dotted(run.environment, self._plugin, verb) for verb in _KINDS],
         )
         last = runs.last(selection, _LOOKED_BACK) + runs.last(selection, 1, complete=True)
         starts = runs.with_verdicts(selection) | {i: at for job in last for i, at in job.items()}

@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 
 import msgspec
 
+from meltano_lineage.core.text import dotted
 from meltano_lineage.store.database import Database
 from meltano_lineage.store.evidence.dbt import DbtEvidence
 from meltano_lineage.store.evidence.tables import FilledTables
@@ -20,7 +21,7 @@ from meltano_lineage.store.sqlite import PrivateDatabase
 def owner_of(stored: Executed) -> str:
     """A pipeline's job. All the commands of a dbt plugin have one owner."""
     if isinstance(stored, DbtEvidence):
-        return ".".join(filter(None, (stored.run.environment, stored.run.plugin)))
+        return dotted(stored.run.environment, stored.run.plugin)
     return stored.job
 
 

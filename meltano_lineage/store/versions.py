@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable
 from datetime import datetime, timezone
 
+from meltano_lineage.core.text import dotted
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
 from meltano_lineage.store.runs import RunStore
@@ -28,9 +29,7 @@ def replace_definitions(
             for job, *rest, body in database.rows(query, (environment or "",))
             if database.decode(body, Version).origin == origin
         }
-        setups = {
-            ".".join(filter(None, (environment, t.name))): DefinitionSetup(t) for t in transforms
-        }
+        setups = {dotted(environment, t.name): DefinitionSetup(t) for t in transforms}
         for job in known.keys() - setups.keys():
             if isinstance(gone := runs.get(known[job][0]), Definition):
                 setups[job] = DefinitionSetup(gone.setup.transform.without_datasets())

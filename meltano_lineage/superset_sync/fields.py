@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from meltano_lineage.core.text import dotted
 from meltano_lineage.errors import SetupError
 from meltano_lineage.sources.bi.api import Json
 from meltano_lineage.sources.superset.client import Client
@@ -39,7 +40,7 @@ def lookup(document: object, path: str) -> Any:
 
 
 def title(dataset: Json) -> str:
-    return ".".join(filter(None, (dataset.get("schema"), dataset["table_name"])))
+    return dotted(dataset.get("schema"), dataset["table_name"])
 
 
 def identity(dataset: Json) -> str:

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, field
 
-from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.debug import debug
+from meltano_lineage.core.text import dotted
 from meltano_lineage.project.documents import read_json
 
 MAX_ARTIFACT_BYTES = 2**30

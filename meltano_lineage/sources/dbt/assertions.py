@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from meltano_lineage.core.literals import blank_label
+from meltano_lineage.core.text import dotted
 from meltano_lineage.logs.commands import hidden
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
@@ -72,7 +73,7 @@ def job_of_tests(tested: DbtNode, verb: str | None) -> str:
     name = tested.unique_id
     name = name if tested.resource_type == "source" else name.partition(".")[2]
     suffix = "build.test" if verb == "build" else "test"
-    return ".".join(filter(None, (tested.database, tested.schema, name, suffix)))
+    return dotted(tested.database, tested.schema, name, suffix)
 
 
 def _subjects(test: DbtNode, manifest: Manifest) -> list[DbtNode]:

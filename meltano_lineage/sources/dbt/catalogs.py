@@ -13,10 +13,9 @@ from functools import cache, cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import Column, Gap
 from meltano_lineage.core.kinds import UNTYPED
-from meltano_lineage.core.text import counted
+from meltano_lineage.core.text import counted, dotted
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, Metadata
 from meltano_lineage.sql import Statement

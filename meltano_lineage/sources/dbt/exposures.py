@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from meltano_lineage.core.datasets import EXPOSURE, Dataset, DatasetName
+from meltano_lineage.core.text import dotted
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.sources.dbt.artifacts import Exposure, Manifest
 from meltano_lineage.sources.dbt.documentation import Documenter, as_tags
@@ -37,7 +38,7 @@ def exposures_of(
             owners=[name for name in owner_names(exposure.owner) if name != NOBODY],
         )
         found[unique_id] = Transform(
-            name=".".join(filter(None, (environment, unique_id))),
+            name=dotted(environment, unique_id),
             integration="DBT",
             kind=EXPOSURE,
             inputs=list({each.name: each for each in inputs}.values()),

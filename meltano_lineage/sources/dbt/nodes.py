@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.kinds import UNTYPED
+from meltano_lineage.core.text import dotted
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.errors import UsageError
 from meltano_lineage.recorder.dbt_projects import PROJECT_FILE
@@ -175,7 +176,7 @@ def job_name(node: DbtNode, verb: str | None) -> str:
     kind, build = node.resource_type, "build" if verb == "build" else None
     name = node.unique_id if kind == "seed" else node.unique_id.partition(".")[2]
     suffix = "snapshot" if kind == "snapshot" else build and "run"
-    return ".".join(filter(None, (node.database, node.schema, name, build, suffix)))
+    return dotted(node.database, node.schema, name, build, suffix)
 
 
 def _writes(statement: Statement, node: DbtNode) -> bool:

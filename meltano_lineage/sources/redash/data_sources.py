@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 from meltano_lineage.core import databases
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.debug import debug
+from meltano_lineage.core.text import dotted
 from meltano_lineage.core.urls import Url, parse_url
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.settings.utility import DataSourceRule
@@ -120,7 +121,7 @@ def _search_path(
 
 def _snowflake_account(account: str, region: str, host: str) -> str:
     """With its region, which only the host may name."""
-    account = databases.dotted(account, "" if region == "us-west" else region)
+    account = dotted(account, "" if region == "us-west" else region)
     own = _SNOWFLAKE_HOST.fullmatch(host)
     return own[1] if own and own[1].lower().startswith(f"{account.lower()}.") else account
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 
-from meltano_lineage.core import databases
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.debug import debug
+from meltano_lineage.core.text import dotted
 from meltano_lineage.core.urls import Url, parse_url
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.settings.utility import SupersetServer
@@ -60,7 +60,7 @@ class Locator:
         if dataset.get("sql") or place.gap:
             return None
         session = place.session
-        name = databases.dotted(*_qualifiers(session), place.stored(dataset["table_name"]))
+        name = dotted(*_qualifiers(session), place.stored(dataset["table_name"]))
         table = DatasetName(session.namespace, name)
         known = self._warehouse.find(table, ignore_case=place.rules.tables_ignore_case)
         return known.name if known else table

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import Column, DatasetName, Gap
+from meltano_lineage.core.text import dotted
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.recorder.block_records import DbtSelection, LaterBlock
@@ -108,7 +109,7 @@ class DbtEvidence(Struct):
     @property
     def job(self) -> str:
         run = self.run
-        return ".".join(filter(None, (run.environment, run.plugin, run.verb)))
+        return dotted(run.environment, run.plugin, run.verb)
 
     @property
     def plugins(self) -> tuple[str | None, ...]:

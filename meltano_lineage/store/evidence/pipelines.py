@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.text import dotted
 from meltano_lineage.events.parents import Parent
 from meltano_lineage.protocol import StreamMapping
 from meltano_lineage.singer.catalogs import CatalogStream
@@ -92,7 +93,7 @@ def pipeline_job(
     environment: str | None, extractor: str | None, loader: str | None, suffix: str | None
 ) -> str:
     name = f"{extractor or UNKNOWN_PLUGIN}-to-{loader or UNKNOWN_PLUGIN}"
-    return ".".join(filter(None, (environment, f"{name}-{suffix}" if suffix else name)))
+    return dotted(environment, f"{name}-{suffix}" if suffix else name)
 
 
 class PipelineEvidence(Struct):

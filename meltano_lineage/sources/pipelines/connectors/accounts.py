@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.core.text import dotted
 from meltano_lineage.recorder.apis import Api, api_of
 from meltano_lineage.sources.pipelines.connectors import fallback
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
@@ -21,8 +22,7 @@ class Usage(NamedTuple):
 
     def stand_in(self, plugin: str) -> str:
         """What names an account that no setting does."""
-        parts = self.project, self.environment, plugin, self.state_id_suffix
-        return ".".join(filter(None, parts))
+        return dotted(self.project, self.environment, plugin, self.state_id_suffix)
 
 
 class Account(NamedTuple):

@@ -9,8 +9,8 @@ from __future__ import annotations
 import posixpath
 
 from meltano_lineage.core import namespaces
-from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.text import dotted
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.rules import Entry, Extractor, Locate
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from meltano_lineage.core import namespaces
-from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import DatasetName
+from meltano_lineage.core.text import dotted
 from meltano_lineage.sources.pipelines.connectors import rules
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
 from meltano_lineage.sources.pipelines.connectors.rules import Entry, Extractor, Locate, Server

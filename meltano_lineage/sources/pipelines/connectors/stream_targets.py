@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.kinds import JsonSchema
+from meltano_lineage.core.text import dotted
 from meltano_lineage.singer.flattening import SEPARATOR
 from meltano_lineage.sources.pipelines.connectors import fallback
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError

@@ -7,10 +7,10 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
-from meltano_lineage.core.databases import dotted
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.debug import debug
 from meltano_lineage.core.kinds import UNTYPED
+from meltano_lineage.core.text import dotted
 from meltano_lineage.protocol import StreamDataset
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.singer import schemas
