@@ -1,15 +1,22 @@
-"""Which of many globs match a dataset, without trying each."""
+"""The globs by which settings and policies name datasets."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
-from meltano_lineage.core.text import matches, qualified
+
+def matches(glob: str, namespace: str, name: str) -> bool:
+    """Whether a glob matches a name, alone or as `<namespace>/<name>`."""
+    return fnmatchcase(name, glob) or fnmatchcase(_qualified(namespace, name), glob)
 
 
 class DatasetGlobs:
-    """Each glob is filed under its rarest part between dots, which a matching name must have."""
+    """Finds which of many globs match, without trying each.
+
+    Each glob is filed under its rarest part between dots, which a matching name must have.
+    """
 
     def __init__(self, globs: Iterable[str]) -> None:
         self._globs = list(globs)
@@ -24,12 +31,16 @@ class DatasetGlobs:
         """The positions of the globs that match."""
         if not self._globs:
             return set()
-        parts = {None, *name.split("."), *qualified(namespace, name).split(".")}
+        parts = {None, *name.split("."), *_qualified(namespace, name).split(".")}
         candidates = (position for part in parts for position in self._filed.get(part, ()))
         return {each for each in candidates if matches(self._globs[each], namespace, name)}
 
 
+def _qualified(namespace: str, name: str) -> str:
+    return f"{namespace}/{name.lstrip('/')}"
+
+
 def _literal_parts(glob: str) -> list[str]:
-    """Only before the first bracket, as a dot may be inside it."""
+    """The parts with no wildcard, up to the first `[`: a dot after it may separate nothing."""
     parts = (glob.partition("[")[0] + "*" * ("[" in glob)).split(".")
     return [part for part in parts if "*" not in part and "?" not in part]

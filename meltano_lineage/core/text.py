@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from fnmatch import fnmatchcase
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -25,12 +24,3 @@ def dotted(*parts: str | None) -> str:
 
 def has_jinja(text: str) -> bool:
     return any(opener in text for opener in ("{{", "{%", "{#"))
-
-
-def matches(glob: str, namespace: str, name: str) -> bool:
-    """Whether a glob matches a name, alone or as `<namespace>/<name>`."""
-    return fnmatchcase(name, glob) or fnmatchcase(qualified(namespace, name), glob)
-
-
-def qualified(namespace: str, name: str) -> str:
-    return f"{namespace}/{name.lstrip('/')}"

@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import DatasetName, Gap, Tag
+from meltano_lineage.core.globs import matches
 from meltano_lineage.core.policies import Policy
-from meltano_lineage.core.text import matches
 from meltano_lineage.errors import UsageError
 from meltano_lineage.graph.failed_loads import failed_loads
 from meltano_lineage.graph.graph import Graph

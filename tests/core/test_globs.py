@@ -1,7 +1,6 @@
 import random
 
-from meltano_lineage.core.globs import DatasetGlobs
-from meltano_lineage.core.text import matches
+from meltano_lineage.core.globs import DatasetGlobs, matches
 
 
 def test_it_finds_what_trying_each_glob_finds():
