@@ -10,7 +10,6 @@ import typer
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.runs import Outfile, emit
 from meltano_lineage.cli.scope import scoped
-from meltano_lineage.errors import UsageError
 
 
 @scoped()
@@ -29,10 +28,10 @@ def dbt(
     outfile: Outfile = None,
 ) -> None:
     """Write the events of a compiled dbt manifest. No project is needed."""
+    from meltano_lineage.core.outfiles import require_unread
     from meltano_lineage.sources.dbt.standalone import streamed_lineage
 
-    if outfile and outfile.resolve() in {file.resolve() for file in (manifest, catalog) if file}:
-        raise UsageError(f"{outfile} is being read.", "Choose another file.")
+    require_unread(outfile, (manifest, catalog))
     events, gaps = streamed_lineage(manifest, catalog, namespace)
     for gap in gaps:
         terminal.warn(str(gap))

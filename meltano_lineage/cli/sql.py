@@ -13,7 +13,6 @@ import typer
 from meltano_lineage.cli import terminal
 from meltano_lineage.cli.runs import Outfile, emit
 from meltano_lineage.cli.scope import scoped
-from meltano_lineage.errors import UsageError
 
 
 @scoped()
@@ -38,6 +37,7 @@ def sql(
     """Write the events of SQL files. No project is needed."""
     from meltano_lineage.core import namespaces
     from meltano_lineage.core.files import open_each, public_name
+    from meltano_lineage.core.outfiles import require_unread
     from meltano_lineage.core.warehouse import Warehouse
     from meltano_lineage.settings.utility import settings_without_project
     from meltano_lineage.sources.sql_files.scripts import (
@@ -58,8 +58,7 @@ def sql(
         for path in _expanded(file)
         for name, stream in open_each(path)
     }
-    if outfile and outfile.resolve() in {Path(read).resolve() for read in (*texts, schema or "")}:
-        raise UsageError(f"{outfile} is being read.", "Choose another file.")
+    require_unread(outfile, (*texts, schema))
     all_sql = "\n".join(texts.values())
     tables = read_schema(schema, session.namespace) if schema else []
     warehouse = Warehouse(stored_table(table, dialect, all_sql) for table in tables)

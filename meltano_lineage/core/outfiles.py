@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,12 @@ _PROJECT_FILE = re.compile(
 )
 _DATABASE = re.compile(rb"SQLite format 3\0|.{8}DUCK", re.DOTALL)
 _LOG_LINE = re.compile(rb'\{(?=.*"(event|message)": )(?=.*"(level|severity)": )(?!.*"eventTime")')
+
+
+def require_unread(path: Path | None, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse a file that the same command reads."""
+    if path and path.resolve() in {Path(file).resolve() for file in inputs if file}:
+        raise UsageError(f"{path} is being read.", "Choose another file.")
 
 
 def require_replaceable(path: Path) -> None:

@@ -9,7 +9,7 @@ from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.text import dotted
 from meltano_lineage.recorder.apis import Api, api_of
 from meltano_lineage.sources.pipelines.connectors import fallback
-from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
+from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.store.evidence.pipelines import Connector
 
 
@@ -61,8 +61,4 @@ def _gaps(extractor: Connector, api: Api) -> tuple[Gap, ...]:
         for name in api.settings
         if extractor.unresolved.get(name) or name in extractor.scheduled
     ]
-    try:
-        Config(extractor, unknown).text(*unknown)
-    except UnresolvedError as error:
-        return (error.gap,)
-    return ()
+    return Config(extractor, unknown).gaps(*unknown)

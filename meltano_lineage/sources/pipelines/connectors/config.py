@@ -85,6 +85,14 @@ class Config:
                 f"Move its content to `{instead}`, or {naming_fix(plugin)}",
             )
 
+    def gaps(self, *names: str) -> tuple[Gap, ...]:
+        """Why `text` cannot read these settings, if it cannot."""
+        try:
+            self.text(*names)
+        except UnresolvedError as error:
+            return (error.gap,)
+        return ()
+
     def absolute(self, path: str) -> str:
         return os.path.normpath(Path(self.connector.directory, path))
 

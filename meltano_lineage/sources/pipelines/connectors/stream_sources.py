@@ -88,8 +88,4 @@ def _fallback_gaps(extractor: Connector, entry: CatalogStream | None) -> tuple[G
     """The fallback is an API's proper name, but a table or a file has a better one."""
     if not _reads_an_api(extractor, entry):
         return (fallback.no_rule(extractor),)
-    try:
-        Config(extractor, HOST_SETTINGS).text(*HOST_SETTINGS)
-    except UnresolvedError as error:
-        return (error.gap,)
-    return ()
+    return Config(extractor, HOST_SETTINGS).gaps(*HOST_SETTINGS)
