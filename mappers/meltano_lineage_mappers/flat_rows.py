@@ -17,8 +17,9 @@ _OBJECT, _ARRAY = b"{["
 
 
 class RowFlattener:
-    """Flattens rows with these keys. It says in `types` how to decode those that are `unread`.
+    """Flattens rows with these keys. `types` says how to decode each key's value.
 
+    Nothing else reads the keys in `unread`, so only their values may stay undecoded.
     The members of each opened object take further slots at the end of the row.
     """
 
@@ -31,6 +32,7 @@ class RowFlattener:
         self._decoded: list[tuple[int, bool]] = []
         """The slot of each value of any type, and whether an object there would be opened."""
         self._number_slots: list[int] = []
+        """Numbers stay undecoded, so `flatten` checks that none is an object or an array."""
         self.types = {
             key: self._place(flattener.top, key, slot, is_unread=key in unread)
             for slot, key in enumerate(keys)

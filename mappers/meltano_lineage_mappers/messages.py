@@ -1,4 +1,4 @@
-"""A stream's SCHEMA as a mapper holds it, and what a mapper says of its input."""
+"""A stream's SCHEMA as a mapper holds it, and its errors and warnings about its input."""
 
 from __future__ import annotations
 

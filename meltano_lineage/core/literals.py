@@ -43,7 +43,7 @@ _CLAUSES = _words("select from where having qualify on by limit offset set value
 _SEPARATORS = _CLAUSES | _words(", ; and or when then else as if for join")
 _COMPARISONS = _words("= < > ~ ^ & in is between like ilike rlike regexp when of default")
 _KEYWORDS = _SEPARATORS | _COMPARISONS | {"pivot"}
-"""All that changes the state of a bracket."""
+"""The only words that `_Bracket.read` acts on."""
 _NO_FUNCTIONS = _SEPARATORS | _COMPARISONS | _words("not case distinct")
 _ARITHMETIC = _words("+ - * / % div")
 _BEFORE_VALUE = _NO_FUNCTIONS | _words("( [ { : || -> => return") | {""}

@@ -38,7 +38,7 @@ class Warehouse:
             self.add(table)
 
     def copy(self) -> Warehouse:
-        """One that can change on its own."""
+        """Tables that are added to the copy stay unknown to this one."""
         other = Warehouse()
         other._tables = {key: dict(spellings) for key, spellings in self._tables.items()}
         other._aliases, other._loaded = set(self._aliases), dict(self._loaded)

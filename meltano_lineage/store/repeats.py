@@ -9,6 +9,8 @@ from meltano_lineage.core.transforms import Transform
 
 
 class Repeats:
+    """The jobs come to share their lists of columns, so none of those may be changed."""
+
     def __init__(self) -> None:
         self._names: dict[DatasetName, DatasetName] = {}
         self._columns: dict[tuple[Column, ...], list[Column]] = {}

@@ -34,8 +34,8 @@ class UnrecordedRuns:
 
     def __init__(self, project: Project, vouched: Callable[[str | None], bool]) -> None:
         self._project, self._vouched = project, vouched
-        self._configs: dict[Hashable, tuple[Setup, Project]] = {}
-        self._read: dict[Hashable, tuple[Setup, float]] = {}
+        self._without_catalog: dict[Hashable, tuple[Setup, Project]] = {}
+        self._setups: dict[Hashable, tuple[Setup, float]] = {}
 
     def setup(self, run: PipelineRun) -> tuple[Hashable, Setup]:
         """The files as they are, with what may have changed since. Equal keys mean equal setups."""
@@ -55,20 +55,20 @@ class UnrecordedRuns:
     def _with_catalog(
         self, run: PipelineRun, running: MeltanoRun | None
     ) -> tuple[Hashable, Setup, float]:
-        """With the time at which the catalog was last written. Each `el` run has its own."""
+        """A key, the setup, and when its catalog was written. Each `el` run has its own catalog."""
         schedule = self._elt_schedule(run) if run.command == "el" else None
         started_by = run.command, schedule and schedule.name, bool(running)
         key = (*run.possible_environments, run.extractor, run.loader, started_by)
-        if key in self._read:
-            return key, *self._read[key]
-        if key not in self._configs:
-            self._configs[key] = self._from_files(run, running)
-        config, project = self._configs[key]
+        if key in self._setups:
+            return key, *self._setups[key]
+        if key not in self._without_catalog:
+            self._without_catalog[key] = self._from_files(run, running)
+        config, project = self._without_catalog[key]
         setup = replace(config, gaps=config.gaps.copy())
         written = _add_catalog(setup, project, run)
         if run.command == "el":
             return (key, msgspec.json.encode((setup.catalog, setup.gaps))), setup, written
-        self._read[key] = setup, written
+        self._setups[key] = setup, written
         return key, setup, written
 
     def _from_files(self, run: PipelineRun, running: MeltanoRun | None) -> tuple[Setup, Project]:

@@ -111,7 +111,7 @@ def _in_order(scripts: Sequence[Script], analyser: Analyser) -> Iterator[Script]
 
 
 def _sketches(scripts: Sequence[Script], analyser: Analyser) -> list[list[Statement]]:
-    """A trial in the likely order. A script that finds the same tables later is parsed once."""
+    """Analyse in a guessed order. Where the guess was right, the final pass reuses the result."""
     known, sketches = analyser.warehouse, {}
     analyser.warehouse = known.copy()
     try:
