@@ -5,6 +5,7 @@ import os
 from itertools import permutations
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from meltano_lineage.core.datasets import DatasetName
@@ -322,6 +323,14 @@ def test_an_analysis_does_not_outlive_the_code_that_made_it(tmp_path, monkeypatc
     second = analyse_with({"sql/scope.py": "b"}, first)
     assert second.keys().isdisjoint(first)
     assert analyse_with({"core/literals.py": "b"}, second).keys().isdisjoint(second)
+
+
+def test_the_uncompressed_analyses_of_the_first_release_are_made_anew():
+    old = {"0" * 32: msgspec.Raw(b'{"asked":[],"answers":"","statements":[]}')}
+    texts = ["create view v as select x from t"]
+    analyser = cache.Analyser(Warehouse(), old)
+    assert analysed(texts, analyser) == analysed(texts, cache.Analyser(Warehouse()))
+    assert analyser.worth_keeping().keys().isdisjoint(old)
 
 
 def traced(root, dialect, tables, column, **files):
