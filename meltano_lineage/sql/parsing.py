@@ -18,6 +18,7 @@ from meltano_lineage.sql.blocks import Blocks
 from meltano_lineage.sql.context import UnsupportedError
 from meltano_lineage.sql.dialects import Rules
 from meltano_lineage.sql.outline import words
+from meltano_lineage.sql.parsers import parser_for
 from meltano_lineage.sql.pieces import Piece
 from meltano_lineage.sql.repairs import repaired
 from meltano_lineage.sql.text import blanked
@@ -147,10 +148,12 @@ def parse_tokens(tokens: list[Token], source: str, rules: Rules) -> exp.Expr:
         raise UnsupportedError(f"it is nested more than {MAX_NESTING} deep")
     problem, tree = f"it is not {rules.name} SQL that can be parsed", None
     try:
-        tree = rules.dialect.parser().parse(repaired(tokens, rules), source)[0]
+        tree = parser_for(rules.dialect).parse(repaired(tokens, rules), source)[0]
     except ParseError as error:
         line = error.errors[0].get("line") if error.errors else None
         problem += f" (near line {line})" if line else ""
+    except UnsupportedError:
+        raise
     except Exception:  # sqlglot's function builders fail in their own ways on wrong arguments.
         pass
     if tree is None or isinstance(tree, exp.Command):

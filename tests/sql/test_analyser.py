@@ -181,3 +181,16 @@ def test_sources_compose_through_any_layers(layers):
 )
 def test_no_jumble_of_words_raises(jumble, dialect):
     assert all(statement.line == 1 for statement in analyse(" ".join(jumble), dialect, TABLES))
+
+
+@pytest.mark.parametrize("dialect", ["mysql", "sqlite", "athena", "duckdb", "clickhouse", "spark"])
+def test_many_joins_without_a_condition(dialect):
+    joins = " ".join(f"join t{number}" for number in range(100))
+    [statement] = analyse(f"select t99.x from a {joins}", dialect)
+    assert len(statement.inputs) == 101
+    assert [origin.column for origin in statement.output.origins["x"]] == ["x"]
+
+
+def test_past_the_limit_of_joins_without_a_condition():
+    [statement] = analyse("select 1 from a" + " join b" * 1001, "mysql")
+    assert "more than 1,000 joins without ON" in statement.gaps[0].reason
