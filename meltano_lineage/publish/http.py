@@ -92,7 +92,7 @@ class HttpDestination:
         if not 200 <= response.status_code < 300 or _WEB_PAGE.match(reply):
             raise self._failure(response, self._without_secrets(reply, request))
 
-    def ask(self, method: str, *path: str) -> tuple[int, bytes] | None:
+    def ask(self, method: str, *path: str, patience: float = 1) -> tuple[int, bytes] | None:
         """Call the API beside `/api/v1/lineage`. None if there is no answer."""
         parts = urlsplit(self._request.url or "")
         # A server reads a name of dots as a step in the path, however it is quoted.
@@ -100,7 +100,8 @@ class HttpDestination:
             return HTTPStatus.NOT_FOUND, b""
         names = (quote(name.replace("\0", "\ufffd"), safe="") for name in path)
         address = "/".join([parts.path.rstrip("/").removesuffix("/lineage"), *names])
-        timeout = (min(_CONNECT_SECONDS, self._config.timeout), self._config.timeout)
+        seconds = longer(self._config.timeout, patience)
+        timeout = (min(_CONNECT_SECONDS, seconds), seconds)
         try:
             request = self._authorized()
             request.method, request.url = method, parts._replace(path=address).geturl()

@@ -1,5 +1,7 @@
 """Marquez's other endpoints, with the faults that a real one will not produce on demand."""
 
+import json
+import re
 import time
 import uuid
 
@@ -98,3 +100,24 @@ def test_a_dbt_node_keeps_its_name_without_the_orchestrator():
 
     assert plain["job"] == event["job"]
     assert plain["run"]["facets"]["parent"]["job"]["name"] == "dev.dbt"
+
+
+@pytest.mark.parametrize("status", [500, 503])
+@pytest.mark.parametrize("failing", ["orders", "versions"])
+def test_no_type_is_sent_while_marquez_does_not_tell_its_own(project, server, failing, status):
+    known = {"fields": [{"name": "id", "type": "UUID"}]}
+    answers = {"tags": {"tags": []}, "orders": {"fields": []}, "versions": {"versions": [known]}}
+    faults = {failing: status}
+
+    def api(method, path):
+        last = re.split("[./]", path)[-1]
+        return faults.get(last, 200), json.dumps(answers.get(last, {})), {}
+
+    server.api = api
+    project.cli("--publish", "--url", server.url, status=1)
+    faults.clear()
+    project.cli("--publish", "--url", server.url)
+
+    facets = [each["facets"] for event in server.accepted for each in event.get("outputs", ())]
+    fields = [field for each in facets for field in each["schema"]["fields"]]
+    assert {field["type"] for field in fields if field["name"] == "id"} == {"UUID"}

@@ -17,10 +17,13 @@ from msgspec import Struct
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import UNTYPED
 from meltano_lineage.events import Event
+from meltano_lineage.publish.destination import OutageError, ServerFaultError
 from meltano_lineage.publish.http import HttpDestination, is_outage
 from meltano_lineage.store.marquez_notes import ColumnTypes, MarquezNotes
 
 _Json = dict[str, Any]
+_PATIENCE = 4
+"""Times the timeout: a dataset with a long history is slow to look up."""
 
 
 class _Field(Struct):
@@ -56,37 +59,42 @@ class SteadyTypes:
         is_doubted = self._replay and name not in self._asked
         columns = {field["name"] for field in fields}
         is_new = not columns <= types.keys()
-        is_sure = self._learn(name, types, columns) if is_doubted or is_new else True
+        if is_doubted or is_new:
+            self._learn(name, types, columns)
         steady = [_steady(field, types) for field in fields]
-        if is_sure and types != noted:
+        if types != noted:
             self._notes.save_types(name, types)
         return entry | {"facets": entry["facets"] | {"schema": schema | {"fields": steady}}}
 
-    def _learn(self, name: DatasetName, types: ColumnTypes, columns: set[str]) -> bool:
-        """Add the types that Marquez has, perhaps from another tool. Say whether it answered.
+    def _learn(self, name: DatasetName, types: ColumnTypes, columns: set[str]) -> None:
+        """Add the types that Marquez has, perhaps from another tool.
 
         A dataset shows only its last schema, so other columns are looked for in its versions.
         """
-        path = "namespaces", name.namespace, "datasets", name.name
-        status, body = self._server.ask("GET", *path) or (None, b"")
-        if status is None or is_outage(status):
-            return False
-        self._asked.add(name)
-        if status != HTTPStatus.OK:
-            return True
-        with suppress(msgspec.DecodeError):
-            for field in msgspec.json.decode(body, type=_Dataset).fields:
-                if field.type:
-                    types[field.name] = field.type, types.get(field.name, ("", UNTYPED))[1]
-        if columns <= types.keys():
-            return True
-        status, body = self._server.ask("GET", *path, "versions") or (None, b"")
-        with suppress(msgspec.DecodeError):
-            for version in msgspec.json.decode(body, type=_Versions).versions:
-                for field in version.fields:
+        if body := self._look_up(name):
+            with suppress(msgspec.DecodeError):
+                for field in msgspec.json.decode(body, type=_Dataset).fields:
+                    if field.type:
+                        types[field.name] = field.type, types.get(field.name, ("", UNTYPED))[1]
+        if body and not columns <= types.keys():
+            with suppress(msgspec.DecodeError):
+                found = msgspec.json.decode(self._look_up(name, "versions"), type=_Versions)
+                for field in (field for version in found.versions for field in version.fields):
                     if field.type:
                         types.setdefault(field.name, (field.type, UNTYPED))
-        return status is not None and not is_outage(status)
+        self._asked.add(name)
+
+    def _look_up(self, name: DatasetName, *more: str) -> bytes:
+        """Empty if Marquez has none. Without an answer the event waits: a guess would stay."""
+        path = "namespaces", name.namespace, "datasets", name.name, *more
+        status, body = self._server.ask("GET", *path, patience=_PATIENCE) or (None, b"")
+        answer = f"answered {status}" if status else "gave no answer"
+        reason = f"{self._server.name} {answer} when asked for the column types of {name.name}."
+        if status == HTTPStatus.INTERNAL_SERVER_ERROR:
+            raise ServerFaultError(reason)
+        if status is None or is_outage(status):
+            raise OutageError(reason)
+        return body if status == HTTPStatus.OK else b""
 
 
 def _steady(field: _Json, types: ColumnTypes) -> _Json:
