@@ -20,7 +20,14 @@ from meltano_lineage.logs.containers import ContainerRouter
 from meltano_lineage.logs.discovery import Log, find_logs
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.logs.loads import logged_loads
-from meltano_lineage.logs.segments import Cursor, RotatedError, Segment, read_on, segments_of
+from meltano_lineage.logs.segments import (
+    Cursor,
+    RotatedError,
+    Segment,
+    read_on,
+    segments_of,
+    was_rewritten,
+)
 from meltano_lineage.logs.system_database import SystemDatabase
 from meltano_lineage.logs.tracker import BlockTracker, ContainerState, LogState
 from meltano_lineage.project.database_server import DatabaseServer
@@ -90,6 +97,7 @@ class LogReader:
             total = done = committed = 0
             for state, (_, found) in zip(states, logs, strict=True):
                 self.state = state
+                self._start_over_if_rewritten(found, segments)
                 total += sum(segment.unread(self._cursor(segment, "")) for segment in found)
             for state, (log, found) in zip(states, logs, strict=True):
                 self.state = state
@@ -121,6 +129,8 @@ class LogReader:
         self._database = SystemDatabase(self._database_location)
         self._finished: list[PipelineRun] = []
         self._present: set[str] = set()
+        self.rewritten: list[str] = []
+        """The files that the last read found changed before their end, and read anew."""
 
     def _take_finished(self) -> list[PipelineRun]:
         batch = self._finished.copy()
@@ -134,6 +144,22 @@ class LogReader:
 
     def _cursor(self, segment: Segment, log: str) -> Cursor:
         return self.state.cursors.get(segment.fingerprint or "") or Cursor(log, self._now.date())
+
+    def _start_over_if_rewritten(self, own: list[Segment], everywhere: list[Segment]) -> None:
+        """Its runs get the same ids again. A copy that is behind its original is no rewrite."""
+        cursors = self.state.cursors
+        for segment in own:
+            cursor = cursors.get(segment.fingerprint or "")
+            copies = (each for each in everywhere if each.fingerprint == segment.fingerprint)
+            if (
+                cursor
+                and was_rewritten(segment, cursor)
+                and all(each is segment or was_rewritten(each, cursor) for each in copies)
+            ):
+                self.rewritten.append(segment.file.name)
+                self.state.logs.pop(cursor.log, None)
+                for each in own:
+                    cursors.pop(each.fingerprint or "", None)
 
     def _read_log(self, log: Log, segments: list[Segment]) -> Iterator[int]:
         """Yield the stored bytes of each chunk, once its lines are assembled."""

@@ -49,6 +49,14 @@ class Cursor(Struct, omit_defaults=True):
     """An offset before the first piece of a split line whose last piece has not been read."""
     foreign: bool = False
     """None of the lines so far is Meltano's."""
+    tail: tuple[int, int, str] | None = None
+    """The start, end and digest of the last bytes read, by which a rewritten file is told."""
+
+    def advance(self, length: int, last: bytes) -> None:
+        """Pass `length` bytes, which end with `last`."""
+        self.offset += length
+        if last.strip():
+            self.tail = self.offset - len(last), self.offset, _digest(last)
 
 
 class RotatedError(Exception):
@@ -109,7 +117,8 @@ def read_on(segment: Segment, cursor: Cursor) -> Iterator[tuple[list[bytes], int
                     f"{segment.file.name} inflates to far more lines than any log of its size.",
                     "Move it away from the logs.",
                 )
-            cursor.offset += length + len(chunk) - len(rest)
+            end = len(chunk) - len(rest)
+            cursor.advance(length + end, chunk[max(end - _TAIL_BYTES, 0) : end])
             cursor.lines += len(lines)
             pending, length = bytearray(), 0
             yield lines, cursor.lines - len(lines) + 1, reached
@@ -121,7 +130,7 @@ def read_on(segment: Segment, cursor: Cursor) -> Iterator[tuple[list[bytes], int
     # A last line without a newline is whole if it parses. If not, it is still being written.
     last = bytes(pending) if pending.rstrip().endswith(b"}") else b""
     if salvage(last, Line) or holds_json_object(last):
-        cursor.offset += length
+        cursor.advance(length, last[-_TAIL_BYTES:])
         yield [last], cursor.lines + 1, segment.file.size
     elif pending and segment.gzipped and cursor.inflated_size:
         yield [_UNREADABLE], cursor.lines + 1, segment.file.size
@@ -134,6 +143,18 @@ def read_again(segment: Segment, start: int, end: int) -> Iterator[bytes]:
             if (start := start + len(line)) > end:
                 return
             yield line
+
+
+def was_rewritten(segment: Segment, cursor: Cursor) -> bool:
+    """Whether the last bytes read have moved or gone, as in an export that was made anew."""
+    if cursor.tail and (segment.unread(cursor) or not segment.gzipped):
+        start, end, digest = cursor.tail
+        with suppress(OSError, *_BROKEN_GZIP), _opened(segment.file) as (_, content):
+            content.seek(start)
+            if _digest(content.read(end - start)) != digest:
+                content.seek(0)  # With another head it has been rotated since it was listed.
+                return content.read(len(segment.head)) == segment.head
+    return False
 
 
 def tail_digest(segment: Segment, end: int) -> str:
@@ -156,7 +177,11 @@ def first_ending_at(segment: Segment, tails: Sequence[tuple[int, str]]) -> tuple
 
 def _digest_before(stream: IO[bytes], end: int) -> str:
     stream.seek(start := max(end - _TAIL_BYTES, 0))
-    return hashlib.sha256(stream.read(end - start)).hexdigest()[:16]
+    return _digest(stream.read(end - start))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _chunks(segment: Segment, cursor: Cursor) -> Iterator[tuple[bytes, int]]:

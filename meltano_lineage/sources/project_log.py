@@ -118,6 +118,7 @@ class ProjectLog:
         # With no log, one who is not a step of a run only looks at what the workers have stored.
         if not self._shared or reader.tally.files or meltano_run() or not self._runs.last_row():
             refresh.reading.problems += problems or _problems(reader.tally)
+        refresh.reading.warnings += map(_rewritten, reader.rewritten)
         refresh.reading.skipped_lines = reader.tally.skipped
         server = project.system_database
         if isinstance(server, DatabaseServer) and server.problem and not server.lacks_driver:
@@ -145,6 +146,14 @@ class ProjectLog:
     def _store(self, batch: Sequence[Executed]) -> None:
         self._before_save(batch)
         self._runs.save(batch, one_off=self.one_off_runs is not None)
+
+
+def _rewritten(file: str) -> Gap:
+    return Gap(
+        f"{public_name(file)} has changed before its end, so it was read again. A run that had "
+        "already ended keeps the counts of its first reading.",
+        "If lines come late, export up to a few minutes ago.",
+    )
 
 
 def _problems(tally: Tally) -> list[Gap]:

@@ -12,6 +12,7 @@ from meltano_lineage.logs import exports
 from meltano_lineage.logs.reader import ReaderState
 from tests.logs.test_wrapping import gist
 from tests.support.environment import CHECKOUT
+from tests.support.loads import Loads
 from tests.support.logs import all_runs, log_of, read
 from tests.support.wrappings import wrap
 
@@ -99,3 +100,17 @@ def test_an_export_that_is_cut_short_or_too_large_is_refused(log, monkeypatch):
     monkeypatch.setattr(exports, "MAX_EXPORT_BYTES", 1000)
     with pytest.raises(SetupError, match="an export of more than"):
         read(log)
+
+
+def test_a_run_that_comes_late_into_an_export_is_stored_once(tmp_path):
+    loads = Loads.create(tmp_path)
+    for tap in ("tap-first", "tap-late", "tap-last"):
+        loads.run(tap=tap)
+    lines = loads.log.read_text().splitlines(keepends=True)
+    third = len(lines) // 3
+    loads.log.write_text("".join(lines[:third] + lines[-third:]))
+    loads.cli()
+    loads.log.write_text("".join(lines))
+    assert "was read again" in loads.cli().stderr
+    ends = [e["job"]["name"] for e in loads.events() if e["eventType"] == "COMPLETE"]
+    assert len(set(ends)) == len(ends) == 9

@@ -158,3 +158,27 @@ def test_a_log_that_is_not_in_lines_of_utf_8_is_refused_by_its_cause(log, saved,
     log.write_bytes(saved(log_of("v4-failures").read_text()))
     with pytest.raises(SetupError, match=cause):
         read(log)
+
+
+@pytest.mark.parametrize("saved", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    "first",
+    [LINES[:1] + LINES[len(LINES) // 2 :], [LINES[0], b"x" * len(CONTENT) + b"\n", *LINES[1:9]]],
+)
+def test_a_file_that_is_made_anew_with_more_or_fewer_lines_is_read_again(log, first, saved):
+    state = ReaderState()
+    log.write_bytes(saved(b"".join(first)))
+    read(log, state)
+    log.write_bytes(saved(CONTENT))
+    runs, reader = read(log, state)
+    assert (gist(runs), reader.open_runs(), reader.rewritten) == (EXPECTED, [], [str(log)])
+    assert read(log, state)[0] == []
+
+
+def test_a_copy_that_is_behind_its_original_is_no_rewrite(log):
+    state = ReaderState()
+    log.write_bytes(CONTENT)
+    read(log, state)
+    log.with_suffix(".jsonl.1").write_bytes(THIRDS[0])
+    runs, reader = read(log, state)
+    assert (runs, reader.rewritten) == ([], [])
