@@ -144,6 +144,18 @@ def _schema_mapping(value: Any) -> dict[str, Any] | None:
     return {schema: _name(target) for schema, target in targets.items() if target}
 
 
+def _headers(value: Any) -> dict[str, Any] | None:
+    """Lists of columns by stream, which are kept only if all may be."""
+    if not isinstance(value, dict):
+        return None
+    kept = {str(stream): _each(_column)(names) for stream, names in value.items()}
+    return None if None in kept.values() else kept
+
+
+def _column(value: Any) -> str | None:
+    return value if isinstance(value, str) and _name(value) else None
+
+
 _OF_ACCOUNTS: dict[str, Sanitiser] = {
     **dict.fromkeys((*HOST_SETTINGS, "api_url_base"), _hosts),
     **dict.fromkeys(("shop", "store", "admin_url", "site", "domain_name"), _lowercase_host),
@@ -185,6 +197,7 @@ _SANITISERS: dict[str, Sanitiser] = {
     "airbyte_config.schemas": _each(_name),
     "sqlalchemy_url": _url,
     "schema_mapping": _schema_mapping,
+    "fixed_headers": _headers,
     "files": _records(entity=_name, path=_path),
     "streams": _records(name=_name, table=_name),
     "tables": _records(name=_name, table_name=_name, path=_path, search_prefix=_path),
@@ -219,7 +232,7 @@ _NAMES = {
         athena_database bucket_name compression destination format.format_type generate_view
         include_process_date key_naming_convention key_prefix local.folder s3.bucket s3.prefix
         aws_endpoint_url cloud_provider.aws.aws_endpoint_override
-        s3_path stringify_schema use_raw_stream_name
+        fixed_headers s3_path stringify_schema use_raw_stream_name
     """,
 }
 ALLOWED = {

@@ -49,3 +49,14 @@ def test_a_header_has_only_what_every_record_has(rule, is_sparse, columns, tmp_p
     )
     assert [column.name for column in found.tables[0].columns] == columns
     assert bool(found.gaps) == ("note" not in columns)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_fixed_header_has_its_own_columns_and_no_others(is_sparse, tmp_path):
+    config = {"fixed_headers": {"users": ["note", "spare"]}}
+    loader = with_rule(tmp_path, "target-csv--hotgluexyz", config)
+    schema = record(id=TEXT, note=TEXT)
+    found = stream_target(loader, "users", schema, keys=["id"], is_sparse=is_sparse)
+    columns = [(column.name, column.sources) for column in found.tables[0].columns]
+    assert (columns, found.gaps) == ([("note", (("note",),)), ("spare", ())], ())
+    assert stream_target(loader, "others", schema, keys=["id"]).tables[0].columns[0].name == "id"

@@ -126,8 +126,11 @@ FILE_LOADERS = (
         name="target-csv--hotgluexyz",
         version="0.3.11",
         observed=True,
-        settings="destination_path",
+        settings="destination_path fixed_headers",
         hub_defaults={"destination_path": "output"},
+        fixed_header=lambda config, stream: config.get("fixed_headers", {}).get(
+            stream.replace("/", "_")
+        ),
         template=lambda _config: f"{STREAM}-{TIME}.csv",
         heads_by_first_record=True,
         layout=layouts.UNCHANGED,

@@ -31,6 +31,12 @@ def in_every_header(
     return kept, [Gap(reason, fix)]
 
 
+def under_header(header: list[str], columns: list[LoadedColumn]) -> list[LoadedColumn]:
+    """A name that the stream lacks is an empty column."""
+    by_name = {column.name: column for column in columns}
+    return [by_name.get(name) or LoadedColumn(name, "string") for name in dict.fromkeys(header)]
+
+
 def without_garbled(
     rule: Loader, config: Config, stream: str, schema: JsonSchema, columns: list[LoadedColumn]
 ) -> tuple[list[LoadedColumn], list[Gap]]:

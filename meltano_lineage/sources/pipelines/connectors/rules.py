@@ -90,6 +90,8 @@ class Loader(Rule):
     """Whether each run makes its table or file anew, so that no old column stays."""
     heads_by_first_record: bool = False
     """Whether a file has only the columns of the stream's first record."""
+    fixed_header: Callable[[Config, str], list[str] | None] | None = None
+    """The columns that its settings give a stream's file, whatever the records hold."""
     garbles: Callable[[Config, JsonSchema], bool] | None = None
     """Whether it may leave empty the column of a property with this schema."""
 

@@ -20,6 +20,7 @@ from meltano_lineage.sources.pipelines.connectors.layouts import Layout, LoadedC
 from meltano_lineage.sources.pipelines.connectors.loads import Loads
 from meltano_lineage.sources.pipelines.connectors.lost_values import (
     in_every_header,
+    under_header,
     without_garbled,
 )
 from meltano_lineage.sources.pipelines.connectors.registry import LOADER_RULES, rule_for
@@ -70,9 +71,14 @@ def stream_target(
     config = Config(loader, rule.allowed)
     index = loads if isinstance(loads, Loads) else Loads(loads)
     layout, gaps = _lay_out(rule, rule.layout, config, stream, schema, keys)
-    if layout and rule.heads_by_first_record and is_sparse:
-        layout[()], unsure = in_every_header(loader.name, stream, layout[()], keys)
-        gaps += unsure
+    try:
+        if layout and rule.fixed_header and (header := rule.fixed_header(config, stream)):
+            layout[()] = under_header(header, layout[()])
+        elif layout and rule.heads_by_first_record and is_sparse:
+            layout[()], unsure = in_every_header(loader.name, stream, layout[()], keys)
+            gaps += unsure
+    except UnresolvedError as error:
+        layout, gaps = {}, [error.gap]
     tables = []
     for path in layout or [()]:
         name = SEPARATOR.join((stream, *path))
