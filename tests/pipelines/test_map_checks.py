@@ -167,3 +167,10 @@ def test_the_history_pairs_a_mapping_with_its_extractor(tmp_path):
         mapping["config"] = {"stream_maps": {"*": {"ID": None}}}
     manifest.write_text(yaml.safe_dump(document | {"jobs": []}))
     assert "is spelt `id`" in " ".join(project.cli("check", status=1).stdout.split())
+
+
+def test_declared_settings_pass_from_one_mapping_to_the_next(check):
+    declared, several = "settings: [{name: stream_maps}]", "mappings: [{name: m0}, {name: m1}]"
+    [found] = check("ours", mapper=f"{declared}, {several}")
+    assert found.startswith("problem: p0 declares `settings`")
+    assert check("ours", mapper=declared) == check("ours", mapper=several) == []

@@ -19,7 +19,7 @@ from meltano_lineage.sources.pipelines.map_steps import (
     inline_step,
     mapping_step,
 )
-from meltano_lineage.sources.pipelines.mappings import capture_inline_maps
+from meltano_lineage.sources.pipelines.mappings import OUR_MAPPERS, capture_inline_maps
 from meltano_lineage.sources.source import Finding
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 
@@ -38,7 +38,7 @@ def map_findings(
     """Each once, and none that is a gap of a latest run."""
     environment = environment or project.active_environment
     pipelines = list(dict.fromkeys(_pipelines(project, latest, environment)))
-    found = list(_misplaced(project))
+    found = [*_misplaced(project), *_declared_settings(project)]
     for pipeline in pipelines:
         with suppress(SetupError):  # A setting or a catalog that is broken stops the run itself.
             found += _judge(pipeline)
@@ -200,6 +200,20 @@ def _misplaced(project: Project) -> Iterator[Finding]:
         elif not is_mapper and config.get("stream_maps", True) is None:
             reason = f"`stream_maps` of {name} is empty."
             yield Finding(Gap(reason, "Indent its entries under it, or remove it."))
+
+
+def _declared_settings(project: Project) -> Iterator[Finding]:
+    """Our mappers' definitions have no `settings`, for this reason."""
+    for plugin_type, block in project.written_plugins():
+        name = block["name"]
+        if plugin_type == "mappers" and block.get("settings") and project.mapping_names(name)[1:]:
+            program = block.get("executable") or block.get("inherit_from") or name
+            if OUR_MAPPERS.search(str(program)):
+                reason = (
+                    f"{name} declares `settings`, so Meltano passes those of one mapping on to "
+                    "its later ones in a run."
+                )
+                yield Finding(Gap(reason, "Remove `settings` from its block."))
 
 
 def _finding(place: str, miss: SetupError, *, is_problem: bool = True) -> Finding:
