@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from meltano_lineage.checks.names import name_findings
 from meltano_lineage.core.datasets import Gap
+from meltano_lineage.graph import Graph
+from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.history import History
 from meltano_lineage.plan import Plan
 from meltano_lineage.sources.snapshot import Snapshot
@@ -30,8 +32,11 @@ class Findings:
 def check(history: History, reading: Reading, selection: Selection) -> Findings:
     overdue = history.overdue(selection)
     found = history.findings(selection)
+    possible: dict[str, list[Gap]] = {}
     if selection.ids is None and selection.since is None:
-        found += name_findings(history, selection)
+        graph = Graph.from_events(history.current_events(selection, 1))
+        found += name_findings(history, graph, selection)
+        possible = PossibleEdges(graph).gaps_by_job()
     if selection.ids is None and Snapshot(history.project).exists():
         with Plan(history.project, history.environment) as plan:
             found += plan.snapshot_findings()
@@ -56,4 +61,5 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
     ]
     gaps = history.gaps(selection)
     advice = [finding.gap for finding in found if not finding.is_problem]
-    return Findings(problems, advice, {job: g for job, g in gaps.items() if g}, len(gaps), overdue)
+    by_job = {job: g for job, g in gaps.items() if g} | possible
+    return Findings(problems, advice, by_job, len(gaps), overdue)

@@ -15,9 +15,9 @@ from meltano_lineage.store.runs import Selection
 _FIX = "Correct or remove it, unless it is for a job that has yet to run. `list` shows the names."
 
 
-def name_findings(history: History, selection: Selection) -> list[Finding]:
+def name_findings(history: History, graph: Graph, selection: Selection) -> list[Finding]:
     """A glob that matches nothing is only advice, as it may be meant for what is yet to come."""
-    settings, graph = history.settings, Graph.from_events(history.current_events(selection))
+    settings = history.settings
     if not graph.datasets:
         return []
     idle = list(_idle_labels(settings, graph))

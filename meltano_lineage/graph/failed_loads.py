@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.kinds import VALUE_KINDS
@@ -26,18 +27,24 @@ class PossibleEdges:
         for job in failed_loads(graph):
             for dataset in {*job.inputs, *job.outputs}:
                 self._loads[dataset].append(job)
+        self._edges_of = cache(lambda dataset: self._new_edges(self._loads.get(dataset, ())))
 
     def gaps(self) -> list[Gap]:
-        edges = _value_edges(failed_loads(self._graph))
-        return [self._gap(edge) for edge in edges if self._is_new(edge)]
+        return list(map(self._gap, self._new_edges(failed_loads(self._graph))))
+
+    def gaps_by_job(self) -> dict[str, list[Gap]]:
+        """Without the streams of which the graph has neither end, and so claims nothing."""
+        known, gaps = set(self._graph.datasets), defaultdict(list)
+        for edge in self._new_edges(failed_loads(self._graph)):
+            if known & {edge.source.dataset, edge.target.dataset}:
+                gaps[edge.job].append(self._gap(edge))
+        return gaps
 
     def out_of(self, node: Node) -> list[Edge]:
-        edges = _value_edges(self._loads.get(node.dataset, ()))
-        return [edge for edge in edges if edge.source == node and self._is_new(edge)]
+        return [edge for edge in self._edges_of(node.dataset) if edge.source == node]
 
     def into(self, node: Node) -> list[Edge]:
-        edges = _value_edges(self._loads.get(node.dataset, ()))
-        return [edge for edge in edges if edge.target == node and self._is_new(edge)]
+        return [edge for edge in self._edges_of(node.dataset) if edge.target == node]
 
     def stops(self, node: Node) -> list[Stop]:
         """As `Graph.stops`, but a job does not stop a column that its failed run passed on."""
@@ -47,6 +54,9 @@ class PossibleEdges:
 
     def gaps_above(self, node: Node) -> list[Stop]:
         return [*self._graph.gaps_above(node), *map(self._stop, self.into(node))]
+
+    def _new_edges(self, jobs: Iterable[Job]) -> list[Edge]:
+        return list(filter(self._is_new, _value_edges(jobs)))
 
     def _known_kinds(self, edge: Edge) -> set[str]:
         known = (each for each in self._graph.edges_into(edge.target) if each.source == edge.source)

@@ -13,6 +13,7 @@ from msgspec.structs import asdict
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.core.text import counted, printable
+from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel, one_for_each_key
 from meltano_lineage.graph.model import Edge, Node, Stop
@@ -83,7 +84,7 @@ def tree(
     paint: Paint = plain,
     states: States = _NO_STATES,
 ) -> Iterator[str]:
-    show, labels = partial(_line, paint), Labels(graph)
+    show, labels = partial(_line, paint), Labels(graph, PossibleEdges(graph))
     shown: set[Node] = set()
     for root in walk.roots:
         if root in shown:
@@ -147,7 +148,7 @@ def table(
     graph: Graph, walk: Walk, *, paint: Paint = plain, states: States = _NO_STATES
 ) -> Iterator[str]:
     """A listing, under each namespace."""
-    namespace, labels = None, Labels(graph)
+    namespace, labels = None, Labels(graph, PossibleEdges(graph))
     for node in walk.roots:
         if namespace != node.namespace:
             yield paint(printable(namespace := node.namespace), "aside")
@@ -201,7 +202,7 @@ def described(
 
 
 def as_json(graph: Graph, walk: Walk, *, states: States = _NO_STATES) -> Iterator[str]:
-    labels = Labels(graph)
+    labels = Labels(graph, PossibleEdges(graph))
     nodes = [
         described(graph, labels, node, walk.masked.get(node), walk.stops.get(node, ()))
         | {"state": found.state if (found := states.get(node.dataset)) else None}

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import VALUE_KINDS
+from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Edge, Node
 
@@ -61,8 +62,9 @@ class Labels:
     ['pii:true']
     """
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, possible: PossibleEdges | None = None) -> None:
+        """With `possible`, a mask does not count where a failed run went without it."""
+        self._graph, self._possible = graph, possible
         self._columns: dict[Node, _Column] = {}
         self.given = cache(self._given)
         """A dataset's own labels by column, and under None those of the dataset."""
@@ -146,6 +148,8 @@ class Labels:
 
     def _value_edges(self, column: Node) -> list[Edge]:
         edges = self._graph.edges_into(column)
+        if self._possible and (unmasked := {e.source: e for e in self._possible.into(column)}):
+            edges = [unmasked.get(e.source, e) if e.kind == "masked" else e for e in edges]
         return [edge for edge in edges if edge.kind in VALUE_KINDS and edge.source != column]
 
     def _column(self, column: Node) -> _Column:

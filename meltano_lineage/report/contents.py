@@ -28,6 +28,11 @@ class Notes(Struct, omit_defaults=True, rename="camel"):
     labels: list[str] = []
     stops: list[tuple[str, str]] = []
     left_behind: bool = False
+    unmasked: bool = False
+    """A run that failed may have loaded the column without its mask."""
+
+
+_NO_NOTES = Notes()
 
 
 def contents(graph: Graph, states: States, audit: Audit, about: Json) -> Iterator[Json]:
@@ -41,7 +46,8 @@ def contents(graph: Graph, states: States, audit: Audit, about: Json) -> Iterato
         for source in {(e.source.namespace, e.source.name) for e in _into(graph, dataset)}:
             readers[DatasetName(*source)].append(numbers[Node.of(dataset)])
     feeds = (edge for dataset in columns for edge in graph.edges_into(Node.of(dataset)))
-    labels, possible = Labels(graph), PossibleEdges(graph)
+    possible = PossibleEdges(graph)
+    labels = Labels(graph, possible)
     yield about | {
         "datasets": [_card(graph, d, names, readers[d]) for d, names in columns.items()],
         "notes": {
@@ -110,8 +116,10 @@ def _notes(
         node = Node.of(dataset, column)
         description, labels = descriptions.get(column), _labels(carried, node)
         stops = [(printable(stop.job), printable(stop.reason)) for stop in possible.stops(node)]
-        if (is_left_behind := graph.is_left_behind(node)) or description or labels or stops:
-            yield node, Notes(prose(description), labels, stops, is_left_behind)
+        unmasked = any(edge.kind != "masked" for edge in possible.into(node))
+        notes = Notes(prose(description), labels, stops, graph.is_left_behind(node), unmasked)
+        if notes != _NO_NOTES:
+            yield node, notes
 
 
 def _labels(labels: Labels, node: Node) -> list[str]:

@@ -18,6 +18,11 @@ def shop(tmp_path):
     return loads
 
 
+def page(shop):
+    shop.cli("report")
+    return (shop.root / "lineage.html").read_text()
+
+
 def test_a_column_is_neither_masked_nor_stopped_once_a_run_failed_without_the_mapping(shop):
     shop.run(success=False)
     assert UNMASKED in shop.cli("down", "public.customers.ssn").stdout
@@ -27,7 +32,7 @@ def test_a_column_is_neither_masked_nor_stopped_once_a_run_failed_without_the_ma
     town = shop.cli("down", "public.customers.town").stdout
     assert ADDED in town
     assert "stops" not in town
-    assert "dropped by" not in shop.cli("report", "-o", "-").stdout
+    assert "dropped by" not in page(shop)
 
 
 def test_diff_names_what_it_did_not_judge(shop):
@@ -49,3 +54,20 @@ def test_a_failed_run_like_the_last_complete_one_adds_no_gap(shop):
     assert "gap" not in shop.cli("down", "public.customers.*").stdout
     assert "stops: dropped by mapping mask" in shop.cli("down", "public.customers.town").stdout
     assert shop.cli("diff").stdout == "No changes.\n"
+
+
+def test_check_and_the_labels_claim_no_mask_that_a_failed_run_lacked(shop):
+    shop.configure(labels=[{"dataset": "shop.*", "column": "ssn", "labels": {"pii": True}}])
+
+    def masked():
+        answers = shop.cli("list", "--columns"), shop.cli("down", "public.customers.ssn")
+        return {"pii:true (masked)" in text for text in (*(a.stdout for a in answers), page(shop))}
+
+    shop.run(success=False, **MASK)
+    assert "no gaps" in shop.cli("check").stdout
+    assert masked() == {True}
+    shop.run(success=False)
+    found = shop.cli("check", status=1).stdout
+    assert UNMASKED in found
+    assert ADDED in found
+    assert masked() == {False}

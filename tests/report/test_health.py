@@ -6,8 +6,10 @@ import pytest
 
 from meltano_lineage.graph import status
 from meltano_lineage.report import render
+from tests.pipelines.test_failed_loads import MASK
 from tests.report import warehouse
 from tests.report.warehouse import ERROR, LOAD, START, SUPPORT, pipeline, run
+from tests.support.loads import Loads
 
 pytestmark = pytest.mark.browser
 
@@ -25,6 +27,13 @@ def test_a_tap_that_fails_at_its_start_links_to_what_it_leaves(open_graph, graph
     reader.click('#panel [data-state=stale] [title="dw.marts.fct_orders"]')
     assert reader.texts("#state .state") == ["stale"]
     assert reader.texts("#state .problem strong") == [LOAD]
+    assert "load" in reader.texts("#state > p")[0]
+
+
+def test_a_dashboard_has_a_state_and_no_loads(open_graph, graph_of):
+    reader = open_graph(graph_of([*warehouse.events(), *pipeline(LOAD, day=3, error=ERROR)]))
+    reader.click('#panel [data-state=stale] [title="Sales"]')
+    assert (reader.texts("#state .state"), reader.texts("#state > p")) == (["stale"], [])
 
 
 def test_a_table_that_was_never_loaded_is_marked_too(open_graph, graph_of):
@@ -104,3 +113,14 @@ def test_a_failure_tells_equal_names_apart_or_says_that_it_knows_none(open_graph
     reader = open_graph(graph_of(events))
     assert reader.texts("#panel .affected a") == ["db://eu · raw orders", "db://us · raw orders"]
     assert reader.texts("#panel .problem p").count("Its tables are not known.") == 1
+
+
+@pytest.mark.parametrize(("failed", "locks"), [(MASK, 1), ({}, 0)])
+def test_a_column_has_no_lock_if_a_failed_run_lacked_its_mask(open_file, tmp_path, failed, locks):
+    shop = Loads.create(tmp_path)
+    shop.run(**MASK)
+    shop.run(success=False, **failed)
+    shop.cli("report")
+    reader = open_file(tmp_path / "lineage.html")
+    reader.click('#panel [data-state=failed] [title="dw.raw.customers"]')
+    assert len(reader.attributes(".row:has(.lock)")) == locks

@@ -97,7 +97,8 @@ function stateSection(dataset) {
   const { state, lastLoaded, lastGood, rows: count, usualRows } = statusOf(dataset);
   return h("section", { id: "state" },
     h("h3", "State ", h(`span.chip.state.${state}`, state)),
-    h("p", lastLoaded ? ["Last loaded ", moment(lastLoaded)] : "No complete load is known."),
+    role(dataset) === "table" &&
+      h("p", lastLoaded ? ["Last loaded ", moment(lastLoaded)] : "No complete load is known."),
     lastGood && lastGood !== lastLoaded && h("p", "Last good ", moment(lastGood)),
     count !== null && h("p", counted(count, "row"), usualRows !== null && `, usually ${number(usualRows)}`),
     paged(causesOf(dataset), causeNote, FEW_AFFECTED));

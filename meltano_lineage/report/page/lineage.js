@@ -87,6 +87,8 @@ function walk(root, direction, depth) {
   return distances;
 }
 
+const masks = (edge) => edge.kind === "masked" && !contents.notes[edge.target.id]?.unmasked;
+
 /** Whether every known way that values take into a column masks them, wherever they start. */
 function isMasked(column) {
   const reached = new Set([column]);
@@ -94,9 +96,9 @@ function isMasked(column) {
   for (const node of reached) {
     const edges = columnEdgesInto(node).filter((edge) => carriesValues(edge) && edge.source !== node);
     if (!edges.length || node.isMasked === false) return (column.isMasked = false);
-    for (const { kind, source } of edges) {
-      if (kind === "masked") meetsMask = true;
-      else reached.add(source);
+    for (const edge of edges) {
+      if (masks(edge)) meetsMask = true;
+      else reached.add(edge.source);
     }
   }
   return meetsMask;
@@ -108,13 +110,13 @@ function maskedBelow(root) {
     const reached = new Set([root]);
     for (const node of reached) {
       for (const edge of DOWN.edges(node)) {
-        if (follows(edge.kind)) reached.add(edge.target);
+        if (follows(edge)) reached.add(edge.target);
       }
     }
     return reached;
   };
-  const unmasked = reach((kind) => VALUE_KINDS.has(kind) && kind !== "masked");
-  return new Set([...reach((kind) => VALUE_KINDS.has(kind))].filter((node) => !unmasked.has(node)));
+  const unmasked = reach((edge) => carriesValues(edge) && !masks(edge));
+  return new Set([...reach(carriesValues)].filter((node) => !unmasked.has(node)));
 }
 
 /** `values` holds the edges that the root's values travel; the others only decide rows. */
