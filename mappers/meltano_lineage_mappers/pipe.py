@@ -20,7 +20,7 @@ from meltano_lineage.errors import LineageError
 from meltano_lineage_mappers.merging import Merges
 from meltano_lineage_mappers.messages import MessageError, StreamSchema, warn
 from meltano_lineage_mappers.plans import Planner, StreamPlan
-from meltano_lineage_mappers.records import RecordMessage, RowCounter
+from meltano_lineage_mappers.records import RecordMessage, RowCounter, count_records
 from meltano_lineage_mappers.streams import Stream
 from meltano_lineage_mappers.values import UNREADABLE, decode, encode, write_line
 
@@ -54,6 +54,7 @@ class Pipe:
         self._read: dict[str, RowCounter] = defaultdict(RowCounter)
         self._written: dict[tuple[str, int], RowCounter] = defaultdict(RowCounter)
         self._messages: Counter[str] = Counter()
+        self._changes_records = False
         self._batched: set[str] = set()
         self._logged: set[int] = set()
         self._merges = Merges(planner)
@@ -76,6 +77,8 @@ class Pipe:
         self._position = self._position or protocol.position_now()
         # Values that stay undecoded get no other check.
         streams = self._by_spelling if _is_utf8(lines) else {}
+        if streams and not self._changes_records and self._pass_whole(lines):
+            return
         number = self._line_number
         try:
             for line in BytesIO(lines):
@@ -94,6 +97,20 @@ class Pipe:
         except RecursionError:
             raise MessageError(f"Line {number} is nested too deeply.", _UPSTREAM) from None
         self._line_number = number
+
+    def _pass_whole(self, lines: bytes) -> bool:
+        """Where no stream is changed, lines are checked and counted together. False if not."""
+        if (counts := count_records(lines)) is None:
+            return False
+        records = {name: count for name, count in counts.items() if name is not None}
+        if not records.keys() <= self._current.keys():
+            return False
+        for name, count in records.items():
+            self._current[name].stream.count_forwarded(count)
+        self._messages["STATE"] += counts[None]
+        self._line_number += counts.total()
+        self._mapped += lines
+        return True
 
     def drain(self) -> bytes:
         """The lines that were mapped since the last call."""
@@ -216,6 +233,7 @@ class Pipe:
             if output:
                 outputs.append((output, self._written[name, route]))
         stream = Stream(name, outputs, self._read[name], self._mapped)
+        self._changes_records |= not stream.untouched
         self._by_spelling[encode(name)] = self._by_spelling[json.dumps(name).encode()] = stream
         self._current[name] = _Current(source, plan, stream)
         return self._current[name]

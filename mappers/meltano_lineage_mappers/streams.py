@@ -8,21 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from msgspec import Struct
-
 from meltano_lineage_mappers.layouts import Outputs, RowLayout
 from meltano_lineage_mappers.messages import MessageError
 from meltano_lineage_mappers.plans import OutputStream
-from meltano_lineage_mappers.records import RecordMessage, RowCounter, record_decoder
+from meltano_lineage_mappers.records import AnyObject, RecordMessage, RowCounter, record_decoder
 from meltano_lineage_mappers.rows import MAX_COLUMNS, NoLayoutError
 from meltano_lineage_mappers.values import Record, write_line
 
 TRIAL_MISSES = 1_024
 """From this many records that did not fit, layouts are given up if most records do not."""
-
-
-class _AnyObject(Struct, gc=False):
-    """Checks a record's syntax and keeps nothing."""
 
 
 class Stream:
@@ -37,7 +31,7 @@ class Stream:
         self.emit: Callable[[RecordMessage, bytes], bool]
         """False if it rejects the record, having written nothing."""
         if self.untouched or not outputs:
-            self.decode, self.emit = record_decoder(name, _AnyObject), self._forward
+            self.decode, self.emit = record_decoder(name, AnyObject), self._forward
             self._can_learn = False
         else:
             self.decode, self.emit = record_decoder(name, Record), self.map
@@ -56,6 +50,11 @@ class Stream:
         if self._can_learn:
             self._learn(record)
         return True
+
+    def count_forwarded(self, rows: int) -> None:
+        self._read.rows += rows
+        for _, written in self._outputs:
+            written.rows += rows
 
     def _forward(self, _: object, line: bytes) -> bool:
         self._read.rows += 1

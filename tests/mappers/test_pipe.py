@@ -157,3 +157,28 @@ def test_half_a_surrogate_pair_in_a_schema_does_not_stop_the_run():
     result = run({}, cut, ROW)
     assert result.messages("SCHEMA")[0]["schema"] == cut["schema"]
     assert result.lineage(StreamMapping)[0].input["id"]["description"] == "cut ?"
+
+
+@pytest.mark.parametrize(
+    ("odd", "error"),
+    [
+        (b'{"type": "STATE", "value": {}}', None),
+        (b"", None),
+        (b'{"type": "RECORD", "stream": "users", "record": {"id": NaN}}', None),
+        (b'{"type": "RECORD", "stream": "other", "record": {}}', "no SCHEMA"),
+        (b'{"type": "RECORD", "stream": "users", "record": []}', "valid field"),
+        (b'{"type": "RECORD", "stream": "users", "record": {"id": "\xff"}}', "not valid JSON"),
+        (b'{"type": "STATE", "value": 1}{"type": "STATE", "value": 2}', "not valid JSON"),
+    ],
+)
+def test_unchanged_streams_are_checked_and_counted_over_many_reads(odd, error):
+    rows = [json.dumps(record({"id": n})).encode() for n in range(5000)]
+    lines = [json.dumps(schema({"id": "number"})).encode(), *rows, odd, *rows]
+    if error:
+        with pytest.raises(LineageError, match=f"Line 5002: .*{error}"):
+            run({"stream_maps": {}}, *lines)
+        return
+    mapped = run({"stream_maps": {}}, *lines)
+    assert mapped.output.splitlines() == list(filter(None, lines))
+    [count] = mapped.lineage(RowCount)
+    assert count.read == count.written == 10_000 + (b"RECORD" in odd)
