@@ -23,6 +23,12 @@ def url_dataset(url: Url, prefix: str = "") -> DatasetName:
     return DatasetName(namespaces.safe(f"{scheme}://{url.address}"), f"/{key}")
 
 
+def at_endpoint(dataset: DatasetName, endpoint: str) -> DatasetName:
+    """What is in a bucket, as it is named in a store with S3's API. Anything else stays."""
+    scheme, _, bucket = dataset.namespace.partition("://")
+    return DatasetName(namespaces.s3(bucket, endpoint), dataset.name) if scheme == "s3" else dataset
+
+
 def is_file(dataset: DatasetName) -> bool:
     """Or a folder, or a stage."""
     return is_stage(dataset) or dataset.namespace.partition(":")[0] in _FILE_SCHEMES

@@ -156,6 +156,11 @@ class Plugin:
             for name, value in variables.values.items()
         }
 
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """Those of the shell, `.env` and the `env:` blocks. Holds secrets."""
+        return self._scope.values
+
     @cached_property
     def exported(self) -> Variables:
         """What an extractor passes on to the loader of its pipeline."""

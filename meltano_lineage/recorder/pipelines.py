@@ -15,7 +15,7 @@ from meltano_lineage.recorder import lines
 from meltano_lineage.recorder.invocations import Invocation
 from meltano_lineage.recorder.packages import installed_by, installed_version
 from meltano_lineage.recorder.records import EVENT, VERSION, PluginRecord, Role
-from meltano_lineage.recorder.settings import allowed_for, sanitise
+from meltano_lineage.recorder.settings import ENDPOINT_VARIABLE, allowed_for, s3_endpoint, sanitise
 from meltano_lineage.singer.catalogs import MAX_CATALOG_BYTES, as_supplied, streams_of
 
 _ROLES: dict[str, Role] = {"extractors": "extractor", "mappers": "mapper", "loaders": "loader"}
@@ -83,7 +83,8 @@ def _record(invocation: Invocation, role: Role) -> PluginRecord:
         return record
     with suppress(Exception):  # Damaged metadata of any package must not cost the record.
         record.installed_version = installed_version(Path(invocation.arguments[0]))
-    _add_settings(record, config, plugin)
+    endpoint = s3_endpoint(invocation.variables)
+    _add_settings(record, config | {ENDPOINT_VARIABLE: endpoint}, plugin)
     _add_inline_maps(record, config, invocation.invoker)
     _hide_variables(record, invocation)
     if catalog := _catalog_file(invocation):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os.path
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from meltano_lineage.core.urls import parse_url, without_tokens
@@ -26,6 +26,17 @@ _KEPT_THOUGH_SENSITIVE = (
     "cloud_provider.aws.aws_bucket",
     "stream_name_path_override",
 )
+
+
+ENDPOINT_VARIABLE = "AWS_ENDPOINT_URL"
+"""Kept as if it were a setting."""
+
+
+def s3_endpoint(variables: Mapping[str, str]) -> str | None:
+    """Where boto3, from 1.28 on, looks for buckets unless it is told."""
+    if variables.get("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "").lower() == "true":
+        return None
+    return variables.get(f"{ENDPOINT_VARIABLE}_S3") or variables.get(ENDPOINT_VARIABLE) or None
 
 
 def allowed_for(role: str, package: str) -> list[str]:
@@ -177,6 +188,7 @@ _SANITISERS: dict[str, Sanitiser] = {
     **dict.fromkeys(
         (
             "hostname",
+            ENDPOINT_VARIABLE,
             "cloud_provider.aws.aws_endpoint_override",
             "airbyte_config.host",
             "airbyte_config.endpoint",
@@ -236,7 +248,7 @@ _NAMES = {
     """,
 }
 ALLOWED = {
-    role: sorted({*names.split(), *_LOCATION.split(), *HOST_SETTINGS})
+    role: sorted({*names.split(), *_LOCATION.split(), *HOST_SETTINGS, ENDPOINT_VARIABLE})
     for role, names in _NAMES.items()
 }
 """All that any rule reads is kept of every connector, so that `like` can apply a rule later."""

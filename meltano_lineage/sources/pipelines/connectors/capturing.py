@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from meltano_lineage.recorder.apis import api_of
 from meltano_lineage.recorder.packages import installed_by, pins, version_number
 from meltano_lineage.recorder.records import PluginRecord
-from meltano_lineage.recorder.settings import allowed_for, sanitise
+from meltano_lineage.recorder.settings import ENDPOINT_VARIABLE, allowed_for, s3_endpoint, sanitise
 from meltano_lineage.sources.pipelines.connectors.airbyte import IMAGE
 from meltano_lineage.sources.pipelines.connectors.registry import (
     EXTRACTOR_RULES,
@@ -72,6 +72,10 @@ def location_settings(plugin: Plugin) -> list[WrittenSetting]:
     own = {spec.split("|")[0]: spec.split("|") for spec in rule.allowed} if rule else {}
     defaults = rule.hub_defaults if rule and not plugin.has_definition else {}
     for name in allowed_for(_role(plugin), plugin.ancestry[-1]):
+        if name == ENDPOINT_VARIABLE:
+            endpoint = s3_endpoint(plugin.variables) if name in own else None
+            found.append(WrittenSetting(name, endpoint, ()))
+            continue
         spellings, default = own.get(name, [name]), defaults.get(name)
         unset = tuple(sorted(plugin.unset_variables(*spellings, default=default)))
         found.append(WrittenSetting(name, plugin.setting(*spellings, default=default), unset))

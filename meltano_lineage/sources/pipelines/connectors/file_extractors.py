@@ -6,7 +6,7 @@ import posixpath
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
-from meltano_lineage.core.file_names import url_dataset
+from meltano_lineage.core.file_names import at_endpoint, url_dataset
 from meltano_lineage.core.urls import parse_url, without_tokens
 from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.rules import Entry, Extractor
@@ -37,7 +37,8 @@ def _csv(config: Config, stream: str, _entry: Entry) -> DatasetName:
 
 def _spreadsheet(config: Config, stream: str, _entry: Entry) -> DatasetName:
     table = config.item("tables", "name", stream)
-    return _searched(config, table.get("path"), table, stream)
+    dataset = _searched(config, table.get("path"), table, stream)
+    return at_endpoint(dataset, config.text("AWS_ENDPOINT_URL"))
 
 
 def _sftp(config: Config, stream: str, _entry: Entry) -> DatasetName:
@@ -109,7 +110,7 @@ FILE_EXTRACTORS = (
         version="0.2.0",
         observed=True,
         installs=("tap-spreadsheets-anywhere",),
-        settings="tables",
+        settings="tables AWS_ENDPOINT_URL",
         dataset=_spreadsheet,
         adds=("_smart_source_",),
     ),

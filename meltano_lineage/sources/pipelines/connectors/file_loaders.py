@@ -167,7 +167,8 @@ FILE_LOADERS = (
         version="0.1.0",
         observed=True,
         installs=("target-singer-jsonl",),
-        settings="destination local.folder s3.bucket s3.prefix",
+        settings="destination local.folder s3.bucket s3.prefix AWS_ENDPOINT_URL",
+        endpoint="AWS_ENDPOINT_URL",
         bucket=_singer_jsonl_bucket,
         directory=_singer_jsonl_directory,
         template=lambda _config: STREAM,
@@ -210,7 +211,8 @@ FILE_LOADERS = (
         sdk=True,
         version="1f5bac2",
         observed=True,
-        settings="s3_path athena_database stringify_schema",
+        settings="s3_path athena_database stringify_schema AWS_ENDPOINT_URL",
+        endpoint="AWS_ENDPOINT_URL",
         garbles=lambda config, schema: (
             not config.flag("stringify_schema") and _loses_fields(schema)
         ),

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName
-from meltano_lineage.core.file_names import LONE_TIME_STAMP, TIME_STAMP, unstamped
+from meltano_lineage.core.file_names import LONE_TIME_STAMP, TIME_STAMP, at_endpoint, unstamped
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
 from meltano_lineage.sources.pipelines.connectors.loads import Loads
 from meltano_lineage.sources.pipelines.connectors.rules import STREAM, TIME, FileLoader
@@ -21,8 +21,7 @@ def locate_file(
 ) -> tuple[DatasetName, LoggedLoad | None]:
     dataset, load = _locate(rule, config, stream, loads)
     if rule.endpoint:  # The log names only the bucket.
-        bucket = dataset.namespace.removeprefix("s3://")
-        dataset = DatasetName(namespaces.s3(bucket, config.text(rule.endpoint)), dataset.name)
+        dataset = at_endpoint(dataset, config.text(rule.endpoint))
     return dataset, load
 
 
