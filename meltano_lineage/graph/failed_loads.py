@@ -33,10 +33,13 @@ class PossibleEdges:
         return list(map(self._gap, self._new_edges(failed_loads(self._graph))))
 
     def gaps_by_job(self) -> dict[str, list[Gap]]:
-        """Without the streams of which the graph has neither end, and so claims nothing."""
+        """Without the streams whose columns the graph does not claim to know."""
         known, gaps = set(self._graph.datasets), defaultdict(list)
         for edge in self._new_edges(failed_loads(self._graph)):
-            if known & {edge.source.dataset, edge.target.dataset}:
+            is_traced = all(
+                j.has_known_columns() for j in self._graph.jobs_into(edge.target.dataset)
+            )
+            if is_traced and known & {edge.source.dataset, edge.target.dataset}:
                 gaps[edge.job].append(self._gap(edge))
         return gaps
 
