@@ -21,6 +21,8 @@ class Api(NamedTuple):
     """The variants whose definition on the Hub marks the account's setting as sensitive."""
     is_generic: bool = False
     """It reads any API, so the scheme and the path of its URL count too."""
+    has_accounts: bool = True
+    """False where that is not known, as of a company's own API."""
 
     @property
     def account_settings(self) -> list[str]:
@@ -40,7 +42,8 @@ def _also_wrapped(names: str) -> list[str]:
 
 
 _SERVERS = " ".join(HOST_SETTINGS[1:])
-_OTHER = Api("subdomain", _SERVERS)
+_OTHER = Api("subdomain", _SERVERS, has_accounts=False)
+_BY_CREDENTIAL = Api(server=_SERVERS)
 _ANALYTICS = Api(
     "property_id view_id", marked_in=("meltanolabs", "airbyte", "connorflyn", "sehnem")
 )
@@ -58,12 +61,15 @@ APIS = {
     "tap-google-analytics": _ANALYTICS,
     "tap-google-sheets": Api("spreadsheet_id", marked_in=("airbyte",)),
     "tap-harvest-forecast": Api("account_id"),
+    "tap-hubspot": _BY_CREDENTIAL,
     "tap-jira": Api("domain", "base_url"),  # A URL's path may choose the site.
     "tap-netsuite": Api("realm"),  # A sandbox may share `ns_account`.
     "tap-quickbooks": Api("realmId"),
     "tap-rest-api": _REST,
     "tap-rest-api-msdk": _REST,
+    "tap-salesforce": _BY_CREDENTIAL,
     "tap-shopify": Api("shop store admin_url", suffix=".myshopify.com"),
+    "tap-slack": _BY_CREDENTIAL,
     "tap-stripe": Api(),  # Test and live mode share an `account_id`: only the key tells them apart.
     "tap-xero": Api("tenant_id", marked_in=("airbyte",)),
 }

@@ -54,7 +54,7 @@ def wrapped(**config):
         (
             "own",
             {"api_url": "example.com", "tenant_id": "CANARY"},
-            "own://example.com/dev.tap-own",
+            "own://example.com",
         ),
         (
             "rest-api-msdk",
@@ -122,3 +122,12 @@ def test_only_a_named_account_is_the_same_wherever_it_runs(name, count, tmp_path
 )
 def test_the_name_without_the_account_is_that_of_the_first_release(name, config, api, tmp_path):
     assert source(tmp_path, name, config).api == api
+
+
+def test_an_unlisted_tap_keeps_its_name_and_its_other_uses_stay_apart(tmp_path):
+    parent = {"name": "tap-crm", "variant": "other", "config": {"api_key": "CANARY"}}
+    own = captured(tmp_path, parent)
+    heir = captured(tmp_path, parent, {"name": "tap-eu", "inherit_from": "tap-crm"})
+    uses = [(own, DEV), (heir, DEV), (own, DEV._replace(state_id_suffix="us"))]
+    found = [stream_source(tap, "deals", None, usage=usage).dataset for tap, usage in uses]
+    assert [each.namespace for each in found] == ["crm", "crm://dev.tap-eu", "crm://dev.tap-crm.us"]

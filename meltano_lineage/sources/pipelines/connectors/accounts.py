@@ -33,7 +33,10 @@ class Account(NamedTuple):
 
 
 def account_of(extractor: Connector, usage: Usage) -> Account:
-    """`<service>://[<server>/]<account>`. The plugin stands in unless one account is named."""
+    """`<service>://[<server>/]<account>`. The plugin stands in unless one account is named.
+
+    An API that is not known to have accounts needs none, but for its further plugins.
+    """
     api = api_of(extractor.package)
     server = dict(list(_given(extractor, api.server_settings).items())[:1])
     named = _given(extractor, api.account_settings)
@@ -42,11 +45,14 @@ def account_of(extractor: Connector, usage: Usage) -> Account:
         each.removesuffix(api.suffix) for value in named.values() for each in value.split(",")
     }
     is_withheld = not extractor.unresolved.keys().isdisjoint(api.settings)
-    if len(accounts) != 1 or gaps or is_withheld:
+    service = fallback.service(extractor)
+    is_original = extractor.name == f"tap-{service}" and not usage.state_id_suffix
+    needs_none = is_original and not (api.has_accounts or accounts)
+    if (len(accounts) != 1 and not needs_none) or gaps or is_withheld:
         accounts, named = {usage.stand_in(extractor.name)}, {}
     place = "/".join([*(address.rstrip("/") for address in server.values()), *accounts])
     if not (api.is_generic and any("://" in address for address in server.values())):
-        place = f"{fallback.service(extractor)}://{place}"
+        place = f"{service}://{place}" if place else service
     return Account(namespaces.safe(place), server | named, gaps)
 
 
