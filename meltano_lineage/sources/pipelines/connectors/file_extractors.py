@@ -78,7 +78,6 @@ FILE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-jsonl--pypi",
-        is_sparse=True,
         sdk=True,
         version="0.3.1",
         installs=("tap-jsonl",),
@@ -96,7 +95,6 @@ FILE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-singer-jsonl--kgpayne",
-        is_sparse=True,
         version="0.1.0",
         observed=True,
         installs=("tap-singer-jsonl",),
@@ -106,7 +104,6 @@ FILE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-spreadsheets-anywhere--ets",
-        is_sparse=True,
         version="0.2.0",
         observed=True,
         installs=("tap-spreadsheets-anywhere",),
@@ -116,7 +113,6 @@ FILE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-s3-csv--transferwise",
-        is_sparse=True,
         version="3.0.1",
         observed=True,
         settings="bucket tables aws_endpoint_url",
@@ -125,7 +121,6 @@ FILE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-s3-csv--s7clarke10",
-        is_sparse=True,
         version="3.0.0",
         observed=True,
         installs=("s7clarke10/pipelinewise-tap-s3-csv",),
@@ -137,7 +132,6 @@ FILE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-sftp--meltanolabs",
-        is_sparse=True,
         version="2.2.0",
         settings="host port tables",
         dataset=_sftp,

@@ -76,7 +76,7 @@ class Extractor(Rule):
     """The prefixes of the columns that it makes up, such as a row's file and line."""
     emits_unselected: bool = False
     is_sparse: bool = False
-    """Whether a record may lack a declared property, as a document or one of many files may."""
+    """Whether its records are known to differ in their properties, as documents do."""
     rediscovers: bool = False
     """It reads the columns that a table has now, and does not say how its catalog differs."""
     counts_all: bool = True

@@ -160,7 +160,7 @@ class Loading:
         tap = rule_for(
             EXTRACTOR_RULES, extractor, naming.connector_override(settings, extractor).like
         )
-        self._is_sparse = tap is None or tap.is_sparse
+        self._is_sparse = bool(tap and tap.is_sparse)
         self._loads = Loads(run.loads)
         self._load_index = {load: index for index, load in enumerate(run.loads)}
         self.load_of = cache(self._load_of)
