@@ -7,15 +7,20 @@ from tests.support.recordings import Recording
 
 pytestmark = pytest.mark.meltano
 
+CATALOG = {"streams": [{"tap_stream_id": "s", "schema": {"properties": {}}, "metadata": []}]}
+TAP = f"print(json.dumps({CATALOG})) if '--discover' in sys.argv else print('hi', file=sys.stderr)"
+
 
 def test_a_run_that_went_past_the_log_is_a_problem_until_the_next(tmp_path):
     project = MeltanoProject.create(tmp_path / "project")
+    loads_nothing = {"capabilities": ["catalog", "discover"], "select": ["!*.*"]}
     plugins = {
-        "extractors": [script(project.root, "tap-quiet", "print('hello', file=sys.stderr)")],
+        "extractors": [script(project.root, "tap-quiet", TAP) | loads_nothing],
         "loaders": [script(project.root, "target-quiet", "sys.stdin.read()")],
     }
     project.write(project.read() | {"plugins": plugins})
     lineage, pipeline = Recording(project.root), ("tap-quiet", "target-quiet")
+    lineage.configure(connectors={"target-quiet": {"like": "target-jsonl--andyh1203"}})
 
     project.meltano("run", *pipeline)
     project.meltano("el", "--dry", *pipeline)
