@@ -40,6 +40,7 @@ from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
 from meltano_lineage.store.deliveries import Deliveries, SetAside, dismiss, overdue, set_aside
 from meltano_lineage.store.evidence.tables import FilledTables
 from meltano_lineage.store.marquez_notes import MarquezNotes
+from meltano_lineage.store.retention import forget_runs
 from meltano_lineage.store.runs import Executed, Selection
 from meltano_lineage.store.sqlite import SqliteDatabase
 
@@ -362,5 +363,5 @@ class History:
             # While the log holds a run, its age counts from the newest, so old logs can be read.
             in_log = max(self._log.oldest or now, self._runs.newest_start(now) - retention)
             limit = min(now - retention, in_log)
-            self._runs.forget(limit, known_rows, retention)
+            forget_runs(self._runs, limit, known_rows, retention)
             self._context.left_behind.store.forget(limit)

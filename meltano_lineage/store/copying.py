@@ -7,6 +7,7 @@ from typing import Any
 
 from meltano_lineage.store.database import Database, Texts, among
 from meltano_lineage.store.marquez_notes import add_column_types
+from meltano_lineage.store.retention import sweep
 from meltano_lineage.store.runs import SAVE_CURRENT, SAVE_RUN, RunStore
 
 _BATCH = 200
@@ -48,7 +49,7 @@ def merge(local: Database, shared: Database, since: float | None = None) -> int:
         add_column_types(local, shared)
         for table in ("setups", "dbt_nodes", "destinations", "efforts"):
             add_rows(shared, table, local.rows(f"SELECT * FROM {table}"))
-        RunStore(shared).sweep()
+        sweep(RunStore(shared))
         return RunStore(shared).count() - before
 
 

@@ -58,21 +58,6 @@ SAVE_CURRENT = """
 INSERT INTO current VALUES (?, ?, ?, ?) ON CONFLICT (job, part) DO UPDATE
 SET started = excluded.started, run = excluded.run WHERE excluded.started >= current.started
 """
-_FORGETTABLE = """
-SELECT id FROM runs WHERE started < :before AND rowid <= :row
-AND id NOT IN (SELECT DISTINCT run FROM current)
-AND started < (SELECT max(started) FROM runs AS later WHERE later.job = runs.job)
-AND NOT EXISTS (SELECT 1 FROM answers WHERE run = id AND refusal IS NOT NULL)
-AND (visiting OR NOT EXISTS (
-    SELECT 1 FROM destinations AS d
-    WHERE (d.environment IN ('', runs.environment) OR runs.environment IS NULL)
-    AND NOT EXISTS (SELECT 1 FROM settled WHERE run = id AND destination = d.name)
-    AND NOT EXISTS (
-        SELECT 1 FROM destinations WHERE environment IN ('', d.environment)
-        AND name != d.name AND d.tried < tried - :period
-    )
-))
-"""
 # One index look-up for each job, where DISTINCT would read the whole history.
 _JOBS = """
 WITH RECURSIVE jobs (name) AS (
@@ -119,10 +104,6 @@ class Selection(Struct, frozen=True, kw_only=True):
 class _Times(Struct):
     started: datetime
     ended: datetime | None = None
-
-
-class _Nodes(Struct):
-    node_digests: dict[str, str] = {}
 
 
 class RunStore:
@@ -352,62 +333,19 @@ class RunStore:
         [(started,)] = self.database.rows(query, (now.timestamp(),))
         return now if started is None else datetime.fromtimestamp(started, timezone.utc)
 
-    def forget(self, before: datetime, last_row: int, retention: timedelta) -> None:
-        """Delete old runs up to a row, but none that the graph or a destination still needs.
-
-        A destination is given up only if another was tried more than `retention` after it.
-        """
-        database = self.database
-        values = {
-            "before": before.timestamp(),
-            "row": last_row,
-            "period": retention.total_seconds(),
-        }
-        if not database.rows("SELECT 1 FROM runs WHERE started < :before LIMIT 1", values):
-            return
-        with database.transaction():
-            if old := database.rows(_FORGETTABLE, values):
-                database.execute_many("DELETE FROM runs WHERE id = ?", old)
-                self.sweep()
-
-    def sweep(self) -> None:
-        """Delete what only deleted runs referred to."""
-        database = self.database
-        database.execute(
-            """
-            DELETE FROM documents WHERE key >= :key AND substr(key, 1, :length) = :key
-            AND NOT EXISTS (SELECT 1 FROM runs WHERE id = substr(key, :length + 1))
-            """,
-            {"key": ROW_COUNTS, "length": len(ROW_COUNTS)},
-        )
-        if unused := database.rows("SELECT digest FROM setups EXCEPT SELECT setup FROM runs"):
-            database.execute_many("DELETE FROM setups WHERE digest = ?", unused)
-            self._sweep_nodes()
-        for table in ("settled", "answers"):
-            database.execute(
-                f"DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = run)"
-            )
-
-    def _sweep_nodes(self) -> None:
-        database = self.database
-        unused = {digest for (digest,) in database.rows("SELECT digest FROM dbt_nodes")}
-        for (setup,) in database.rows("SELECT DISTINCT setup FROM runs WHERE kind = 'dbt'"):
-            nodes = database.decode(self._body("setups", setup), _Nodes)
-            unused.difference_update(nodes.node_digests.values())
-        database.execute_many("DELETE FROM dbt_nodes WHERE digest = ?", [(d,) for d in unused])
-
     def _read_setup(self, kind: str, digest: str) -> Shared:
-        setup = self.database.decode(self._body("setups", digest), _KINDS[kind].setup)
+        setup = self.database.decode(self.body("setups", digest), _KINDS[kind].setup)
         if isinstance(setup, DbtSetup):
             repeats = Repeats()
             for name, node in setup.node_digests.items():
-                job = self.database.decode(self._body("dbt_nodes", node), Transform)
+                job = self.database.decode(self.body("dbt_nodes", node), Transform)
                 setup.nodes[name] = repeats.shared(job)
             setup.node_digests = {}
         setup.digest = digest
         return setup
 
-    def _body(self, table: str, digest: str) -> bytes:
+    def body(self, table: str, digest: str) -> bytes:
+        """A setup or a dbt node, as it is stored."""
         rows = self.database.rows(f"SELECT body FROM {table} WHERE digest = ?", (digest,))
         if not rows:
             raise self.database.damaged("a part of a run is missing")

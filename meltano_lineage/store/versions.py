@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 from meltano_lineage.core.text import dotted
 from meltano_lineage.core.transforms import Transform
 from meltano_lineage.store.evidence.definitions import Definition, DefinitionSetup, Version
+from meltano_lineage.store.retention import sweep
 from meltano_lineage.store.runs import RunStore
 
 
@@ -51,5 +52,5 @@ def replace_definitions(
             outdated = [known[each.job][:1] for each in changed if each.job in known]
             database.execute_many("DELETE FROM runs WHERE id = ?", outdated)
             runs.save(changed)
-            runs.sweep()
+            sweep(runs)
     return bool(changed)
