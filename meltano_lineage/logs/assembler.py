@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from meltano_lineage.core.debug import debug
 from meltano_lineage.logs import command_blocks, el_command, run_command, without_run_id
-from meltano_lineage.logs.blocks import Block, Role
+from meltano_lineage.logs.blocks import Block
 from meltano_lineage.logs.catalog_memory import DISCOVERY
 from meltano_lineage.logs.commands import CommandReader
 from meltano_lineage.logs.lines import (
@@ -26,6 +26,7 @@ from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.tracker import BlockTracker, FirstLine, LogEntry, remember
 from meltano_lineage.logs.wrapping import unwrap
 from meltano_lineage.recorder.records import EVENT as RECORD_EVENT
+from meltano_lineage.recorder.records import Role
 
 # Meltano 4 writes this as text, before it applies MELTANO_CLI_LOG_FORMAT.
 _GREETING = re.compile(rb" Meltano \d[\w.]*, Python \d")

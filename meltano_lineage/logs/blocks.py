@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 from datetime import datetime
-from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -13,6 +12,7 @@ from msgspec import Struct, field
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.logs.lines import Line, utc
 from meltano_lineage.logs.loads import Load, logged_loads
+from meltano_lineage.recorder.records import Role
 from meltano_lineage.store.evidence.runs import (
     Failure,
     LogPosition,
@@ -21,7 +21,6 @@ from meltano_lineage.store.evidence.runs import (
     StreamActivity,
 )
 
-Role = Literal["extractor", "mapper", "loader"]
 _NUMBERS = re.compile(r"\d+")
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from meltano_lineage.logs.blocks import Block, BlockEnd, Role
+from meltano_lineage.logs.blocks import Block, BlockEnd
 from meltano_lineage.logs.lines import detail_of
 from meltano_lineage.logs.run_command import REFUSAL, REFUSED
 from meltano_lineage.logs.state_ids import RUN_STATE_ID
 from meltano_lineage.logs.tracker import BlockTracker, LogEntry, remember
+from meltano_lineage.recorder.records import Role
 
 
 def _started(tracker: BlockTracker, entry: LogEntry) -> None:

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from meltano_lineage import protocol
 from meltano_lineage.core.urls import parse_url
 from meltano_lineage.errors import SetupError
-from meltano_lineage.logs.blocks import Role
 from meltano_lineage.protocol import MapperStarted, RowCount, StreamDataset, StreamMapping
+from meltano_lineage.recorder.records import Role
 from meltano_lineage.singer.schemas import MAX_COLUMNS, MAX_STREAMS, outline
 from meltano_lineage.store.evidence.runs import LoggedHop, PipelineRun
 

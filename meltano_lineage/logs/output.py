@@ -17,7 +17,7 @@ from meltano_lineage import protocol
 from meltano_lineage.core.debug import debug
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.errors import SetupError
-from meltano_lineage.logs.blocks import Block, Role
+from meltano_lineage.logs.blocks import Block
 from meltano_lineage.logs.columns import (
     MAX_LISTS,
     add_read,
@@ -30,6 +30,7 @@ from meltano_lineage.logs.lines import UNDECODABLE, Line
 from meltano_lineage.logs.loads import Load, add_load, may_name_load, parse_load
 from meltano_lineage.logs.metrics import MARKER, Metric, parse_metric
 from meltano_lineage.recorder.packages import version_number
+from meltano_lineage.recorder.records import Role
 from meltano_lineage.singer.schemas import MAX_STREAMS, outline
 from meltano_lineage.store.evidence.runs import (
     LoggedColumns,

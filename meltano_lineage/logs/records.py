@@ -10,8 +10,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from meltano_lineage.logs.blocks import Role
 from meltano_lineage.logs.lines import UNDECODABLE, salvage, utc
+from meltano_lineage.recorder.records import Role
 from meltano_lineage.store.evidence.runs import PipelineRun
 
 _MAX_RECORDS = 200

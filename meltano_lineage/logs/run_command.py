@@ -9,12 +9,13 @@ from contextlib import suppress
 import msgspec
 
 from meltano_lineage.logs import command_blocks
-from meltano_lineage.logs.blocks import Block, BlockEnd, Role
+from meltano_lineage.logs.blocks import Block, BlockEnd
 from meltano_lineage.logs.lines import UNDECODABLE, Detail, detail_of
 from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.tracker import MAX_OPEN, BlockTracker, Launch, LogEntry, remember
 from meltano_lineage.logs.without_run_id import end_one_of
 from meltano_lineage.recorder.block_records import LATER, LaterBlock
+from meltano_lineage.recorder.records import Role
 
 REFUSAL = re.compile(r"Another \\?'(.{1,500}?)\\?' pipeline is already running")
 REFUSED = "Meltano refused to start: the pipeline was already running."

@@ -9,13 +9,14 @@ from __future__ import annotations
 from datetime import timedelta
 
 from meltano_lineage.core.debug import debug
-from meltano_lineage.logs.blocks import Block, BlockEnd, Role, first_line_hash
+from meltano_lineage.logs.blocks import Block, BlockEnd, first_line_hash
 from meltano_lineage.logs.lines import utc
 from meltano_lineage.logs.loads import parse_load
 from meltano_lineage.logs.metrics import MARKER
 from meltano_lineage.logs.output import pid_of
 from meltano_lineage.logs.state_ids import apply_state_id
 from meltano_lineage.logs.tracker import SUPERSEDED, BlockTracker, LogEntry, UnclaimedEnd
+from meltano_lineage.recorder.records import Role
 
 _START_UP = timedelta(minutes=1)
 _RECENT = timedelta(hours=1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from meltano_lineage.core.debug import debug
@@ -17,6 +16,7 @@ from meltano_lineage.publish.destination import (
 )
 from meltano_lineage.publish.marquez.destination import fitted_to_marquez
 from meltano_lineage.publish.sender import RETRY_WITHIN_SECONDS, Sender
+from meltano_lineage.sources.source import Progress
 from meltano_lineage.store.database import LOCK_PATIENCE_SECONDS
 from meltano_lineage.store.deliveries import Answers, Deliveries, Effort, SetAside
 from meltano_lineage.store.runs import Selection
@@ -24,7 +24,6 @@ from meltano_lineage.store.runs import Selection
 _PAUSES = (0.25, 1.0)
 _MOST_PROBES = 256
 _TURN_SECONDS = 2.0
-_Progress = Callable[[int, int], None]
 
 
 @dataclass
@@ -47,7 +46,7 @@ def publish(
     replay: bool = False,
     retry: bool = True,
     deadline: float = math.inf,
-    progress: _Progress | None = None,
+    progress: Progress | None = None,
 ) -> Receipt:
     """Deliver the selected runs' events that the destination has not had, oldest run first.
 
@@ -86,7 +85,7 @@ class _Publisher:
         self._set_aside: dict[str, SetAside] = {}
         self._refused_again: list[tuple[Outgoing, str]] = []
 
-    def deliver_all(self, progress: _Progress | None) -> Receipt:
+    def deliver_all(self, progress: Progress | None) -> Receipt:
         backlog, receipt = self._backlog, self._receipt
         try:
             while backlog.runs or backlog.look():

@@ -65,8 +65,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def receiving(port=0):
-    with Receiver(port) as server:
+def serving(server):
+    with server:
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         try:
@@ -74,3 +74,7 @@ def receiving(port=0):
         finally:
             server.shutdown()
             thread.join()
+
+
+def receiving(port=0):
+    return serving(Receiver(port))

@@ -5,8 +5,6 @@ replaced, and avatars and the browser's config are left out.
 """
 
 import json
-import threading
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -18,6 +16,7 @@ from meltano_lineage.settings.utility import RedashServer
 from meltano_lineage.sources.redash.reading import read_redash
 from meltano_lineage.sql.cache import Analyser
 from tests.support.environment import LOOPBACK
+from tests.support.receiver import serving
 
 RECORDING = Path(__file__).parents[1] / "redash" / "recording"
 ADMIN, READER = "CANARY-admin", "CANARY-reader"
@@ -103,13 +102,5 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-@contextmanager
 def replaying():
-    with Redash() as server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
-        thread.start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-            thread.join()
+    return serving(Redash())
