@@ -278,9 +278,10 @@ def test_an_earlier_catalog_and_ddl_give_what_they_share(dbt, columns, expected)
     assert of_model(project.events()) == expected
 
 
-def test_ddl_that_changed_after_the_build_is_not_used(dbt, monkeypatch):
+@pytest.mark.parametrize("file", ["a.sql", "A.SQL"])
+def test_ddl_that_changed_after_the_build_is_not_used(dbt, monkeypatch, file):
     monkeypatch.delenv("LINEAGE_ASSUME_UNCHANGED")
-    project = with_ddl(dbt, {"a.sql": CREATE})
+    project = with_ddl(dbt, {file: CREATE})
     dbt.invoke("run")
     assert of_model(project.events()) == ([], True)
 

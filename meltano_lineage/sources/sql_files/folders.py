@@ -81,6 +81,15 @@ def _session(folder: SqlFolder, warehouse: Warehouse) -> Session:
     return Session(dialect, namespace, database, schema)
 
 
+def local_files(folder: SqlFolder, base: Path) -> Iterator[Path]:
+    """Those that are read of a folder that is at `base`."""
+    return (file for file in base.rglob("*") if _is_read(file.relative_to(base).as_posix(), folder))
+
+
+def _is_read(name: str, folder: SqlFolder) -> bool:
+    return _matches(name, folder.include) and not _matches(name, folder.exclude)
+
+
 def _matches(name: str, globs: Sequence[str]) -> bool:
     """`*` crosses folders, so `**/` adds nothing."""
     return any(fnmatchcase(name.lower(), glob.lower().replace("**/", "*")) for glob in globs)
@@ -97,7 +106,7 @@ def _files(
             raise FileNotFoundError
         for path in sorted(filesystem.find(base)):
             name = path.removeprefix(base).lstrip("/")
-            if _matches(name, folder.include) and not _matches(name, folder.exclude):
+            if _is_read(name, folder):
                 with filesystem.open(path, "rb") as stream:
                     try:
                         yield name, read_sql(name, stream)

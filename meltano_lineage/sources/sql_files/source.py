@@ -78,13 +78,13 @@ class SqlFileSource(DefinitionSource):
         settings = SettingsByEnvironment(project)(environment)
         if not (folders := [folder for folder in settings.sql if "://" not in folder.path]):
             return []
-        files = (file for folder in folders for file in project.file(folder.path).rglob("*.sql"))
+        from meltano_lineage.sources.sql_files.declarations import declared_tables
+        from meltano_lineage.sources.sql_files.folders import local_files, read_scripts
+
+        files = (file for each in folders for file in local_files(each, project.file(each.path)))
         is_newer = moment and any(changed_at(project, f) > moment.timestamp() for f in files)
         if is_newer and not settings.assume_unchanged:
             return []
-        from meltano_lineage.sources.sql_files.declarations import declared_tables
-        from meltano_lineage.sources.sql_files.folders import read_scripts
-
         try:
             scripts, unread = read_scripts(folders, project.file, known)
         except LineageError:  # The folders' own refresh says why.
