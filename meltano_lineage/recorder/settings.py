@@ -63,6 +63,10 @@ def _name(value: Any) -> str | int | None:
     return value if isinstance(value, int) else None
 
 
+def _character(value: Any) -> str | None:
+    return value if isinstance(value, str) and len(value) == 1 else None
+
+
 def _url(value: Any) -> str | None:
     url = parse_url(value) if isinstance(value, str) else None
     return without_tokens(str(url)) if url else None
@@ -210,6 +214,7 @@ _SANITISERS: dict[str, Sanitiser] = {
     "sqlalchemy_url": _url,
     "schema_mapping": _schema_mapping,
     "fixed_headers": _headers,
+    **dict.fromkeys(("delimiter", "quotechar"), _character),
     "files": _records(entity=_name, path=_path),
     "streams": _records(name=_name, table=_name),
     "tables": _records(name=_name, table_name=_name, path=_path, search_prefix=_path),
@@ -244,7 +249,7 @@ _NAMES = {
         athena_database bucket_name compression destination format.format_type generate_view
         include_process_date key_naming_convention key_prefix local.folder s3.bucket s3.prefix
         aws_endpoint_url cloud_provider.aws.aws_endpoint_override
-        fixed_headers s3_path stringify_schema use_raw_stream_name
+        delimiter fixed_headers quotechar s3_path stringify_schema use_raw_stream_name
     """,
 }
 ALLOWED = {

@@ -63,6 +63,8 @@ class Loads(Recording):
         entry=None,
         mapping=None,
         mapper="meltano-map-transformer",
+        package="tap-postgres",
+        metric="record_count",
     ):
         """Log one run. `without` has columns, and the other lists have tables.
 
@@ -85,14 +87,14 @@ class Loads(Recording):
 
         def count(table, name=tap):
             tags = {"stream": f"public-{table}"}
-            metric = {"type": "counter", "metric": "record_count", "value": rows, "tags": tags}
+            counted = {"type": "counter", "metric": metric, "value": rows, "tags": tags}
             sender = {
                 "name": name,
                 "cmd_type": "elb",
                 "producer": name == tap,
                 "consumer": name != tap,
             }
-            return {"event": f"METRIC: {json.dumps(metric)}", "stdio": "stderr", **job, **sender}
+            return {"event": f"METRIC: {json.dumps(counted)}", "stdio": "stderr", **job, **sender}
 
         source = {"host": "db", "database": database}
         mappers = []
@@ -102,7 +104,7 @@ class Loads(Recording):
             mappers.append(record(1, "mapper", mapper, mapper, **read))
         lines = [
             {"event": f"Running job with name '{job['job_name']}' and run ID '{run_id}'"},
-            record(0, "extractor", tap, "tap-postgres", settings=source, catalog=catalog),
+            record(0, "extractor", tap, package, settings=source, catalog=catalog),
             *mappers,
             record(1 + len(mappers), "loader", loader, loader, variant=variant, settings=settings),
             *(count(name) for name in tables if name not in (*deselected, *filtered, *silent)),

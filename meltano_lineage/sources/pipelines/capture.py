@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from meltano_lineage.project import Project
 from meltano_lineage.settings import SettingsByEnvironment
+from meltano_lineage.sources.pipelines.connectors.headers import HeaderReader
 from meltano_lineage.sources.pipelines.recorded import recorded_setup
 from meltano_lineage.sources.pipelines.unrecorded import UnrecordedRuns
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence, Setup
@@ -24,6 +25,7 @@ class SetupCapture:
         self._root = project.root
         self._unrecorded = UnrecordedRuns(project, lambda name: settings_of(name).assume_unchanged)
         self._setups: dict[Hashable, Setup | None] = {}
+        self._files = HeaderReader()
 
     def evidence(self, run: PipelineRun) -> PipelineEvidence:
         run.position = from_root(run.position, self._root)
@@ -41,5 +43,6 @@ class SetupCapture:
             identity, found = self._unrecorded.setup(run)
             setup = self._setups[identity, lines] = self._setups.get((identity, lines)) or found
         setup.traced = traced
+        run.columns_written = run.columns_written or self._files.headers(run, setup)
         run.records, run.hops = [], [replace(hop, streams={}) for hop in run.hops]
         return PipelineEvidence(run, setup)

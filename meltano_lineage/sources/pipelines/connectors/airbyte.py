@@ -78,7 +78,7 @@ def _source(name: str, settings: str, dataset: Locate, *, observed: bool = False
         settings=" ".join(_own(settings)),
         dataset=dataset,
         adds=("_ab_",),
-        is_sparse=name == "mongodb",
+        is_sparse=True,  # Its database sources leave out each column that is null.
     )
 
 

@@ -46,6 +46,11 @@ def _sftp(config: Config, stream: str, _entry: Entry) -> DatasetName:
     return _searched(config, f"sftp://{config.required('host')}", table, stream)
 
 
+def _sftp_is_relative(config: Config, stream: str) -> bool:
+    prefix = config.item("tables", "table_name", stream).get("search_prefix", "")
+    return not prefix.startswith("/")
+
+
 def _s3_csv(config: Config, stream: str, _entry: Entry) -> DatasetName:
     bucket, table = config.required("bucket"), config.item("tables", "table_name", stream)
     key = _searched(config, f"s3://{bucket}", table, stream).name
@@ -78,6 +83,7 @@ FILE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-jsonl--pypi",
+        is_sparse=True,
         sdk=True,
         version="0.3.1",
         installs=("tap-jsonl",),
@@ -95,6 +101,7 @@ FILE_EXTRACTORS = (
     ),
     Extractor(
         name="tap-singer-jsonl--kgpayne",
+        is_sparse=True,
         version="0.1.0",
         observed=True,
         installs=("tap-singer-jsonl",),
@@ -135,6 +142,7 @@ FILE_EXTRACTORS = (
         version="2.2.0",
         settings="host port tables",
         dataset=_sftp,
+        is_in_home=_sftp_is_relative,
         adds=_SDC_SOURCE,
     ),
 )

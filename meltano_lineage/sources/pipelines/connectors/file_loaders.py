@@ -126,7 +126,7 @@ FILE_LOADERS = (
         name="target-csv--hotgluexyz",
         version="0.3.11",
         observed=True,
-        settings="destination_path fixed_headers",
+        settings="destination_path fixed_headers delimiter quotechar",
         hub_defaults={"destination_path": "output"},
         fixed_header=lambda config, stream: config.get("fixed_headers", {}).get(
             stream.replace("/", "_")

@@ -15,6 +15,8 @@ from meltano_lineage.sources.pipelines.connectors.config import Config
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
 from meltano_lineage.sources.pipelines.connectors.rules import Loader
 
+_HEADER_FIX = "Use a loader that takes its header from the schema, such as MeltanoLabs' target-csv."
+
 
 def in_every_header(
     plugin: str, stream: str, columns: list[LoadedColumn], always_sent: Collection[str]
@@ -27,8 +29,18 @@ def in_every_header(
     reason = (
         f"{plugin} writes only the columns of the first record of {stream}, which may lack some."
     )
-    fix = "Use a loader that takes its header from the schema, such as MeltanoLabs' target-csv."
-    return kept, [Gap(reason, fix)]
+    return kept, [Gap(reason, _HEADER_FIX)]
+
+
+def in_header(
+    plugin: str, stream: str, columns: list[LoadedColumn], header: Collection[str]
+) -> tuple[list[LoadedColumn], list[Gap]]:
+    """The columns that a file has. The others are a gap: later rows hold their values unnamed."""
+    kept = [column for column in columns if column.name in header]
+    if not (absent := [column.name for column in columns if column.name not in header]):
+        return kept, []
+    reason = f"{plugin} gave {stream} a header without {', '.join(absent)}, from its first record."
+    return kept, [Gap(reason, _HEADER_FIX)]
 
 
 def under_header(header: list[str], columns: list[LoadedColumn]) -> list[LoadedColumn]:

@@ -72,6 +72,8 @@ class Extractor(Rule):
     dataset: Locate
     message_stream: Callable[[Config, str, Entry], str] | None = None
     """The stream's name in Singer messages, where that is not its id."""
+    is_in_home: Callable[[Config, str], bool] | None = None
+    """Whether a stream's path starts from the home folder of its user on a file server."""
     adds: tuple[str, ...] = ()
     """The prefixes of the columns that it makes up, such as a row's file and line."""
     emits_unselected: bool = False

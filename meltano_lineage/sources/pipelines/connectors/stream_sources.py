@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
+from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName, Gap
-from meltano_lineage.recorder.apis import HOST_SETTINGS
+from meltano_lineage.recorder.apis import HOST_SETTINGS, api_of
 from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors import fallback
 from meltano_lineage.sources.pipelines.connectors.accounts import Usage, account_of
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
 from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, rule_for
+from meltano_lineage.sources.pipelines.connectors.rules import Extractor
 from meltano_lineage.sources.pipelines.connectors.versions import check_dataset
 from meltano_lineage.store.evidence.pipelines import Connector
 
@@ -40,7 +43,7 @@ class StreamSource(Struct, frozen=True):
     """The stream's name in Singer messages."""
     emits_unselected: bool = False
     api: str | None = None
-    """For an API's stream: the namespace without the account."""
+    """For a stream of an API or a file server: the namespace without the account."""
 
 
 def stream_source(
@@ -70,9 +73,36 @@ def stream_source(
             message_stream = rule.message_stream(config, stream, entry)
         check_dataset(rule.holds, config, stream)
         dataset = rule.dataset(config, stream, entry)
+        if usage and _depends_on_user(rule, config, stream, dataset, usage):
+            own = DatasetName(
+                namespaces.safe(f"{dataset.namespace}/{config.stand_in}"), dataset.name
+            )
+            return StreamSource(own, settings, (), message_stream, api=dataset.namespace)
     except UnresolvedError as error:
         dataset, gaps = fallback.unlocated_dataset(extractor, stream), (error.gap,)
     return StreamSource(dataset, settings, gaps, message_stream, rule.emits_unselected)
+
+
+def may_omit_properties(extractor: Connector, like: str | None, metrics: Iterable[str]) -> bool:
+    """Whether its records are known to be documents, as an API's are, and not a table's rows."""
+    if rule := rule_for(EXTRACTOR_RULES, extractor, like):
+        return rule.is_sparse
+    makes_requests = any(name.startswith("http_request") for name in metrics)
+    return makes_requests or api_of(extractor.package).has_accounts
+
+
+def _depends_on_user(
+    rule: Extractor, config: Config, stream: str, dataset: DatasetName, usage: Usage
+) -> bool:
+    """Whether a path on a file server may be another file for another plugin.
+
+    Users' names are not kept. A server may give each user a root of their own, so only the
+    original plugin has the server's names for its absolute paths.
+    """
+    if not dataset.namespace.startswith(f"{namespaces.FILE}://"):
+        return False
+    is_original = config.connector.name == rule.package and not usage.state_id_suffix
+    return not is_original or bool(rule.is_in_home and rule.is_in_home(config, stream))
 
 
 def _reads_an_api(extractor: Connector, entry: CatalogStream | None) -> bool:

@@ -20,6 +20,7 @@ from meltano_lineage.sources.pipelines.connectors.layouts import Layout, LoadedC
 from meltano_lineage.sources.pipelines.connectors.loads import Loads
 from meltano_lineage.sources.pipelines.connectors.lost_values import (
     in_every_header,
+    in_header,
     under_header,
     without_garbled,
 )
@@ -57,10 +58,12 @@ def stream_target(
     like: str | None = None,
     keys: Sequence[str] = (),
     is_sparse: bool = False,
+    header: Sequence[str] | None = None,
 ) -> StreamTarget:
     """For a run of many streams, build `Loads` once. Child tables repeat the stream's `keys`.
 
-    A record of a stream that `is_sparse` may lack any property but those keys.
+    A record of a stream that `is_sparse` may lack any property but those keys. `header` is
+    that of the file which the run wrote, if it was read.
     """
     rule = rule_for(LOADER_RULES, loader, like)
     settings = fallback.shown_settings(loader, rule)
@@ -72,8 +75,11 @@ def stream_target(
     index = loads if isinstance(loads, Loads) else Loads(loads)
     layout, gaps = _lay_out(rule, rule.layout, config, stream, schema, keys)
     try:
-        if layout and rule.fixed_header and (header := rule.fixed_header(config, stream)):
-            layout[()] = under_header(header, layout[()])
+        if layout and rule.fixed_header and (fixed := rule.fixed_header(config, stream)):
+            layout[()] = under_header(fixed, layout[()])
+        elif layout and rule.heads_by_first_record and header:
+            layout[()], absent = in_header(loader.name, stream, layout[()], set(header))
+            gaps += absent
         elif layout and rule.heads_by_first_record and is_sparse:
             layout[()], unsure = in_every_header(loader.name, stream, layout[()], keys)
             gaps += unsure

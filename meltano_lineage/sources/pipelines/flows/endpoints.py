@@ -18,8 +18,15 @@ from meltano_lineage.singer.catalogs import CatalogStream
 from meltano_lineage.sources.pipelines.connectors.accounts import Usage
 from meltano_lineage.sources.pipelines.connectors.layouts import LoadedColumn
 from meltano_lineage.sources.pipelines.connectors.loads import Loads, unstamped
-from meltano_lineage.sources.pipelines.connectors.registry import EXTRACTOR_RULES, rule_for
-from meltano_lineage.sources.pipelines.connectors.stream_sources import stream_source
+from meltano_lineage.sources.pipelines.connectors.registry import (
+    EXTRACTOR_RULES,
+    LOADER_RULES,
+    rule_for,
+)
+from meltano_lineage.sources.pipelines.connectors.stream_sources import (
+    may_omit_properties,
+    stream_source,
+)
 from meltano_lineage.sources.pipelines.connectors.stream_targets import (
     LoadedTable,
     StreamTarget,
@@ -157,16 +164,18 @@ class Loading:
         self._like = naming.connector_override(settings, loader).like if loader else None
         self._loader = loader and _as_run(loader, "loader", self._like, evidence)
         extractor = evidence.setup.extractor
-        tap = rule_for(
-            EXTRACTOR_RULES, extractor, naming.connector_override(settings, extractor).like
-        )
-        self._is_sparse = bool(tap and tap.is_sparse)
+        metrics = (name for activity in run.extracted.values() for name in activity.metrics)
+        tap_like = naming.connector_override(settings, extractor).like
+        self._is_sparse = may_omit_properties(extractor, tap_like, metrics)
+        self._headers = {each.stream: each.names for each in run.columns_written}
         self._loads = Loads(run.loads)
         self._load_index = {load: index for index, load in enumerate(run.loads)}
         self.load_of = cache(self._load_of)
         self.received = {name for name, activity in run.loaded.items() if record_count(activity)}
         """The streams of which the loader counted rows."""
         self.has_rule = bool(self._like or (self._loader and self._loader.rule))
+        rule = loader and rule_for(LOADER_RULES, loader, self._like)
+        self.heads_by_first_record = bool(rule and rule.heads_by_first_record)
         self._explained: set[LoggedLoad] = set()
 
     def accounts_for_all(self) -> bool:
@@ -221,6 +230,7 @@ class Loading:
             like=self._like,
             keys=keys,
             is_sparse=self._is_sparse,
+            header=self._headers.get(stream.name),
         )
         self._explained.update(unstamped(table.load) for table in found.tables if table.load)
         stated = self._run.targets.get(stream.name)

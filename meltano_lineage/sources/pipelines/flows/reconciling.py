@@ -47,7 +47,8 @@ class Reconciler:
         for output in flow.outputs:
             lists = [each for each in self._lists.of[output] if not (each.earlier and is_settled)]
             if lists and output.dataset.columns is not None:
-                flow.learned.append(f"the columns that {self._run.loader} logged")
+                verb = "wrote" if self._loading.heads_by_first_record else "logged"
+                flow.learned.append(f"the columns that {self._run.loader} {verb}")
                 is_inherited |= self._correct(flow, output, lists)
                 is_listed |= any(each.kind == "all" and not each.earlier for each in lists)
         is_unsure = not self._lists.unsure.isdisjoint(flow.outputs)
