@@ -51,9 +51,10 @@ def indented(value, indent="", key=""):
     return f"{indent}{key}{start}\n{body}\n{indent}{end}"
 
 
-def test_the_whole_event(shop, check_blocks):
+def test_the_lineage_of_a_hashed_column(shop, check_blocks):
     *_, end = (event for event in shop.events() if event["job"]["name"].endswith("customers"))
-    check_blocks("events.md", "json", lambda _: indented(end) + "\n")
+    hashed = end["outputs"][0]["facets"]["columnLineage"]["fields"]["email_hash"]
+    check_blocks("events.md", "json", lambda _: indented({"email_hash": hashed}) + "\n")
 
 
 def test_the_output_of_the_graph_commands(shop, check_blocks, tmp_path):
