@@ -24,6 +24,7 @@ from meltano_lineage.sources.dbt.catalog_choice import CatalogChoice, KeptCatalo
 from meltano_lineage.sources.dbt.copies import Copies
 from meltano_lineage.sources.dbt.exposures import exposures_of
 from meltano_lineage.sources.dbt.locations import Location, locate
+from meltano_lineage.sources.dbt.named_columns import NamedColumns
 from meltano_lineage.sources.dbt.nodes import Describer
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome, verb_of
 from meltano_lineage.sources.dbt.projects import project_of, recorded_project
@@ -141,7 +142,10 @@ class CommandCapture:
             later, shown = (chosen.catalog, built) if chosen.written == "after" else (None, [])
             catalogued = catalogued_columns(chosen.catalog, manifest, location.kind, shown)
             dated = sorted(catalogued) if chosen.written == "at another time" else []
-        unloaded = UnloadedSources(manifest, location, warehouse, catalogued, declared, dated=dated)
+        named = NamedColumns(outcomes, manifest, analyser, location.kind.dialect).of
+        unloaded = UnloadedSources(
+            manifest, location, warehouse, catalogued, declared, dated=dated, named=named
+        )
         tables = Tables(warehouse, location, dbt, self._settings_of(command.environment), unloaded)
         _describe(
             evidence, outcomes, manifest, tables, Describer(manifest, tables, analyser, later)
