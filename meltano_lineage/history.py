@@ -252,7 +252,7 @@ class History:
             graph = Graph.from_events(self.current_events(selection))
             dropped: dict[DatasetName, set[str | None]] = {}
             for node in nodes:
-                if not graph.is_left_behind(node):
+                if not graph.can_forget(node):
                     raise UsageError(
                         f"{node} is not left behind.",
                         "`forget` is for what a job has stopped filling, which `list --columns` "

@@ -26,7 +26,7 @@ def forget(
     *,
     scope: Scope,
 ) -> None:
-    """Say that columns or tables which were left behind have been dropped."""
+    """Say that columns or tables which were left behind, or old rows, are gone."""
     from meltano_lineage.graph import Graph
 
     if scope.load or scope.log_files or scope.since:
@@ -48,4 +48,4 @@ def _meant(graph: Graph, name: str) -> list[Node]:
     from meltano_lineage.graph import find_all
 
     found = find_all(graph, name)
-    return list(filter(graph.is_left_behind, found)) or found
+    return list(filter(graph.can_forget, found)) or found

@@ -14,7 +14,7 @@ from meltano_lineage.core.datasets import DatasetName, Gap, Tag
 from meltano_lineage.core.globs import matches
 from meltano_lineage.core.policies import Policy
 from meltano_lineage.errors import UsageError
-from meltano_lineage.graph.failed_loads import failed_loads
+from meltano_lineage.graph.failed_loads import PossibleEdges, failed_loads
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import Node, Stop
@@ -81,7 +81,7 @@ def audit(graph: Graph, policies: Sequence[Policy], unseen_jobs: Sequence[Gap] =
     if unmatched := [gap for verdict in verdicts for gap in verdict.unmatched]:
         fixes = dict.fromkeys(gap.fix for gap in unmatched)
         raise UsageError(" ".join(gap.reason for gap in unmatched), " ".join(fixes))
-    _add_failed_loads(graph, verdicts)
+    _add_possible_loads(graph, verdicts)
     forbidden = {dataset for verdict in verdicts for dataset in verdict.forbidden}
     return Audit(verdicts, list(dict.fromkeys(_notes(graph, sorted(forbidden)))))
 
@@ -104,17 +104,28 @@ def unmatched(graph: Graph, policies: Sequence[Policy]) -> list[Gap]:
     return [gap for each in judges for gap in each.unmatched()]
 
 
-def _add_failed_loads(graph: Graph, verdicts: list[Verdict]) -> None:
-    if not (failed := failed_loads(graph)):
+def _add_possible_loads(graph: Graph, verdicts: list[Verdict]) -> None:
+    """What a run that failed, or an earlier one, may have left in a table is untraced."""
+    failed = failed_loads(graph)
+    if not (failed or graph.earlier_loads):
         return
-    loads = {table: job.name for job in failed for table in job.outputs}
-    wider = judge(graph.with_jobs(failed), [verdict.policy for verdict in verdicts])
+    doubts = {
+        table: Stop(job.name, "not traced", _incomplete(job.name))
+        for job in failed
+        for table in job.outputs
+    }
+    possible = PossibleEdges(graph)
+
+    def doubt_at(node: Node) -> Stop | None:
+        return doubts.get(node.dataset) or next(map(possible.stop, possible.into(node)), None)
+
+    policies = [verdict.policy for verdict in verdicts]
+    wider = judge(graph.with_jobs([*failed, *graph.earlier_loads]), policies)
     for verdict, other in zip(verdicts, wider, strict=True):
         known = {(each.source, each.target) for each in verdict.violations}
         for each in other.violations:
-            job = next(filter(None, (loads.get(node.dataset) for node in each.path)), None)
-            if job and each.kind == "reaches" and (each.source, each.target) not in known:
-                doubt = Stop(job, "not traced", _incomplete(job))
+            doubt = next(filter(None, map(doubt_at, each.path)), None)
+            if doubt and (each.source, each.target) not in known:
                 verdict.violations.append(replace(each, kind="untraced", doubt=doubt))
                 verdict.proofs = {}
 

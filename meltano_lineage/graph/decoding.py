@@ -125,6 +125,7 @@ class LeftTable(Struct):
 
 class LeftBehindFacet(Struct, rename="camel"):
     tables: list[LeftTable] = []
+    earlier_rows: list[LeftTable] = []
     ended_jobs: dict[str, Annotated[datetime, Meta(tz=True)]] = {}
 
 

@@ -1,4 +1,7 @@
-"""A loader commits as it goes, so a run that failed may have loaded what it was to load."""
+"""A loader commits as it goes, so a run that failed may have loaded what it was to load.
+
+A table also keeps the rows of earlier loads, whatever its job masks now.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +22,12 @@ def failed_loads(graph: Graph) -> list[Job]:
 
 
 class PossibleEdges:
-    """Where failed loads went beyond the graph: to another column, or without a mask."""
+    """Where failed or earlier loads went beyond the graph: to another column, or without a mask."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._loads: dict[DatasetName, list[Job]] = defaultdict(list)
-        for job in failed_loads(graph):
+        for job in (*failed_loads(graph), *graph.earlier_loads):
             for dataset in {*job.inputs, *job.outputs}:
                 self._loads[dataset].append(job)
         self._edges_of = cache(lambda dataset: self._new_edges(self._loads.get(dataset, ())))
@@ -51,12 +54,12 @@ class PossibleEdges:
 
     def stops(self, node: Node) -> list[Stop]:
         """As `Graph.stops`, but a job does not stop a column that its failed run passed on."""
-        gaps = list(map(self._stop, self.out_of(node)))
+        gaps = list(map(self.stop, self.out_of(node)))
         passing = {stop.job for stop in gaps}
         return [stop for stop in self._graph.stops(node) if stop.job not in passing] + gaps
 
     def gaps_above(self, node: Node) -> list[Stop]:
-        return [*self._graph.gaps_above(node), *map(self._stop, self.into(node))]
+        return [*self._graph.gaps_above(node), *map(self.stop, self.into(node))]
 
     def _new_edges(self, jobs: Iterable[Job]) -> list[Edge]:
         return list(filter(self._is_new, _value_edges(jobs)))
@@ -71,10 +74,16 @@ class PossibleEdges:
 
     def _gap(self, edge: Edge) -> Gap:
         how = " unmasked" if self._known_kinds(edge) else ""
+        if edge.left_behind:
+            return Gap(
+                f"An earlier run loaded {edge.source}{how} into {edge.target}, and its rows may "
+                "remain.",
+                f"Delete or overwrite them and their copies, then run `forget {edge.target}`.",
+            )
         reason = f"A run that failed may have loaded {edge.source}{how} into {edge.target}."
         return Gap(reason, "Look at what the table holds.")
 
-    def _stop(self, edge: Edge) -> Stop:
+    def stop(self, edge: Edge) -> Stop:
         return Stop(edge.job, "not traced", self._gap(edge))
 
 

@@ -28,7 +28,8 @@ class Graph:
         collected = Collector()
         for place, text in events:
             collected.add(decoding.decode_event(place, text))
-        self._former = take_left_behind(collected)
+        self._former, self.earlier_loads = take_left_behind(collected)
+        """What jobs once loaded into columns that they now mask, or fill from other sources."""
         self.runs = sorted(collected.runs.values(), key=lambda run: run.started)
         """Every run, oldest first. A job event counts as one, unless it is an exposure's."""
         self.is_planned = any(run.block and run.block.is_planned for run in self.runs)
@@ -115,6 +116,12 @@ class Graph:
         if not self.is_written(node.dataset) and any(job.is_whole for job in former):
             return True
         return bool(former) and node.field in self._left_columns(node.dataset)
+
+    def can_forget(self, node: Node) -> bool:
+        """Whether it is left behind, or is a column with rows from an earlier load."""
+        loads = (job for job in self.earlier_loads if node.dataset in job.outputs)
+        edges = (edge for job in loads for edge in job.column_edges(node.dataset))
+        return self.is_left_behind(node) or any(edge.target == node for edge in edges)
 
     def columns_left_behind(self, dataset: DatasetName) -> set[str]:
         if dataset not in self._former_writers:

@@ -11,7 +11,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import DatasetName
-from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Edge, Node
@@ -150,7 +149,7 @@ class Labels:
         edges = self._graph.edges_into(column)
         if self._possible and (unmasked := {e.source: e for e in self._possible.into(column)}):
             edges = [unmasked.get(e.source, e) if e.kind == "masked" else e for e in edges]
-        return [edge for edge in edges if edge.kind in VALUE_KINDS and edge.source != column]
+        return [edge for edge in edges if edge.carries_values and edge.source != column]
 
     def _column(self, column: Node) -> _Column:
         if column not in self._columns:

@@ -37,15 +37,20 @@ class FormerJob(Job):
         return (edge for edge in edges if (edge.source, edge.target) not in current)
 
 
-def take_left_behind(collected: Collector) -> list[FormerJob]:
-    """Also takes out of `collected` the jobs that have left their project."""
+def take_left_behind(collected: Collector) -> tuple[list[FormerJob], list[Job]]:
+    """The former jobs and the earlier loads.
+
+    Also takes out of `collected` the jobs that have left their project.
+    """
     former: list[FormerJob] = []
+    earlier: list[Job] = []
     ended: dict[JobKey, datetime] = {}
     for (namespace, _), (owner, raw) in collected.left_behind.items():
         left = decoding.facet(
             {LEFT_BEHIND: raw} if raw else None, LEFT_BEHIND, decoding.LeftBehindFacet
         )
         former += (_former_job(table, owner) for table in left.tables)
+        earlier += (_former_job(table, owner) for table in left.earlier_rows)
         for name, since in left.ended_jobs.items():
             ended[namespace, name] = since
             for jobs in (collected.jobs, collected.failed):
@@ -53,7 +58,7 @@ def take_left_behind(collected: Collector) -> list[FormerJob]:
                     del jobs[namespace, name]
     for run in collected.runs.values() if ended else ():
         run.is_job_gone = run.job_key in ended and run.started < ended[run.job_key]
-    return former
+    return former, earlier
 
 
 def _former_job(table: LeftTable, owner: RunSummary) -> FormerJob:

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from meltano_lineage.core.datasets import EXPOSURE, Column, DatasetName, Gap
-from meltano_lineage.core.kinds import EdgeKind
+from meltano_lineage.core.kinds import VALUE_KINDS, EdgeKind
 
 DISPLAY_TYPES = ("CHART", "DASHBOARD", EXPOSURE)
 """No query reads these, so a change to one breaks nothing."""
@@ -54,6 +54,13 @@ class Edge(Struct, frozen=True, gc=False):
     learned_from: tuple[str, ...] = ()
     left_behind: bool = False
     """The job no longer fills the target, which still holds what it was given."""
+    counts: bool = False
+    """It is `aggregated`, and only counts the source."""
+
+    @property
+    def carries_values(self) -> bool:
+        """Whether the target holds the source's values in any form, masked or not."""
+        return self.kind in VALUE_KINDS and not self.counts
 
 
 class Stop(Struct, frozen=True):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from meltano_lineage.core import namespaces
 from meltano_lineage.core.datasets import DatasetName, Gap
 from meltano_lineage.core.file_names import is_file, is_stage
-from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.events.facets import MAPS_DISAGREE
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.jobs import Job
@@ -58,7 +57,7 @@ class Onward:
                 yield _Step(Held(output, held.masked or is_masked, is_certain=False))
             return
         for edge in self._graph.edges_out_of(held.node):
-            if edge.kind in VALUE_KINDS and (passed := self._labels.passed(edge, held.part)):
+            if edge.carries_values and (passed := self._labels.passed(edge, held.part)):
                 masked = held.masked or edge.kind == "masked"
                 is_certain = held.is_certain and passed.is_certain
                 doubt = None if passed.is_certain else _inside(edge.job, edge.source)
@@ -70,7 +69,9 @@ class Onward:
         for job in self._graph.jobs_from(dataset):
             for output in job.outputs:
                 edges = (e for e in job.column_edges(output) if e.source.name == dataset.name)
-                if kinds := {e.kind for e in edges if e.source.dataset == dataset} & VALUE_KINDS:
+                if kinds := {
+                    e.kind for e in edges if e.source.dataset == dataset and e.carries_values
+                }:
                     node = Node.of(output)
                     linked[node] = linked.get(node, True) and kinds == {"masked"}
         return linked

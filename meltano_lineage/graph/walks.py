@@ -53,26 +53,26 @@ def down(graph: Graph, *nodes: Node, depth: int | None = None, values_only: bool
     possible = PossibleEdges(graph)
     _add_stops(walk, graph, possible.stops, graph.edges_out_of)
     columns = [root for root in walk.roots if root.field is not None]
-    reached = _reach(graph.edges_out_of, columns, VALUE_KINDS)
+    reached = _reach(graph.edges_out_of, columns)
 
     def is_origin(root: Node) -> bool:
         """False for a root that gets all its values from other roots: it may be masked."""
-        sources = {edge.source for edge in graph.edges_into(root) if edge.kind in VALUE_KINDS}
+        sources = {edge.source for edge in graph.edges_into(root) if edge.carries_values}
         return not sources - {root} or not sources <= reached
 
     def any_step(node: Node) -> Sequence[Edge]:
         return [*graph.edges_out_of(node), *possible.out_of(node)]
 
     origins = list(filter(is_origin, columns)) or columns
-    unmasked = _reach(any_step, origins, VALUE_KINDS - {"masked"})
+    unmasked = _reach(any_step, origins, unmasked_only=True)
     walk.masked = {node: node not in unmasked for node in reached if node in walk.hops}
     return walk
 
 
 def exposure(graph: Graph, column: Node) -> dict[Node, bool]:
     """Each column that a column's values come from, and whether every path from it masks them."""
-    unmasked = _reach(graph.edges_into, [column], VALUE_KINDS - {"masked"})
-    sources = _reach(graph.edges_into, [column], VALUE_KINDS) - {column}
+    unmasked = _reach(graph.edges_into, [column], unmasked_only=True)
+    sources = _reach(graph.edges_into, [column]) - {column}
     return {node: node not in unmasked for node in sources}
 
 
@@ -119,11 +119,13 @@ def _add_stops(
 
 
 def _reach(
-    step: Callable[[Node], Sequence[Edge]], starts: list[Node], kinds: frozenset[str]
+    step: Callable[[Node], Sequence[Edge]], starts: list[Node], *, unmasked_only: bool = False
 ) -> set[Node]:
     reached, waiting = set(starts), list(starts)
     while waiting:
-        nodes = {n for e in step(waiting.pop()) if e.kind in kinds for n in (e.source, e.target)}
+        edges = (edge for edge in step(waiting.pop()) if edge.carries_values)
+        followed = (edge for edge in edges if not (unmasked_only and edge.kind == "masked"))
+        nodes = {node for edge in followed for node in (edge.source, edge.target)}
         waiting += nodes - reached
         reached |= nodes
     return reached

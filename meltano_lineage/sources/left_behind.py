@@ -81,7 +81,7 @@ class LeftBehind:
         left = self._at(owner, until)
         for name in left.dropped:
             warehouse.remove(name)
-        for each in left.tables:
+        for each in _left_tables(left):
             table, filled = each.table, warehouse.loaded_by(each.job, each.table.name)
             if warehouse.find(table.name) and (filled is None or each.is_replaced):
                 continue
@@ -96,6 +96,8 @@ class LeftBehind:
             named = ((each, self._name(filled, each)) for each in filled.left_behind().tables)
             found = [(each, dropped[name]) for each, name in named if name in dropped]
             for each, columns in found:
+                earlier = each.earlier_origins.items()
+                each.earlier_origins = {name: of for name, of in earlier if name not in columns}
                 if None in columns:
                     filled.tables.remove(each)
                     filled.dropped.append(each.table.name)
@@ -131,18 +133,31 @@ class LeftBehind:
         left = self._runs.database.decode(body, FilledTables)
         if not (left.tables or left.ended):
             return {}, 0
+        tables = [
+            {"job": each.job, "whole": each.is_left, "replaced": each.is_replaced}
+            | self._entry(
+                left, each, each.table if each.is_left else each.keep_only(each.left_columns)
+            )
+            for each in _left_tables(left)
+        ]
+        earlier = [
+            {"job": each.job} | self._entry(left, each, _earlier_rows(each))
+            for each in left.tables
+            if each.earlier_origins
+        ]
         found = {
             facets.LEFT_BEHIND: facet(
                 "MeltanoLeftBehindRunFacet",
-                tables=[self._entry(left, each) for each in left.tables],
+                tables=tables,
                 endedJobs={job: timestamp(since) for job, since in left.ended.items()},
+                **({"earlierRows": earlier} if earlier else {}),
             )
         }
         return found, len(encode(found))
 
-    def _entry(self, left: FilledTables, each: FilledTable) -> dict[str, Any]:
+    def _entry(self, left: FilledTables, each: FilledTable, table: Dataset) -> dict[str, Any]:
+        """For `table`, which is a part of `each`."""
         settings, ends = self._settings_of(left.environment), each.ends
-        table = each.table if each.is_left else each.keep_only(each.left_columns)
         read: dict[DatasetName, dict[str, Column]] = {}
         aliases: dict[DatasetName, DatasetName | None] = {}
 
@@ -166,9 +181,14 @@ class LeftBehind:
             if ends and alias
         }
         return {
-            "job": each.job,
-            "whole": each.is_left,
-            "replaced": each.is_replaced,
             "inputs": [facets.dataset_entry(one, **extra.get(one.name, {})) for one in inputs],
             "output": facets.dataset_entry(output),
         }
+
+
+def _left_tables(left: FilledTables) -> list[FilledTable]:
+    return [each for each in left.tables if each.is_left or each.left_columns]
+
+
+def _earlier_rows(each: FilledTable) -> Dataset:
+    return replace(each.keep_only(list(each.earlier_origins)), origins=each.earlier_origins)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from meltano_lineage.core.kinds import Kind
+from meltano_lineage.core.masking import COUNTS, HASHES
 from meltano_lineage.sql.keywords import is_keyword, unit_column
 from meltano_lineage.sql.lookups import named_table
 from meltano_lineage.sql.relations import Relation
@@ -16,10 +17,6 @@ from meltano_lineage.sql.scope import SqlScope
 from meltano_lineage.sql.types import type_of
 from meltano_lineage.sql.values import NULL, Derivation, Indirect, SqlField, Value, either
 
-_HASHES = re.compile(
-    r"md5\w*|sha\d*(_?(digest|hex|binary))?|func_sha1|farm_?fingerprint(64)?|digest|hmac|crypt"
-    r"|(standard|ora_|fnv_|city|sip|xx|murmur3?_?(32_)?)?hash(\d+|bytes|text|_agg)?"
-)
 _OTHER_AGGREGATES = re.compile(r"\w+_agg|every|total|product|histogram|arbitrary|count_big")
 _NAVIGATION = exp.Lag | exp.Lead | exp.FirstValue | exp.LastValue | exp.NthValue
 _ORDER_IS_VALUE = exp.PercentileCont | exp.PercentileDisc | exp.Mode
@@ -292,15 +289,16 @@ def positional(number: exp.Expr, relation: Relation, scope: SqlScope) -> Value:
 def _through(call: exp.Expr, use: _Use) -> _Use:
     """How the arguments of a call reach the result."""
     name = call.name.lower() if isinstance(call, exp.Anonymous) else call.key
-    hashes = bool(_HASHES.fullmatch(name))
+    hashes = bool(HASHES.fullmatch(name))
     aggregates = (isinstance(call, exp.AggFunc) and not isinstance(call, _NAVIGATION)) or bool(
         _OTHER_AGGREGATES.fullmatch(name)
     )
     if not hashes and not aggregates:
         return use
-    kind, masked, step = use.derivation
-    kind = "AGGREGATION" if aggregates else kind
-    return use._replace(derivation=Derivation(kind, masked or hashes, step))
+    how, counts = use.derivation, aggregates and bool(COUNTS.fullmatch(name))
+    kind = "AGGREGATION" if aggregates else how.kind
+    masked = how.masked or hashes or counts
+    return use._replace(derivation=Derivation(kind, masked, how.step, how.counted or counts))
 
 
 def _passed_through(root: exp.Expr) -> Iterator[exp.Expr]:

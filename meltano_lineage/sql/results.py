@@ -99,7 +99,7 @@ def _origins(value: Value, context: Context) -> list[Origin]:
     text = context.printer.text
     origins = [
         Origin(context.dataset(table), column, kind, masked, text(step) if step else None)
-        for (table, column), (kind, masked, step) in value.sources.items()
+        for (table, column), (kind, masked, step, _) in value.sources.items()
     ]
     return origins + [
         Origin(context.dataset(place[0]), place[1], kind)

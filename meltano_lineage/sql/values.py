@@ -24,17 +24,23 @@ class Derivation(NamedTuple):
     kind: Kind = "IDENTITY"
     masked: bool = False
     step: exp.Expr | None = None
+    counted: bool = False
+    """It is masked by a count, which keeps nothing of the value."""
 
     def then(self, later: Derivation) -> Derivation:
         """This derivation followed by another. The step kept is the one that does the most."""
         kind = later.kind if RANK[later.kind] >= RANK[self.kind] else self.kind
         decisive = later.masked or (kind == later.kind != "IDENTITY" and not self.masked)
-        return Derivation(kind, self.masked or later.masked, later.step if decisive else self.step)
+        step = later.step if decisive else self.step
+        return Derivation(kind, self.masked or later.masked, step, self.counted or later.counted)
 
     def beside(self, other: Derivation) -> Derivation:
         """Two ways from one column to one value: masked only if both are."""
         strongest = other if RANK[other.kind] > RANK[self.kind] else self
-        return Derivation(strongest.kind, self.masked and other.masked, strongest.step)
+        # The graph tells a count by its step, so that must not stand for a way that keeps more.
+        shown = strongest if self.counted == other.counted else other if self.counted else self
+        masked, counted = self.masked and other.masked, self.counted and other.counted
+        return Derivation(strongest.kind, masked, shown.step, counted)
 
 
 COPY = Derivation()

@@ -245,3 +245,64 @@ def test_a_table_in_another_schema_has_moved(shop):
         "            touches dw.marts.people",
         "1 change, 1 breaking.",
     ]
+
+
+@pytest.mark.parametrize("unless", ["masked", None])
+@pytest.mark.parametrize(
+    "columns", ["count(ssn) as n", "COUNT (distinct ssn) + 1 as n", "sum(id) / count(ssn) as n"]
+)
+def test_a_count_carries_no_value(shop, columns, unless):
+    with_mart(shop, columns, unless=unless).run()
+    assert proofs(shop) == ["goes only to dw.raw.customers.ssn"]
+    shown = shop.cli("up", "people.n").stdout.splitlines()
+    assert "pii" not in shown[0]
+    assert "aggregated" in shown[1]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "max(ssn) as n",
+        "count(ssn) || max(ssn) as n",
+        "count(ssn) || max(md5(ssn)) as n",
+        "count(ssn) as n from raw.customers union all select md5(ssn)",
+    ],
+)
+def test_a_count_hides_no_other_way(shop, columns):
+    with_mart(shop, columns, unless=None).run()
+    assert violations(shop) == [("reaches", "n")]
+
+
+@pytest.mark.parametrize("now", ["md5(ssn)", "town", "'none'"])
+@pytest.mark.parametrize("success", [True, False])
+def test_rows_from_before_a_mask_are_untraced_until_they_are_forgotten(shop, outside, now, success):
+    shop.run(**mapping(ssn=now))
+    shop.run(success=success, taken=["customers"])
+    shop.run(**mapping(ssn=now))
+    shop.run(**mapping(ssn=now))
+    [violation] = audited(shop, 1)["violations"]
+    assert (violation["kind"], violation["target"]["name"]) == ("untraced", "dw.marts.people")
+    assert "`forget dw.raw.customers.ssn`" in violation["gap"]["fix"]
+    walk = shop.cli("down", SSN).stdout
+    assert f"An earlier run loaded {SSN}" in walk
+    assert "(masked)" not in walk
+    assert_valid(shop.events(), outside)
+    shop.cli("forget", "raw.customers.*")
+    assert audited(shop, 0)["notes"] == []
+    shop.run(**mapping(ssn=now))
+    assert "earlier run" not in shop.cli("down", SSN).stdout
+
+
+def test_clear_rows_stay_in_a_column_that_is_masked_and_then_left_behind(shop):
+    shop.run()
+    shop.run(**mapping(ssn="md5(ssn)"))
+    shop.run(without=["ssn"])
+    assert violations(shop) == [("untraced", "ssn")]
+    shop.cli("forget", "raw.customers.ssn")
+    assert proofs(shop) == ["not selected"]
+
+
+def test_another_hash_leaves_no_clear_rows(shop):
+    shop.run(**mapping(ssn="md5(ssn)"))
+    shop.run(**mapping(ssn="sha256(ssn)"))
+    assert proofs(shop) == ["arrives only masked"]

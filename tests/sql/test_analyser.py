@@ -30,6 +30,7 @@ def output(sql, dialect="postgres"):
         ("(k)", "IDENTITY", False, "integer"),
         ("k::date", "TRANSFORMATION", False, "date"),
         ("sum(x) + 1", "AGGREGATION", False, "number"),
+        ("count(distinct s)", "AGGREGATION", True, "integer"),
         ("lag(k) over ()", "TRANSFORMATION", False, "integer"),
         ("upper(md5(s))", "TRANSFORMATION", True, "string"),
         ("encode(digest(s, 'sha256'), 'hex')", "TRANSFORMATION", True, "any"),

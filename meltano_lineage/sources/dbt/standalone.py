@@ -25,9 +25,9 @@ from meltano_lineage.sources.dbt.artifacts import MAX_ARTIFACT_BYTES, DbtNode, M
 from meltano_lineage.sources.dbt.catalogs import DbtCatalog
 from meltano_lineage.sources.dbt.exposures import exposures_of
 from meltano_lineage.sources.dbt.locations import Location
-from meltano_lineage.sources.dbt.named_columns import NamedColumns
 from meltano_lineage.sources.dbt.nodes import Describer, Fixes
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
+from meltano_lineage.sources.dbt.proven_columns import ProvenColumns
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.unloaded import UnloadedSources, catalogued_columns
 from meltano_lineage.sources.transform_events import TransformEntries
@@ -81,7 +81,7 @@ def streamed_lineage(
     dated = catalogued if is_older else ()
     written, analyser = utc(parsed.metadata.generated_at), Analyser(warehouse)
     outcomes = [NodeOutcome(n, "success", written, written, sql=n.compiled_code) for n in nodes]
-    named = NamedColumns(outcomes, parsed, analyser, kind.dialect).of
+    named = ProvenColumns(outcomes, parsed, analyser, kind.dialect).of
     unloaded = UnloadedSources(parsed, location, warehouse, catalogued, dated=dated, named=named)
     above, settings = file.resolve().parent.parent, settings_without_project()
     directory = above if (above / PROJECT_FILE).is_file() else Path.cwd()

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import Column, Dataset, DatasetName
+from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Origin
+from meltano_lineage.core.kinds import DIRECT_KINDS
 from meltano_lineage.settings import Settings, naming
 from meltano_lineage.sources.pipelines.connectors.stream_targets import replaces_tables
 from meltano_lineage.sources.pipelines.flows.model import Flow, Output, Routes
@@ -124,6 +125,9 @@ def _note_incomplete_run(
                 before.table = Dataset(
                     old.name, list(columns.values()) or None, table.origins | old.origins
                 )
+                before.earlier_origins = _not_in(
+                    before.table, table.origins, before.earlier_origins
+                )
 
 
 def _ends(extractor: Connector, loader: Connector, flow: Flow, output: Output) -> StreamEnds:
@@ -163,4 +167,19 @@ def _merged(before: FilledTable | None, now: FilledTable, flow: Flow) -> FilledT
     kept = {column: origins for column, origins in old.origins.items() if column not in written}
     now.table = Dataset(new.name, list(columns.values()) or None, kept | new.origins)
     now.left_columns = [column for column in columns if column not in written and is_left(column)]
+    now.earlier_origins = _not_in(now.table, old.origins, before.earlier_origins)
     return now
+
+
+def _not_in(table: Dataset, *earlier: dict[str, list[Origin]]) -> dict[str, list[Origin]]:
+    """The sources that a column once had and has no more, or that it now has only masked."""
+    found: dict[str, dict[str, Origin]] = {}
+    for column, origins in (item for each in earlier for item in each.items()):
+        if origins == (current := table.origins.get(column, [])):
+            continue
+        for origin in (each for each in origins if each.kind in DIRECT_KINDS):
+            known = (*current, *found.get(column, {}).values())
+            same = (o for o in known if o.column == origin.column and o.kind in DIRECT_KINDS)
+            if all(each.masked and not origin.masked for each in same):
+                found.setdefault(column, {})[origin.column] = origin
+    return {column: list(origins.values()) for column, origins in found.items()}

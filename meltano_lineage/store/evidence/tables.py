@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import Dataset, DatasetName
+from meltano_lineage.core.datasets import Dataset, DatasetName, Origin
 
 
 class StreamEnds(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +35,8 @@ class FilledTable(Struct, omit_defaults=True):
     """Each run makes it anew."""
     is_doubtful: bool = False
     """Every run that filled it had a gap, so it may not exist under this name."""
+    earlier_origins: dict[str, list[Origin]] = field(default_factory=dict)
+    """By column: what its older rows may hold and its newer ones do not, such as a clear value."""
 
     def keep_only(self, columns: list[str]) -> Dataset:
         """The table with these columns alone."""
@@ -62,7 +64,7 @@ class FilledTables(Struct, omit_defaults=True):
 
     def left_behind(self) -> FilledTables:
         """Only what is no longer filled."""
-        tables = [table for table in self.tables if table.is_left or table.left_columns]
+        tables = [t for t in self.tables if t.is_left or t.left_columns or t.earlier_origins]
         return replace(self, tables=tables, nodes={}, latest=None)
 
     def note_filled(self, job: str, table: DatasetName | None = None) -> None:

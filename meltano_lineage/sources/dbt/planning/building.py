@@ -18,7 +18,6 @@ from meltano_lineage.sources.dbt.artifacts import DbtNode, Manifest, Metadata
 from meltano_lineage.sources.dbt.assertions import assertions_of
 from meltano_lineage.sources.dbt.exposures import exposures_of
 from meltano_lineage.sources.dbt.locations import locate
-from meltano_lineage.sources.dbt.named_columns import NamedColumns
 from meltano_lineage.sources.dbt.nodes import Describer
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
 from meltano_lineage.sources.dbt.planning.known import (
@@ -29,6 +28,7 @@ from meltano_lineage.sources.dbt.planning.known import (
     KnownNode,
     without_code,
 )
+from meltano_lineage.sources.dbt.proven_columns import ProvenColumns
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.unloaded import Declared, UnloadedSources
 from meltano_lineage.sources.source import Planning
@@ -51,7 +51,7 @@ class PlannedBuild:
         location = locate(dbt, known.adapter, lambda: _profile(dbt, known))
         self._manifest = _manifest(known, planning.started)
         outcomes = (self._outcome(each.node, _sql(each)) for each in known.nodes.values())
-        named = NamedColumns(outcomes, self._manifest, analyser, location.kind.dialect).of
+        named = ProvenColumns(outcomes, self._manifest, analyser, location.kind.dialect).of
         unloaded = UnloadedSources(
             self._manifest,
             location,

@@ -17,7 +17,7 @@ _NO_TABLES = "unknown"
 """In this namespace no table's columns are known, so a statement lists only those that it names."""
 
 
-class NamedColumns:
+class ProvenColumns:
     def __init__(
         self, outcomes: Iterable[NodeOutcome], manifest: Manifest, analyser: Analyser, dialect: str
     ) -> None:
