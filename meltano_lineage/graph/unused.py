@@ -23,6 +23,7 @@ from meltano_lineage.singer.schemas import is_metadata
 UNSEEN_READERS = (
     "queries run by hand or by other programs",
     "BI tools that are neither a source nor a dbt exposure",
+    "Superset's row-level security, annotation layers, alerts, and charts on no chosen dashboard",
     "dbt models and tests that have not run",
     "dbt's hooks, operations, metrics and freshness checks, and its tests' arguments",
 )
