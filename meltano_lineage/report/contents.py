@@ -29,7 +29,7 @@ class Notes(Struct, omit_defaults=True, rename="camel"):
     stops: list[tuple[str, str]] = []
     left_behind: bool = False
     unmasked: bool = False
-    """A run that failed may have loaded the column without its mask."""
+    """A failed or an earlier run may have loaded the column without its mask."""
 
 
 _NO_NOTES = Notes()

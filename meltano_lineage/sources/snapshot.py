@@ -17,7 +17,7 @@ from urllib.parse import quote
 import msgspec
 
 from meltano_lineage.core.files import replacing
-from meltano_lineage.errors import SnapshotError
+from meltano_lineage.errors import SetupError, SnapshotError
 from meltano_lineage.project import Project
 from meltano_lineage.project.documents import read_text
 
@@ -31,6 +31,7 @@ _ENVIRONMENTS, _NONE = "environments", "no-environment"
 _ROOT = "${MELTANO_PROJECT_ROOT}"
 _WIDTH = 200
 _BY_LINE = ("content", "properties", "columns", "origins")
+_CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
 _FIX = "Restore it from git, or delete it and run `meltano invoke lineage snapshot`."
 
 
@@ -106,7 +107,10 @@ class Snapshot:
 
     def text(self, name: str) -> str | None:
         path = self.path(name)
-        return read_text(path, MAX_PART_BYTES) if path.is_file() else None
+        try:
+            return read_text(path, MAX_PART_BYTES) if path.is_file() else None
+        except SetupError as error:  # A plan would take that for one plugin's fault, and go on.
+            raise SnapshotError(error.reason, error.fix) from None
 
     def path(self, name: str) -> Path:
         return self._folder / f"{name}.json"
@@ -139,7 +143,8 @@ class Snapshot:
                 raise SnapshotError(reason, "Upgrade meltano-lineage.")
             return msgspec.json.decode(file.content, type=kind)
         except (msgspec.DecodeError, RecursionError) as error:
-            raise SnapshotError(f"{shown} is damaged: {error}.", _FIX) from None
+            why = "it has a merge conflict" if _CONFLICT.search(text) else error
+            raise SnapshotError(f"{shown} is damaged: {why}.", _FIX) from None
 
     def _written(self, value: object) -> str:
         """The path is replaced first, so that its length does not decide where lines break."""

@@ -62,7 +62,10 @@ def test_format_1_opens_whole(project, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('<<<<<<< HEAD\n{"format": 1}', "is damaged"), ('{"format": 99, "content": 1}', "a newer")],
+    [
+        ('<<<<<<< HEAD\n{"format": 1}', "a merge conflict"),
+        ('{"format": 99, "content": 1}', "a newer"),
+    ],
 )
 def test_a_file_that_cannot_be_read_is_named(clone, text, message):
     clone.write({CATALOG: text})
@@ -93,9 +96,18 @@ def test_a_damaged_schema_is_named(clone, file, schema):
         plan.planned()
 
 
-def test_a_node_under_another_id_is_named(clone):
+def test_a_file_that_is_not_utf_8_stops_the_plan(clone):
+    file = clone.root / CATALOG
+    file.write_text(file.read_text(), "utf-16")
+    assert "not UTF-8" in clone.cli("plan", "--base", "main", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "edit", [('"model.shop.spending": {', '"model.shop.other": {'), ('"outputs"', '"output"')]
+)
+def test_a_damaged_node_is_named(clone, edit):
     file = clone.root / "lineage/environments/dev/dbt/dbt.json"
-    file.write_text(file.read_text().replace('"model.shop.spending": {', '"model.shop.other": {'))
+    file.write_text(file.read_text().replace(*edit))
     assert "dbt.json is damaged" in clone.cli("list", "--planned", status=1).stderr
 
 

@@ -37,6 +37,10 @@ class KnownNode(Struct, omit_defaults=True):
     is_outdated: bool = False
     """Its file has changed since the SQL that is known was compiled."""
 
+    def __post_init__(self) -> None:
+        if self.lineage and not self.lineage.outputs:
+            raise ValueError("A node's lineage has no `outputs`")
+
 
 class KnownDbt(Struct, omit_defaults=True, kw_only=True):
     adapter: str | None = None
