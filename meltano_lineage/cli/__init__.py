@@ -5,6 +5,7 @@ Commands import the library inside their bodies, so that `--help` stays quick.
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import sys
@@ -55,6 +56,7 @@ app.add_typer(superset.app, name="superset")
 
 def main() -> None:
     gc.set_threshold(500_000, 20, 100)  # Schemas and events are many objects and no cycles.
+    atexit.register(gc.freeze)  # Or Python would end by freeing them, one by one.
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names hold letters that its encoding may lack.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

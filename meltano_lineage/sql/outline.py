@@ -19,11 +19,8 @@ _INSIDE_NAMES = {"-", "/", "@", "#"}
 
 def words(tokens: list[Token]) -> list[str]:
     """Each token in capitals. A string is `'`, and a quoted name is `?`."""
-    return list(map(_word, tokens))
-
-
-def _word(token: Token) -> str:
-    return _STAND_INS.get(token.token_type) or token.text.upper()
+    stand_in = _STAND_INS.get
+    return [stand_in(token.token_type) or token.text.upper() for token in tokens]
 
 
 class Outline:
@@ -101,8 +98,9 @@ def split(tokens: list[Token], separator: TokenType = TokenType.COMMA) -> list[l
 
 def _unit_starts(tokens: list[Token]) -> Iterator[int]:
     depth = angles = 0
+    text = ["", *words(tokens)]
     for at, token in enumerate(tokens):
-        word, before = _word(token), _word(tokens[at - 1]) if at else ""
+        before, word = text[at], text[at + 1]
         if word == "<" and not depth and before in _GENERIC_TYPES:
             angles += 1
         if not depth and not angles and not (at and _continues(tokens[at - 1], token)):
@@ -113,14 +111,14 @@ def _unit_starts(tokens: list[Token]) -> Iterator[int]:
 
 
 def _continues(before: Token, token: Token) -> bool:
-    pair = {_word(before), _word(token)}
+    pair = set(words([before, token]))
     if pair & {"(", ")", ",", "=", ":=", ";"}:
         return False
     return "." in pair or (before.end + 1 == token.start and bool(pair & _INSIDE_NAMES))
 
 
 def _unit_word(unit: list[Token]) -> str:
-    word = _word(unit[0])
+    [word] = words(unit[:1])
     if word == "(":
         return "()"
     if word.startswith("@"):
