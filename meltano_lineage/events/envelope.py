@@ -98,8 +98,12 @@ def child_run_id(parent: str, name: str) -> str:
 
 
 def encode(event: Event) -> bytes:
-    """Compact JSON. A NUL, which Marquez's database refuses, becomes U+FFFD."""
-    body = _encode(event)
+    """Compact JSON, without NUL."""
+    return without_nul(_encode(event))
+
+
+def without_nul(body: bytes) -> bytes:
+    """In JSON, a NUL becomes U+FFFD, since Marquez's database refuses it."""
     if b"\\" in body and b"\\u0000" in body:  # One byte is found ten times as fast.
         return _ESCAPED_NUL.sub(rb"\1\\ufffd", body)
     return body

@@ -13,7 +13,7 @@ import msgspec
 
 from meltano_lineage.core.files import open_each, reading
 from meltano_lineage.errors import SetupError
-from meltano_lineage.events.envelope import Event, Facets, encode
+from meltano_lineage.events.envelope import Event, Facets, encode, without_nul
 
 MAX_EVENT_BYTES = 256 * 2**20
 
@@ -26,17 +26,18 @@ _VALUE = re.compile(r"\S")
 
 def write_events(events: Iterable[Event], stream: BinaryIO) -> int:
     """Write the events and return how many there were."""
-    count, pending = 0, bytearray()
+    count = filled = 0
+    buffer, encode_into = bytearray(), msgspec.json.Encoder().encode_into
     try:
         for event in events:
-            pending += encode(event)
-            pending += b"\n"
-            count += 1
-            if len(pending) >= _WRITE_BYTES:
-                full, pending = pending, bytearray()
-                stream.write(full)
+            encode_into(event, buffer, filled)
+            buffer += b"\n"
+            count, filled = count + 1, len(buffer)
+            if filled >= _WRITE_BYTES:
+                filled = 0
+                stream.write(without_nul(buffer))
     finally:
-        stream.write(pending)
+        stream.write(without_nul(buffer[:filled]))
     return count
 
 

@@ -58,7 +58,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     exception: str | None = None
 
 
-class StreamActivity(Struct, omit_defaults=True):
+class StreamActivity(Struct, omit_defaults=True, gc=False):
     """What one plugin logged about one stream."""
 
     metrics: dict[str, int | float] = field(default_factory=dict)
