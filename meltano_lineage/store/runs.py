@@ -22,6 +22,8 @@ from meltano_lineage.store.evidence.runs import PipelineRun, Shared
 from meltano_lineage.store.repeats import Repeats
 
 _MOST_LOOKED_BACK = 200
+_READ_AT_ONCE = 32
+_EVIDENCE = "kind, body, setup, parent"
 _VERDICT = "!"
 """Marks the parts in `current` that states need, and lineage does not."""
 _IS_VERDICT = f"substr(part, 1, 1) = '{_VERDICT}'"
@@ -224,16 +226,17 @@ class RunStore:
         return (times.ended or times.started) - times.started
 
     def get(self, run_id: str) -> Stored | None:
-        query = "SELECT kind, body, setup, parent FROM runs WHERE id = ?"
-        for name, body, setup, parent in self.database.rows(query, (run_id,)):
-            if not (kind := _KINDS.get(name)):
-                raise self.database.damaged("a run is of no known kind")
-            run = self.database.decode(body, kind.run)
-            stored: Stored = kind.evidence(
-                run, self._setup(name, setup), parent and self.database.decode(parent, Parent)
-            )
-            return stored
-        return None
+        rows = self.database.rows(f"SELECT {_EVIDENCE} FROM runs WHERE id = ?", (run_id,))
+        return self._decoded(*rows[0]) if rows else None
+
+    def _decoded(self, kind_name: str, body: bytes, setup: str, parent: bytes | None) -> Stored:
+        if not (kind := _KINDS.get(kind_name)):
+            raise self.database.damaged("a run is of no known kind")
+        decode = self.database.decode
+        stored: Stored = kind.evidence(
+            decode(body, kind.run), self._setup(kind_name, setup), parent and decode(parent, Parent)
+        )
+        return stored
 
     def set_parent(self, run_id: str, parent: Parent) -> None:
         """Too late once an event is out: to Marquez, a job with a parent is another job."""
@@ -321,7 +324,12 @@ class RunStore:
 
     def each(self, starts: Mapping[str, float]) -> Iterator[Stored]:
         """Oldest first."""
-        return filter(None, map(self.get, sorted(starts, key=starts.__getitem__)))
+        ordered = sorted(starts, key=starts.__getitem__)
+        query = f"SELECT id, {_EVIDENCE} FROM runs WHERE id {among('ids')}"
+        for at in range(0, len(ordered), _READ_AT_ONCE):
+            ids = Texts(ordered[at : at + _READ_AT_ONCE])
+            rows = {run_id: row for run_id, *row in self.database.rows(query, {"ids": ids})}
+            yield from (self._decoded(*rows[run_id]) for run_id in ids if run_id in rows)
 
     def count_by_environment(self, selection: Selection) -> dict[str | None, int]:
         where, values = selection.where()
