@@ -6,6 +6,7 @@ from a table has a gap, and so has each that uses it.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -46,7 +47,10 @@ _BEGIN = (
 )
 _LOOP = r"FOR(EACH)? (?P<names>.+? )(IN|AS) (?P<rows>(\S+ )*?)(DO|LOOP) "
 _QUOTED_BLOCK = r"(DO (LANGUAGE PLPGSQL )?|EXECUTE IMMEDIATE )(?P<body>' )(LANGUAGE PLPGSQL )?$"
-_PLAIN = {"SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE"}
+_PLAIN = re.compile(
+    r"(SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE (OR REPLACE )?(VIEW|TABLE(?! FUNCTION )))( |$)"
+)
+"""The starts of statements that open no block, and so need no outline."""
 _QUOTED_BODIES = {"postgres", "redshift", "snowflake"}
 
 _RETURNED = Gap(
@@ -80,7 +84,7 @@ class Blocks:
             yield from self._batch(tokens, source)
         elif len(self._blocks) > MAX_BLOCKS:
             yield Piece(tokens, source, f"it is nested more than {MAX_BLOCKS} deep")
-        elif words(tokens[:1])[0] in _PLAIN and self._blocks[-1].state == "open":
+        elif _PLAIN.match(" ".join(words(tokens[:6]))) and self._blocks[-1].state == "open":
             yield from self._plain(tokens, source)
         else:
             yield from self._stretch(Outline(tokens), source)

@@ -52,7 +52,7 @@ class SqlVariables:
     def statement(self, tokens: list[Token], source: str, in_block: bool) -> Iterator[Piece]:
         """Nothing for a statement that only computes with variables."""
         text = words(tokens)
-        if text[0] in {"SELECT", "WITH"} and {"INTO", "@"}.isdisjoint(text):
+        if text[0] in {"SELECT", "WITH", "CREATE"} and {"INTO", "@"}.isdisjoint(text):
             yield self._using(Piece(tokens, source))
             return
         outline, rules = Outline(tokens), self._rules
