@@ -7,7 +7,7 @@ import re
 import uuid
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -17,6 +17,7 @@ Event = dict[str, Any]
 Facet = dict[str, Any]
 Facets = dict[str, Facet]
 _Json = dict[str, Any]
+_Bytes = TypeVar("_Bytes", bytes, bytearray)
 
 PRODUCER = f"urn:meltano-lineage:{__version__}"
 
@@ -102,7 +103,7 @@ def encode(event: Event) -> bytes:
     return without_nul(_encode(event))
 
 
-def without_nul(body: bytes) -> bytes:
+def without_nul(body: _Bytes) -> _Bytes | bytes:
     """In JSON, a NUL becomes U+FFFD, since Marquez's database refuses it."""
     if b"\\" in body and b"\\u0000" in body:  # One byte is found ten times as fast.
         return _ESCAPED_NUL.sub(rb"\1\\ufffd", body)
