@@ -30,6 +30,14 @@ from benchmarks.projects import FIRST_RUN
 
 COLIBRI = "dbt-colibri==0.3.7"
 _MANY_MODELS = 5000
+_PARSE = """
+import gc, glob, logging, sys
+gc.disable()
+import sqlglot
+logging.disable()
+for file in glob.glob(sys.argv[1]):
+    sqlglot.parse(open(file).read(), sys.argv[2], error_level=sqlglot.ErrorLevel.IGNORE)
+"""
 _Contenders = dict[str, Callable[[], Cost]]
 T = TypeVar("T")
 
@@ -85,6 +93,7 @@ def _first_runs(peer: Path, project: Path, artifacts: Path) -> _Contenders:
     sql = ["sql", files / "*.sql", "--dialect", dialect, "--schema", files / "schema.json"]
     return {
         COLIBRI: partial(measure, *map(str, colibri)),
+        "sqlglot's parser alone": partial(measure, sys.executable, "-c", _PARSE, sql[1], dialect),
         "In a project, to events": partial(_in_copy, project, "-o", folder / "events.json"),
         "`dbt`": partial(_dbt_command, artifacts),
         "`sql`": partial(measure, *LINEAGE, *map(str, sql)),

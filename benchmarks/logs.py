@@ -22,6 +22,22 @@ for line in open(sys.argv[1], "rb"):
         except ValueError:  # An old tap's, written as Python's dict.
             pass
 """
+# What any reader on msgspec has to do, with no runs told apart, nothing checked and nothing stored.
+_FLOOR = """
+import sys, meltano_lineage.cli, meltano_lineage.history
+from meltano_lineage.logs.lines import decode_line
+from meltano_lineage.logs.metrics import MARKER, parse_metric
+def add_up(lines):
+    sums = {}
+    for line in map(decode_line, lines):
+        metric = line.metric_info
+        if MARKER in line.event:
+            metric = parse_metric(line.event.partition(MARKER)[2])
+        if metric:
+            key = line.name, metric.tags.stream, metric.metric
+            sums[key] = sums.get(key, 0) + metric.value
+add_up(open(sys.argv[1], "rb", 2**18))
+"""
 _SOURCE = tables(20, 20)
 _LOGS = {
     "400 long runs, half of their lines metrics": (400, {"batches": 150}),
@@ -61,6 +77,7 @@ def main(repeats: int) -> None:
 def _compare_first_reads(title: str, root: Path, log: Path, repeats: int) -> None:
     contenders: dict[str, Callable[[], Cost]] = {
         "`json.loads` loop": partial(measure, sys.executable, "-c", _LOOP, log),
+        "Only decoding, and adding up metrics": partial(measure, sys.executable, "-c", _FLOOR, log),
         "First read, summary": partial(_first_read, root, "table"),
         "First read, every event": partial(_first_read, root, "events"),
     }
