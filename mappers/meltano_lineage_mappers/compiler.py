@@ -7,7 +7,7 @@ nothing of the user's tree reaches `compile` but its constants.
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +16,16 @@ from typing import Any
 from meltano_lineage.singer.streammaps.expressions import analyse_expression
 from meltano_lineage_mappers import comparisons, guards
 from meltano_lineage_mappers.plans import Evaluate
+from meltano_lineage_mappers.values import PLAIN
 
+_FUNCTION = """
+def evaluate(record):
+    try:
+        result = ...
+        return result if type(result) in PLAIN else finish(result)
+    except Exception as error:
+        raise explain(error) from None
+"""
 _RECORD = {"_", "record"}
 _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
 _Scope = frozenset[str]
@@ -38,16 +47,22 @@ class Compiler:
     _budget: guards.Budget | None = None
     _namespace: dict[str, Any] = field(default_factory=lambda: {"__builtins__": {}})
 
-    def compile(self, tree: ast.expr) -> Evaluate:
-        """Raises ValueError, which quotes no literal."""
+    def compile(
+        self,
+        tree: ast.expr,
+        finish: Callable[[Any], Any],
+        explain: Callable[[Exception], Exception],
+    ) -> Evaluate:
+        """Raises ValueError, which quotes no literal. `_FUNCTION` shows what the arguments do."""
         body = self._node(tree, frozenset())
         if self._budget:
             body = ast.BoolOp(ast.Or(), [self._call(self._budget.reset), body])
-        function = ast.parse("lambda record: ...", mode="eval")
-        assert isinstance(function.body, ast.Lambda)
-        function.body.body = body
-        code = compile(ast.fix_missing_locations(function), "<stream map>", "eval")
-        evaluate: Evaluate = eval(code, self._namespace)
+        module = ast.parse(_FUNCTION)
+        next(node for node in ast.walk(module) if isinstance(node, ast.Assign)).value = body
+        self._namespace.update(finish=finish, explain=explain)
+        self._namespace.update(PLAIN=PLAIN, type=type, Exception=Exception)
+        exec(compile(ast.fix_missing_locations(module), "<stream map>", "exec"), self._namespace)
+        evaluate: Evaluate = self._namespace["evaluate"]
         return evaluate
 
     def _node(self, node: ast.expr, scope: _Scope) -> ast.expr:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from meltano_lineage.singer import flattening
@@ -17,7 +18,7 @@ from meltano_lineage_mappers.guards import AbsentColumnError
 from meltano_lineage_mappers.messages import MessageError, StreamSchema
 from meltano_lineage_mappers.plans import Evaluate, UndeclaredColumn
 from meltano_lineage_mappers.schemas import copied_column
-from meltano_lineage_mappers.values import PLAIN, ExpressionError, Record, data, plain
+from meltano_lineage_mappers.values import ExpressionError, data, plain
 
 FILTER = "__filter__"
 
@@ -81,11 +82,11 @@ class Expressions:
             reads.update(read.column for read in expression.reads)
             own_column = None if name == FILTER else self_column(name, declared)
             compiler = Compiler(self._texts[name], own_column, declared, constants, name == FILTER)
-            evaluate = self._compile(name, compiler)
+            evaluate = self._compile(name, stream, compiler)
             if name == FILTER:
-                keep = _reporting(evaluate, data, f"The filter of stream `{stream}`")
+                keep = evaluate
             else:
-                writes[name] = _reporting(evaluate, plain, f"Column `{name}` of stream `{stream}`")
+                writes[name] = evaluate
         # A row that flattening rejects is evaluated again, which would move Faker's sequence on.
         if self._mutates or None in reads or (flat and self.uses_fake):
             return keep, writes, None
@@ -114,9 +115,11 @@ class Expressions:
                     f"Read it from `{parent}`, as in `address['city'] if address else None`.",
                 )
 
-    def _compile(self, name: str, compiler: Compiler) -> Evaluate:
+    def _compile(self, name: str, stream: str, compiler: Compiler) -> Evaluate:
+        finish, subject = (data, "The filter") if name == FILTER else (plain, f"Column `{name}`")
+        explain = partial(_failure, f"{subject} of stream `{stream}`")
         try:
-            return compiler.compile(self.trees[name])
+            return compiler.compile(self.trees[name], finish, explain)
         except (ValueError, SyntaxError) as error:
             reason = error if isinstance(error, ValueError) else "is not a valid expression"
             raise StreamMapError(
@@ -125,23 +128,15 @@ class Expressions:
             ) from None
 
 
-def _reporting(evaluate: Evaluate, finish: Callable[[Any], Any], subject: str) -> Evaluate:
+def _failure(subject: str, error: Exception) -> MessageError:
     """Python's own messages quote values, so a failure is named by its class."""
-
-    def checked(record: Record) -> Any:
-        try:
-            value = evaluate(record)
-            return value if type(value) in PLAIN else finish(value)
-        except AbsentColumnError as error:
-            raise MessageError(
-                f"{subject} tests `{error}`, which this record lacks.",
-                f"Write `_.get('{error}')` to test it as null, or give a default in that call.",
-            ) from None
-        except Exception as error:
-            cause = error if isinstance(error, ExpressionError) else type(error).__name__
-            raise MessageError(
-                f"{subject} cannot be evaluated: {cause}.",
-                "Check its spelling, and allow for nulls as in `x.lower() if x else None`.",
-            ) from None
-
-    return checked
+    if isinstance(error, AbsentColumnError):
+        return MessageError(
+            f"{subject} tests `{error}`, which this record lacks.",
+            f"Write `_.get('{error}')` to test it as null, or give a default in that call.",
+        )
+    cause = error if isinstance(error, ExpressionError) else type(error).__name__
+    return MessageError(
+        f"{subject} cannot be evaluated: {cause}.",
+        "Check its spelling, and allow for nulls as in `x.lower() if x else None`.",
+    )

@@ -1,37 +1,36 @@
-"""A stream's outputs as moves between the slots of a row, for records whose keys are known."""
+"""A stream's outputs as one function of a row, for records whose keys are known.
+
+For `{contact: email, email: null, total: price * 2}` it is, but for its names:
+
+    def emit(message, line):
+        row, record = message.record, {}
+        if row.price is not UNSET: record["price"] = row.price
+        total = evaluate(record)
+        row.email, row.contact, row.total = UNSET, row.email, total
+        write_line(lines, RecordMessage("RECORD", stream, row, ...))
+        written.rows += 1
+        read.rows += 1
+        return True
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from msgspec import UNSET, Raw, Struct
-from msgspec.structs import astuple
+from msgspec import UNSET, Raw
 
-from meltano_lineage_mappers.flat_rows import RowFlattener
+from meltano_lineage_mappers.codegen import Code
+from meltano_lineage_mappers.flat_rows import FlatRow
 from meltano_lineage_mappers.flattening import Flattener
 from meltano_lineage_mappers.plans import Evaluate, OutputStream, UndeclaredColumn
-from meltano_lineage_mappers.records import RecordMessage, RowCounter
-from meltano_lineage_mappers.rows import NoLayoutError, Row, picker, row_struct
+from meltano_lineage_mappers.records import Emit, RecordMessage, RowCounter, Unmatchable
+from meltano_lineage_mappers.rows import Columns, NoLayoutError, columns_of, row_struct
 from meltano_lineage_mappers.values import write_line
 
 Outputs = list[tuple[OutputStream, RowCounter]]
-
-
-class _Step(NamedTuple):
-    """An output, in terms of a layout's slots. Computed values take the slots after the row's."""
-
-    stream: str
-    keep: Evaluate | None
-    computed: list[Evaluate]
-    pick: Callable[[Row], Row] | None
-    empty: Row | None
-    flatten: Callable[[Row], Row | None] | None
-    struct: type[Struct] | None
-    """None where the input line is the output line."""
-    written: RowCounter
 
 
 class RowLayout:
@@ -41,12 +40,20 @@ class RowLayout:
         self, stream: str, keys: Iterable[str], outputs: Outputs, read: RowCounter, lines: bytearray
     ) -> None:
         evaluated = {name for output, _ in outputs for name in output.reads or ()}
-        self._stream, self._read, self._lines = stream, read, lines
-        self._slots = {name: slot for slot, name in enumerate(keys)}
-        self._evaluated = [(name, slot) for name, slot in self._slots.items() if name in evaluated]
-        self._types: list[Any] = [Any if name in evaluated else Raw for name in self._slots]
-        self._steps = [self._step(output, written) for output, written in outputs]
-        self.record = row_struct(dict(zip(self._slots, self._types, strict=True)))
+        self._stream, self._is_alone = stream, len(outputs) == 1
+        self._inputs = columns_of("row", keys)
+        self._types: dict[str, Any] = {k: Any if k in evaluated else Raw for k in self._inputs}
+        self._code = code = Code("message, line", UNSET=UNSET, write_line=write_line, lines=lines)
+        code.add("row, record = message.record, {}")
+        for key, value in self._inputs.items():
+            if key in evaluated:
+                code.add(f"if {value} is not UNSET: record[{code.name(key)}] = {value}")
+        for output, written in outputs:
+            self._output(output, written)
+        code.add(f"{code.name(read)}.rows += 1")
+        code.add("return True")
+        self.record = row_struct(self._types)
+        self.emit: Emit = code.compile()
 
     @staticmethod
     def suits(outputs: list[OutputStream]) -> bool:
@@ -54,73 +61,55 @@ class RowLayout:
         is_alone = len(outputs) == 1
         return all(o.reads is not None and (is_alone or not o.flattener) for o in outputs)
 
-    def emit(self, message: RecordMessage, line: bytes) -> bool:
-        row = astuple(message.record)
-        record = {}
-        for name, slot in self._evaluated:
-            if (value := row[slot]) is not UNSET:
-                record[name] = value
-        for stream, keep, computed, pick, empty, flatten, struct, written in self._steps:
-            if keep and not keep(record):
-                continue
-            values: Any = [*row] if computed else row
-            for evaluate in computed:
-                values.append(evaluate(record))
-            if pick:
-                values = pick(values)
-            if values == empty:
-                continue
-            if flatten and (values := flatten(values)) is None:
-                return False
-            if struct:
-                message.stream, message.record = stream, struct(*values)
-                write_line(self._lines, message)
-            else:
-                self._lines += line
-            written.rows += 1
-        self._read.rows += 1
-        return True
+    def _output(self, output: OutputStream, written: RowCounter) -> None:
+        """The steps of `OutputStream.apply`."""
+        code, stream = self._code, output.schema.stream
+        with code.when(f"{code.name(output.keep)}(record)" if output.keep else "True"):
+            columns = self._mapped(output)
+            has_any = " or ".join(f"{value} is not UNSET" for value in columns.values()) or "False"
+            with code.when(has_any if output.drops_empty else "True"):
+                if output.flattener:
+                    columns = self._flattened(output.flattener, columns)
+                if output.reshapes or stream != self._stream:
+                    self._write(stream, columns)
+                else:
+                    code.add("lines.extend(line)")
+                code.add(f"{code.name(written)}.rows += 1")
 
-    def _step(self, output: OutputStream, written: RowCounter) -> _Step:
-        placed, computed = _place(output, self._slots)
-        order, name = list(placed.values()), output.schema.stream
-        names, flatten = list(placed), None
-        if output.flattener:
-            flat = self._flat(output.flattener, placed)
-            names, flatten = flat.names, flat.flatten
-        is_rewritten = output.reshapes or name != self._stream
-        return _Step(
-            name,
-            output.keep,
-            computed,
-            None if order == list(range(len(self._slots) + len(computed))) else picker(order),
-            (UNSET,) * len(order) if output.drops_empty else None,
-            flatten,
-            row_struct(dict.fromkeys(names, Any)) if is_rewritten else None,
-            written,
-        )
+    def _mapped(self, output: OutputStream) -> Columns:
+        """Map a record whose values are code, and see where each ends up."""
+        code, inputs = self._code, self._inputs
+        if any(isinstance(s, UndeclaredColumn) and n in inputs for n, s in output.writes.items()):
+            raise NoLayoutError
 
-    def _flat(self, flattener: Flattener, placed: dict[str, int]) -> RowFlattener:
+        def as_code(evaluate: Evaluate) -> Evaluate:
+            return lambda _: code.variable(f"{code.name(evaluate)}(record)")
+
+        writes = {n: s if isinstance(s, str) else as_code(s) for n, s in output.writes.items()}
+        return replace(output, keep=None, writes=writes, flattener=None).apply(inputs) or {}
+
+    def _flattened(self, flattener: Flattener, columns: Columns) -> Columns:
         """Flattening chooses how to decode each column that nothing else reads."""
-        uses = Counter(placed.values())
-        unread = {slot for slot, kind in enumerate(self._types) if kind is Raw and uses[slot] == 1}
-        flat = RowFlattener(flattener, list(placed), {n for n in placed if placed[n] in unread})
-        for name, slot in placed.items():
-            if slot < len(self._types):
-                self._types[slot] = flat.types[name]
-        return flat
+        keys, uses = {value: key for key, value in self._inputs.items()}, Counter(columns.values())
+        copies = {name: keys[value] for name, value in columns.items() if value in keys}
+        unread = {
+            n for n, key in copies.items() if self._types[key] is Raw and uses[columns[n]] == 1
+        }
+        flat = FlatRow(self._code, flattener, columns, unread)
+        self._types |= {key: flat.types[name] for name, key in copies.items()}
+        return flat.columns
 
-
-def _place(output: OutputStream, slots: dict[str, int]) -> tuple[dict[str, int], list[Evaluate]]:
-    """Map a record whose values are their own slots, and see where each slot ends up."""
-    if any(isinstance(s, UndeclaredColumn) and n in slots for n, s in output.writes.items()):
-        raise NoLayoutError
-    computed: list[Evaluate] = []
-
-    def placeholder(evaluate: Evaluate) -> Evaluate:
-        slot = len(slots) + len(computed)
-        computed.append(evaluate)
-        return lambda _: slot
-
-    writes = {n: s if isinstance(s, str) else placeholder(s) for n, s in output.writes.items()}
-    return replace(output, keep=None, writes=writes, flattener=None).apply(slots) or {}, computed
+    def _write(self, stream: str, columns: Columns) -> None:
+        """Changing the row itself costs nothing for each column that stays where it is."""
+        code, fields = self._code, columns_of("row", self._inputs | columns)
+        if self._is_alone and [name for name in fields if name in columns] == list(columns):
+            self._types = dict.fromkeys(fields, Unmatchable) | self._types
+            values = {field: columns.get(name, "UNSET") for name, field in fields.items()}
+            if changes := {field: value for field, value in values.items() if value != field}:
+                code.add(f"{', '.join(changes)} = {', '.join(changes.values())}")
+            row = "row"
+        else:
+            struct = code.name(row_struct(dict.fromkeys(columns, Any)))
+            row = f"{struct}({', '.join(columns.values())})"
+        parts = f"'RECORD', {code.name(stream)}, {row}, message.version, message.time_extracted"
+        code.add(f"write_line(lines, {code.name(RecordMessage)}({parts}))")

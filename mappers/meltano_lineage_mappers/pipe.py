@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import json
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from io import BufferedIOBase, BytesIO
@@ -20,6 +19,7 @@ from meltano_lineage.errors import LineageError
 from meltano_lineage_mappers.merging import Merges
 from meltano_lineage_mappers.messages import MessageError, StreamSchema, warn
 from meltano_lineage_mappers.plans import Planner, StreamPlan
+from meltano_lineage_mappers.reading import RecordReader
 from meltano_lineage_mappers.records import RecordMessage, RowCounter, count_records
 from meltano_lineage_mappers.streams import Stream
 from meltano_lineage_mappers.values import UNREADABLE, decode, encode, write_line
@@ -28,8 +28,6 @@ READ_SIZE = 1 << 16
 MAX_LINE_BYTES = 256 << 20
 
 _UPSTREAM = "Check the plugin that comes before this mapper."
-# Only a guess, as a record may have such a key too. The stream's decoder checks it.
-_guess_stream = re.compile(rb'"stream": ?("[^"]*")').search
 
 
 class _Current(NamedTuple):
@@ -50,7 +48,7 @@ class Pipe:
         self._line_number = 0
         self._mapped = bytearray()
         self._current: dict[str, _Current] = {}
-        self._by_spelling: dict[bytes, Stream] = {}
+        self._reader = RecordReader()
         self._read: dict[str, RowCounter] = defaultdict(RowCounter)
         self._written: dict[tuple[str, int], RowCounter] = defaultdict(RowCounter)
         self._messages: Counter[str] = Counter()
@@ -76,21 +74,20 @@ class Pipe:
         """Map whole lines, each with its line break."""
         self._position = self._position or protocol.position_now()
         # Values that stay undecoded get no other check.
-        streams = self._by_spelling if _is_utf8(lines) else {}
-        if streams and not self._changes_records and self._pass_whole(lines):
+        is_text = _is_utf8(lines)
+        if is_text and not self._changes_records and self._pass_whole(lines):
             return
-        number = self._line_number
+        number, reader = self._line_number, self._reader
         try:
             for line in BytesIO(lines):
                 number += 1
-                if (guess := _guess_stream(line)) and (stream := streams.get(guess[1])):
-                    try:
-                        message = stream.decode(line)
-                    except UNREADABLE:
-                        pass
-                    else:
-                        if stream.emit(message, line):
-                            continue
+                try:
+                    message = reader.decode(line)
+                except UNREADABLE:
+                    pass
+                else:
+                    if is_text and message.emit(message, line):
+                        continue
                 self._any_message(line.removeprefix(codecs.BOM_UTF8))
         except LineageError as error:
             raise type(error)(f"Line {number}: {error.reason}", error.fix) from None
@@ -166,8 +163,8 @@ class Pipe:
             fault = "is nested too deeply"
         except UNREADABLE:
             fault = "holds a number that is too large to read"
-        stream = (guess := _guess_stream(line)) and self._by_spelling.get(guess[1])
-        subject = f"A message of stream `{stream.name}`" if stream else "It"
+        stream = self._reader.guess_stream(line)
+        subject = "It" if stream is None else f"A message of stream `{stream}`"
         raise MessageError(f"{subject} {fault}.", _UPSTREAM)
 
     def _any_message(self, line: bytes) -> None:
@@ -232,9 +229,8 @@ class Pipe:
                 _log(replace(mapping, position=self._position, mapping=self._mapping))
             if output:
                 outputs.append((output, self._written[name, route]))
-        stream = Stream(name, outputs, self._read[name], self._mapped)
+        stream = Stream(name, outputs, self._read[name], self._reader, self._mapped)
         self._changes_records |= not stream.untouched
-        self._by_spelling[encode(name)] = self._by_spelling[json.dumps(name).encode()] = stream
         self._current[name] = _Current(source, plan, stream)
         return self._current[name]
 

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
-from io import BytesIO
 from operator import attrgetter
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import msgspec
-from msgspec import UNSET, Struct, defstruct
+from msgspec import UNSET, Struct
 
 from meltano_lineage_mappers.values import UNREADABLE
 
@@ -33,11 +31,12 @@ class RowCounter:
     rows: int = 0
 
 
-def record_decoder(stream: str, record: Any) -> Callable[[bytes], RecordMessage]:
-    """Accepts only RECORD lines of this stream, with a record of this type."""
-    fields = [("type", Literal["RECORD"]), ("stream", Literal[stream]), ("record", record)]
-    message: Any = defstruct("Message", fields, bases=(RecordMessage,))
-    return msgspec.json.Decoder(message, float_hook=Decimal).decode
+Emit = Callable[[RecordMessage, bytes], bool]
+"""Maps a message, given with its line. False if it rejects the record, having written nothing."""
+
+
+class Unmatchable:
+    """No JSON decodes as this type."""
 
 
 class _Record(Struct, tag="RECORD", gc=False):
@@ -58,5 +57,5 @@ def count_records(lines: bytes) -> Counter[str | None] | None:
         messages = _decode_lines(lines)
     except UNREADABLE:
         return None
-    is_line_by_line = len(messages) == len(BytesIO(lines).readlines())  # Quicker than `count`.
-    return Counter(map(attrgetter("stream"), messages)) if is_line_by_line else None
+    breaks = len(lines) - len(lines.replace(b"\n", b""))  # Quicker than `count`.
+    return Counter(map(attrgetter("stream"), messages)) if len(messages) == breaks else None

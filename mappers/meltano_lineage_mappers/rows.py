@@ -1,10 +1,9 @@
-"""Rows: the values of a record by position, between a struct that reads and one that writes."""
+"""Rows: records as structs, with a field for each key. One that a record lacks is `UNSET`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from operator import itemgetter
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec import UNSET, Struct, defstruct
@@ -13,8 +12,8 @@ MAX_COLUMNS = 2_000
 
 _NO_FIELD_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
-Row = Sequence[Any]
-"""A key that the record lacks is `UNSET`."""
+Columns = dict[str, str]
+"""For each key of a record, the code that gives its value."""
 
 
 class NoLayoutError(Exception):
@@ -25,12 +24,15 @@ def row_struct(types: Mapping[str, Any]) -> type[Struct]:
     """An object that has any of these keys, and no other."""
     if len(types) > MAX_COLUMNS or any(map(_NO_FIELD_NAME.search, types)):
         raise NoLayoutError
-    names = {f"column{slot}": name for slot, name in enumerate(types)}
-    fields = [(field, types[name], UNSET) for field, name in names.items()]
-    return defstruct("Row", fields, rename=names, forbid_unknown_fields=True, gc=False)
+    keys = {field: key for key, field in field_names(types).items()}
+    fields = [(field, types[key], UNSET) for field, key in keys.items()]
+    return defstruct("Row", fields, rename=keys, forbid_unknown_fields=True, gc=False)
 
 
-def picker(slots: list[int]) -> Callable[[Row], tuple[Any, ...]]:
-    if len(slots) > 1:
-        return itemgetter(*slots)
-    return lambda row: tuple(row[slot] for slot in slots)
+def field_names(keys: Iterable[str]) -> dict[str, str]:
+    return {key: f"column{place}" for place, key in enumerate(keys)}
+
+
+def columns_of(row: str, keys: Iterable[str]) -> Columns:
+    """The fields of the row in this variable."""
+    return {key: f"{row}.{field}" for key, field in field_names(keys).items()}

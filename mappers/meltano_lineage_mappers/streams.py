@@ -6,12 +6,14 @@ keys the records have, it derives a `RowLayout` that does the same without decod
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 from meltano_lineage_mappers.layouts import Outputs, RowLayout
 from meltano_lineage_mappers.messages import MessageError
 from meltano_lineage_mappers.plans import OutputStream
-from meltano_lineage_mappers.records import AnyObject, RecordMessage, RowCounter, record_decoder
+from meltano_lineage_mappers.reading import RecordReader
+from meltano_lineage_mappers.records import AnyObject, Emit, RecordMessage, RowCounter
 from meltano_lineage_mappers.rows import MAX_COLUMNS, NoLayoutError
 from meltano_lineage_mappers.values import Record, write_line
 
@@ -20,36 +22,30 @@ TRIAL_MISSES = 1_024
 
 
 class Stream:
-    """`emit(decode(line), line)` maps a RECORD line. What either rejects goes to `map`."""
+    """Tells the reader how to decode and emit its records. What either rejects comes to `map`."""
 
-    def __init__(self, name: str, outputs: Outputs, read: RowCounter, lines: bytearray) -> None:
+    def __init__(
+        self, name: str, outputs: Outputs, read: RowCounter, reader: RecordReader, lines: bytearray
+    ) -> None:
         self.name = name
-        self._outputs, self._read, self._lines = outputs, read, lines
+        self._outputs, self._read, self._reader, self._lines = outputs, read, reader, lines
         self._seen: dict[str, None] = {}
         self._misses, self._read_before = 0, read.rows
         self.untouched = len(outputs) == 1 and _is_identity(outputs[0][0], name)
-        self.emit: Callable[[RecordMessage, bytes], bool]
-        """False if it rejects the record, having written nothing."""
-        if self.untouched or not outputs:
-            self.decode, self.emit = record_decoder(name, AnyObject), self._forward
-            self._can_learn = False
-        else:
-            self.decode, self.emit = record_decoder(name, Record), self.map
-            self._can_learn = RowLayout.suits([output for output, _ in outputs])
+        self._forwards = self.untouched or not outputs
+        self._can_learn = not self._forwards and RowLayout.suits([each for each, _ in outputs])
+        reader.start(name)
 
-    def map(self, message: RecordMessage, line: bytes) -> bool:
-        if self.untouched:
-            return self._forward(message, line)
-        self._read.rows += 1
-        record = message.record
-        for output, written in self._outputs:
-            if (mapped := output.apply(record)) is not None:
-                message.stream, message.record = output.schema.stream, mapped
-                write_line(self._lines, message)
-                written.rows += 1
+    def map(self, message: RecordMessage, line: bytes) -> None:
+        """The reader is told anew after 1, 2, 4, ... records that came here."""
+        (self._forward if self._forwards else self._apply)(message, line)
+        self._misses += 1
         if self._can_learn:
-            self._learn(record)
-        return True
+            self._learn(message.record)
+        if self._misses.bit_count() == 1:
+            # Keys that collide, or that no struct can name, stay with `map`.
+            with suppress(MessageError, NoLayoutError):
+                self._reader.expect(self.name, *self._quickest())
 
     def count_forwarded(self, rows: int) -> None:
         self._read.rows += rows
@@ -63,22 +59,31 @@ class Stream:
             written.rows += 1
         return True
 
+    def _apply(self, message: RecordMessage, _: bytes) -> bool:
+        self._read.rows += 1
+        extras = (message.version, message.time_extracted)
+        for output, written in self._outputs:
+            if (mapped := output.apply(message.record)) is not None:
+                stream = output.schema.stream
+                write_line(self._lines, RecordMessage("RECORD", stream, mapped, *extras))
+                written.rows += 1
+        return True
+
     def _learn(self, record: Record) -> None:
-        """Lay the keys out anew after 1, 2, 4, ... records that the layout did not fit."""
         keys = dict.fromkeys(record)
         self._seen = keys | self._seen if len(keys) >= len(self._seen) else self._seen | keys
-        self._misses += 1
-        is_due = self._misses.bit_count() == 1
-        rarely_fits = self._misses >= max(TRIAL_MISSES, (self._read.rows - self._read_before) / 2)
-        if len(self._seen) > MAX_COLUMNS or (is_due and rarely_fits):
+        self._can_learn = len(self._seen) <= MAX_COLUMNS
+
+    def _quickest(self) -> tuple[Any, Emit]:
+        """The type to decode a record as, and what maps it then."""
+        if self._forwards:
+            return AnyObject, self._forward
+        if self._misses >= max(TRIAL_MISSES, (self._read.rows - self._read_before) / 2):
             self._can_learn = False
-            self.decode, self.emit = record_decoder(self.name, Record), self.map
-        elif is_due:
-            try:
-                layout = RowLayout(self.name, self._seen, self._outputs, self._read, self._lines)
-            except (MessageError, NoLayoutError):
-                return  # Keys that collide, or that no struct can name, stay with `map`.
-            self.decode, self.emit = record_decoder(self.name, layout.record), layout.emit
+        if not self._can_learn:
+            return Record, self._apply
+        layout = RowLayout(self.name, self._seen, self._outputs, self._read, self._lines)
+        return layout.record, layout.emit
 
 
 def _is_identity(output: OutputStream, stream: str) -> bool:

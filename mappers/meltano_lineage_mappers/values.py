@@ -6,6 +6,7 @@ import datetime
 import json
 import math
 from decimal import Decimal
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 import msgspec
@@ -57,7 +58,8 @@ def as_text(value: Any) -> str:
     if text.isascii() and "\x7f" not in text:
         return text
     # Escape it as one string, then take back the escapes of its own quotes and backslashes.
-    return json.dumps(text)[1:-1].replace('\\"', '"').replace("\\\\", "\\")
+    escaped = encode_basestring_ascii(text).encode()[1:-1]  # Bytes are quicker to replace in.
+    return escaped.replace(b'\\"', b'"').replace(b"\\\\", b"\\").decode()
 
 
 def plain(value: Any) -> Any:

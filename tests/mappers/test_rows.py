@@ -5,7 +5,7 @@ import random
 from decimal import Decimal
 
 import pytest
-from meltano_lineage_mappers import streams
+from meltano_lineage_mappers import reading, streams
 from meltano_lineage_mappers.layouts import RowLayout
 from meltano_lineage_mappers.values import as_text
 
@@ -81,8 +81,15 @@ def outcome(config, messages):
 @pytest.fixture
 def fitted(monkeypatch):
     """For each record that a layout was given, whether it mapped it."""
-    results, emit = [], RowLayout.emit
-    monkeypatch.setattr(RowLayout, "emit", lambda *args: results.append(emit(*args)) or results[-1])
+    results = []
+
+    class Watched(RowLayout):
+        def __init__(self, *args):
+            super().__init__(*args)
+            emit = self.emit
+            self.emit = lambda *args: results.append(emit(*args)) or results[-1]
+
+    monkeypatch.setattr(streams, "RowLayout", Watched)
     return results
 
 
@@ -128,7 +135,7 @@ def test_a_record_without_a_stream_is_refused(config):
         run(config, schema({}), record({}), record({}), {"type": "RECORD", "record": {}})
 
 
-@pytest.mark.parametrize("name", ['"', "", "a\\b", "größe"])
+@pytest.mark.parametrize("name", ['"', "", "a\\b", "größe", "\0"])
 def test_a_stream_may_have_any_name(name):
     rows = [record({"a": 1, "n": 2}, name)] * 4
     result = run({"stream_maps": {"*": {"n": None}}}, schema({}, name), *rows)
@@ -145,3 +152,44 @@ def test_json_text_is_spelt_as_pythons():
     for _ in range(500):
         key, text = ("".join(generator.choices('\\"ué😀\x7f\n\x00/\ud83d', k=4)) for _ in "kv")
         assert as_text({key: [text]}) == json.dumps({key: [text]}, separators=(",", ":"))
+
+
+@pytest.mark.parametrize("entry", [*ENTRIES, {"name": "price", "price": "name", "extra": "id"}])
+@pytest.mark.parametrize("copies", [{}, {"copy": {"__source__": "users", "was": "name"}}])
+def test_rows_are_the_mapped_records(entry, copies, monkeypatch):
+    generator = random.Random(str(entry))
+    entry = {name: value for name, value in entry.items() if not name.startswith("place__")}
+    config = {"stream_maps": {"users": entry} | copies, "faker_config": {"seed": 1}}
+    messages = [schema(described(SHAPE)["properties"])]
+    messages += [line(text_of(SHAPE, generator, 0.02)) for _ in range(200)]
+    quick = outcome(config, messages)
+    monkeypatch.setattr(RowLayout, "suits", lambda _: False)
+    assert quick == outcome(config, messages)
+
+
+def test_a_late_key_with_a_new_columns_name_is_never_taken_for_that_column():
+    config = {"stream_maps": {"users": {"seen": "_.get('total')", "total": "n * 2"}}}
+    rows = [record({"n": 1})] * 4 + [record({"n": 1, "total": 7})]
+    *_, last = run(config, schema({"n": "integer"}), *rows).records()
+    assert last == {"n": 1, "seen": 7, "total": 2}
+
+
+@pytest.mark.parametrize("key", ["row.column0", "UNSET", "'); 1 / 0 #", "{0}", "", "class"])
+def test_a_key_is_never_code(key, fitted):
+    config = FLAT | {"stream_maps": {"users": {"copy": f"_.get({key!r}) or 0"}}}
+    rows = [record({key: 1, "o": {key: 2}})] * 3
+    assert run(config, schema({}), *rows).records() == [{key: 1, f"o__{key}": 2, "copy": 1}] * 3
+    assert fitted == [True] * 2
+
+
+@pytest.mark.parametrize("max_union", [2, 100])
+def test_each_of_many_streams_has_the_layout_of_its_latest_schema(max_union, fitted, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_UNION", max_union)
+    names = ["a", "é", "c", "d"]
+    rows = [record({"o": {"n": 1}}, name) for name in names] * 3
+    opened = [schema({"o": described({"n": "integer"})}, name) for name in names]
+    closed = [schema({"o": "object"}, name) for name in names]
+    written = run(FLAT, *opened, *rows, *closed, *rows).messages("RECORD")
+    flat = [{"o__n": 1}] * 3 + [{"o": '{"n":1}'}] * 3
+    assert written == [record(values, name) for values in flat for name in names]
+    assert fitted == [True] * 16
