@@ -19,6 +19,7 @@ UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
 _decode_strictly = msgspec.json.Decoder(float_hook=Decimal).decode
+_LINE_BREAK = ord("\n")
 PLAIN = frozenset({str, int, bool, type(None)})
 
 
@@ -49,7 +50,7 @@ def write_line(lines: bytearray, message: Any) -> None:
     except (UnicodeEncodeError, RecursionError):
         del lines[end:]
         lines += encode(message)
-    lines += b"\n"
+    lines.append(_LINE_BREAK)
 
 
 def as_text(value: Any) -> str:
@@ -66,9 +67,9 @@ def plain(value: Any) -> Any:
     """An expression's result, as a value that encodes the way the SDK would write it."""
     if type(value) in PLAIN:
         return value
+    if isinstance(value, Decimal):  # The commonest, and `match` is slower.
+        return value if value.is_finite() else None
     match value:
-        case Decimal():
-            return value if value.is_finite() else None
         case float():
             return msgspec.Raw(repr(value)) if math.isfinite(value) else None
         case dict():
