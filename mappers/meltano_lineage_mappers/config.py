@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,7 +23,8 @@ def read_config(files: Iterable[str]) -> dict[str, Any]:
     config: dict[str, Any] = {}
     for file in files:
         try:
-            content = decode(Path(file).read_bytes())
+            with open(file, "rb") as opened:  # noqa: PTH123 (pathlib is slow to import)
+                content = decode(opened.read())
         except OSError as error:
             raise SetupError(f"Cannot read {file}: {error.strerror}.", "Check the path.") from None
         except UNREADABLE:

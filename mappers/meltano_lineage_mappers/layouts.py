@@ -90,17 +90,19 @@ class RowLayout:
 
     def _flattened(self, flattener: Flattener, columns: Columns) -> Columns:
         """Flattening chooses how to decode each column that nothing else reads."""
-        keys, uses = {value: key for key, value in self._inputs.items()}, Counter(columns.values())
+        keys = {value: key for key, value in self._inputs.items()}
         copies = {name: keys[value] for name, value in columns.items() if value in keys}
-        unread = {
-            n for n, key in copies.items() if self._types[key] is Raw and uses[columns[n]] == 1
-        }
+        uses = Counter(copies.values())
+        unread = {n for n, key in copies.items() if self._types[key] is Raw and uses[key] == 1}
         flat = FlatRow(self._code, flattener, columns, unread)
         self._types |= {key: flat.types[name] for name, key in copies.items()}
         return flat.columns
 
     def _write(self, stream: str, columns: Columns) -> None:
-        """Changing the row itself costs nothing for each column that stays where it is."""
+        """Where the order of its fields allows, the row is changed in place, which spares a copy.
+
+        It then has a field for each new column too. A record with such a key must not fit.
+        """
         code, fields = self._code, columns_of("row", self._inputs | columns)
         if self._is_alone and [name for name in fields if name in columns] == list(columns):
             self._types = dict.fromkeys(fields, Unmatchable) | self._types

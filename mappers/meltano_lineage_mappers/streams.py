@@ -38,11 +38,13 @@ class Stream:
 
     def map(self, message: RecordMessage, line: bytes) -> None:
         """The reader is told anew after 1, 2, 4, ... records that came here."""
-        (self._forward if self._forwards else self._apply)(message, line)
+        emit = self._forward if self._forwards else self._apply
+        emit(message, line)
         self._misses += 1
+        is_due = self._misses.bit_count() == 1
         if self._can_learn:
-            self._learn(message.record)
-        if self._misses.bit_count() == 1:
+            self._learn(message.record, is_due=is_due)
+        if is_due:
             # Keys that collide, or that no struct can name, stay with `map`.
             with suppress(MessageError, NoLayoutError):
                 self._reader.expect(self.name, *self._quickest())
@@ -69,17 +71,16 @@ class Stream:
                 written.rows += 1
         return True
 
-    def _learn(self, record: Record) -> None:
+    def _learn(self, record: Record, *, is_due: bool) -> None:
         keys = dict.fromkeys(record)
         self._seen = keys | self._seen if len(keys) >= len(self._seen) else self._seen | keys
-        self._can_learn = len(self._seen) <= MAX_COLUMNS
+        rarely_fits = self._misses >= max(TRIAL_MISSES, (self._read.rows - self._read_before) / 2)
+        self._can_learn = len(self._seen) <= MAX_COLUMNS and not (is_due and rarely_fits)
 
     def _quickest(self) -> tuple[Any, Emit]:
         """The type to decode a record as, and what maps it then."""
         if self._forwards:
             return AnyObject, self._forward
-        if self._misses >= max(TRIAL_MISSES, (self._read.rows - self._read_before) / 2):
-            self._can_learn = False
         if not self._can_learn:
             return Record, self._apply
         layout = RowLayout(self.name, self._seen, self._outputs, self._read, self._lines)

@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 from meltano_lineage_mappers import reading, streams
 from meltano_lineage_mappers.layouts import RowLayout
+from meltano_lineage_mappers.rows import MAX_COLUMNS
 from meltano_lineage_mappers.values import as_text
 
 from meltano_lineage.errors import LineageError
@@ -193,3 +194,12 @@ def test_each_of_many_streams_has_the_layout_of_its_latest_schema(max_union, fit
     flat = [{"o__n": 1}] * 3 + [{"o": '{"n":1}'}] * 3
     assert written == [record(values, name) for values in flat for name in names]
     assert fitted == [True] * 16
+
+
+@pytest.mark.parametrize("settings", [{}, FLAT])
+@pytest.mark.parametrize(("width", "fits"), [(MAX_COLUMNS - 1, [True] * 2), (MAX_COLUMNS, [])])
+def test_a_record_of_any_width_is_mapped(settings, width, fits, fitted):
+    values = {f"c{n}": n for n in range(width)}
+    config = settings | {"stream_maps": {"users": {"more": "c1 + 1"}}}
+    assert run(config, schema({}), *[record(values)] * 3).records() == [values | {"more": 2}] * 3
+    assert fitted == fits
