@@ -90,10 +90,11 @@ def _first_runs(peer: Path, project: Path, artifacts: Path) -> _Contenders:
     dialect = _apart(partial(write_as_sql_files, files, artifacts))
     colibri = [peer, "generate", "--disable-telemetry", "--output-dir", folder / "colibri"]
     colibri += ["--manifest", artifacts / "manifest.json", "--catalog", artifacts / "catalog.json"]
-    sql = ["sql", files / "*.sql", "--dialect", dialect, "--schema", files / "schema.json"]
+    pattern = files / "*.sql"
+    sql = ["sql", pattern, "--dialect", dialect, "--schema", files / "schema.json"]
     return {
         COLIBRI: partial(measure, *map(str, colibri)),
-        "sqlglot's parser alone": partial(measure, sys.executable, "-c", _PARSE, sql[1], dialect),
+        "sqlglot's parser alone": partial(measure, sys.executable, "-c", _PARSE, pattern, dialect),
         "In a project, to events": partial(_in_copy, project, "-o", folder / "events.json"),
         "`dbt`": partial(_dbt_command, artifacts),
         "`sql`": partial(measure, *LINEAGE, *map(str, sql)),
