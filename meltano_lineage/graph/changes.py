@@ -36,7 +36,6 @@ ChangeKind = Literal[
 ]
 _STRUCTURAL = ("removed", "retyped", "renamed", "moved")
 _FINAL_TYPES = ("DASHBOARD", EXPOSURE)
-_STAR = "* stands for the columns of"
 _Sources = dict[str, dict[Node, bool]]
 """For each column, its value sources and whether each one is masked."""
 
@@ -191,17 +190,13 @@ class _Comparison:
     def _cut_at_star(self) -> set[str]:
         """The jobs that newly have a `*` whose columns are not all known."""
         gaps = self._new.job_gaps() - self._old.job_gaps()
-        return {job for job, reason in gaps if reason.startswith(_STAR)}
+        return {job for job, reason in gaps if reason.startswith("* stands for")}
 
-    def _may_remain(self, dataset: DatasetName, column: str, sources: dict[Node, bool]) -> bool:
-        """Whether a `*` may still give a column that is no longer listed."""
-        # The columns of a table that nothing writes are known only from its readers.
-        writers = self._new.jobs_into(dataset)
-        jobs = [job.name for job in writers] or self._new.job_names(dataset)
-        if not self._cut_at_star.isdisjoint(jobs):
-            return True
-        stars = tuple(f"{_STAR} {each.name}," for each in sources if each.field == column)
-        return any(gap.reason.startswith(stars) for job in writers for gap in job.provenance.gaps)
+    def _may_have_more_columns(self, dataset: DatasetName) -> bool:
+        """Those of a table that nothing writes are known only from its readers."""
+        writers = [job.name for job in self._new.jobs_into(dataset)]
+        jobs = writers if self._new.is_written(dataset) else self._new.job_names(dataset)
+        return not self._cut_at_star.isdisjoint(jobs)
 
     def _loss(self, dataset: DatasetName) -> Iterator[Change]:
         """For a dataset that is gone, or that is still read though nothing writes it any more."""
@@ -221,9 +216,8 @@ class _Comparison:
         was, now = _sources(self._old, dataset), _sources(self._new, target)
         if self._moves:
             was = {name: self._as_read_now(of, now.get(name, {})) for name, of in was.items()}
-        if before and after:
-            unlisted = [name for name in before if name not in after]
-            after |= {n: before[n] for n in unlisted if self._may_remain(target, n, was.get(n, {}))}
+        if before and after and self._may_have_more_columns(target):
+            after = before | after
         renamed: dict[str, str] = {}
         if before is not None and after is not None:
             removed = [name for name in before if name not in after]

@@ -55,8 +55,6 @@ class Statement(Struct, omit_defaults=True, kw_only=True):
     is_query: bool = False
     defines_output: bool = False
     """The output's columns are all that the table has, so later SQL can rely on them."""
-    rest_from: DatasetName | None = None
-    """Otherwise, the one table whose `*` gives all the other columns, if there is such a table."""
     replaces: bool = False
     """It makes its output anew, whether or not the columns are known."""
     alters: bool = False

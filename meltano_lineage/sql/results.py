@@ -36,8 +36,6 @@ def describe(write: Write, parsed: Parsed, context: Context) -> Statement:
         own = context.dataset(table.name)
         if any(one.dataset == own for found in origins.values() for one in found):
             reads.setdefault(table.name, table)
-        if len(relation.rests) == 1 and (starred := relation.rests[0].table):
-            statement.rest_from = context.dataset(starred.name)
         if write.replaces:
             statement.defines_output = context.define(table.name, relation.having(fields)).known
         elif table.known:

@@ -27,13 +27,16 @@ def test_a_column_of_a_source_is_followed_to_a_labelled_model(dbt, marked):
     assert "reaches: dw.main.mart.code" in project.cli("audit", status=1).stdout
 
 
-@pytest.mark.parametrize("model", [{}, {"language": "python"}])
-def test_a_label_holds_where_the_columns_are_not_known(dbt, model):
+@pytest.mark.parametrize(
+    ("model", "verdict"),
+    [({}, "reaches: dw.main.mart.ssn\n"), ({"language": "python"}, "untraced: dw.main.mart\n")],
+)
+def test_a_label_holds_where_the_columns_are_not_known(dbt, model, verdict):
     project = dbt.with_lineage(policies=[POLICY])
     people = dbt.source("people", columns={"ssn": {"name": "ssn", "tags": ["pii"]}})
     dbt.node("mart", "select * from dw.raw.people", people, meta={"tier": "public"}, **model)
     dbt.run("run")
-    assert "untraced: dw.main.mart\n" in project.cli("audit", status=1).stdout
+    assert verdict in project.cli("audit", status=1).stdout
 
 
 def test_an_exposure_may_show_any_column_of_its_models(dbt):

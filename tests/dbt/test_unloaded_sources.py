@@ -32,73 +32,15 @@ def traced(evidence, node=MODEL):
     return list(edges(evidence, node)), bool(evidence.setup.nodes[node].gaps)
 
 
-def test_a_column_in_yaml_passes_a_star_only_if_sql_that_ran_names_it(dbt):
-    document(dbt, "id", "total", "never_there")
+def test_yaml_gives_its_columns_down_the_chain_and_a_gap_for_the_rest(dbt):
+    document(dbt, "id", "total")
     dbt.node("copy", "select * from dw.main.staged", MODEL)
-    reader = "with t as (select * from dw.main.copy) select id, null as never_there, note from t"
-    dbt.node("named", reader, "model.shop.copy")
-    dbt.node("large", "select 1 as one from dw.raw.orders where total > 9", SOURCE)
+    dbt.node("named", "select id, note from dw.main.copy", "model.shop.copy")
     dbt.run("run")
     [built] = dbt.capture()
     assert traced(built) == traced(built, "model.shop.copy") == (["id", "total"], True)
     assert traced(built, "model.shop.named") == (["id", "note"], False)
     assert "dbt docs generate" in built.setup.nodes[MODEL].gaps[0].fix
-
-
-@pytest.mark.parametrize(
-    ("staged_as", "config", "reader", "status"),
-    [
-        ("select * from dw.raw.orders", {}, "select note from dw.main.staged", "error"),
-        ("select * from dw.raw.orders", {}, "select note from dw.main.staged, other", "success"),
-        (
-            "select *, 1 as note from dw.raw.orders",
-            {},
-            "select note from dw.main.staged",
-            "success",
-        ),
-        ("select * from dw.raw.orders, other", {}, "select note from dw.main.staged", "success"),
-        (
-            "select * from dw.raw.orders",
-            {"materialized": "incremental"},
-            "select note from dw.main.staged",
-            "success",
-        ),
-    ],
-)
-def test_a_name_that_may_come_from_elsewhere_confirms_nothing(
-    dbt, staged_as, config, reader, status
-):
-    document(dbt, "note")
-    dbt.sql[MODEL] = staged_as
-    dbt.nodes[MODEL]["config"] = config
-    dbt.run("run", {MODEL: "success", dbt.node("reader", reader, MODEL): status})
-    assert traced(dbt.capture()[0]) == ([], True)
-
-
-def test_a_column_that_only_yaml_lists_can_be_labelled_and_is_untraced(dbt):
-    document(dbt, "ssn")
-    project = dbt.with_lineage(
-        labels=[{"dataset": "*.raw.*", "column": "ssn", "labels": {"pii": True}}],
-        policies=[{"name": "no-pii", "label": "pii", "never_in": ["*.staged"]}],
-    )
-    dbt.run("run")
-    assert "untraced: dw.main.staged" in project.cli("audit", status=1).stdout
-    assert "* stands for" in project.cli("down", "orders.ssn").stdout
-
-
-def test_a_column_that_no_reader_names_any_more_is_not_removed(dbt):
-    project = dbt.with_lineage()
-    document(dbt, "id", "total")
-    dbt.sql[MODEL] = "select *, 1 as own from dw.raw.orders"
-    dbt.node("reader", "select id, total from dw.main.staged", MODEL)
-    dbt.invoke("run")
-    dbt.sql[MODEL] = "select * from dw.raw.orders"
-    dbt.sql["model.shop.reader"] = "select id from dw.main.staged"
-    dbt.invoke("run")
-    changes = json.loads(project.cli("diff", "--format", "json", status=1).stdout)["changes"]
-    own = [change for change in changes if change["node"]["name"] == "dw.main.staged"]
-    found = [(change["change"], change["node"]["field"]) for change in own]
-    assert found == [("removed", "own"), ("untraced", "total")]
 
 
 @pytest.mark.parametrize(
@@ -114,8 +56,7 @@ def test_yaml_names_are_spelled_as_the_database_stores_them(dbt, output, quote, 
     dbt.profile(output)
     document(dbt, "id", "Mixed", '"Kept"', "a.b", "x || y", quote=quote)
     dbt.run("run")
-    [source] = dbt.capture()[0].setup.nodes[MODEL].inputs
-    assert [column.name for column in source.columns] == expected
+    assert traced(dbt.capture()[0]) == (expected, True)
 
 
 @pytest.mark.parametrize("verbs", [("docs", "run"), ("run", "docs"), ("run", "test", "docs")])
@@ -316,7 +257,7 @@ def test_ddl_that_lacks_a_documented_column_keeps_the_gap(dbt):
     project = with_ddl(dbt, {"a.sql": CREATE}, assume_unchanged=True)
     document(dbt, "note")
     dbt.run("run")
-    assert of_model(project.events()) == (["id", "total"], True)
+    assert of_model(project.events()) == (["id", "note", "total"], True)
 
 
 def test_the_catalog_outranks_ddl(dbt):
@@ -350,7 +291,6 @@ def test_a_plan_agrees_with_the_run_here_and_in_a_clone(dbt, evidence):
     project = with_ddl(dbt, {"a.sql": CREATE if evidence == "ddl" else ""}, assume_unchanged=True)
     document(dbt, "id")
     dbt.node("copy", "select * from dw.main.staged", MODEL)
-    dbt.held[dbt.node("ids", "select id from dw.main.staged", MODEL)] = ["id"]
     scored = dbt.node("scored", None, MODEL, language="python")
     scores = dbt.node("scores", "select * from dw.main.scored", scored)
     dbt.held |= {"model.shop.copy": dbt.held[MODEL], scored: ["score"], scores: ["score"]}
@@ -377,7 +317,7 @@ def test_a_plan_agrees_with_the_run_here_and_in_a_clone(dbt, evidence):
 
 def test_a_build_that_lacks_the_catalog_of_the_one_before_has_removed_nothing(dbt):
     project = dbt.with_lineage()
-    document(dbt, "total")
+    document(dbt, "id")
     dbt.node("spend", "select total from dw.main.staged", MODEL)
     dbt.held["model.shop.spend"] = ["total"]
     dbt.invoke("run")

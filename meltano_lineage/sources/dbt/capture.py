@@ -27,7 +27,6 @@ from meltano_lineage.sources.dbt.locations import Location, locate
 from meltano_lineage.sources.dbt.nodes import Describer
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome, verb_of
 from meltano_lineage.sources.dbt.projects import project_of, recorded_project
-from meltano_lineage.sources.dbt.proven_columns import ProvenColumns
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.target import Target
 from meltano_lineage.sources.dbt.unloaded import Declared, UnloadedSources, catalogued_columns
@@ -142,10 +141,7 @@ class CommandCapture:
             later, shown = (chosen.catalog, built) if chosen.written == "after" else (None, [])
             catalogued = catalogued_columns(chosen.catalog, manifest, location.kind, shown)
             dated = sorted(catalogued) if chosen.written == "at another time" else []
-        named = ProvenColumns(outcomes, manifest, analyser, location.kind.dialect).of
-        unloaded = UnloadedSources(
-            manifest, location, warehouse, catalogued, declared, dated=dated, named=named
-        )
+        unloaded = UnloadedSources(manifest, location, warehouse, catalogued, declared, dated=dated)
         tables = Tables(warehouse, location, dbt, self._settings_of(command.environment), unloaded)
         _describe(
             evidence, outcomes, manifest, tables, Describer(manifest, tables, analyser, later)

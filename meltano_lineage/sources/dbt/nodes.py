@@ -83,8 +83,7 @@ class Describer:
         ]
         for parent, table in declared:
             named = tables.unaliased(table)
-            read = tables.with_documented(inputs.get(named.name, named), parent)
-            inputs[named.name] = document(read, parent)
+            inputs[named.name] = document(inputs.get(named.name, named), parent)
             if parent.resource_type == "source" and (gap := tables.namespace_gap(table)):
                 gaps.append(gap)
         output = document(tables.unaliased(output), node)

@@ -27,7 +27,6 @@ from meltano_lineage.sources.dbt.exposures import exposures_of
 from meltano_lineage.sources.dbt.locations import Location
 from meltano_lineage.sources.dbt.nodes import Describer, Fixes
 from meltano_lineage.sources.dbt.outcomes import NodeOutcome
-from meltano_lineage.sources.dbt.proven_columns import ProvenColumns
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.unloaded import UnloadedSources, catalogued_columns
 from meltano_lineage.sources.transform_events import TransformEntries
@@ -79,16 +78,17 @@ def streamed_lineage(
         listing, gaps = None, [Gap(reason, _GENERATE)]
 
     dated = catalogued if is_older else ()
-    written, analyser = utc(parsed.metadata.generated_at), Analyser(warehouse)
-    outcomes = [NodeOutcome(n, "success", written, written, sql=n.compiled_code) for n in nodes]
-    named = ProvenColumns(outcomes, parsed, analyser, kind.dialect).of
-    unloaded = UnloadedSources(parsed, location, warehouse, catalogued, dated=dated, named=named)
+    unloaded = UnloadedSources(parsed, location, warehouse, catalogued, dated=dated)
     above, settings = file.resolve().parent.parent, settings_without_project()
     directory = above if (above / PROJECT_FILE).is_file() else Path.cwd()
     project = DbtProject("dbt", directory, directory, directory, {}, lambda _: {})
     tables = Tables(warehouse, location, project, settings, unloaded)
-    describer = Describer(parsed, tables, analyser, listing, _FIXES)
-    jobs: list[Transform] = [describer.transform(outcome, None) for outcome in outcomes]
+    describer = Describer(parsed, tables, Analyser(warehouse), listing, _FIXES)
+    written = utc(parsed.metadata.generated_at)
+    jobs: list[Transform] = [
+        describer.transform(NodeOutcome(n, "success", written, written, sql=n.compiled_code), None)
+        for n in nodes
+    ]
     jobs += exposures_of(parsed, tables).values()
     gaps += (Gap(f"{job.location}: {gap.reason}", gap.fix) for job in jobs for gap in job.gaps)
     now, entries = datetime.now(timezone.utc), TransformEntries(settings)

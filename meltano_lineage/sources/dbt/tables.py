@@ -74,9 +74,6 @@ class Tables:
         """For a seed or a Python model."""
         return self._unloaded.catalogued(node) if self._unloaded else None
 
-    def with_documented(self, read: Dataset, source: DbtNode) -> Dataset:
-        return self._unloaded.with_documented(read, source) if self._unloaded else read
-
     def written(self, table: Dataset, *, is_whole: bool = True) -> None:
         self._aliases.pop(table.name, None)
         self._warehouse.add(table if is_whole else PartlyKnown.of(table))

@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from meltano_lineage.core.databases import DatabaseKind
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName
 from meltano_lineage.core.kinds import UNTYPED
@@ -25,8 +23,7 @@ _PLAIN_NAME = re.compile(r"[^\W\d][\w$]*")
 class UnloadedSources:
     """`catalogued` is from `catalogued_columns`. Those that are `dated` may have changed since.
 
-    The catalog is what the database held, so it outranks DDL. YAML often lists columns that the
-    table lacks, so one of those counts only where it is also `named` by SQL that has run.
+    The catalog is what the database held, so it outranks DDL, which outranks YAML.
     """
 
     def __init__(
@@ -38,12 +35,9 @@ class UnloadedSources:
         declared: Declared = lambda *_: (),
         *,
         dated: Collection[str] = (),
-        named: Callable[[DbtNode], Iterable[str]],
     ) -> None:
         self._manifest, self._location, self._warehouse = manifest, location, warehouse
         self._catalogued, self._declared, self._dated = catalogued, declared, set(dated)
-        self._named = named
-        self._documented: dict[str, list[Column]] = {}
         self.used: dict[str, list[Column]] = {}
         """The part of `catalogued` that was asked for."""
 
@@ -56,26 +50,14 @@ class UnloadedSources:
         if columns:
             return _shared(Dataset(known.name, columns), declared)
         names = (_stored_name(column, self._location.kind) for column in source.columns.values())
-        documented = [Column(name, UNTYPED) for name in names if name]
-        self._documented[source.unique_id] = documented
-        if declared and declared.columns and _folded(documented) <= _folded(declared.columns):
+        listed = [*sure_columns(known), *(Column(name, UNTYPED) for name in names if name)]
+        merged: dict[str, Column] = {}
+        for column in (*sure_columns(declared), *listed):
+            merged.setdefault(column.name.casefold(), column)
+        if declared and len(merged) == len({c.name.casefold() for c in sure_columns(declared)}):
             return Dataset(known.name, declared.columns)
         # DDL that lacks a documented column is not shown to be the whole of it.
-        named = {name.casefold(): name for name in self._named(source)} if documented else {}
-        confirmed = (
-            Column(name, UNTYPED) for c in documented if (name := named.get(c.name.casefold()))
-        )
-        columns = _merged([*sure_columns(declared), *sure_columns(known), *confirmed])
-        return PartlyKnown.of(Dataset(known.name, columns))
-
-    def with_documented(self, read: Dataset, source: DbtNode) -> Dataset:
-        """Columns that only YAML lists get no edge, but can be labelled and asked about."""
-        documented = self._documented.get(source.unique_id)
-        return (
-            replace(read, columns=_merged([*(read.columns or ()), *documented]))
-            if documented
-            else read
-        )
+        return PartlyKnown.of(Dataset(known.name, list(merged.values())))
 
     def catalogued(self, node: DbtNode) -> list[Column] | None:
         if columns := self._catalogued.get(key := node.relation.casefold()):
@@ -90,18 +72,6 @@ class UnloadedSources:
         names = [*self._warehouse.names(), *(DatasetName(here, node.relation) for node in built)]
         sources = sorted({DatasetName(here, node.relation) for node in manifest.sources.values()})
         return Warehouse(self._declared(sources, Warehouse(map(Dataset, names))))
-
-
-def _folded(columns: Iterable[Column]) -> set[str]:
-    return {column.name.casefold() for column in columns}
-
-
-def _merged(columns: Iterable[Column]) -> list[Column]:
-    """The first of each name."""
-    merged: dict[str, Column] = {}
-    for column in columns:
-        merged.setdefault(column.name.casefold(), column)
-    return list(merged.values())
 
 
 def _shared(dated: Dataset, declared: Dataset | None) -> Dataset:

@@ -28,7 +28,6 @@ from meltano_lineage.sources.dbt.planning.known import (
     KnownNode,
     without_code,
 )
-from meltano_lineage.sources.dbt.proven_columns import ProvenColumns
 from meltano_lineage.sources.dbt.tables import Tables
 from meltano_lineage.sources.dbt.unloaded import Declared, UnloadedSources
 from meltano_lineage.sources.source import Planning
@@ -50,16 +49,8 @@ class PlannedBuild:
         self._planning, self._known, self._warehouse = planning, known, analyser.warehouse
         location = locate(dbt, known.adapter, lambda: _profile(dbt, known))
         self._manifest = _manifest(known, planning.started)
-        outcomes = (self._outcome(each.node, _sql(each)) for each in known.nodes.values())
-        named = ProvenColumns(outcomes, self._manifest, analyser, location.kind.dialect).of
         unloaded = UnloadedSources(
-            self._manifest,
-            location,
-            self._warehouse,
-            known.catalogued,
-            declared,
-            dated=known.dated,
-            named=named,
+            self._manifest, location, self._warehouse, known.catalogued, declared, dated=known.dated
         )
         self._tables = Tables(self._warehouse, location, dbt, settings, unloaded)
         self._describer = Describer(self._manifest, self._tables, analyser)
@@ -135,7 +126,7 @@ class PlannedBuild:
             tables.written(table, is_whole=not known.is_partial)
         if before and table and known.reads and known.reads == self._reads(before):
             return known
-        outcome = self._outcome(node, _sql(known))
+        outcome = self._outcome(node, node.compiled_code or (before.sql if before else None))
         lineage = self._describer.transform(outcome, self._known.verb)
         if before and table and not node.compiled_code and BLANK in (before.sql or ""):
             if self._needs_literals(before, lineage):
@@ -187,10 +178,6 @@ class PlannedBuild:
 
     def _outcome(self, node: DbtNode, sql: str | None = None) -> NodeOutcome:
         return NodeOutcome(node, "success", self._planning.started, self._planning.started, sql=sql)
-
-
-def _sql(known: KnownNode) -> str | None:
-    return known.node.compiled_code or (known.lineage.sql if known.lineage else None)
 
 
 def _profile(dbt: DbtProject, known: KnownDbt) -> ProfileOutput | None:
