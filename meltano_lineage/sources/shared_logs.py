@@ -31,6 +31,7 @@ READER_STATE = "log reader"
 """The one document of a store that is not shared."""
 _DRY_RUNS = "dry runs"
 _SILENT = "The run logged no end, and nobody has read a line of its log for 24 hours."
+_UNREAD = "Meltano has the run as a success, but the end of its log was never read."
 
 
 @dataclass
@@ -108,7 +109,7 @@ class SharedLogs:
         if row and row.was_killed_by(self._now):
             cause = HEARTBEAT_STOPPED
         elif self._is_silent(key) and not (row and self._now < row.alive_until):
-            cause = _SILENT
+            cause = _UNREAD if row and row.state == "SUCCESS" else _SILENT
         else:
             return []
         stored = self._runs.get(block.run.id)

@@ -129,6 +129,7 @@ def test_a_silent_run_is_aborted_by_whoever_looks_and_its_log_forgotten(
         ("FAIL", False, timedelta(hours=1), 0, "ABORT"),
         ("FAIL", False, timedelta(seconds=2), 0, "RUNNING"),
         ("SUCCESS", False, timedelta(seconds=2), 0, "RUNNING"),
+        ("SUCCESS", False, timedelta(seconds=2), 2, "ABORT"),
         ("RUNNING", True, None, 2, "RUNNING"),
     ],
 )
@@ -145,7 +146,10 @@ def test_meltanos_database_tells_of_another_workers_run(
         database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", (JOB, state, run_id, *times))
     monkeypatch.setenv("MELTANO_DATABASE_URI", f"sqlite:///{tmp_path}/meltano.db")
     days_later(monkeypatch, days)
-    assert step(container(tmp_path / "laptop")) == [expected]
+    assert step(laptop := container(tmp_path / "laptop")) == [expected]
+    with History(Project(laptop.root)) as history:
+        says_success = "as a success" in json.dumps(list(history.events()))
+    assert says_success == ((state, expected) == ("SUCCESS", "ABORT"))
 
 
 def test_what_others_left_pending_is_delivered_once(tmp_path):
