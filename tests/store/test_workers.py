@@ -146,7 +146,8 @@ def test_meltanos_database_tells_of_another_workers_run(
         database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", (JOB, state, run_id, *times))
     monkeypatch.setenv("MELTANO_DATABASE_URI", f"sqlite:///{tmp_path}/meltano.db")
     days_later(monkeypatch, days)
-    assert step(laptop := container(tmp_path / "laptop")) == [expected]
+    laptop = container(tmp_path / "laptop")
+    assert step(laptop) == [expected]
     with History(Project(laptop.root)) as history:
         says_success = "as a success" in json.dumps(list(history.events()))
     assert says_success == ((state, expected) == ("SUCCESS", "ABORT"))
