@@ -11,9 +11,9 @@ from typing import ClassVar
 from msgspec import Raw
 from msgspec.structs import replace
 
+from meltano_lineage.core.counts import is_count
 from meltano_lineage.core.datasets import EXPOSURE, DatasetName
 from meltano_lineage.core.kinds import EdgeKind, edge_kind
-from meltano_lineage.core.masking import masks_by_counting
 from meltano_lineage.events.facets import LEFT_BEHIND
 from meltano_lineage.graph import decoding
 from meltano_lineage.graph.decoding import InputField, RawEvent, RawFacets, Transformation
@@ -98,8 +98,8 @@ class Job:
                 for step in steps or [_from_older_fields(origins)]:
                     kind = edge_kind(step.subtype, step.type != "INDIRECT", step.masking)
                     edge = self._edge(source, target, kind, step.description)
-                    is_count = kind == "masked" and _is_count(step)
-                    yield replace(edge, kind="aggregated", counts=True) if is_count else edge
+                    counts = kind == "masked" and _only_counts(step)
+                    yield replace(edge, kind="aggregated", counts=True) if counts else edge
         for source, steps in _sources(lineage.dataset):
             for step in steps or [Transformation()]:
                 kind = edge_kind(step.subtype, direct=False)
@@ -125,8 +125,8 @@ def _sources(fields: list[InputField] | None) -> Iterator[tuple[Node, list[Trans
             yield Node(each.namespace, each.name, each.field), each.transformations
 
 
-def _is_count(step: Transformation) -> bool:
-    return step.subtype == "AGGREGATION" and masks_by_counting(step.description or "")
+def _only_counts(step: Transformation) -> bool:
+    return step.subtype == "AGGREGATION" and is_count(step.description)
 
 
 def _from_older_fields(origins: decoding.FieldLineage) -> Transformation:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from meltano_lineage.core.counts import COUNTS
 from meltano_lineage.core.kinds import Kind
-from meltano_lineage.core.masking import COUNTS, HASHES
 from meltano_lineage.sql.keywords import is_keyword, unit_column
 from meltano_lineage.sql.lookups import named_table
 from meltano_lineage.sql.relations import Relation
@@ -17,6 +17,10 @@ from meltano_lineage.sql.scope import SqlScope
 from meltano_lineage.sql.types import type_of
 from meltano_lineage.sql.values import NULL, Derivation, Indirect, SqlField, Value, either
 
+_HASHES = re.compile(
+    r"md5\w*|sha\d*(_?(digest|hex|binary))?|func_sha1|farm_?fingerprint(64)?|digest|hmac|crypt"
+    r"|(standard|ora_|fnv_|city|sip|xx|murmur3?_?(32_)?)?hash(\d+|bytes|text|_agg)?"
+)
 _OTHER_AGGREGATES = re.compile(r"\w+_agg|every|total|product|histogram|arbitrary|count_big")
 _NAVIGATION = exp.Lag | exp.Lead | exp.FirstValue | exp.LastValue | exp.NthValue
 _ORDER_IS_VALUE = exp.PercentileCont | exp.PercentileDisc | exp.Mode
@@ -289,16 +293,17 @@ def positional(number: exp.Expr, relation: Relation, scope: SqlScope) -> Value:
 def _through(call: exp.Expr, use: _Use) -> _Use:
     """How the arguments of a call reach the result."""
     name = call.name.lower() if isinstance(call, exp.Anonymous) else call.key
-    hashes = bool(HASHES.fullmatch(name))
+    hashes = bool(_HASHES.fullmatch(name))
     aggregates = (isinstance(call, exp.AggFunc) and not isinstance(call, _NAVIGATION)) or bool(
         _OTHER_AGGREGATES.fullmatch(name)
     )
-    if not hashes and not aggregates:
+    how = use.derivation
+    if how.counted or not (hashes or aggregates):
         return use
-    how, counts = use.derivation, aggregates and bool(COUNTS.fullmatch(name))
+    if aggregates and COUNTS.fullmatch(name):
+        return use._replace(derivation=Derivation("AGGREGATION", True, call, counted=True))
     kind = "AGGREGATION" if aggregates else how.kind
-    masked = how.masked or hashes or counts
-    return use._replace(derivation=Derivation(kind, masked, how.step, how.counted or counts))
+    return use._replace(derivation=Derivation(kind, how.masked or hashes, how.step))
 
 
 def _passed_through(root: exp.Expr) -> Iterator[exp.Expr]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
+from meltano_lineage.core.counts import is_count
 from meltano_lineage.core.datasets import Column, Dataset, Origin
 from meltano_lineage.sql.context import Context, Write
 from meltano_lineage.sql.model import PIVOTED, Statement
 from meltano_lineage.sql.parsing import Parsed
 from meltano_lineage.sql.relations import Relation, Rest, Table
-from meltano_lineage.sql.values import SqlField, Value
+from meltano_lineage.sql.values import Derivation, SqlField, Value
 
 _column = lru_cache(maxsize=4096)(Column)
 """Most columns pass through many statements unchanged, and those share them."""
@@ -94,13 +95,18 @@ def _distinct(fields: list[SqlField], context: Context) -> list[SqlField]:
 
 
 def _origins(value: Value, context: Context) -> list[Origin]:
-    text = context.printer.text
     origins = [
-        Origin(context.dataset(table), column, kind, masked, text(step) if step else None)
-        for (table, column), (kind, masked, step, _) in value.sources.items()
+        Origin(context.dataset(table), column, how.kind, how.masked, _described(how, context))
+        for (table, column), how in value.sources.items()
     ]
     return origins + [
         Origin(context.dataset(place[0]), place[1], kind)
         for place, kind in value.indirect
         if place not in value.sources
     ]
+
+
+def _described(how: Derivation, context: Context) -> str | None:
+    """The graph tells a count by this text, so one that was cut short must still read as one."""
+    text = context.printer.text(how.step) if how.step else None
+    return "count(...)" if how.counted and not is_count(text) else text

@@ -25,14 +25,15 @@ class Derivation(NamedTuple):
     masked: bool = False
     step: exp.Expr | None = None
     counted: bool = False
-    """It is masked by a count, which keeps nothing of the value."""
+    """It is masked by a count, which keeps nothing of the value. That call is then its step."""
 
     def then(self, later: Derivation) -> Derivation:
         """This derivation followed by another. The step kept is the one that does the most."""
+        if self.counted or later.counted:
+            return later if later.counted else self
         kind = later.kind if RANK[later.kind] >= RANK[self.kind] else self.kind
         decisive = later.masked or (kind == later.kind != "IDENTITY" and not self.masked)
-        step = later.step if decisive else self.step
-        return Derivation(kind, self.masked or later.masked, step, self.counted or later.counted)
+        return Derivation(kind, self.masked or later.masked, later.step if decisive else self.step)
 
     def beside(self, other: Derivation) -> Derivation:
         """Two ways from one column to one value: masked only if both are."""

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from meltano_lineage.core.counts import is_count
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName
 from meltano_lineage.core.warehouse import Warehouse
 from meltano_lineage.settings.utility import DatabaseRule, SupersetServer
@@ -138,6 +139,14 @@ def test_a_virtual_dataset_keeps_what_is_certain(query, expected, is_whole):
     assert used(dataset) == expected
     assert [table.name.name for table in dataset.inputs] == ["dwh.public.u"] * any(expected)
     assert (not dataset.gaps) == is_whole
+
+
+@pytest.mark.parametrize(("inner", "counts"), [("count(x)", True), ("md5(x)", False)])
+def test_only_what_a_virtual_dataset_counts_stays_a_count(inner, counts):
+    columns = [{"column_name": "a"}, {"column_name": "n", "expression": "max(a) / count(*)"}]
+    dataset, *_ = Answers(sql=f"select {inner} as a from u", columns=columns).read()
+    [origin] = dataset.outputs[0].origins["n"]
+    assert is_count(origin.expression) == counts
 
 
 @pytest.mark.parametrize(("excluded", "expected"), [([], "a"), ([1], "")])

@@ -10,6 +10,7 @@ from functools import cache
 from msgspec.structs import replace
 from sqlglot import exp
 
+from meltano_lineage.core.counts import is_count
 from meltano_lineage.core.datasets import Column, Dataset, DatasetName, Gap, Origin
 from meltano_lineage.core.kinds import DIRECT_KINDS, UNTYPED
 from meltano_lineage.core.literals import LIKE_SQL, blank_sql
@@ -201,8 +202,9 @@ def _through(outer: Origin, inner: Origin) -> Origin:
     if indirect := [kind for kind in (outer.kind, inner.kind) if kind not in DIRECT_KINDS]:
         return Origin(inner.dataset, inner.column, indirect[0])
     kind = max(outer.kind, inner.kind, key=RANK.__getitem__)
-    masked, expression = outer.masked or inner.masked, outer.expression or inner.expression
-    return Origin(inner.dataset, inner.column, kind, masked, expression)
+    expression = inner.expression if is_count(inner.expression) else outer.expression
+    masked = outer.masked or inner.masked
+    return Origin(inner.dataset, inner.column, kind, masked, expression or inner.expression)
 
 
 def _is_rows(table: DatasetName) -> bool:
