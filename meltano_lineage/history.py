@@ -256,7 +256,8 @@ class History:
                     raise UsageError(
                         f"{node} is not left behind.",
                         "`forget` is for what a job has stopped filling, which `list --columns` "
-                        "marks. If you have just deselected or removed it, run the job first.",
+                        "marks, and for the columns with older rows, which `check` lists. If you "
+                        "have just deselected, masked or removed it, run the job first.",
                     )
                 dropped.setdefault(node.dataset, set()).add(node.field)
             self._context.left_behind.drop(dropped)

@@ -21,6 +21,7 @@ from meltano_lineage.core.text import counted
 from meltano_lineage.events import Event
 from meltano_lineage.graph import Change, Graph, Node, diff, down
 from meltano_lineage.graph.audit import unmatched
+from meltano_lineage.graph.changes import uncompared
 from meltano_lineage.history import History
 from meltano_lineage.project import Project
 from meltano_lineage.project.revisions import Revision
@@ -210,7 +211,8 @@ class Plan:
         for table in sorted(head.refused.keys() - refused_before.keys()):
             touched = down(old, node := Node.of(table)).nodes[1:]
             changes.insert(0, Change("refused", node, None, head.refused[table], True, touched))
-        return Comparison(planned, changes, [*unmatched(planned.graph, policies), *planned.notes])
+        notes = unmatched(planned.graph, policies) + uncompared(old, planned.graph)
+        return Comparison(planned, changes, notes + planned.notes)
 
 
 def _share(head: Planning, base: Planning, readings: set[str]) -> None:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from meltano_lineage.checks.names import name_findings
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.graph import Graph
-from meltano_lineage.graph.failed_loads import PossibleEdges
+from meltano_lineage.graph.possible_loads import PossibleEdges
 from meltano_lineage.history import History
 from meltano_lineage.plan import Plan
 from meltano_lineage.sources.snapshot import Snapshot
-from meltano_lineage.sources.source import Reading
+from meltano_lineage.sources.source import Finding, Reading
 from meltano_lineage.store.runs import Selection
 
 
@@ -36,7 +36,9 @@ def check(history: History, reading: Reading, selection: Selection) -> Findings:
     if selection.ids is None and selection.since is None:
         graph = Graph.from_events(history.current_events(selection, 1))
         found += name_findings(history, graph, selection)
-        possible = PossibleEdges(graph).gaps_by_job()
+        edges = PossibleEdges(graph)
+        possible = edges.gaps_by_job()
+        found += (Finding(gap, is_problem=False) for gap in edges.earlier_rows())
     if selection.ids is None and Snapshot(history.project).exists():
         with Plan(history.project, history.environment) as plan:
             found += plan.snapshot_findings()

@@ -34,7 +34,8 @@ def diff(
     """Compare two event files, or each pipeline's last two runs. Exit 1 on a breaking change."""
     from meltano_lineage.graph import Graph, diff
     from meltano_lineage.graph.audit import unmatched
-    from meltano_lineage.graph.failed_loads import PossibleEdges
+    from meltano_lineage.graph.changes import uncompared
+    from meltano_lineage.graph.possible_loads import PossibleEdges
 
     if len(files or ()) != 2 and (files or scope.load):
         raise UsageError("`diff` compares two files.", "Give OLD and NEW; --load adds to both.")
@@ -50,7 +51,7 @@ def diff(
     policies = (settings := settings_of(scope)).policies
     for graph in (old, new) if files and policies else ():
         add_labels(graph, settings)
-    notes = unmatched(new, policies) + PossibleEdges(new).gaps()
+    notes = unmatched(new, policies) + uncompared(old, new) + PossibleEdges(new).gaps()
     print_changes(diff(old, new, policies), notes, output_format)
 
 

@@ -88,7 +88,7 @@ def _graph_with(
 ) -> tuple[Graph, States, list[Node]]:
     """The graph and the named nodes. What `diff` calls removed is found in the graph before."""
     from meltano_lineage.graph import Graph
-    from meltano_lineage.graph.failed_loads import failed_loads
+    from meltano_lineage.graph.possible_loads import failed_loads
 
     graph, states = graph_and_states(scope)
     try:

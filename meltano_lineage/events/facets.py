@@ -14,6 +14,8 @@ MAX_FIELD_NAME = 255
 LEFT_BEHIND = "meltano_leftBehind"
 MAPS_DISAGREE = "The maps that may have run disagree about"
 """Starts the one gap of a stream under which its loaded columns are listed, but not all of them."""
+UNREAD_HEADER = "writes only the columns of the first record of"
+"""Is in the gap of a stream whose file may have more columns than are listed."""
 _ROWS_READ = facet("InputStatisticsInputDatasetFacet")
 _ROWS_WRITTEN = facet("OutputStatisticsOutputDatasetFacet")
 

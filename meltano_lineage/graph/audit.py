@@ -14,11 +14,11 @@ from meltano_lineage.core.datasets import DatasetName, Gap, Tag
 from meltano_lineage.core.globs import matches
 from meltano_lineage.core.policies import Policy
 from meltano_lineage.errors import UsageError
-from meltano_lineage.graph.failed_loads import PossibleEdges, failed_loads
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel
 from meltano_lineage.graph.model import Node, Stop
 from meltano_lineage.graph.onward import ANYWHERE, Held, Onward
+from meltano_lineage.graph.possible_loads import PossibleEdges, failed_loads
 from meltano_lineage.graph.walks import up
 
 _MOST_IN_FULL = 10

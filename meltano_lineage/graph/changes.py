@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, cached_property, reduce
-from typing import Literal
+from typing import Literal, TypeVar, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from meltano_lineage.core.datasets import EXPOSURE, DatasetName
+from meltano_lineage.core.datasets import EXPOSURE, DatasetName, Gap
 from meltano_lineage.core.kinds import UNTYPED, VALUE_KINDS
 from meltano_lineage.core.policies import Policy
+from meltano_lineage.events.facets import UNREAD_HEADER
 from meltano_lineage.graph.accounts import with_accounts_of
 from meltano_lineage.graph.audit import Violation, judge
 from meltano_lineage.graph.graph import Graph
@@ -34,10 +35,15 @@ ChangeKind = Literal[
     "exposed",
     "refused",
 ]
+_T = TypeVar("_T")
 _STRUCTURAL = ("removed", "retyped", "renamed", "moved")
 _FINAL_TYPES = ("DASHBOARD", EXPOSURE)
-_Sources = dict[str, dict[Node, bool]]
-"""For each column, its value sources and whether each one is masked."""
+_Types = dict[str, str]
+_Form = Literal["counted", "masked", "clear"]
+_FORMS: tuple[_Form, ...] = get_args(_Form)
+"""From the one that shows least of a value."""
+_Sources = dict[str, dict[Node, _Form]]
+"""For each column, its value sources and the form in which it has each."""
 
 
 class Change(Struct):
@@ -85,6 +91,21 @@ def diff(old: Graph, new: Graph, policies: Sequence[Policy] = ()) -> list[Change
             # A change to a source breaks nothing unless something is made from it.
             change.breaking |= old.is_written(node.dataset) or bool(change.downstream)
     return changes
+
+
+def uncompared(old: Graph, new: Graph) -> list[Gap]:
+    """What `diff` leaves out, as notes."""
+    return list(_unread_headers(old, new).values())
+
+
+def _unread_headers(old: Graph, new: Graph) -> dict[str, Gap]:
+    """By job, where just one graph has this gap. Only the columns of both can be compared."""
+    was, now = (
+        {j.name: gap for j in g.jobs for gap in j.provenance.gaps if UNREAD_HEADER in gap.reason}
+        for g in (old, new)
+    )
+    in_both = {job.name for job in old.jobs} & {job.name for job in new.jobs}
+    return {job: (was | now)[job] for job in sorted((was.keys() ^ now.keys()) & in_both)}
 
 
 def _violations(graph: Graph, policies: Sequence[Policy], labels: Labels) -> list[Violation]:
@@ -192,6 +213,13 @@ class _Comparison:
         gaps = self._new.job_gaps() - self._old.job_gaps()
         return {job for job, reason in gaps if reason.startswith("* stands for")}
 
+    @cached_property
+    def _unread(self) -> set[str]:
+        return set(_unread_headers(self._old, self._new))
+
+    def _has_unread_header(self, dataset: DatasetName) -> bool:
+        return any(job.name in self._unread for job in self._new.jobs_into(dataset))
+
     def _may_have_more_columns(self, dataset: DatasetName) -> bool:
         """Those of a table that nothing writes are known only from its readers."""
         writers = [job.name for job in self._new.jobs_into(dataset)]
@@ -208,16 +236,26 @@ class _Comparison:
         if not self._obscured.intersection(jobs) or self._new.is_left_behind(node):
             yield Change("removed", node)
         elif writers:  # Under a new gap, it is not known that the job has removed it.
-            masked = any(all(each.values()) for each in _sources(old, dataset).values())
+            masked = any(map(_is_masked, _sources(old, dataset).values()))
             yield Change("untraced", node, breaking=masked)
 
-    def _column_changes(self, dataset: DatasetName, target: DatasetName) -> Iterator[Change]:
+    def _comparable(
+        self, dataset: DatasetName, target: DatasetName
+    ) -> tuple[_Types | None, _Types | None, _Sources, _Sources]:
+        """The old and the new types and sources, without the differences that are no change."""
         before, after = _types(self._old, dataset), _types(self._new, target)
         was, now = _sources(self._old, dataset), _sources(self._new, target)
         if self._moves:
             was = {name: self._as_read_now(of, now.get(name, {})) for name, of in was.items()}
+        if before and after and self._has_unread_header(target):
+            before, was = _only(before, after), _only(was, after)
+            after, now = _only(after, before), _only(now, before)
         if before and after and self._may_have_more_columns(target):
             after = before | after
+        return before, after, was, now
+
+    def _column_changes(self, dataset: DatasetName, target: DatasetName) -> Iterator[Change]:
+        before, after, was, now = self._comparable(dataset, target)
         renamed: dict[str, str] = {}
         if before is not None and after is not None:
             removed = [name for name in before if name not in after]
@@ -241,24 +279,24 @@ class _Comparison:
             yield from _source_changes(self._new, target, old_names, seen, was, now)
             for name in sorted(old_names.keys() - now.keys()):
                 if after is None or name in after:
-                    masked = all(was[old_names[name]].values())
+                    masked = _is_masked(was[old_names[name]])
                     yield Change("untraced", Node.of(target, name), breaking=masked)
 
-    def _as_read_now(self, sources: dict[Node, bool], now: dict[Node, bool]) -> dict[Node, bool]:
+    def _as_read_now(self, sources: dict[Node, _Form], now: dict[Node, _Form]) -> dict[Node, _Form]:
         """To follow a source that has moved is no change."""
         moved = {s: Node.of(self._moves.get(s.dataset, s.dataset), s.field) for s in sources}
-        return {s if s in now else moved[s]: masked for s, masked in sources.items()}
+        return {s if s in now else moved[s]: form for s, form in sources.items()}
 
 
 def _source_changes(
     new: Graph,
     dataset: DatasetName,
     old_names: dict[str, str],
-    seen: _Sources,
+    seen: dict[str, dict[Node, bool]],
     was: _Sources,
     now: _Sources,
 ) -> Iterator[Change]:
-    """`seen` has the whole upstream of each old column."""
+    """`seen` has the whole upstream of each old column, and whether it was masked."""
     shown = {source for each in seen.values() for source, masked in each.items() if not masked}
     hidden = {source for each in seen.values() for source in each} - shown
     for name, sources in now.items():
@@ -268,7 +306,8 @@ def _source_changes(
             continue
         unmasked = [source for source, masked in exposure(new, node).items() if not masked]
         lost = [s for s in unmasked if s in hidden or seen.get(old_name, {}).get(s)]
-        if lost or (earlier and all(earlier.values()) and not any(sources.values())):
+        lost = lost or [s for s in sources if (earlier.get(s), sources[s]) == ("counted", "clear")]
+        if lost or (_is_masked(earlier) and {*sources.values()} == {"clear"}):
             yield Change("unmasked", node, None, _names(sorted(lost or sources, key=str)), True)
         elif earlier and earlier.keys() != sources.keys():
             yield Change("rewired", node, _names(list(earlier)), _names(list(sources)))
@@ -286,7 +325,7 @@ def _renames(removed: list[str], added: list[str], was: _Sources, now: _Sources)
     return {gone[0]: come[0] for gone, come in by_sources.values() if len(gone) == len(come) == 1}
 
 
-def _types(graph: Graph, dataset: DatasetName) -> dict[str, str] | None:
+def _types(graph: Graph, dataset: DatasetName) -> _Types | None:
     if (columns := graph.info(dataset).columns) is None:
         return None
     left = graph.columns_left_behind(dataset)
@@ -298,8 +337,18 @@ def _sources(graph: Graph, dataset: DatasetName) -> _Sources:
     for edge in graph.column_edges(dataset):
         if edge.kind in VALUE_KINDS and edge.target.field is not None and not edge.left_behind:
             known = sources.setdefault(edge.target.field, {})
-            known[edge.source] = known.get(edge.source, True) and edge.kind == "masked"
+            form: _Form
+            form = "counted" if edge.counts else "masked" if edge.kind == "masked" else "clear"
+            known[edge.source] = max(known.get(edge.source, form), form, key=_FORMS.index)
     return sources
+
+
+def _only(by_column: dict[str, _T], columns: Collection[str]) -> dict[str, _T]:
+    return {name: each for name, each in by_column.items() if name in columns}
+
+
+def _is_masked(sources: dict[Node, _Form]) -> bool:
+    return {*sources.values()} - {"counted"} == {"masked"}
 
 
 def _names(nodes: list[Node]) -> str:

@@ -13,10 +13,10 @@ from msgspec.structs import asdict
 from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.kinds import VALUE_KINDS
 from meltano_lineage.core.text import counted, printable
-from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.labels import Labels, NodeLabel, one_for_each_key
 from meltano_lineage.graph.model import Edge, Node, Stop
+from meltano_lineage.graph.possible_loads import PossibleEdges
 from meltano_lineage.graph.status import DatasetStatus
 from meltano_lineage.graph.walks import Walk
 

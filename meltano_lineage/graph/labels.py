@@ -11,9 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meltano_lineage.core.datasets import DatasetName
-from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Edge, Node
+from meltano_lineage.graph.possible_loads import PossibleEdges
 
 Part = tuple[str, ...] | None
 """The field that holds a value inside a column: empty if not known, None for the whole column."""

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from meltano_lineage.core.kinds import VALUE_KINDS
-from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.graph import Graph
 from meltano_lineage.graph.model import Edge, Node, Stop
+from meltano_lineage.graph.possible_loads import PossibleEdges
 
 
 @dataclass

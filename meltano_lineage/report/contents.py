@@ -14,9 +14,9 @@ from meltano_lineage.core.datasets import DatasetName
 from meltano_lineage.core.text import printable
 from meltano_lineage.graph import Edge, Graph, Node, RunSummary
 from meltano_lineage.graph.audit import Audit
-from meltano_lineage.graph.failed_loads import PossibleEdges
 from meltano_lineage.graph.formats import States
 from meltano_lineage.graph.labels import Labels, one_for_each_key
+from meltano_lineage.graph.possible_loads import PossibleEdges
 from meltano_lineage.report.health import health, judged_datasets
 from meltano_lineage.report.text import Json, gap_text, prose
 

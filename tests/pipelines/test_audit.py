@@ -13,6 +13,7 @@ SSN = "shop.public.customers.ssn"
 POLICY = {"name": "no-pii", "label": "pii:true", "never_in": ["*.marts.*"], "unless": "masked"}
 TEXT = {"type": "string"}
 PROFILE = {"type": "object", "properties": {"ssn": TEXT, "town": TEXT}}
+LONG = " || ".join(["(town || id)"] * 20)
 NESTED = {"tables": {"customers": {"id": TEXT, "profile": PROFILE}}}
 FLATTENED = {"settings": POSTGRES | {"flattening_enabled": True, "flattening_max_depth": 1}}
 
@@ -249,7 +250,18 @@ def test_a_table_in_another_schema_has_moved(shop):
 
 @pytest.mark.parametrize("unless", ["masked", None])
 @pytest.mark.parametrize(
-    "columns", ["count(ssn) as n", "COUNT (distinct ssn) + 1 as n", "sum(id) / count(ssn) as n"]
+    "columns",
+    [
+        "count(ssn) as n",
+        "COUNT (distinct ssn) + 1 as n",
+        "sum(id) / count(ssn) as n",
+        "count(ssn) over () as n",
+        "count(distinct md5(ssn)) || max(md5(town)) as n",
+        "md5(c::text) as n from (select count(ssn) as c from raw.customers) t union select id",
+        f"max({LONG}) || count(ssn) as n",
+        f"count(ssn || {LONG}) as n",
+    ],
+    ids=lambda columns: columns[:24],
 )
 def test_a_count_carries_no_value(shop, columns, unless):
     with_mart(shop, columns, unless=unless).run()
@@ -266,11 +278,33 @@ def test_a_count_carries_no_value(shop, columns, unless):
         "count(ssn) || max(ssn) as n",
         "count(ssn) || max(md5(ssn)) as n",
         "count(ssn) as n from raw.customers union all select md5(ssn)",
+        'count(id) || max("digest"(ssn)) as n',
+        f"count(id) || max({LONG}) || max(md5(ssn)) as n",
+        f"count({LONG}) || max(md5(ssn)) as n",
     ],
+    ids=lambda columns: columns[:24],
 )
 def test_a_count_hides_no_other_way(shop, columns):
     with_mart(shop, columns, unless=None).run()
     assert violations(shop) == [("reaches", "n")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "change"),
+    [
+        ("count(town)", "max(town)", "unmasked"),
+        ("max(town)", "count(town)", "masked"),
+        ("md5(town)", "count(town)", "masked"),
+        ("count(town)", "max(id)", "rewired"),
+    ],
+)
+def test_diff_tells_a_count_from_a_value(shop, old, new, change):
+    shop.run()
+    for name, value in (("old.json", old), ("new.json", new)):
+        with_mart(shop, f"{value}::text as n").cli("-o", name)
+    done = shop.cli("diff", "old.json", "new.json", "--format", "json", status=None)
+    assert [each["change"] for each in json.loads(done.stdout)["changes"]] == [change]
+    assert done.returncode == (change == "unmasked")
 
 
 @pytest.mark.parametrize("now", ["md5(ssn)", "town", "'none'"])
@@ -286,6 +320,7 @@ def test_rows_from_before_a_mask_are_untraced_until_they_are_forgotten(shop, out
     walk = shop.cli("down", SSN).stdout
     assert f"An earlier run loaded {SSN}" in walk
     assert "(masked)" not in walk
+    assert f"An earlier run loaded {SSN}" in shop.cli("check", status=None).stdout
     assert_valid(shop.events(), outside)
     shop.cli("forget", "raw.customers.*")
     assert audited(shop, 0)["notes"] == []
@@ -306,3 +341,32 @@ def test_another_hash_leaves_no_clear_rows(shop):
     shop.run(**mapping(ssn="md5(ssn)"))
     shop.run(**mapping(ssn="sha256(ssn)"))
     assert proofs(shop) == ["arrives only masked"]
+
+
+def test_a_renamed_source_column_asks_for_no_rows_to_be_deleted(shop):
+    shop.run()
+    shop.run(tables={"customers": ["id", "SSN", "city"]}, **mapping(ssn="SSN", town="city"))
+    listed = shop.cli("check", status=None).stdout
+    assert listed.count("An earlier run loaded") == listed.count("unless they may stay") == 1
+
+
+def test_the_change_that_adds_a_mask_is_not_breaking_and_is_told_what_remains(tmp_path):
+    def mask_town(mapper):
+        mapper["mappings"][0]["config"]["stream_maps"]["public-customers"]["town"] = "md5(town)"
+
+    project = Repository.create(tmp_path / "shop")
+    project.configure(
+        labels=[{"dataset": "shop.*", "column": "town", "labels": {"pii": True}}], policies=[POLICY]
+    )
+    loads = Loads(project.root)
+    loads.log.parent.mkdir()
+    loads.run(settings=POSTGRES | {"host": "dwh.internal", "database": "dwh"})
+    project.edit(lambda tap: tap["config"].update(host="db"), "extractors")
+    project.edit(
+        lambda c: c["plugins"]["utilities"][1]["config"].update(log_files=[str(loads.log)])
+    )
+    project.snapshot()
+    project.edit(mask_town, "mappers")
+    assert list(project.plan()[0]) == [("masked", "raw.customers.town")]
+    [violation] = audited(project, 1, "--planned")["violations"]
+    assert "where the changed job has run, and commit a new snapshot" in violation["gap"]["fix"]

@@ -9,6 +9,7 @@ import pytest
 from tests.support.events import edges, pipelines
 from tests.support.loads import Loads
 from tests.support.recordings import RECORDINGS
+from tests.support.repository import Repository
 
 STARTED = datetime.now(timezone.utc).replace(microsecond=500) - timedelta(hours=1)
 DURING, MINUTE = STARTED + timedelta(microseconds=2), timedelta(minutes=1)
@@ -32,8 +33,7 @@ def write(loads, text, stream="public-customers", begun=DURING, ended=DURING):
     return file
 
 
-def traced(loads, package="tap-hubspot", columns=ALL, settings=(), **more):
-    """Log a run, and give its columns that have a source, and its gaps."""
+def run(loads, package="tap-hubspot", columns=ALL, settings=(), at=STARTED, **more):
     loads.run(
         tables={"customers": columns},
         tap=package,
@@ -41,14 +41,19 @@ def traced(loads, package="tap-hubspot", columns=ALL, settings=(), **more):
         loader="target-csv",
         variant="hotgluexyz",
         settings={"destination_path": str(loads.root), **dict(settings)},
-        at=STARTED,
+        at=at,
         **more,
     )
+
+
+def traced(loads, *arguments, **options):
+    """Log a run, and give its columns that have a source, and its gaps."""
+    run(loads, *arguments, **options)
     return stored(loads)
 
 
 def stored(loads):
-    [(end, streams)] = pipelines(loads.events())
+    *_, (end, streams) = pipelines(loads.events())
     [stream] = streams.values()
     facets = (*end["run"]["facets"].values(), *stream["run"]["facets"].values())
     reasons = [gap["reason"] for facet in facets for gap in facet.get("gaps", ())]
@@ -89,15 +94,17 @@ def test_the_header_is_read_as_the_loader_was_told_to_write_it(loads):
         {"ended": STARTED + MINUTE},
         {"stream": "public-orders"},
         {"text": "id,ssn,town"},
+        {"text": "1,CANARY,Oslo\r\n"},
         {"text": 'id,ssn,town,"x\r\n'},
     ],
-    ids=["earlier", "later", "changed since", "another stream's", "cut short", "open quote"],
+    ids=["earlier", "later", "changed since", "another's", "cut short", "a row", "open quote"],
 )
 def test_a_file_that_is_not_shown_to_be_the_runs_proves_nothing(loads, file):
     write(loads, **{"text": "id,ssn,town\r\n"} | file)
     columns, [gap] = traced(loads)
     assert columns == ["id"]
-    assert "first record" in gap
+    assert "which may lack some" in gap
+    assert b"CANARY" not in loads.stored_bytes()
 
 
 @pytest.mark.parametrize(
@@ -111,3 +118,50 @@ def test_a_file_that_is_not_shown_to_be_the_runs_proves_nothing(loads, file):
 def test_without_the_file_an_api_has_only_its_keys(loads, package, metric, columns):
     found, gaps = traced(loads, package, metric=metric)
     assert (found, bool(gaps)) == (columns, columns != ALL)
+
+
+def test_a_name_that_is_not_declared_may_be_data_and_is_not_kept(loads):
+    write(loads, "id,ssn,CANARY,town,CANARY-2\r\n")
+    columns, [gap] = traced(loads)
+    assert columns == ALL
+    assert "names that are not declared" in gap
+    assert b"CANARY" not in loads.stored_bytes()
+    assert "***" not in loads.cli("list", "--columns").stdout
+
+
+def test_a_mapped_stream_has_its_own_file_and_names(loads):
+    write(loads, "id,town,hash\r\n", stream="people")
+    maps = {"public-customers": {"__alias__": "people", "hash": "md5(ssn)", "ssn": None}}
+    assert traced(loads, mapping={"stream_maps": maps}) == (["id", "town", "hash"], [])
+
+
+def test_a_dropped_column_in_the_header_is_named(loads):
+    write(loads, "id,ssn,town\r\n")
+    _, [gap] = traced(loads, mapping={"stream_maps": {"public-customers": {"ssn": None}}})
+    assert gap.startswith("target-csv wrote ssn to")
+
+
+@pytest.mark.parametrize("read", [0, 1])
+def test_a_header_tells_of_one_run_and_its_absence_is_no_change(loads, read):
+    write(loads, "id,ssn,town\r\n", begun=DURING + read * MINUTE, ended=DURING + read * MINUTE)
+    masked = {"stream_maps": {"public-customers": {"ssn": "md5(ssn)"}}}
+    found = [traced(loads, at=STARTED + n * MINUTE, mapping=masked)[0] for n in (0, 1)]
+    assert (found[read], found[1 - read]) == (ALL, ["id"])
+    answer = json.loads(loads.cli("diff", "--format", "json").stdout)
+    assert answer["changes"] == []
+    assert "which may lack some" in answer["notes"][0]["reason"]
+
+
+def test_a_plan_sees_a_mask_go_though_it_has_no_file(tmp_path):
+    def to_csv(config):
+        loader = {"name": "target-csv", "namespace": "csv", "variant": "hotgluexyz"}
+        config["plugins"]["loaders"] = [loader]
+        like = {"tap-postgres": {"like": "tap-mongodb--z3z1ma"}}
+        config["plugins"]["utilities"][1]["config"] = {"connectors": like}
+        config["jobs"][0]["tasks"] = ["tap-postgres mask target-csv"]
+
+    project = Repository.create(tmp_path / "shop")
+    project.edit(to_csv)
+    project.snapshot()
+    project.edit(lambda config: config["jobs"][0].update(tasks=["tap-postgres target-csv"]))
+    assert "unmasked" in {kind for kind, _ in project.plan(status=1)[0]}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import msgspec
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from meltano_lineage.project import Project
 from meltano_lineage.settings import SettingsByEnvironment
 from meltano_lineage.sources.pipelines.connectors.headers import HeaderReader
+from meltano_lineage.sources.pipelines.flows.model import Routes
 from meltano_lineage.sources.pipelines.recorded import recorded_setup
 from meltano_lineage.sources.pipelines.unrecorded import UnrecordedRuns
 from meltano_lineage.store.evidence.pipelines import PipelineEvidence, Setup
@@ -21,11 +22,16 @@ _REMEMBERED_SETUPS = 256
 class SetupCapture:
     """Runs that have the same setup get the same object, which is hashed and stored once."""
 
-    def __init__(self, project: Project, settings_of: SettingsByEnvironment) -> None:
+    def __init__(
+        self,
+        project: Project,
+        settings_of: SettingsByEnvironment,
+        routes_of: Callable[[PipelineEvidence], Routes],
+    ) -> None:
         self._root = project.root
         self._unrecorded = UnrecordedRuns(project, lambda name: settings_of(name).assume_unchanged)
         self._setups: dict[Hashable, Setup | None] = {}
-        self._files = HeaderReader()
+        self._files = HeaderReader(lambda evidence: routes_of(evidence).declared_names())
 
     def evidence(self, run: PipelineRun) -> PipelineEvidence:
         run.position = from_root(run.position, self._root)
@@ -43,6 +49,7 @@ class SetupCapture:
             identity, found = self._unrecorded.setup(run)
             setup = self._setups[identity, lines] = self._setups.get((identity, lines)) or found
         setup.traced = traced
-        run.columns_written = run.columns_written or self._files.headers(run, setup)
         run.records, run.hops = [], [replace(hop, streams={}) for hop in run.hops]
-        return PipelineEvidence(run, setup)
+        evidence = PipelineEvidence(run, setup)
+        run.columns_written = run.columns_written or self._files.headers(evidence)
+        return evidence

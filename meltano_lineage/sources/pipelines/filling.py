@@ -179,7 +179,8 @@ def _not_in(table: Dataset, *earlier: dict[str, list[Origin]]) -> dict[str, list
             continue
         for origin in (each for each in origins if each.kind in DIRECT_KINDS):
             known = (*current, *found.get(column, {}).values())
-            same = (o for o in known if o.column == origin.column and o.kind in DIRECT_KINDS)
+            name = origin.column.casefold()
+            same = (o for o in known if o.column.casefold() == name and o.kind in DIRECT_KINDS)
             if all(each.masked and not origin.masked for each in same):
                 found.setdefault(column, {})[origin.column] = origin
     return {column: list(origins.values()) for column, origins in found.items()}

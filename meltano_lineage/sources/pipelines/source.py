@@ -52,7 +52,7 @@ class PipelineSource:
     def refresh(self, refresh: Refresh) -> None:
         self._last_read = refresh.project, datetime.now(timezone.utc)
         log, settings_of = self._context.log, self._context.settings_of
-        capture = cache(lambda: SetupCapture(refresh.project_now(), settings_of))
+        capture = cache(lambda: SetupCapture(refresh.project_now(), settings_of, self._routes))
         for batch in log.read(refresh):
             log.save(found := [capture().evidence(run) for run in batch])
             refresh.finished += (each for each in found if each.run.result != "RUNNING")

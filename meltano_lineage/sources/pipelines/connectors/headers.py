@@ -1,4 +1,7 @@
-"""The headers of the local CSV files that a run wrote, where its first records chose them."""
+"""The headers of the local CSV files that a run wrote, where its first records chose them.
+
+A record's keys may be data, and a file may not be the loader's. So only declared names are kept.
+"""
 
 from __future__ import annotations
 
@@ -6,17 +9,18 @@ import csv
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from meltano_lineage.core.literals import STARS
 from meltano_lineage.sources.pipelines.connectors.config import Config, UnresolvedError
 from meltano_lineage.sources.pipelines.connectors.registry import LOADER_RULES
 from meltano_lineage.sources.pipelines.connectors.rules import FileLoader
-from meltano_lineage.store.evidence.pipelines import Setup
+from meltano_lineage.store.evidence.pipelines import PipelineEvidence
 from meltano_lineage.store.evidence.runs import LoggedColumns, PipelineRun
 
 _FILE_NAME = re.compile(r"(.+)-(\d{8}T\d{6})\.csv")
@@ -33,22 +37,26 @@ class _File(NamedTuple):
 class HeaderReader:
     """Lists each folder once, however many runs wrote to it."""
 
-    def __init__(self) -> None:
-        self._files_in = cache(_files_in)
+    def __init__(self, declared: Callable[[PipelineEvidence], dict[str, set[str]]]) -> None:
+        """`declared` gives a run's streams as the loader got them, with the names known of each."""
+        self._declared, self._files_in = declared, cache(_files_in)
 
-    def headers(self, run: PipelineRun, setup: Setup) -> list[LoggedColumns]:
+    def headers(self, evidence: PipelineEvidence) -> list[LoggedColumns]:
         """Of each stream that has exactly one file which was begun and ended during the run."""
-        loader = setup.loader
+        loader = evidence.setup.loader
         rule = LOADER_RULES.get(loader.rule or "") if loader else None
         if not (loader and isinstance(rule, FileLoader) and rule.heads_by_first_record):
             return []
         config = Config(loader, rule.allowed)
-        streams = {*run.extracted, *(name for name, each in setup.catalog.items() if each.selected)}
-        with suppress(UnresolvedError, OSError, UnicodeError, csv.Error):
+        found = []
+        with suppress(UnresolvedError, OSError):
             if not rule.bucket(config):
                 files = self._files_in(Path(config.absolute(rule.directory(config))))
-                return [_header(file, config) for file in _written_by(run, streams, files)]
-        return []
+                declared = self._declared(evidence)
+                for file in _written_by(evidence.run, declared, files):
+                    with suppress(OSError, UnicodeError, csv.Error):
+                        found.append(_header(file, config, declared[file.stream]))
+        return found
 
 
 def _files_in(folder: Path) -> list[_File]:
@@ -75,7 +83,7 @@ def _stamp(moment: datetime) -> str:
     return moment.astimezone().strftime("%Y%m%dT%H%M%S")
 
 
-def _header(file: _File, config: Config) -> LoggedColumns:
+def _header(file: _File, config: Config, declared: set[str]) -> LoggedColumns:
     with file.path.open(encoding="utf-8", newline="") as text:
         line = text.readline(_LONGEST_HEADER)
     if not line.endswith("\n"):
@@ -86,4 +94,7 @@ def _header(file: _File, config: Config) -> LoggedColumns:
         quotechar=config.text("quotechar", default='"'),
         strict=True,
     )
-    return LoggedColumns("all", tuple(names), file.stream)
+    if declared.isdisjoint(names):
+        raise csv.Error("The line is not the stream's header.")
+    kept = dict.fromkeys(name if name in declared else STARS for name in names)
+    return LoggedColumns("all", tuple(kept), file.stream)

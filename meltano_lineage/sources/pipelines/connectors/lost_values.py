@@ -9,6 +9,8 @@ from msgspec import structs
 
 from meltano_lineage.core.datasets import Gap
 from meltano_lineage.core.kinds import JsonSchema
+from meltano_lineage.core.literals import STARS
+from meltano_lineage.events.facets import UNREAD_HEADER
 from meltano_lineage.singer.flattening import PropertyPath
 from meltano_lineage.singer.schemas import properties
 from meltano_lineage.sources.pipelines.connectors.config import Config
@@ -26,9 +28,7 @@ def in_every_header(
     kept = [column for column in columns if sure.issuperset(column.sources)]
     if len(kept) == len(columns):
         return kept, []
-    reason = (
-        f"{plugin} writes only the columns of the first record of {stream}, which may lack some."
-    )
+    reason = f"{plugin} {UNREAD_HEADER} {stream}, which may lack some."
     return kept, [Gap(reason, _HEADER_FIX)]
 
 
@@ -37,10 +37,11 @@ def in_header(
 ) -> tuple[list[LoadedColumn], list[Gap]]:
     """The columns that a file has. The others are a gap: later rows hold their values unnamed."""
     kept = [column for column in columns if column.name in header]
-    if not (absent := [column.name for column in columns if column.name not in header]):
-        return kept, []
-    reason = f"{plugin} gave {stream} a header without {', '.join(absent)}, from its first record."
-    return kept, [Gap(reason, _HEADER_FIX)]
+    absent = [column.name for column in columns if column.name not in header]
+    faults = [f"without {', '.join(absent)}"] if absent else []
+    faults += ["with names that are not declared"] if STARS in header else []
+    reasons = (f"{plugin} gave {stream} a header {each}, from its first record." for each in faults)
+    return kept, [Gap(reason, _HEADER_FIX) for reason in reasons]
 
 
 def under_header(header: list[str], columns: list[LoadedColumn]) -> list[LoadedColumn]:

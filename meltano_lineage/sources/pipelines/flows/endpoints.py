@@ -44,7 +44,7 @@ from meltano_lineage.sources.pipelines.flows.planned import PlannedSetup
 from meltano_lineage.sources.pipelines.flows.rows import record_count
 from meltano_lineage.sources.pipelines.flows.streams import SHOW_COLUMNS_FIX, SyncedStream
 from meltano_lineage.store.evidence.pipelines import Connector, PipelineEvidence
-from meltano_lineage.store.evidence.runs import LoggedLoad
+from meltano_lineage.store.evidence.runs import PLANNED, LoggedLoad
 
 _PROBE = "1st Mixed-caseName"
 
@@ -166,7 +166,9 @@ class Loading:
         extractor = evidence.setup.extractor
         metrics = (name for activity in run.extracted.values() for name in activity.metrics)
         tap_like = naming.connector_override(settings, extractor).like
-        self._is_sparse = may_omit_properties(extractor, tap_like, metrics)
+        # A plan has no first record, and must show a change to any column that a file may get.
+        is_planned = run.position == PLANNED
+        self._is_sparse = not is_planned and may_omit_properties(extractor, tap_like, metrics)
         self._headers = {each.stream: each.names for each in run.columns_written}
         self._loads = Loads(run.loads)
         self._load_index = {load: index for index, load in enumerate(run.loads)}
@@ -250,7 +252,7 @@ class Loading:
             output = Output(
                 dataset, table.dataset, Endpoint(loader.name, loader.variant, found.settings)
             )
-            output.stream = stream.name
+            output.stream, output.properties = stream.name, stream.properties or ()
             output.load = self._load_index.get(table.load) if table.load else None
             if position == 0:
                 output.counted_as = stream.name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -39,6 +40,8 @@ class Output:
     """Who counted these rows on their way to the loader."""
     stream: str = ""
     """As the loader received it."""
+    properties: Collection[str] = ()
+    """Those of that stream."""
 
 
 @dataclass(eq=False)
@@ -89,3 +92,11 @@ class Routes:
 
     def all_gaps(self) -> list[Gap]:
         return list(dict.fromkeys([*self.gaps, *(gap for f in self.flows for gap in f.gaps)]))
+
+    def declared_names(self) -> dict[str, set[str]]:
+        """For each stream that the loader received: its properties, and those withheld from it."""
+        return {
+            output.stream: {*output.properties, *flow.unselected, *flow.dropped}
+            for flow in self.flows
+            for output in flow.outputs
+        }

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from meltano_lineage.core.datasets import Column, Dataset, Gap
 from meltano_lineage.core.kinds import UNTYPED
+from meltano_lineage.core.literals import STARS
 from meltano_lineage.singer.flattening import SEPARATOR
 from meltano_lineage.sources.pipelines.connectors.identifiers import postgres_cut, postgres_fold
 from meltano_lineage.sources.pipelines.flows.column_lists import ColumnLists
@@ -92,7 +93,7 @@ class Reconciler:
             name: each.earlier
             for each in reversed(lists)
             for name in each.names
-            if not (each.earlier and postgres_fold(name) in gone)
+            if name != STARS and not (each.earlier and postgres_fold(name) in gone)
         }
         predicted = {column.name: column for column in dataset.columns or ()}
         # SQL may spell a name in another case, unless the loader keeps each as it is.

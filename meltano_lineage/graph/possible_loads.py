@@ -1,6 +1,7 @@
-"""A loader commits as it goes, so a run that failed may have loaded what it was to load.
+"""What a table may hold besides what the graph's edges say.
 
-A table also keeps the rows of earlier loads, whatever its job masks now.
+A loader commits as it goes, so a run that failed may have loaded what it was to load. And a table
+keeps the rows of earlier loads, whatever its job masks now.
 """
 
 from __future__ import annotations
@@ -34,6 +35,9 @@ class PossibleEdges:
 
     def gaps(self) -> list[Gap]:
         return list(map(self._gap, self._new_edges(failed_loads(self._graph))))
+
+    def earlier_rows(self) -> list[Gap]:
+        return list(map(self._gap, self._new_edges(self._graph.earlier_loads)))
 
     def gaps_by_job(self) -> dict[str, list[Gap]]:
         """Without the streams whose columns the graph does not claim to know."""
@@ -74,14 +78,17 @@ class PossibleEdges:
 
     def _gap(self, edge: Edge) -> Gap:
         how = " unmasked" if self._known_kinds(edge) else ""
-        if edge.left_behind:
-            return Gap(
-                f"An earlier run loaded {edge.source}{how} into {edge.target}, and its rows may "
-                "remain.",
-                f"Delete or overwrite them and their copies, then run `forget {edge.target}`.",
-            )
-        reason = f"A run that failed may have loaded {edge.source}{how} into {edge.target}."
-        return Gap(reason, "Look at what the table holds.")
+        load = f"loaded {edge.source}{how} into {edge.target}"
+        if not edge.left_behind:
+            return Gap(f"A run that failed may have {load}.", "Look at what the table holds.")
+        # The rows from a source column that was only renamed must not be deleted for that.
+        fix = "Delete or overwrite them and their copies" + (
+            "." if how else ", unless they may stay."
+        )
+        fix += f" Then run `forget {edge.target}`"
+        if self._graph.is_planned:
+            fix += " where the changed job has run, and commit a new snapshot"
+        return Gap(f"An earlier run {load}, and its rows may remain.", f"{fix}.")
 
     def stop(self, edge: Edge) -> Stop:
         return Stop(edge.job, "not traced", self._gap(edge))
