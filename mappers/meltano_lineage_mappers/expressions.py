@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,9 @@ from meltano_lineage_mappers.schemas import copied_column
 from meltano_lineage_mappers.values import ExpressionError, data, plain
 
 FILTER = "__filter__"
+
+_BUILT_IN = {"record": "the whole record", "config": "`stream_map_config`", "fake": "Faker"}
+"""Names that outrank a column, and what each means."""
 
 _MUTATING = {
     *("pop", "popitem", "update", "setdefault", "clear"),
@@ -58,6 +61,7 @@ class Expressions:
         writes: dict[str, str | Evaluate] = {}
         keep, reads = None, set[str | None]()
         for name, analysed in self._analysed.items():
+            self._refuse_hidden(name, stream, declared)
             expression = resolve_self(analysed, name, declared)
             for read in expression.reads:
                 if read.column is not None and read.column not in declared:
@@ -91,6 +95,16 @@ class Expressions:
         if self._mutates or None in reads or (flat and self.uses_fake):
             return keep, writes, None
         return keep, writes, frozenset(name for name in reads if name is not None)
+
+    def _refuse_hidden(self, name: str, stream: str, declared: Container[str]) -> None:
+        """`config: config` would write the salts, and `record: record` the dropped columns."""
+        for column, meaning in _BUILT_IN.items():
+            if column in declared and _is_used_whole(column, self.trees[name]):
+                raise StreamMapError(
+                    f"`{name}` in the stream map `{self._entry.key}` reads `{column}`, which means "
+                    f"{meaning} there, and not that column of stream `{stream}`.",
+                    f"Write `_['{column}']` for the column, or `_` for the whole record.",
+                )
 
     def _refuse_flattened(
         self, name: str, read: str, source: StreamSchema, flat: Flattening | None
@@ -126,6 +140,14 @@ class Expressions:
                 f"`{name}` in the stream map `{self._entry.key}` {reason}.",
                 "Correct it in the mapping's config.",
             ) from None
+
+
+def _is_used_whole(name: str, tree: ast.expr) -> bool:
+    """As in `str(config)`, but not in `config['salt']`, or as the variable of a loop."""
+    nodes = list(ast.walk(tree))
+    owners = {node.value for node in nodes if isinstance(node, ast.Attribute | ast.Subscript)}
+    uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
+    return not owners.issuperset(uses) and all(isinstance(use.ctx, ast.Load) for use in uses)
 
 
 def _failure(subject: str, error: Exception) -> MessageError:

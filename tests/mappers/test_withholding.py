@@ -264,3 +264,19 @@ def test_what_is_meant_to_be_withheld_never_passes(seed):
             ]
         )
         assert refusal({"stream_maps": wrong}, lines)
+
+
+@pytest.mark.parametrize("column", ["config", "record", "fake"])
+@pytest.mark.parametrize("expression", ["{}", "str({})", "{0}.get('x') or {0}"])
+def test_a_column_that_a_built_in_name_hides_is_refused(column, expression):
+    entry = {column: expression.format(column), "email": None}
+    lines = schema({column: "object", "email": "string"}), record({column: {}, "email": "SECRET"})
+    assert f"_['{column}']" in refusal({"stream_maps": {"users": entry}}, lines)
+
+
+def test_a_hidden_column_can_be_read_and_so_can_what_hides_it():
+    entry = {"config": "self", "a": "_['record']", "b": "config['salt'] + record['config']"}
+    entry |= {"c": "[record for record in [1]]", "__else__": None}
+    config = {"stream_maps": {"users": entry}, "stream_map_config": {"salt": "s"}}
+    lines = schema({"config": "string", "record": "string"}), record({"config": "c", "record": "r"})
+    assert run(config, *lines).records() == [{"config": "c", "a": "r", "b": "sc", "c": [1]}]
