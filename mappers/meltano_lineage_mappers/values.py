@@ -12,6 +12,8 @@ from typing import Any
 import msgspec
 from simpleeval import ModuleWrapper
 
+from meltano_lineage_mappers.messages import MessageError
+
 Record = dict[str, Any]
 
 UNREADABLE = (ValueError, ArithmeticError, RecursionError)
@@ -37,9 +39,14 @@ def decode(text: bytes) -> Any:
 
 def encode(value: Any) -> bytes:
     try:
-        return _encoder.encode(value)
-    except UnicodeEncodeError:
-        return _escaped(value).encode()
+        try:
+            return _encoder.encode(value)
+        except UnicodeEncodeError:
+            return _escaped(value).encode()
+    except ValueError:
+        raise MessageError(
+            "An integer is too large to write.", "Correct the expression that makes it."
+        ) from None
 
 
 def write_line(lines: bytearray, message: Any) -> None:
@@ -47,7 +54,7 @@ def write_line(lines: bytearray, message: Any) -> None:
     end = len(lines)
     try:
         _encoder.encode_into(message, lines, end)
-    except (UnicodeEncodeError, RecursionError):
+    except (ValueError, RecursionError):
         del lines[end:]
         lines += encode(message)
     lines.append(_LINE_BREAK)

@@ -108,6 +108,16 @@ def test_an_unreadable_record_names_its_stream_and_the_cause(value, fault):
         run(DROP, USERS, line_with(value))
 
 
+@pytest.mark.parametrize("name", ["a", "cut \ud83d"])
+@pytest.mark.parametrize("rows_before", [0, 2])
+def test_a_result_too_large_to_write_is_an_error_and_leaves_no_part_of_a_line(name, rows_before):
+    mapper = pipe.Pipe(StreamMapPlanner({"stream_maps": {"users": {"big": "2 ** id"}}}))
+    messages = [USERS, *[ROW] * rows_before, record({"id": 20_000, "name": name})]
+    with pytest.raises(LineageError, match=f"Line {len(messages)}: An integer is too large"):
+        mapper.feed("".join(f"{json.dumps(message)}\n" for message in messages).encode())
+    assert len([json.loads(line) for line in mapper.drain().splitlines()]) == len(messages) - 1
+
+
 def test_a_record_may_nest_200_deep():
     value = '{"é":' * 200 + "1" + "}" * 200
     config = {"flattening_enabled": True, "flattening_max_depth": 1}
