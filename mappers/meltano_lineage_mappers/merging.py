@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from meltano_lineage.core.kinds import JsonSchema
 from meltano_lineage.errors import SetupError
@@ -24,6 +24,8 @@ class Merges:
         self._planner = planner
         self._outputs: dict[str, dict[tuple[str, int], OutputStream]] = defaultdict(dict)
         """By name, then by input stream and route."""
+        self._unions: dict[str, OutputStream] = {}
+        """By name, those outputs merged into one."""
         self._versioned: dict[str, str] = {}
         """By name, the input stream that sent ACTIVATE_VERSION."""
 
@@ -31,22 +33,16 @@ class Merges:
         """The SCHEMA to send. It also admits the records of the streams that came before."""
         name = output.schema.stream
         merged = self._outputs[name]
-        merged[stream, route] = output
+        earlier, merged[stream, route] = merged.get((stream, route)), output
         if name in self._versioned:
             self._check_alone(self._versioned[name], name)
-        if len(merged) == 1:
-            return output.schema
-        subject = _subject([source for source, _ in merged], name)
-        _check_keys(subject, list(merged.values()))
-        schemas = [each.schema for each in merged.values()]
-        bookmarks = output.schema.bookmark_properties
-        return replace(
-            output.schema,
-            schema=reduce(lambda a, b: _union(a, b, subject, ()), (s.schema for s in schemas)),
-            bookmark_properties=[
-                b for b in bookmarks if all(b in s.bookmark_properties for s in schemas)
-            ],
-        )
+        if output is not earlier:
+            # A new stream adds to the union. One whose SCHEMA changed may also take from it.
+            is_added = earlier is None and name in self._unions
+            outputs = [self._unions[name], output] if is_added else merged.values()
+            (first, _), (last, _) = next(iter(merged)), next(reversed(merged))
+            self._unions[name] = reduce(partial(_merge, _subject(first, last, name)), outputs)
+        return replace(self._unions[name].schema, key_properties=output.schema.key_properties)
 
     def check_version(self, stream: str, name: str) -> None:
         """ACTIVATE_VERSION deletes a table's older rows, whichever stream they came from."""
@@ -54,23 +50,31 @@ class Merges:
         # The config counts too: a stream that comes later, or in another run, may have rows there.
         for other in (first, *self._planner.senders(name)):
             if other != stream:
-                raise _versions_error([other, stream], name)
+                raise _versions_error(_subject(other, stream, name))
         self._check_alone(stream, name)
 
     def _check_alone(self, stream: str, name: str) -> None:
         if others := [source for source, _ in self._outputs[name] if source != stream]:
-            raise _versions_error([stream, *others], name)
+            raise _versions_error(_subject(stream, others[-1], name))
 
 
-def _subject(streams: list[str], name: str) -> str:
-    return f"Streams `{streams[0]}` and `{streams[-1]}` are both written as `{name}`"
+def _subject(first: str, second: str, name: str) -> str:
+    return f"Streams `{first}` and `{second}` are both written as `{name}`"
 
 
-def _versions_error(streams: list[str], name: str) -> SetupError:
+def _versions_error(subject: str) -> SetupError:
     return SetupError(
-        f"{_subject(streams, name)}, so ACTIVATE_VERSION from one would delete the other's rows.",
+        f"{subject}, so ACTIVATE_VERSION from one would delete the other's rows.",
         f"Turn those messages off in the extractor, or {_APART}, without a glob.",
     )
+
+
+def _merge(subject: str, first: OutputStream, second: OutputStream) -> OutputStream:
+    _check_keys(subject, [first, second])
+    a, b = first.schema, second.schema
+    schema = _union(a.schema, b.schema, subject, ())
+    bookmarks = [name for name in a.bookmark_properties if name in b.bookmark_properties]
+    return replace(first, schema=replace(a, schema=schema, bookmark_properties=bookmarks))
 
 
 def _check_keys(subject: str, outputs: list[OutputStream]) -> None:

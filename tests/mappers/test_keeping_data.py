@@ -3,9 +3,11 @@
 import io
 import json
 from decimal import Decimal
+from unittest.mock import Mock
 
 import pytest
 from jsonschema import Draft7Validator
+from meltano_lineage_mappers import merging
 from meltano_lineage_mappers.lineage import StreamMapPlanner
 from meltano_lineage_mappers.pipe import Pipe
 from meltano_lineage_mappers.rename import RenamePlanner
@@ -85,6 +87,22 @@ def test_a_stream_cannot_join_a_versioned_one_by_accident(planner, config, secon
 def test_a_merge_that_would_harm_rows_is_refused(planner, config, eu, us, error):
     messages = schema(eu[0], "eu", eu[1]), schema(us[0], "us", us[1])
     assert written_before_refusal(planner, config, *messages, match=error) == ["SCHEMA"]
+
+
+def test_each_stream_is_merged_once_however_often_it_sends_its_schema(monkeypatch):
+    merge = Mock(wraps=merging._merge)
+    monkeypatch.setattr(merging, "_merge", merge)
+    schemas = [schema({f"c{n}": "string"}, f"shard{n}") for n in range(20)]
+    last = run({"stream_maps": {"*": ALIAS}}, *schemas * 3).messages("SCHEMA")[-1]
+    assert list(last["schema"]["properties"]) == [f"c{n}" for n in range(20)]
+    assert merge.call_count == 19
+
+
+def test_a_merged_stream_may_change_a_column_of_its_own():
+    eu, us = schema({"vat": "string"}, "eu"), schema({"state": "string"}, "us")
+    result = run({"stream_maps": {"*": ALIAS}}, eu, us, schema({"vat": "integer"}, "eu"))
+    columns = result.messages("SCHEMA")[-1]["schema"]["properties"]
+    assert columns == {"vat": {"type": ["integer", "null"]}, "state": {"type": ["string", "null"]}}
 
 
 def test_nested_members_are_merged_too():
