@@ -28,7 +28,7 @@ class FlatRow:
     ) -> None:
         self._code, self._flattener = code, flattener
         self._numbers: list[str] = []
-        """They stay undecoded, so they may be anything."""
+        """Values declared as numbers. They stay undecoded, so the code checks for containers."""
         self.columns: Columns = {}
         self.types = {
             key: self._place(flattener.top, key, value, is_unread=key in unread)
@@ -59,6 +59,7 @@ class FlatRow:
         return Any
 
     def _open(self, level: Level, value: str) -> Any:
+        """Place an object's members, and return the struct to decode it as."""
         absent = SimpleNamespace(**dict.fromkeys(field_names(level.keys).values(), UNSET))
         opened = self._code.variable(f"{value} or {self._code.name(absent)}")
         members = columns_of(opened, level.keys)

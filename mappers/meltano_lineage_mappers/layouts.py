@@ -1,6 +1,6 @@
 """A stream's outputs as one function of a row, for records whose keys are known.
 
-For `{contact: email, email: null, total: price * 2}` it is, but for its names:
+For `{contact: email, email: null, total: price * 2}` it is roughly:
 
     def emit(message, line):
         row, record = message.record, {}
@@ -27,7 +27,7 @@ from meltano_lineage_mappers.flat_rows import FlatRow
 from meltano_lineage_mappers.flattening import Flattener
 from meltano_lineage_mappers.plans import Evaluate, OutputStream, UndeclaredColumn
 from meltano_lineage_mappers.records import Emit, RecordMessage, RowCounter, Unmatchable
-from meltano_lineage_mappers.rows import Columns, NoLayoutError, columns_of, row_struct
+from meltano_lineage_mappers.rows import MAX_COLUMNS, Columns, NoLayoutError, columns_of, row_struct
 from meltano_lineage_mappers.values import write_line
 
 Outputs = list[tuple[OutputStream, RowCounter]]
@@ -77,10 +77,10 @@ class RowLayout:
                 code.add(f"{code.name(written)}.rows += 1")
 
     def _mapped(self, output: OutputStream) -> Columns:
-        """Map a record whose values are code, and see where each ends up."""
+        """Apply the output to a record whose values are code, which gives each column's code."""
         code, inputs = self._code, self._inputs
         if any(isinstance(s, UndeclaredColumn) and n in inputs for n, s in output.writes.items()):
-            raise NoLayoutError
+            raise NoLayoutError  # `apply` must check each record for the column that it copies.
 
         def as_code(evaluate: Evaluate) -> Evaluate:
             return lambda _: code.variable(f"{code.name(evaluate)}(record)")
@@ -99,19 +99,28 @@ class RowLayout:
         return flat.columns
 
     def _write(self, stream: str, columns: Columns) -> None:
-        """Where the order of its fields allows, the row is changed in place, which spares a copy.
-
-        It then has a field for each new column too. A record with such a key must not fit.
-        """
-        code, fields = self._code, columns_of("row", self._inputs | columns)
-        if self._is_alone and [name for name in fields if name in columns] == list(columns):
-            self._types = dict.fromkeys(fields, Unmatchable) | self._types
-            values = {field: columns.get(name, "UNSET") for name, field in fields.items()}
-            if changes := {field: value for field, value in values.items() if value != field}:
-                code.add(f"{', '.join(changes)} = {', '.join(changes.values())}")
-            row = "row"
-        else:
-            struct = code.name(row_struct(dict.fromkeys(columns, Any)))
-            row = f"{struct}({', '.join(columns.values())})"
+        code = self._code
+        row = self._edited_row(columns) or self._new_row(columns)
         parts = f"'RECORD', {code.name(stream)}, {row}, message.version, message.time_extracted"
         code.add(f"write_line(lines, {code.name(RecordMessage)}({parts}))")
+
+    def _edited_row(self, columns: Columns) -> str | None:
+        """Change the row in place, if that is safe and less work than a copy.
+
+        The row then has a field for each new column too. A record with such a key must not fit.
+        """
+        fields = columns_of("row", self._inputs | columns)
+        values = {field: columns.get(name, "UNSET") for name, field in fields.items()}
+        changes = {field: value for field, value in values.items() if value != field}
+        keeps_order = [name for name in fields if name in columns] == list(columns)
+        is_small = len(changes) <= len(columns) and len(fields) <= MAX_COLUMNS
+        if not (self._is_alone and keeps_order and is_small):
+            return None
+        self._types = dict.fromkeys(fields, Unmatchable) | self._types
+        if changes:
+            self._code.add(f"{', '.join(changes)} = {', '.join(changes.values())}")
+        return "row"
+
+    def _new_row(self, columns: Columns) -> str:
+        struct = self._code.name(row_struct(dict.fromkeys(columns, Any)))
+        return f"{struct}({', '.join(columns.values())})"

@@ -17,6 +17,8 @@ MAX_UNION = 128
 """One decoder for all streams is quickest, but each change to one of them rebuilds it whole."""
 
 _NO_STREAM = "\0"
+"""The tag of `_Message`. The records of a stream that has this name are all rejected."""
+
 _find_stream = re.compile(rb'"stream": ?("[^"]*")').search
 
 
@@ -56,6 +58,7 @@ class RecordReader:
             self._update()
 
     def expect(self, stream: str, record: Any, emit: Emit) -> None:
+        """From now on, decode the stream's records as the type `record`."""
         if stream == _NO_STREAM:
             return
         fields, members = [("record", record)], {"emit": staticmethod(emit)}

@@ -52,7 +52,10 @@ _decode_lines = msgspec.json.Decoder(_Record | _State).decode_lines
 
 
 def count_records(lines: bytes) -> Counter[str | None] | None:
-    """By stream, with STATE messages under None. None if any line is something else."""
+    """By stream, with STATE messages under None. None if anything else is there.
+
+    Only the number of line breaks is checked. One that is misplaced reaches the loader as it came.
+    """
     try:
         messages = _decode_lines(lines)
     except UNREADABLE:

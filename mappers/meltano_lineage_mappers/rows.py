@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct, defstruct
 MAX_COLUMNS = 2_000
 
 _NO_FIELD_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
+"""What msgspec does not allow in the key of a field."""
 
 Columns = dict[str, str]
 """For each key of a record, the code that gives its value."""

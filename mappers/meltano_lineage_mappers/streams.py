@@ -20,6 +20,9 @@ from meltano_lineage_mappers.values import Record, write_line
 TRIAL_MISSES = 1_024
 """From this many records that did not fit, layouts are given up if most records do not."""
 
+RESTART_MISSES = 32
+"""After a new SCHEMA, the next layout waits for this many records. Some taps send one for each."""
+
 
 class Stream:
     """Tells the reader how to decode and emit its records. What either rejects comes to `map`."""
@@ -31,20 +34,22 @@ class Stream:
         self._outputs, self._read, self._reader, self._lines = outputs, read, reader, lines
         self._seen: dict[str, None] = {}
         self._misses, self._read_before = 0, read.rows
+        self._next_update = RESTART_MISSES if read.rows else 1
         self.untouched = len(outputs) == 1 and _is_identity(outputs[0][0], name)
         self._forwards = self.untouched or not outputs
         self._can_learn = not self._forwards and RowLayout.suits([each for each, _ in outputs])
         reader.start(name)
 
     def map(self, message: RecordMessage, line: bytes) -> None:
-        """The reader is told anew after 1, 2, 4, ... records that came here."""
+        """The reader is updated each time that the number of records that came here doubles."""
         emit = self._forward if self._forwards else self._apply
         emit(message, line)
         self._misses += 1
-        is_due = self._misses.bit_count() == 1
+        is_due = self._misses == self._next_update
         if self._can_learn:
             self._learn(message.record, is_due=is_due)
         if is_due:
+            self._next_update *= 2
             # Keys that collide, or that no struct can name, stay with `map`.
             with suppress(MessageError, NoLayoutError):
                 self._reader.expect(self.name, *self._quickest())
@@ -72,6 +77,7 @@ class Stream:
         return True
 
     def _learn(self, record: Record, *, is_due: bool) -> None:
+        """Note its keys. A record as wide as all before it sets their order."""
         keys = dict.fromkeys(record)
         self._seen = keys | self._seen if len(keys) >= len(self._seen) else self._seen | keys
         rarely_fits = self._misses >= max(TRIAL_MISSES, (self._read.rows - self._read_before) / 2)

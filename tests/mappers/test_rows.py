@@ -3,10 +3,13 @@
 import json
 import random
 from decimal import Decimal
+from itertools import chain
+from unittest.mock import Mock
 
 import pytest
 from meltano_lineage_mappers import reading, streams
 from meltano_lineage_mappers.layouts import RowLayout
+from meltano_lineage_mappers.rename import RenamePlanner
 from meltano_lineage_mappers.rows import MAX_COLUMNS
 from meltano_lineage_mappers.values import as_text
 
@@ -123,11 +126,21 @@ def test_a_layout_that_rarely_fits_is_given_up(fitted, monkeypatch):
     assert fitted == [False] * 7
 
 
-def test_a_new_schema_replaces_the_layout():
-    rows = [record({"a": {"b": 1}})] * 4
+def test_a_new_schema_replaces_the_layout(fitted):
+    rows = [record({"a": {"b": 1}})] * 40
     opened, closed = schema({"a": described({"b": "integer"})}), schema({"a": "object"})
     result = run(FLAT, opened, *rows, closed, *rows)
-    assert result.records() == [{"a__b": 1}] * 4 + [{"a": '{"b":1}'}] * 4
+    assert result.records() == [{"a__b": 1}] * 40 + [{"a": '{"b":1}'}] * 40
+    assert fitted == [True] * (80 - 1 - streams.RESTART_MISSES)
+
+
+def test_a_schema_that_changes_with_each_record_is_laid_out_once(monkeypatch):
+    layouts = Mock(wraps=RowLayout)
+    monkeypatch.setattr(streams, "RowLayout", layouts)
+    pairs = [(schema({f"c{n}": "integer"}), record({f"c{n}": n, "pin": 7})) for n in range(50)]
+    result = run({"stream_maps": {"*": {"pin": None}}}, *chain(*pairs))
+    assert result.records() == [{f"c{n}": n} for n in range(50)]
+    assert layouts.call_count == 1
 
 
 @pytest.mark.parametrize("config", [{}, {"stream_maps": {"users": {"n": None}}}])
@@ -186,6 +199,7 @@ def test_a_key_is_never_code(key, fitted):
 @pytest.mark.parametrize("max_union", [2, 100])
 def test_each_of_many_streams_has_the_layout_of_its_latest_schema(max_union, fitted, monkeypatch):
     monkeypatch.setattr(reading, "MAX_UNION", max_union)
+    monkeypatch.setattr(streams, "RESTART_MISSES", 1)
     names = ["a", "é", "c", "d"]
     rows = [record({"o": {"n": 1}}, name) for name in names] * 3
     opened = [schema({"o": described({"n": "integer"})}, name) for name in names]
@@ -203,3 +217,24 @@ def test_a_record_of_any_width_is_mapped(settings, width, fits, fitted):
     config = settings | {"stream_maps": {"users": {"more": "c1 + 1"}}}
     assert run(config, schema({}), *[record(values)] * 3).records() == [values | {"more": 2}] * 3
     assert fitted == fits
+
+
+@pytest.mark.parametrize("settings", [{"column_case": "upper"}, {"columns": {"*": {"z": "Z"}}}])
+def test_a_renamed_column_counts_once_towards_the_widest_row(settings, fitted):
+    values = {f"c{n}": n for n in range(MAX_COLUMNS - 1)} | {"z": 0}
+    first, *others = run(
+        settings, schema({}), *[record(values)] * 3, planner=RenamePlanner
+    ).records()
+    assert list(first.values()) == list(values.values())
+    assert "Z" in first
+    assert others == [first] * 2
+    assert fitted == [True] * 2
+
+
+@pytest.mark.parametrize("max_union", [0, 100])
+def test_a_column_called_stream_does_not_choose_the_map(max_union, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_UNION", max_union)
+    values = {"stream": "open", "pin": 7}
+    rows = [record(values, "open"), {"record": values, "stream": "users", "type": "RECORD"}] * 4
+    result = run({"stream_maps": {"users": {"pin": None}}}, schema({}), schema({}, "open"), *rows)
+    assert result.records() == [values, {"stream": "open"}] * 4
