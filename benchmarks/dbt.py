@@ -37,6 +37,7 @@ import sqlglot
 logging.disable()
 for file in glob.glob(sys.argv[1]):
     sqlglot.parse(open(file).read(), sys.argv[2], error_level=sqlglot.ErrorLevel.IGNORE)
+gc.freeze()
 """
 _Contenders = dict[str, Callable[[], Cost]]
 T = TypeVar("T")

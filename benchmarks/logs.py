@@ -22,7 +22,7 @@ for line in open(sys.argv[1], "rb"):
         except ValueError:  # An old tap's, written as Python's dict.
             pass
 """
-# What any reader on msgspec has to do, with no runs told apart, nothing checked and nothing stored.
+# Our start-up and decoding, with no runs told apart, no text read and nothing stored.
 _FLOOR = """
 import sys, meltano_lineage.cli, meltano_lineage.history
 from meltano_lineage.logs.lines import decode_line
