@@ -23,7 +23,6 @@ from meltano_lineage.store.repeats import Repeats
 
 _MOST_LOOKED_BACK = 200
 _READ_AT_ONCE = 32
-_EVIDENCE = "kind, body, setup, parent"
 _VERDICT = "!"
 """Marks the parts in `current` that states need, and lineage does not."""
 _IS_VERDICT = f"substr(part, 1, 1) = '{_VERDICT}'"
@@ -226,8 +225,7 @@ class RunStore:
         return (times.ended or times.started) - times.started
 
     def get(self, run_id: str) -> Stored | None:
-        rows = self.database.rows(f"SELECT {_EVIDENCE} FROM runs WHERE id = ?", (run_id,))
-        return self._decoded(*rows[0]) if rows else None
+        return next(self.each({run_id: 0}), None)
 
     def _decoded(self, kind_name: str, body: bytes, setup: str, parent: bytes | None) -> Stored:
         if not (kind := _KINDS.get(kind_name)):
@@ -325,7 +323,7 @@ class RunStore:
     def each(self, starts: Mapping[str, float]) -> Iterator[Stored]:
         """Oldest first."""
         ordered = sorted(starts, key=starts.__getitem__)
-        query = f"SELECT id, {_EVIDENCE} FROM runs WHERE id {among('ids')}"
+        query = f"SELECT id, kind, body, setup, parent FROM runs WHERE id {among('ids')}"
         for at in range(0, len(ordered), _READ_AT_ONCE):
             ids = Texts(ordered[at : at + _READ_AT_ONCE])
             rows = {run_id: row for run_id, *row in self.database.rows(query, {"ids": ids})}
