@@ -70,7 +70,7 @@ def run_event(
     engine = _processing_engine(job["facets"]["jobType"]["integration"])
     return {
         "eventType": event_type,
-        "run": {"runId": run["runId"], "facets": {**run["facets"], "processing_engine": engine}},
+        "run": run | {"facets": run["facets"] | {"processing_engine": engine}},
         "eventTime": time,
         "job": job,
         "inputs": inputs,
